@@ -1,5 +1,5 @@
 // Package deopt turns optimized frames back into interpreter frames, and decides
-// when optimized code has guessed wrong often enough to be replaced.
+// when optimized code has failed its guards often enough to be replaced.
 //
 // A host sees only the [Event] that reports each deoptimization. Results are the
 // same with or without one; many of them mean that a script runs slowly. The
@@ -13,7 +13,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/vm"
 )
 
-// A Reason says why optimized code was left, in a short word such as "shape" or
+// A Reason says why optimized code was deoptimized, in a short word such as "shape" or
 // "operand-type". docs/architecture.md lists them; later versions may add more.
 type Reason string
 
@@ -38,28 +38,28 @@ func (e Event) String() string {
 	return fmt.Sprintf("%s line %d: %s %s", e.Function, e.Line, kind, e.Reason)
 }
 
-// Describe is for the engine. It returns the event for leaving code at site.
-func Describe(site *stackmap.Site, why vm.Deopt) Event {
-	f := site.State.Frame.Visible()
+// Describe is for the engine. It returns the event for a deoptimization at point.
+func Describe(point *stackmap.Safepoint, why vm.Deopt) Event {
+	f := point.State.Frame.Visible()
 	return Event{Function: stackmap.Name(f.Proto), Line: max(f.Line(), 0), Reason: Reason(why.Reason.String()), Lazy: why.Lazy}
 }
 
-// Blame is for the engine. It records at its instruction that the guess behind the
-// guard at site was wrong, and reports whether the code should be compiled again.
+// Record is for the engine. It records at its instruction that the speculation behind the
+// guard at point was wrong, and reports whether the code should be compiled again.
 //
 // A few exits cost far less than a compilation, and each teaches the interpreter
 // more, so tolerance of them pass, and more for code that has been replaced before.
 // The code then stays in use until its successor is ready, unless it fails so often
 // that the interpreter is faster. With no tolerance it is invalidated at once.
-func Blame(site *stackmap.Site, tolerance int32) (replace bool) {
-	state, code := site.State, site.Code
-	state.Guess.Proto.Instrs[state.Guess.PC].Site().Failures.Record(state.Reason, state.Age)
+func Record(point *stackmap.Safepoint, tolerance int32) (replace bool) {
+	state, code := point.State, point.Code
+	state.SpeculatedAt.Proto.Instrs[state.SpeculatedAt.PC].Site().Failures.Record(state.Reason, state.Age)
 	tolerance <<= min(code.Proto.History.Deopts.Load()/2, 6)
 	failures := code.Failures.Add(1)
-	if failures > hopeless*tolerance {
+	if failures > invalidateFactor*tolerance {
 		code.Invalidate()
 	}
 	return failures > tolerance && code.Current()
 }
 
-const hopeless = 64
+const invalidateFactor = 64

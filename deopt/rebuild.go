@@ -13,11 +13,11 @@ import (
 
 // Rebuild is for the engine. It pushes on t the interpreter frames that an
 // optimized frame stands for, and returns its open values and the number of
-// removed objects that it had to make. It reads everything before it pushes, so
+// virtual objects that it had to make. It reads everything before it pushes, so
 // the new frames may overwrite the old.
 func Rebuild(s *vm.State, t *object.Thread, frame stackmap.Reader) (open []object.Value, materialized int) {
 	r := rebuilder{state: s, reader: frame}
-	state := frame.Site.State
+	state := frame.Safepoint.State
 	r.materialize(state.Objects)
 
 	var frames []vm.NewFrame
@@ -58,14 +58,14 @@ type rebuilder struct {
 func (r *rebuilder) values(list stackmap.Values) []object.Value {
 	values := make([]object.Value, list.Len())
 	for i := range values {
-		if values[i] = r.reader.Resolve(list, i); values[i].Tag == stackmap.TagRemoved {
+		if values[i] = r.reader.Resolve(list, i); values[i].Tag == stackmap.TagVirtual {
 			values[i] = r.made[stackmap.ObjectID(values[i].Bits)]
 		}
 	}
 	return values
 }
 
-// materialize allocates all removed objects and only then fills them, so that
+// materialize allocates all virtual objects and only then fills them, so that
 // shared and cyclic ones keep their identity.
 func (r *rebuilder) materialize(objects []*stackmap.Object) {
 	if len(objects) == 0 {
@@ -75,14 +75,14 @@ func (r *rebuilder) materialize(objects []*stackmap.Object) {
 	r.made = make(map[stackmap.ObjectID]object.Value, len(objects))
 	for _, o := range objects {
 		switch o.Kind {
-		case stackmap.RemovedTable:
+		case stackmap.VirtualTable:
 			slots := len(o.Shape.Fields)
 			r.made[o.ID] = s.NewTable(o.Values.Len()-1-slots, slots).Value()
-		case stackmap.RemovedClosure:
+		case stackmap.VirtualClosure:
 			r.made[o.ID] = s.NewClosure(o.Proto, o.Values.Len()).Value()
-		case stackmap.RemovedBox:
+		case stackmap.VirtualBox:
 			r.made[o.ID] = s.NewBox(object.Nil).Ref()
-		case stackmap.RemovedProxy:
+		case stackmap.VirtualProxy:
 			values := r.values(o.Values)
 			r.made[o.ID] = s.NewPart(heap.At[object.Class](uintptr(values[stackmap.ProxyClass].Bits)),
 				unsafe.Pointer(heap.At[byte](uintptr(values[stackmap.ProxyAddr].Bits))), uintptr(values[stackmap.ProxyOwner].Bits))
@@ -91,20 +91,20 @@ func (r *rebuilder) materialize(objects []*stackmap.Object) {
 	for _, o := range objects {
 		made, values := r.made[o.ID], r.values(o.Values)
 		switch o.Kind {
-		case stackmap.RemovedTable:
+		case stackmap.VirtualTable:
 			s.SetList(made.Table(), 1, values[1+len(o.Shape.Fields):])
 			made.Table().Meta = uintptr(values[0].Bits)
-		case stackmap.RemovedClosure:
+		case stackmap.VirtualClosure:
 			for i, box := range values {
 				made.Closure().SetBox(i, box.Box())
 			}
-		case stackmap.RemovedBox:
+		case stackmap.VirtualBox:
 			made.Box().Value = values[0]
 		}
 	}
 	// Slots come last, as their guards look at the lengths of the tables in them.
 	for _, o := range objects {
-		if o.Kind == stackmap.RemovedTable {
+		if o.Kind == stackmap.VirtualTable {
 			s.Fill(r.made[o.ID].Table(), o.Shape, r.values(o.Values)[1:1+len(o.Shape.Fields)])
 		}
 	}

@@ -28,8 +28,8 @@ type compiler struct {
 	options   Options
 	debug     switches.Debug
 	tolerance int32
-	ledger    *ledger
-	codes     registry
+	counters  *counters
+	codes     codeMap
 	queue     queue
 	outputMu  sync.Mutex
 }
@@ -75,7 +75,7 @@ func (c *compiler) serve(r request) {
 	outcome := ""
 	switch {
 	case err == nil:
-		c.ledger.update(func(s *Stats) { s.Compiled++; s.InlinedCalls += int64(size.inlined) })
+		c.counters.update(func(s *Stats) { s.Compiled++; s.InlinedCalls += int64(size.inlined) })
 		outcome = fmt.Sprintf("%d bytes, %d calls inlined, %d rounds, %v", size.bytes, size.inlined, size.rounds, time.Since(start).Round(time.Microsecond))
 	case err == errStale:
 		r.proto.History.Deopts.Add(1)
@@ -85,7 +85,7 @@ func (c *compiler) serve(r request) {
 			panic(fmt.Sprintf("tycho: compiling %v: %v", r, err))
 		}
 		r.proto.History.Declined.Store(new(err))
-		c.ledger.update(func(s *Stats) { s.Declined++ })
+		c.counters.update(func(s *Stats) { s.Declined++ })
 		outcome = "declined: " + err.Error()
 	}
 	if c.debug.Trace&switches.TraceCompile != 0 {
@@ -96,17 +96,17 @@ func (c *compiler) serve(r request) {
 	}
 }
 
-// An effort is what a compilation came to.
-type effort struct{ bytes, inlined, rounds int }
+// A compileStats is what a compilation came to.
+type compileStats struct{ bytes, inlined, rounds int }
 
-func (c *compiler) compile(r request) (size effort, err error) {
+func (c *compiler) compile(r request) (size compileStats, err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("compiler fault: %v\n%s", fault, debug.Stack())
 		}
 	}()
 	if r.proto.History.Compilations.Add(1) > maxCompilations || r.proto.Unit.Quota.CodeBytes.Load() > maxQuotaCodeBytes ||
-		c.ledger.read().CodeBytes > maxCodeBytes {
+		c.counters.read().CodeBytes > maxCodeBytes {
 		return size, errCodeSpace
 	}
 	var listing bytes.Buffer
@@ -151,7 +151,7 @@ func (c *compiler) compile(r request) (size effort, err error) {
 		fmt.Fprintf(&listing, "== %v: stack maps\n", r)
 		code.Print(&listing)
 	}
-	return effort{len(out.Code), graph.Inlined, graph.Rounds}, err
+	return compileStats{len(out.Code), graph.Inlined, graph.Rounds}, err
 }
 
 // install maps machine code, which is unmapped when nothing refers to code any more.
@@ -160,19 +160,19 @@ func (c *compiler) install(code *stackmap.Code, machineCode []byte, graph *build
 	if err != nil {
 		return fmt.Errorf("%w: %w", errCodeSpace, err)
 	}
-	size, ledger, quota := int64(region.Size()), c.ledger, code.Proto.Unit.Quota
+	size, counters, quota := int64(region.Size()), c.counters, code.Proto.Unit.Quota
 	code.Entry = region.Addr()
 	quota.CodeBytes.Add(size)
-	ledger.update(func(s *Stats) { s.CodeBytes += size })
+	counters.update(func(s *Stats) { s.CodeBytes += size })
 	forget := c.codes.add(code, region)
 	runtime.AddCleanup(code, func(region *execmem.Region) {
 		forget()
 		quota.CodeBytes.Add(-size)
-		ledger.update(func(s *Stats) { s.CodeBytes -= size })
+		counters.update(func(s *Stats) { s.CodeBytes -= size })
 		region.Free()
 	}, region)
 	c.engine.Published.Add(1)
-	if !c.engine.Shapes.Guards.Install(&code.Code, graph.Assumptions, graph.Untampered) {
+	if !c.engine.Shapes.Guards.Install(&code.Code, graph.Assumptions, graph.ConstantUpvalues) {
 		return errStale
 	}
 	c.engine.NoteCode(code)

@@ -16,13 +16,13 @@ import (
 // Code is mapped in whole pages, and no system has smaller ones than this.
 const granule = 4096
 
-// A registry finds code by an address in it, without keeping it alive.
-type registry struct {
+// A codeMap finds code by an address in it, without keeping it alive.
+type codeMap struct {
 	granules *sync.Map // from an address divided by granule to a weak.Pointer[stackmap.Code]
 }
 
 // add registers code, and returns a function that must run before its region is freed.
-func (r registry) add(code *stackmap.Code, region *execmem.Region) (forget func()) {
+func (r codeMap) add(code *stackmap.Code, region *execmem.Region) (forget func()) {
 	first, end, w := region.Addr()/granule, (region.Addr()+uintptr(region.Size()))/granule, weak.Make(code)
 	for g := first; g < end; g++ {
 		r.granules.Store(g, w)
@@ -35,29 +35,31 @@ func (r registry) add(code *stackmap.Code, region *execmem.Region) (forget func(
 }
 
 // at returns the code that a return address is in.
-func (r registry) at(addr uintptr) *stackmap.Code {
+func (r codeMap) at(addr uintptr) *stackmap.Code {
 	w, _ := r.granules.Load((addr - 1) / granule) // a call may end its code
 	return w.(weak.Pointer[stackmap.Code]).Value()
 }
 
-// SiteAt implements vm.Tier.
-func (c *compiler) SiteAt(addr uintptr) *stackmap.Site { return c.codes.at(addr).SiteAt(addr) }
+// SafepointAt implements vm.Tier.
+func (c *compiler) SafepointAt(addr uintptr) *stackmap.Safepoint {
+	return c.codes.at(addr).SafepointAt(addr)
+}
 
 // CodeAt implements vm.Tier.
 func (c *compiler) CodeAt(addr uintptr) *object.Code { return &c.codes.at(addr).Code }
 
 // Deoptimize implements vm.Tier.
 func (c *compiler) Deoptimize(s *vm.State, t *object.Thread, frame stackmap.Reader, why vm.Deopt) []vm.Value {
-	site := frame.Site
+	point := frame.Safepoint
 	open, materialized := deopt.Rebuild(s, t, frame)
 	if why.Reason == feedback.LoopExit {
 		return open // that is how code for a loop ends
 	}
-	c.engine.NoteDeopt(site, why)
-	if p := site.Code.Proto; why.Reason.IsGuess() && deopt.Blame(site, c.tolerance) && p.History.Busy.CompareAndSwap(false, true) {
-		c.Optimize(p, site.Code.Loop)
+	c.engine.NoteDeopt(point, why)
+	if p := point.Code.Proto; why.Reason.IsSpeculation() && deopt.Record(point, c.tolerance) && p.History.Busy.CompareAndSwap(false, true) {
+		c.Optimize(p, point.Code.Loop)
 	}
-	c.ledger.update(func(stats *Stats) {
+	c.counters.update(func(stats *Stats) {
 		if why.Lazy {
 			stats.LazyDeopts++
 		} else {
@@ -70,11 +72,11 @@ func (c *compiler) Deoptimize(s *vm.State, t *object.Thread, frame stackmap.Read
 		stats.MaterializedObjects += int64(materialized)
 	})
 	if c.debug.Trace&switches.TraceDeopt != 0 {
-		c.printf("deopt %v in %v, %d objects materialized, %d failures\n", deopt.Describe(site, why),
-			request{site.Code.Proto, site.Code.Loop}, materialized, site.Code.Failures.Load())
+		c.printf("deopt %v in %v, %d objects materialized, %d failures\n", deopt.Describe(point, why),
+			request{point.Code.Proto, point.Code.Loop}, materialized, point.Code.Failures.Load())
 	}
 	if c.options.OnDeopt != nil {
-		c.options.OnDeopt(deopt.Describe(site, why))
+		c.options.OnDeopt(deopt.Describe(point, why))
 	}
 	return open
 }

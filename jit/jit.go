@@ -68,7 +68,7 @@ const (
 // Attach is for the engine. It gives e a JIT, and returns a function that reads
 // its statistics from any goroutine.
 func Attach(e *vm.Engine, opt Options, debug switches.Debug) (stats func() Stats) {
-	c := &compiler{engine: e, options: opt, debug: debug, tolerance: autoTolerance, ledger: new(ledger), codes: registry{new(sync.Map)}}
+	c := &compiler{engine: e, options: opt, debug: debug, tolerance: autoTolerance, counters: new(counters), codes: codeMap{new(sync.Map)}}
 	e.Threshold, e.Stress = defaultThreshold, debug.Stress
 	if opt.Mode == Eager {
 		e.Threshold, c.tolerance = 1, 0
@@ -83,29 +83,29 @@ func Attach(e *vm.Engine, opt Options, debug switches.Debug) (stats func() Stats
 	}
 	if opt.Mode != Off {
 		if m, err := thisMachine(); err != nil {
-			c.ledger.stats.Unavailable = err
+			c.counters.stats.Unavailable = err
 		} else {
 			c.machine = m
 			e.SetTier(c, m.stubs)
 		}
 	}
-	return c.ledger.read
+	return c.counters.read
 }
 
-// A ledger holds the statistics. It refers to no code, so the cleanups of code may refer to it.
-type ledger struct {
+// counters holds the statistics. It refers to no code, so the cleanups of code may refer to it.
+type counters struct {
 	mu    sync.Mutex
 	stats Stats
 }
 
-func (l *ledger) update(change func(*Stats)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	change(&l.stats)
+func (c *counters) update(change func(*Stats)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(&c.stats)
 }
 
-func (l *ledger) read() (stats Stats) {
-	l.update(func(s *Stats) {
+func (c *counters) read() (stats Stats) {
+	c.update(func(s *Stats) {
 		stats = *s
 		stats.DeoptsByReason = maps.Clone(s.DeoptsByReason)
 	})

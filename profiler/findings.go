@@ -128,7 +128,7 @@ var obstacles = [...]string{
 // refusal explains a call that the code which ran at l did not inline.
 func (r *report) refusal(l line) string {
 	for _, code := range slices.Backward(r.record.ran[l]) {
-		for _, refusal := range code.Marks.Refusals {
+		for _, refusal := range code.Marks.FailedInlines {
 			if lineAt(refusal.Position) != l {
 				continue
 			}

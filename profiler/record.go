@@ -46,7 +46,7 @@ type sample struct {
 }
 
 type waitingTime struct {
-	frame *stackmap.Frame
+	frame *stackmap.VirtualFrame
 	count int64
 	spent time.Duration
 }
@@ -178,9 +178,9 @@ func (r *record) stack(s *sample) (stack []call) {
 }
 
 // Deopt implements vm.Recorder.
-func (r *record) Deopt(site *stackmap.Site, why vm.Deopt) {
-	at := site.State.Guess
-	if !why.Reason.IsGuess() {
+func (r *record) Deopt(site *stackmap.Safepoint, why vm.Deopt) {
+	at := site.State.SpeculatedAt
+	if !why.Reason.IsSpeculation() {
 		at = site.State.Frame.Visible().Position
 	}
 	d := r.deopts[lineAt(at)]

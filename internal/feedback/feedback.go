@@ -148,7 +148,7 @@ func (c *Cache[T]) Cases() []Case[T] {
 	return cases
 }
 
-// A Reason says which guess of optimized code was wrong.
+// A Reason says which speculation of optimized code was wrong.
 type Reason uint8
 
 const (
@@ -178,8 +178,8 @@ const (
 	NumReasons
 )
 
-// IsGuess reports whether r is the failure of a guard.
-func (r Reason) IsGuess() bool { return r < Invalidated }
+// IsSpeculation reports whether r is the failure of a guard.
+func (r Reason) IsSpeculation() bool { return r < Invalidated }
 
 func (r Reason) String() string {
 	return [NumReasons]string{"unreached", "operand-type", "result-type", "shape", "metatable", "call-target",
@@ -206,7 +206,7 @@ type Age uint8
 
 // Failures records every reason for which code has deoptimized at one site.
 //
-// A guess is made from the site's feedback, so it is the same guess for as long
+// A speculation is made from the site's feedback, so it is the same speculation for as long
 // as the site has the same Age. The optimizer never repeats one that has failed.
 // Feedback is finite, so recompilation ends.
 type Failures struct {
@@ -214,7 +214,7 @@ type Failures struct {
 	ages    [Invalidated]atomic.Uint32 // the latest Age that failed, plus 1
 }
 
-// Record notes that the guess made at the given age failed.
+// Record notes that the speculation made at the given age failed.
 func (f *Failures) Record(r Reason, age Age) {
 	f.reasons.Or(1 << r)
 	for {
@@ -228,13 +228,13 @@ func (f *Failures) Record(r Reason, age Age) {
 // Reasons returns all reasons recorded.
 func (f *Failures) Reasons() Reasons { return Reasons(f.reasons.Load()) }
 
-// Spent returns the reasons for which a guess at the given age has failed already.
-func (f *Failures) Spent(age Age) Reasons {
-	var spent Reasons
+// FailedAt returns the reasons for which a speculation at the given age has failed already.
+func (f *Failures) FailedAt(age Age) Reasons {
+	var failed Reasons
 	for r := range f.ages {
 		if f.ages[r].Load() > uint32(age) {
-			spent |= 1 << r
+			failed |= 1 << r
 		}
 	}
-	return spent
+	return failed
 }

@@ -13,25 +13,25 @@ type Mark uint32
 type Marks struct {
 	// Lines has the frames, with only Position and Parent, of the Marks from First on.
 	First Mark
-	Lines []*Frame
-	// Refusals has the calls that were not inlined.
-	Refusals []Refusal
+	Lines []*VirtualFrame
+	// FailedInlines has the calls that were not inlined.
+	FailedInlines []FailedInline
 }
 
-// A Refusal is a call of a Lua function that was not inlined.
-type Refusal struct {
+// A FailedInline is a call of a Lua function that was not inlined.
+type FailedInline struct {
 	Position
 	Callee *object.Proto
-	Why    Obstacle
+	Why    InlineFailure
 }
 
-// An Obstacle is what keeps a call from being inlined.
-type Obstacle uint8
+// An InlineFailure is what keeps a call from being inlined.
+type InlineFailure uint8
 
 const (
-	NoObstacle    Obstacle = iota
-	NotWanted              // it would gain little, the callee is a builtin, or inlining is off
-	OpenArguments          // their number is not known, or is too great
+	Inlinable     InlineFailure = iota
+	NotWanted                   // it would gain little, the callee is a builtin, or inlining is off
+	OpenArguments               // their number is not known, or is too great
 	TooDeep
 	Recursive
 	CalleeTooLarge

@@ -5,28 +5,28 @@ import (
 	"io"
 )
 
-// Print lists the maps of c, one site after another.
+// Print lists the maps of c, one safepoint after another.
 func (c *Code) Print(w io.Writer) {
-	for i := range c.Sites {
-		site := &c.Sites[i]
-		fmt.Fprintf(w, "%#x: %v\n", site.Offset, site.State)
-		for f := site.State.Frame; f != nil; f = f.Parent {
-			fmt.Fprintf(w, "\t%v:%s\n", f, site.describe(f.Values))
+	for i := range c.Safepoints {
+		point := &c.Safepoints[i]
+		fmt.Fprintf(w, "%#x: %v\n", point.Offset, point.State)
+		for f := point.State.Frame; f != nil; f = f.Parent {
+			fmt.Fprintf(w, "\t%v:%s\n", f, point.describe(f.Values))
 		}
-		for _, o := range site.State.Objects {
-			fmt.Fprintf(w, "\t%v:%s\n", o, site.describe(o.Values))
+		for _, o := range point.State.Objects {
+			fmt.Fprintf(w, "\t%v:%s\n", o, point.describe(o.Values))
 		}
-		if open := site.State.Open; open != nil {
-			fmt.Fprintf(w, "\t%v:%s\n", open, site.describe(open.Values))
+		if open := point.State.Open; open != nil {
+			fmt.Fprintf(w, "\t%v:%s\n", open, point.describe(open.Values))
 		}
 	}
 }
 
-func (s *Site) describe(values Values) (text string) {
+func (s *Safepoint) describe(values Values) (text string) {
 	for i, word := range values {
-		place, where := s.Locate(word)
-		format := [...]string{InConstant: "%d", InSlot: "[sp+%d]", InRegister: "r%d", InFloatRegister: "f%d"}[place]
-		if place == InConstant && i%2 == 1 && where>>32 != 0 {
+		kind, where := s.Locate(word)
+		format := [...]string{InConstant: "%d", InSlot: "[sp+%d]", InRegister: "r%d", InFloatRegister: "f%d"}[kind]
+		if kind == InConstant && i%2 == 1 && where>>32 != 0 {
 			text += ":k" // it may be an address, which changes from run to run
 			continue
 		}
@@ -35,19 +35,19 @@ func (s *Site) describe(values Values) (text string) {
 	return text
 }
 
-func (s *State) String() string {
+func (s *FrameState) String() string {
 	if s.After {
 		return fmt.Sprintf("after, %v, %d steps", s.Reason, s.Steps)
 	}
 	return fmt.Sprintf("before, %v, %d steps", s.Reason, s.Steps)
 }
 
-func (f *Frame) String() string {
+func (f *VirtualFrame) String() string {
 	return fmt.Sprintf("%s pc %d registers %v", Name(f.Proto), f.PC, f.Registers)
 }
 
 func (o *Object) String() string {
-	return fmt.Sprintf("object %d %s", o.ID, [...]string{"allocated", "table", "closure", "box", "proxy"}[o.Kind])
+	return fmt.Sprintf("object %d %s", o.ID, [...]string{"materialized", "table", "closure", "box", "proxy"}[o.Kind])
 }
 
 func (o *Open) String() string { return "open" + [...]string{"", " +transfer", " +varargs"}[o.Tail] }

@@ -10,13 +10,13 @@ import (
 	"github.com/tycho-lua/tycho/internal/object"
 )
 
-// siteRoots holds the roots of each Site that a collection has met, which few are.
-type siteRoots struct {
-	once   sync.Once
-	bySite []atomic.Pointer[roots]
+// rootCache holds the roots of each Safepoint that a collection has met, which few are.
+type rootCache struct {
+	once        sync.Once
+	bySafepoint []atomic.Pointer[roots]
 }
 
-// roots is what the collector needs of a State: each value that can be a
+// roots is what the collector needs of a FrameState: each value that can be a
 // reference, once, with its place looked up.
 type roots struct {
 	values []root
@@ -24,30 +24,30 @@ type roots struct {
 }
 
 type root struct {
-	tagPlace, bitsPlace Place
-	tag, bits           int64
+	tagKind, bitsKind LocationKind
+	tag, bits         int64
 }
 
-// roots must be called on an element of Code.Sites.
-func (s *Site) roots() *roots {
+// roots must be called on an element of Code.Safepoints.
+func (s *Safepoint) roots() *roots {
 	c := s.Code
-	c.roots.once.Do(func() { c.roots.bySite = make([]atomic.Pointer[roots], len(c.Sites)) })
-	slot := &c.roots.bySite[(heap.AddressOf(s)-heap.AddressOf(&c.Sites[0]))/unsafe.Sizeof(*s)]
+	c.roots.once.Do(func() { c.roots.bySafepoint = make([]atomic.Pointer[roots], len(c.Safepoints)) })
+	slot := &c.roots.bySafepoint[(heap.AddressOf(s)-heap.AddressOf(&c.Safepoints[0]))/unsafe.Sizeof(*s)]
 	if slot.Load() == nil {
 		slot.Store(s.findRoots())
 	}
 	return slot.Load()
 }
 
-func (s *Site) findRoots() *roots {
+func (s *Safepoint) findRoots() *roots {
 	// A tail call may have replaced the function whose code this is.
 	found := &roots{units: []*object.Unit{s.Code.Proto.Unit}}
 	add := func(list Values) {
 		for i := range list.Len() {
 			var r root
-			r.tagPlace, r.tag = s.Locate(list[2*i])
-			r.bitsPlace, r.bits = s.Locate(list[2*i+1])
-			if (r.tagPlace != InConstant || isReference(object.Tag(r.tag))) && !slices.Contains(found.values, r) {
+			r.tagKind, r.tag = s.Locate(list[2*i])
+			r.bitsKind, r.bits = s.Locate(list[2*i+1])
+			if (r.tagKind != InConstant || isReference(object.Tag(r.tag))) && !slices.Contains(found.values, r) {
 				found.values = append(found.values, r)
 			}
 		}
@@ -63,14 +63,14 @@ func (s *Site) findRoots() *roots {
 	return found
 }
 
-func isReference(t object.Tag) bool { return t >= object.TagString && t != TagRemoved }
+func isReference(t object.Tag) bool { return t >= object.TagString && t != TagVirtual }
 
 // Mark marks all that the frame refers to.
 func (r Reader) Mark(sp *object.Space) {
-	roots := r.Site.roots()
+	roots := r.Safepoint.roots()
 	for _, v := range roots.values {
-		if tag := object.Tag(r.read(v.tagPlace, v.tag)); isReference(tag) {
-			sp.Mark(object.Value{Tag: tag, Bits: r.read(v.bitsPlace, v.bits)})
+		if tag := object.Tag(r.read(v.tagKind, v.tag)); isReference(tag) {
+			sp.Mark(object.Value{Tag: tag, Bits: r.read(v.bitsKind, v.bits)})
 		}
 	}
 	for _, u := range roots.units {

@@ -5,8 +5,8 @@
 // also all the references that the collector needs: optimized code only keeps
 // what the interpreter could load again from them.
 //
-// Maps are compact because they name SSA values, not places. Sites share the
-// description of a frame, a value has one Home in the whole function, and a Site
+// Maps are compact because they name SSA values, not places. Safepoints share the
+// description of a frame, a value has one Location in the whole function, and a Safepoint
 // adds only what is in machine registers there.
 package stackmap
 
@@ -26,64 +26,64 @@ import (
 // Code is optimized code with its maps.
 type Code struct {
 	object.Code
-	Homes []Home // by Word
-	Sites []Site // by Offset
+	Locations  []Location  // by Word
+	Safepoints []Safepoint // by Offset
 	// Failures counts the guards that have failed.
 	Failures atomic.Int32
 	// Pinned holds what the instructions have the address of.
 	Pinned Pinned
 	Marks  *Marks // if it is Marked
 
-	roots siteRoots
+	roots rootCache
 }
 
 // Pinned keeps shared Go objects alive for the code that embeds them.
 type Pinned struct {
-	Protos  []*object.Proto
-	Columns []object.Column
+	Protos            []*object.Proto
+	MegamorphicCaches []object.Column
 }
 
-// SiteAt returns the site whose return address is addr.
-func (c *Code) SiteAt(addr uintptr) *Site {
+// SafepointAt returns the safepoint whose return address is addr.
+func (c *Code) SafepointAt(addr uintptr) *Safepoint {
 	offset := int(addr - c.Entry)
-	i := sort.Search(len(c.Sites), func(i int) bool { return c.Sites[i].Offset >= offset })
-	if i == len(c.Sites) || c.Sites[i].Offset != offset {
+	i := sort.Search(len(c.Safepoints), func(i int) bool { return c.Safepoints[i].Offset >= offset })
+	if i == len(c.Safepoints) || c.Safepoints[i].Offset != offset {
 		panic("tycho: a return address has no stack map")
 	}
-	return &c.Sites[i]
+	return &c.Safepoints[i]
 }
 
 // A Word names one SSA value, a tag or a payload, within a Code.
 type Word int32
 
-// A Place is a kind of location.
-type Place uint8
+// A LocationKind is a kind of location.
+type LocationKind uint8
 
 const (
-	InConstant Place = iota
+	InConstant LocationKind = iota
 	InSlot
 	InRegister
 	InFloatRegister
 )
 
-// A Home is where a Word is when it is in no register.
-type Home struct {
-	Place Place // InConstant or InSlot
-	Value int64 // the constant, or the offset of the slot from SP
+// A Location is where a Word is when it is in no register.
+type Location struct {
+	Kind  LocationKind // InConstant or InSlot
+	Value int64        // the constant, or the offset of the slot from SP
 }
 
-// A Held is a Word in a machine register, which the slow path has saved.
-type Held struct {
+// A LiveRegister is a Word in a machine register, which the slow path has saved.
+type LiveRegister struct {
 	Word     Word
 	Register uint8
 }
 
-// A Site is a machine pc at which Go can look at the frame.
-type Site struct {
-	Code   *Code
-	Offset int
-	State  *State
-	Held   []Held
+// A Safepoint is a machine pc at which Go can look at the frame.
+type Safepoint struct {
+	Code      *Code
+	Offset    int
+	State     *FrameState
+	Registers []LiveRegister
 }
 
 // Values is a list of Lua values, each a tag and then a payload.
@@ -92,12 +92,12 @@ type Values []Word
 // Len returns the number of Lua values.
 func (v Values) Len() int { return len(v) / 2 }
 
-// TagRemoved marks a value that is an Object. Its payload is the ObjectID.
-const TagRemoved object.Tag = 14
+// TagVirtual marks a value that is an Object. Its payload is the ObjectID.
+const TagVirtual object.Tag = 14
 
-// A State is the interpreter's state at a Site.
-type State struct {
-	Frame   *Frame // the innermost
+// A FrameState is the interpreter's state at a Safepoint.
+type FrameState struct {
+	Frame   *VirtualFrame // the innermost
 	Objects []*Object
 	// After is false if the interpreter must execute the instruction of Frame. It
 	// is true if that has made a call, which is running or has returned Open.
@@ -106,10 +106,10 @@ type State struct {
 	// Steps have been taken but not yet charged.
 	Steps int32
 
-	// Reason and Age say which guess a guard checks, and Guess where it was made.
-	Reason feedback.Reason
-	Age    feedback.Age
-	Guess  Position
+	// Reason and Age say which speculation a guard checks, and SpeculatedAt where it was made.
+	Reason       feedback.Reason
+	Age          feedback.Age
+	SpeculatedAt Position
 }
 
 // A Position is an instruction of a function.
@@ -134,9 +134,9 @@ func (p Position) Line() int {
 	return p.Proto.Source.Line(p.PC)
 }
 
-// A Frame is a Lua function's frame, or that of an inlined builtin such as pcall.
-type Frame struct {
-	Parent *Frame // the frame that it was inlined into
+// A VirtualFrame is a Lua function's frame, or that of an inlined builtin such as pcall.
+type VirtualFrame struct {
+	Parent *VirtualFrame // the frame that it was inlined into
 	Position
 	// Values has the closure, the count word of the call, the Registers, and then
 	// the variable arguments, or a builtin's arguments. Other registers are dead.
@@ -149,7 +149,7 @@ type Frame struct {
 
 // Visible returns f, or if a script's author does not know of it, the nearest frame
 // that it was inlined into.
-func (f *Frame) Visible() *Frame {
+func (f *VirtualFrame) Visible() *VirtualFrame {
 	for f.Parent != nil && (f.Proto.IsBuiltin || f.Proto.Hidden) {
 		f = f.Parent
 	}
@@ -180,33 +180,33 @@ type Open struct {
 	Tail   Tail
 }
 
-// An ObjectID names an object that escape analysis removed.
+// An ObjectID names a virtual object: one that escape analysis did not allocate.
 type ObjectID int32
 
 // An ObjectKind says how to make an Object from its values.
 type ObjectKind uint8
 
 const (
-	// Allocated: it has escaped since, and is its one value.
-	Allocated ObjectKind = iota
-	// RemovedTable: the metatable or nil, the slots of Shape, and the array part.
-	RemovedTable
-	// RemovedClosure: the boxes of a closure of Proto.
-	RemovedClosure
-	// RemovedBox: the variable.
-	RemovedBox
-	// RemovedProxy: the values below, of which the first two are addresses as integers.
-	RemovedProxy
+	// Materialized: it has escaped since, and is its one value.
+	Materialized ObjectKind = iota
+	// VirtualTable: the metatable or nil, the slots of Shape, and the array part.
+	VirtualTable
+	// VirtualClosure: the boxes of a closure of Proto.
+	VirtualClosure
+	// VirtualBox: the variable.
+	VirtualBox
+	// VirtualProxy: the values below, of which the first two are addresses as integers.
+	VirtualProxy
 )
 
-// The values of a RemovedProxy.
+// The values of a VirtualProxy.
 const (
 	ProxyClass = iota
 	ProxyAddr
 	ProxyOwner
 )
 
-// An Object is the contents, at some Sites, of an object that was not allocated.
+// An Object is the contents, at some Safepoints, of an object that was not allocated.
 type Object struct {
 	ID     ObjectID
 	Kind   ObjectKind
@@ -217,29 +217,29 @@ type Object struct {
 
 // A Reader reads one optimized frame.
 type Reader struct {
-	Site *Site
-	SP   uintptr
+	Safepoint *Safepoint
+	SP        uintptr
 	// Registers is what the slow path saved, if the frame is in one.
 	Registers *[64]uint64
 }
 
-// Locate returns where w is at the site, and the constant, offset or register.
-func (s *Site) Locate(w Word) (Place, int64) {
-	for _, h := range s.Held {
+// Locate returns where w is at the safepoint, and the constant, offset or register.
+func (s *Safepoint) Locate(w Word) (LocationKind, int64) {
+	for _, h := range s.Registers {
 		if h.Word == w && h.Register >= abi.FloatRegisters {
 			return InFloatRegister, int64(h.Register)
 		} else if h.Word == w {
 			return InRegister, int64(h.Register)
 		}
 	}
-	home := s.Code.Homes[w]
-	return home.Place, home.Value
+	location := s.Code.Locations[w]
+	return location.Kind, location.Value
 }
 
-func (r Reader) word(w Word) uint64 { return r.read(r.Site.Locate(w)) }
+func (r Reader) word(w Word) uint64 { return r.read(r.Safepoint.Locate(w)) }
 
-func (r Reader) read(place Place, where int64) uint64 {
-	switch place {
+func (r Reader) read(kind LocationKind, where int64) uint64 {
+	switch kind {
 	case InConstant:
 		return uint64(where)
 	case InSlot:
@@ -249,21 +249,21 @@ func (r Reader) read(place Place, where int64) uint64 {
 	}
 }
 
-// Value returns value i of a list. It may have TagRemoved.
+// Value returns value i of a list. It may have TagVirtual.
 func (r Reader) Value(list Values, i int) object.Value {
 	return object.Value{Tag: object.Tag(r.word(list[2*i])), Bits: r.word(list[2*i+1])}
 }
 
-// Object returns the object that a value with TagRemoved stands for.
+// Object returns the object that a value with TagVirtual stands for.
 func (r Reader) Object(v object.Value) *Object {
-	objects := r.Site.State.Objects
+	objects := r.Safepoint.State.Objects
 	return objects[slices.IndexFunc(objects, func(o *Object) bool { return o.ID == ObjectID(v.Bits) })]
 }
 
-// Resolve is Value, but it looks through an object that has been Allocated.
+// Resolve is Value, but it looks through an object that has been Materialized.
 func (r Reader) Resolve(list Values, i int) object.Value {
 	v := r.Value(list, i)
-	if v.Tag == TagRemoved && r.Object(v).Kind == Allocated {
+	if v.Tag == TagVirtual && r.Object(v).Kind == Materialized {
 		return r.Value(r.Object(v).Values, 0)
 	}
 	return v
@@ -271,13 +271,13 @@ func (r Reader) Resolve(list Values, i int) object.Value {
 
 // StackVarArgs returns the variable arguments in the machine frame.
 func (r Reader) StackVarArgs() []object.Value {
-	if !r.Site.Code.Proto.IsVararg {
+	if !r.Safepoint.Code.Proto.IsVararg {
 		return nil
 	}
-	return heap.Slice[object.Value](r.SP+r.Site.Code.FrameSize-object.FrameFooter, *heap.At[int](r.SP))
+	return heap.Slice[object.Value](r.SP+r.Safepoint.Code.FrameSize-object.FrameFooter, *heap.At[int](r.SP))
 }
 
 // Size returns the size of the machine frame.
 func (r Reader) Size() uintptr {
-	return r.Site.Code.FrameSize + uintptr(len(r.StackVarArgs()))*object.ValueSize
+	return r.Safepoint.Code.FrameSize + uintptr(len(r.StackVarArgs()))*object.ValueSize
 }

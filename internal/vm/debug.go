@@ -54,7 +54,7 @@ func (s *State) interpreted(t *object.Thread, level int) Frame {
 // FunctionAt returns the function of t at level.
 func (s *State) FunctionAt(t *object.Thread, level int) Value {
 	f, _ := s.FrameAt(t, level)
-	if f.Function().Tag == stackmap.TagRemoved {
+	if f.Function().Tag == stackmap.TagVirtual {
 		f = s.interpreted(t, level)
 	}
 	return f.Function()
@@ -131,7 +131,7 @@ func (s *State) locate(t *object.Thread, f *Frame, n int) place {
 func (s *State) Local(t *object.Thread, level, n int) (name string, v Value) {
 	f, _ := s.FrameAt(t, level)
 	p := s.locate(t, &f, n)
-	if p.kind == inTemporary || s.valueAt(&f, p).Tag == stackmap.TagRemoved {
+	if p.kind == inTemporary || s.valueAt(&f, p).Tag == stackmap.TagVirtual {
 		f = s.interpreted(t, level)
 	}
 	if v = s.valueAt(&f, p); v.Tag == object.TagBox {

@@ -31,7 +31,7 @@ func (s *State) exit() action {
 		}
 	case abi.ExitDeopt:
 		r, _ := s.optimizedAt(s.Ctx.SP)
-		return s.bailOut(r.Site.State.Reason)
+		return s.bailOut(r.Safepoint.State.Reason)
 	}
 	s.Ctx.Resume = abi.ResumeRegisters
 	return leave
@@ -84,9 +84,9 @@ func (s *State) operate(in *object.Instr, n int) action {
 // bailOut continues the optimized frame at SP in the interpreter.
 func (s *State) bailOut(reason feedback.Reason) action {
 	r, _ := s.optimizedAt(s.Ctx.SP)
-	state := r.Site.State
+	state := r.Safepoint.State
 	s.spend(int64(state.Steps))
-	open := s.deoptimizeTop(Deopt{Reason: reason, Lazy: state.After && !reason.IsGuess()})
+	open := s.deoptimizeTop(Deopt{Reason: reason, Lazy: state.After && !reason.IsSpeculation()})
 	s.unlimited(func() { copy(s.Results(len(open)), open) })
 	if reason == feedback.Stress {
 		s.rearmStress()

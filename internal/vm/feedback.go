@@ -217,7 +217,7 @@ func (s *State) profileCatch(f Frame) {
 	r.streak = 0
 	caller := f.inlined.Parent
 	caller.Proto.Instrs[caller.PC].See(feedback.Catches)
-	f.reader.Site.Code.Invalidate()
+	f.reader.Safepoint.Code.Invalidate()
 }
 
 // profileClass records in Site.Classes the class of v, if it is a proxy. To the rest

@@ -17,7 +17,7 @@ type Frame struct {
 	PC    bytecode.PC // of a Lua function
 
 	sp      uintptr // of the frame on the stack, which inlined ones share
-	inlined *stackmap.Frame
+	inlined *stackmap.VirtualFrame
 	reader  stackmap.Reader
 }
 
@@ -33,7 +33,7 @@ func (f *Frame) IsTailCall() bool {
 }
 
 // Function returns the frame's closure. Like Register and VarArg, in an optimized
-// frame it may return a value with stackmap.TagRemoved, which is only to be had
+// frame it may return a value with stackmap.TagVirtual, which is only to be had
 // after Deoptimize.
 func (f *Frame) Function() Value {
 	if f.Optimized() {
@@ -93,9 +93,9 @@ func (s *State) optimizedAt(sp uintptr) (stackmap.Reader, bool) {
 	// The cache keeps its code mapped, so an address cannot go stale in it.
 	entry := &s.sites[addr*0x9e3779b97f4a7c15>>58]
 	if site := *entry; site == nil || site.Code.Entry+uintptr(site.Offset) != addr {
-		*entry = s.Engine.tier.SiteAt(addr)
+		*entry = s.Engine.tier.SafepointAt(addr)
 	}
-	return stackmap.Reader{Site: *entry, SP: sp, Registers: &s.Ctx.Registers}, true
+	return stackmap.Reader{Safepoint: *entry, SP: sp, Registers: &s.Ctx.Registers}, true
 }
 
 // framesFrom yields the frames of t from the one at sp outward, hidden ones too.
@@ -103,7 +103,7 @@ func (s *State) framesFrom(t *object.Thread, sp uintptr) iter.Seq[Frame] {
 	return func(yield func(Frame) bool) {
 		for sp < t.Top {
 			if r, ok := s.optimizedAt(sp); ok {
-				for in := r.Site.State.Frame; in != nil; in = in.Parent {
+				for in := r.Safepoint.State.Frame; in != nil; in = in.Parent {
 					if !yield(Frame{Proto: in.Proto, PC: in.PC, sp: sp, inlined: in, reader: r}) {
 						return
 					}

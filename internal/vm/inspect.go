@@ -49,7 +49,7 @@ func (s *State) Coroutines() (list []*object.Thread) {
 // that is an object that has not been allocated.
 func (s *State) made(t *object.Thread, level int, read func(f *Frame) Value) Value {
 	f, _ := s.FrameAt(t, level)
-	if read(&f).Tag == stackmap.TagRemoved {
+	if read(&f).Tag == stackmap.TagVirtual {
 		f = s.interpreted(t, level)
 	}
 	return read(&f)
@@ -96,7 +96,7 @@ func (s *State) MayChangeUpvalue(p *object.Proto, i int) {
 func (s *State) VarArgs(t *object.Thread, level int) (list []Value) {
 	f, _ := s.FrameAt(t, level)
 	for v, ok := f.VarArg(0); ok; v, ok = f.VarArg(len(list)) {
-		if v.Tag == stackmap.TagRemoved {
+		if v.Tag == stackmap.TagVirtual {
 			f = s.interpreted(t, level)
 		} else {
 			list = append(list, v)

@@ -119,7 +119,7 @@ func (s *State) walkStack() {
 		for f := range s.allFrames(t) {
 			c := Call{Position: stackmap.Position{Proto: f.Proto, PC: f.PC}}
 			if f.Optimized() {
-				c.Code, c.Inlined = &f.reader.Site.Code.Code, f.inlined.Parent != nil
+				c.Code, c.Inlined = &f.reader.Safepoint.Code.Code, f.inlined.Parent != nil
 			}
 			if s.stack = append(s.stack, c); len(s.stack) >= maxSampledCalls && !c.Inlined {
 				return

@@ -38,13 +38,13 @@ type Recorder interface {
 	// valid during the call. It may be newer than the line: Sample reports whether it
 	// would like to see some more that soon follow.
 	Sample(stack []Call, line MarkedLine, spent time.Duration) (more bool)
-	Deopt(site *stackmap.Site, why Deopt)
+	Deopt(site *stackmap.Safepoint, why Deopt)
 }
 
 // A MarkedLine is what a stackmap.Mark stands for.
 type MarkedLine struct {
 	Code  *stackmap.Code
-	Frame *stackmap.Frame
+	Frame *stackmap.VirtualFrame
 }
 
 // engineSampling is an Engine's part in sampling.
@@ -143,6 +143,6 @@ func (p *Sampler) learn(code *stackmap.Code) {
 }
 
 // NoteDeopt tells the Sampler, if there is one, of a deoptimization.
-func (e *Engine) NoteDeopt(site *stackmap.Site, why Deopt) {
+func (e *Engine) NoteDeopt(site *stackmap.Safepoint, why Deopt) {
 	e.whileSampling(func(p *Sampler) { p.recorder.Deopt(site, why) })
 }

@@ -26,8 +26,8 @@ type Tier interface {
 	// Optimize asks for code for p, to be entered at the back edge loop, or by a
 	// call if that is nil. The caller has set p.History.Busy.
 	Optimize(p *object.Proto, loop *object.Instr)
-	// SiteAt returns the stack map for a return address in live code.
-	SiteAt(addr uintptr) *stackmap.Site
+	// SafepointAt returns the stack map for a return address in live code.
+	SafepointAt(addr uintptr) *stackmap.Safepoint
 	// CodeAt returns the live code that a return address is in.
 	CodeAt(addr uintptr) *object.Code
 	// Deoptimize pushes on t the interpreter frames that the optimized frame stands
@@ -146,10 +146,10 @@ type State struct {
 	sampling
 	lookupState
 	samples   [16]tableSample
-	sampled   bool               // since the last Reset
-	sites     [64]*stackmap.Site // a cache by return address
-	stackCopy []uint64           // being rebuilt
-	helping   bool               // a Helper is running
+	sampled   bool                    // since the last Reset
+	sites     [64]*stackmap.Safepoint // a cache by return address
+	stackCopy []uint64                // being rebuilt
+	helping   bool                    // a Helper is running
 	context   context.Context
 
 	// Warn receives the pieces of warnings; more is set if the message continues.

@@ -208,7 +208,7 @@ func (s *State) catchAt(f Frame) action {
 	s.Ctx.SP = f.sp
 	if f.Optimized() {
 		inner := 0
-		for in := f.reader.Site.State.Frame; in != f.inlined; in = in.Parent {
+		for in := f.reader.Safepoint.State.Frame; in != f.inlined; in = in.Parent {
 			inner++
 		}
 		s.profileCatch(f)

@@ -33,15 +33,15 @@ func (b *builder) setArg(i int64, v *ir.Value) {
 	b.add(ir.Store64, ir.Void, contextArg.Imm+8*i, v, b.Context())
 }
 
-func state(values ...*ir.Value) *ir.State { return &ir.State{Frame: &ir.Env{Values: values}} }
+func state(values ...*ir.Value) *ir.FrameState { return &ir.FrameState{Frame: &ir.Env{Values: values}} }
 
-func (b *builder) guard(cond ir.Cond, x, y *ir.Value, s *ir.State) {
+func (b *builder) guard(cond ir.Cond, x, y *ir.Value, s *ir.FrameState) {
 	v := b.add(ir.Guard, ir.Void, 0, x, y)
 	v.Cond, v.State = cond, s
 }
 
 // callGo calls Stubs.Call.
-func (b *builder) callGo(s *ir.State) *ir.Value {
+func (b *builder) callGo(s *ir.FrameState) *ir.Value {
 	v := b.word(ir.Call, b.add(ir.Load64, ir.Word, stubCall.Imm, b.Context()), b.Const(0), b.Const(0))
 	v.State = s
 	return v

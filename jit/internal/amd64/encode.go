@@ -90,7 +90,7 @@ type constant struct {
 
 type emitter struct {
 	*asm.Assembler
-	frame     codegen.Frame
+	frame     codegen.FrameLayout
 	marks     []mark
 	labels    int
 	constants []constant
@@ -100,7 +100,7 @@ type emitter struct {
 
 var idle = sync.Pool{New: func() any { return &emitter{labelOf: map[int64]codegen.Label{}} }}
 
-func newEmitter(frame codegen.Frame) *emitter {
+func newEmitter(frame codegen.FrameLayout) *emitter {
 	e := idle.Get().(*emitter)
 	clear(e.labelOf)
 	*e = emitter{Assembler: arch.New(), frame: frame, marks: e.marks[:0], constants: e.constants[:0], labelOf: e.labelOf}
@@ -194,7 +194,7 @@ func number(r regalloc.Reg) int16 {
 func (e *emitter) Finish() (code []byte, offsets []int32, err error) {
 	defer func() {
 		e.Release()
-		e.Assembler, e.frame = nil, codegen.Frame{}
+		e.Assembler, e.frame = nil, codegen.FrameLayout{}
 		idle.Put(e)
 	}()
 	e.finishPrologue()

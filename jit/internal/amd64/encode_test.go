@@ -20,7 +20,7 @@ var boundaries = []int64{0, 1, -1, 127, 128, -128, -129, 255, 256, math.MaxInt32
 // decodeOne returns the single instruction that emit makes.
 func decodeOne(t *testing.T, emit func(e *emitter)) x86asm.Inst {
 	t.Helper()
-	e := newEmitter(codegen.Frame{})
+	e := newEmitter(codegen.FrameLayout{})
 	emit(e)
 	code, _, err := e.Finish()
 	if err != nil {
@@ -166,7 +166,7 @@ func TestFormsWithImmediates(t *testing.T) {
 func TestJumpsReachTheirLabels(t *testing.T) {
 	for _, when := range []flag{always, less} {
 		for gap := 120; gap < 135; gap++ {
-			e := newEmitter(codegen.Frame{})
+			e := newEmitter(codegen.FrameLayout{})
 			start, end := e.NewLabel(), e.NewLabel()
 			e.Bind(start)
 			e.jumpIf(when, end)
@@ -192,7 +192,7 @@ func TestJumpsReachTheirLabels(t *testing.T) {
 
 // Each of these jumps grows only after the next has, so they take a round each.
 func TestLongChainOfJumps(t *testing.T) {
-	e := newEmitter(codegen.Frame{})
+	e := newEmitter(codegen.FrameLayout{})
 	const n = 100
 	for i := range n + 1 {
 		l := e.NewLabel()
@@ -218,7 +218,7 @@ func TestLongChainOfJumps(t *testing.T) {
 }
 
 func TestBadInstructionIsAnError(t *testing.T) {
-	e := newEmitter(codegen.Frame{})
+	e := newEmitter(codegen.FrameLayout{})
 	e.op(x86.AADDQ, mem(rax, 0), mem(rcx, 0))
 	if _, _, err := e.Finish(); err == nil || !strings.Contains(err.Error(), "ADDQ") {
 		t.Errorf("got error %v, want one that names ADDQ", err)

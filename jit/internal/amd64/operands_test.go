@@ -96,7 +96,7 @@ func checkPlacements(t *testing.T, h *host, op ir.Op, cond ir.Cond, from, to ir.
 	all := combinations(op, cond, from, to, bits)
 	const perRun = 2 // the result, and a register that should not change
 	results := make([]int64, perRun*len(all))
-	e := newEmitter(codegen.Frame{Func: &ir.Func{Kind: ir.OSR}, Size: 48})
+	e := newEmitter(codegen.FrameLayout{Func: &ir.Func{Kind: ir.OSR}, Size: 48})
 	e.Prologue()
 	e.Move(reg(rsi), contextArg)
 	for n := range all {

@@ -153,7 +153,7 @@ func guardedLoops(loops int) *builder {
 		locals = b.loop(outer.Values[0], locals, func(i *ir.Value, c []*ir.Value) []*ir.Value {
 			for k := range 30 {
 				c = append([]*ir.Value(nil), c...)
-				s := &ir.State{Frame: &ir.Env{Parent: outer, Values: c}}
+				s := &ir.FrameState{Frame: &ir.Env{Parent: outer, Values: c}}
 				p := outer.Values[k%7]
 				b.guard(ir.Eq, b.add(ir.Load64, ir.Word, 8, p), b.Const(3), s)
 				c = append([]*ir.Value(nil), c...)

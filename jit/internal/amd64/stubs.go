@@ -46,7 +46,7 @@ func contextRegister(r regalloc.Reg) operand {
 }
 
 func (target) Stubs() (code []byte, offsets abi.Stubs, err error) {
-	e := newEmitter(codegen.Frame{})
+	e := newEmitter(codegen.FrameLayout{})
 	resume, returned := e.resumeStub()
 	call, operate := e.callStub(abi.ExitCall), e.callStub(abi.ExitOperate)
 	helper, poll, deopt := e.savingStub(abi.ExitHelper), e.savingStub(abi.ExitPoll), e.savingStub(abi.ExitDeopt)

@@ -68,7 +68,7 @@ func (target) Available() error {
 
 func (target) Machine() *regalloc.Machine { return &machine }
 
-func (target) NewEmitter(frame codegen.Frame) codegen.Emitter { return newEmitter(frame) }
+func (target) NewEmitter(frame codegen.FrameLayout) codegen.Emitter { return newEmitter(frame) }
 
 func (target) Disassemble(code []byte) string {
 	var text strings.Builder

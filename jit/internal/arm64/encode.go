@@ -112,7 +112,7 @@ type reference struct {
 
 type emitter struct {
 	*asm.Assembler
-	frame      codegen.Frame
+	frame      codegen.FrameLayout
 	labels     []*obj.Prog
 	references []reference
 	prologue   prologueLabels
@@ -123,7 +123,7 @@ type emitter struct {
 
 var idle = sync.Pool{New: func() any { return new(emitter) }}
 
-func newEmitter(frame codegen.Frame) *emitter {
+func newEmitter(frame codegen.FrameLayout) *emitter {
 	e := idle.Get().(*emitter)
 	*e = emitter{Assembler: arch.New(), frame: frame, labels: e.labels[:0], references: e.references[:0]}
 	e.deopt = e.NewLabel()

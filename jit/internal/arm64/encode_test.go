@@ -22,7 +22,7 @@ import (
 
 func assemble(t *testing.T, emit func(e *emitter)) ([]byte, []int32) {
 	t.Helper()
-	e := newEmitter(codegen.Frame{})
+	e := newEmitter(codegen.FrameLayout{})
 	emit(e)
 	code, offsets, err := e.Finish()
 	if err != nil {
@@ -330,7 +330,7 @@ func TestBadInstructionIsAnError(t *testing.T) {
 		"illegal combination": func(e *emitter) { e.op3(a64.AFADDD, r1, imm(1), reg(r2)) },
 		"is not bound":        func(e *emitter) { e.Jump(e.NewLabel()) },
 	} {
-		e := newEmitter(codegen.Frame{})
+		e := newEmitter(codegen.FrameLayout{})
 		emit(e)
 		e.Add(obj.ANOP)
 		if _, _, err := e.Finish(); err == nil || !strings.Contains(err.Error(), name) {

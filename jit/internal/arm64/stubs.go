@@ -39,7 +39,7 @@ var (
 func field(offset uintptr) operand { return mem(context, int64(offset)) }
 
 func (target) Stubs() (code []byte, offsets abi.Stubs, err error) {
-	e := newEmitter(codegen.Frame{})
+	e := newEmitter(codegen.FrameLayout{})
 	resume, returned := e.resumeStub()
 	call, operate := e.callStub(abi.ExitCall), e.callStub(abi.ExitOperate)
 	helper, poll, deopt := e.savingStub(abi.ExitHelper), e.savingStub(abi.ExitPoll), e.savingStub(abi.ExitDeopt)

@@ -19,7 +19,7 @@ func (b *builder) switchOperands(e object.Event, x, y val, numbers func(x, y val
 		shapes[c.Value.Shapes[0]] = append(shapes[c.Value.Shapes[0]], c.Value.Shapes[1])
 	}
 	if b.saw(feedback.Unusual) || paths.Megamorphic() {
-		b.giveUp(feedback.OperandType, feedback.Metatable)
+		b.stopSpeculating(feedback.OperandType, feedback.Metatable)
 	}
 	for i, v := range [2]val{x, y} {
 		if len(shapes[i]) == 0 {
@@ -30,7 +30,7 @@ func (b *builder) switchOperands(e object.Event, x, y val, numbers func(x, y val
 				b.checkTags(x, numberTags, feedback.OperandType)
 				b.check(ir.Eq, b.load(b.f.Context(), ctxNumberMeta), b.int(0), feedback.Metatable)
 			}
-			b.withHandler(b.refine(v), shapes[i], e, func(handler val) { b.callHandler(handler, x, y) })
+			b.withMetamethod(b.refine(v), shapes[i], e, func(handler val) { b.callMetamethod(handler, x, y) })
 		})
 	}
 	tags := func(ints, floats feedback.Seen) (set object.TagSet) {
@@ -54,13 +54,13 @@ func (b *builder) switchOperands(e object.Event, x, y val, numbers func(x, y val
 	})
 }
 
-// giveUp makes the checks of the instruction for these reasons take its general
-// form, because feedback shows that they would fail.
-func (b *builder) giveUp(reasons ...feedback.Reason) {
+// stopSpeculating makes the checks of the instruction for these reasons take its generic
+// path, because feedback shows that they would fail.
+func (b *builder) stopSpeculating(reasons ...feedback.Reason) {
 	for _, r := range reasons {
-		b.lua().spent |= 1 << r
+		b.lua().failed |= 1 << r
 	}
-	b.lua().oftenGeneral = true
+	b.lua().genericIsHot = true
 }
 
 func (b *builder) arith(e object.Event, x, y val) {
@@ -136,7 +136,7 @@ func (b *builder) divide(x, y *ir.Value, remainder bool) *ir.Value {
 }
 
 func (b *builder) shift(x, n *ir.Value, op, opposite ir.Op) *ir.Value {
-	if _, known := b.constant(n); !known && !b.gaveUp(feedback.Domain) {
+	if _, known := b.constant(n); !known && !b.hasFailed(feedback.Domain) {
 		b.guard(ir.Below, n, b.int(64), feedback.Domain)
 		return b.op(op, x, n)
 	}
@@ -167,12 +167,12 @@ func (b *builder) floatMod(x, y *ir.Value) *ir.Value {
 	const exact = 1 << 53
 	if d := math.Float64frombits(uint64(y.Aux)); y.Op == ir.ConstFloat && d >= 1 && d < exact && d == math.Floor(d) {
 		// For a positive x and a whole divisor, the whole part divides as an integer.
-		general := b.newJoin()
-		b.when(ir.FNotLt, b.float(0), x, cold, func() { general.arrive() })
-		b.when(ir.FNotLt, x, b.float(exact), cold, func() { general.arrive() })
+		generic := b.newJoin()
+		b.when(ir.FNotLt, b.float(0), x, cold, func() { generic.arrive() })
+		b.when(ir.FNotLt, x, b.float(exact), cold, func() { generic.arrive() })
 		n := b.op(ir.FloatToInt, x)
 		j.arrive(b.op(ir.FSub, x, b.op(ir.IntToFloat, b.op(ir.Sub, n, b.divide(n, b.int(int64(d)), true)))))
-		general.meet(0)
+		generic.meet(0)
 	}
 	j.arrive(b.math(vm.MathMod, x, y))
 	if result := j.meet(1)[0]; !b.dead() {
@@ -190,7 +190,7 @@ func (b *builder) length(v val) {
 		if _, n := b.goItems(p); p.class.Sequence != object.NoSequence {
 			b.produce(b.intVal(n))
 		}
-		b.takeGeneral()
+		b.takeGeneric()
 	})
 	b.switchTag(v, b.seenTags(), object.TagString.Set()|object.TagTable.Set(), func(v val, tag object.Tag) {
 		if tag == object.TagString {
@@ -198,10 +198,10 @@ func (b *builder) length(v val) {
 			return
 		}
 		if paths := b.lua().cache().Paths.Cases(); len(paths) > 0 {
-			b.withHandler(v, []object.ShapeID{paths[0].Value.Shapes[1]}, object.EventLen, func(handler val) { b.callHandler(handler, v, v) })
+			b.withMetamethod(v, []object.ShapeID{paths[0].Value.Shapes[1]}, object.EventLen, func(handler val) { b.callMetamethod(handler, v, v) })
 			return
 		}
-		b.checkNoHandler(v, object.EventLen, b.saw(feedback.Absent))
+		b.checkNoMetamethod(v, object.EventLen, b.saw(feedback.Absent))
 		b.produce(b.intVal(b.arrayLen(v)))
 	})
 }

@@ -8,17 +8,17 @@ import (
 
 // This file has the control flow within one instruction.
 
-// A heat says whether a path is expected to run.
-type heat bool
+// A likelihood says whether a path is expected to run.
+type likelihood bool
 
 const (
-	hot  heat = false
-	cold heat = true
+	hot  likelihood = false
+	cold likelihood = true
 )
 
 // when builds body for the case that cond holds of x and y, and goes on with the
 // case that it does not. body must end its path.
-func (b *builder) when(cond ir.Cond, x, y *ir.Value, h heat, body func()) {
+func (b *builder) when(cond ir.Cond, x, y *ir.Value, h likelihood, body func()) {
 	if b.dead() {
 		return
 	}
@@ -53,12 +53,12 @@ func (b *builder) markCold() {
 }
 
 // A join is where the paths of a diamond meet. They may differ in memory, but
-// not in registers or removed objects.
+// not in registers or virtual objects.
 type join struct {
 	b      *builder
-	edges  []*state
+	edges  []*abstractState
 	values [][]*ir.Value
-	dead   *state
+	dead   *abstractState
 }
 
 func (b *builder) newJoin() *join { return &join{b: b, dead: b.fork(nil)} }
@@ -84,7 +84,7 @@ func (j *join) meet(arity int) []*ir.Value {
 		b.st = j.edges[0]
 		return j.values[0]
 	}
-	b.converge(j.edges)
+	b.joinEdges(j.edges)
 	args := make([]*ir.Value, len(j.edges))
 	for i := range result {
 		for e := range args {
@@ -95,9 +95,9 @@ func (j *join) meet(arity int) []*ir.Value {
 	return result
 }
 
-// converge links edges to a new block, and makes its state from theirs as far as
+// joinEdges links edges to a new block, and makes its state from theirs as far as
 // memory and steps go. The rest is that of the first edge.
-func (b *builder) converge(edges []*state) {
+func (b *builder) joinEdges(edges []*abstractState) {
 	dominator, steps, allCold := edges[0].block.ID, edges[0].steps, true
 	for _, e := range edges {
 		dominator, steps, allCold = b.commonDominator(dominator, e.block.ID), min(steps, e.steps), allCold && e.cold
@@ -110,7 +110,7 @@ func (b *builder) converge(edges []*state) {
 	b.st = edges[0]
 	b.st = b.fork(block)
 	b.st.cold, b.st.env = allCold, nil
-	var differs classSet
+	var differs aliasSet
 	for _, e := range edges[1:] {
 		differs |= changed(b.st, e)
 	}
@@ -151,21 +151,21 @@ func (j *valueJoin) meet() val {
 		j.join.meet(0)
 		return j.b.nilVal()
 	}
-	column := j.b.prepare(j.edges, j.vals)
+	inputs := j.b.prepare(j.edges, j.vals)
 	j.join.meet(0)
-	return j.b.unify(column)
+	return j.b.unify(inputs)
 }
 
-// A cycle is a loop within one instruction. It may write only untracked memory.
-type cycle struct {
+// A localLoop is a loop within one instruction. It may write only untracked memory.
+type localLoop struct {
 	b      *builder
 	header *ir.Block
 	vars   []*ir.Value
 }
 
-// beginCycle starts a loop whose variables have the given first values.
-func (b *builder) beginCycle(first ...*ir.Value) *cycle {
-	c := &cycle{b: b}
+// beginLocalLoop starts a loop whose variables have the given first values.
+func (b *builder) beginLocalLoop(first ...*ir.Value) *localLoop {
+	c := &localLoop{b: b}
 	if !b.dead() {
 		c.header = b.newBlock(b.st.block)
 		b.goTo(c.header)
@@ -178,7 +178,7 @@ func (b *builder) beginCycle(first ...*ir.Value) *cycle {
 }
 
 // repeat ends the current path by going round with the given values.
-func (c *cycle) repeat(next ...*ir.Value) {
+func (c *localLoop) repeat(next ...*ir.Value) {
 	if c.b.dead() {
 		return
 	}
@@ -189,34 +189,34 @@ func (c *cycle) repeat(next ...*ir.Value) {
 	c.b.detach()
 }
 
-// check goes on only if cond holds of x and y. It is a guess, so it deoptimizes
-// otherwise, unless this guess has failed before: then it takes the general form
+// check goes on only if cond holds of x and y. It is a speculation, so it deoptimizes
+// otherwise, unless this speculation has failed before: then it takes the generic path
 // of the instruction. So checks must come before the instruction has any effect.
 func (b *builder) check(cond ir.Cond, x, y *ir.Value, reason feedback.Reason) {
-	if b.gaveUp(reason) {
-		b.when(cond.Negate(), x, y, heat(!b.lua().oftenGeneral), b.takeGeneral)
+	if b.hasFailed(reason) {
+		b.when(cond.Negate(), x, y, likelihood(!b.lua().genericIsHot), b.takeGeneric)
 	} else {
 		b.guard(cond, x, y, reason)
 	}
 }
 
-// miss is a check that always fails.
-func (b *builder) miss(reason feedback.Reason) {
-	if b.gaveUp(reason) {
-		b.takeGeneral()
+// failCheck is a check that always fails.
+func (b *builder) failCheck(reason feedback.Reason) {
+	if b.hasFailed(reason) {
+		b.takeGeneric()
 	} else {
 		b.markCold()
-		b.leave(reason)
+		b.deopt(reason)
 	}
 }
 
-func (b *builder) gaveUp(reason feedback.Reason) bool { return b.lua().spent.Has(reason) }
+func (b *builder) hasFailed(reason feedback.Reason) bool { return b.lua().failed.Has(reason) }
 
-// takeGeneral ends the current path at the general form of the instruction.
-func (b *builder) takeGeneral() {
+// takeGeneric ends the current path at the generic path of the instruction.
+func (b *builder) takeGeneric() {
 	if !b.dead() {
 		f := b.st.frame
-		f.slow = append(f.slow, b.detach())
+		f.genericPaths = append(f.genericPaths, b.detach())
 	}
 }
 
@@ -225,25 +225,25 @@ func (b *builder) guard(cond ir.Cond, x, y *ir.Value, reason feedback.Reason) {
 	if holds, known := b.holds(cond, x, y); b.dead() || known && holds {
 		return
 	} else if known {
-		b.leave(reason)
+		b.deopt(reason)
 		return
 	}
-	snapshot := b.snapshot(reason)
+	state := b.frameState(reason)
 	g := b.effect(ir.Guard, ir.Void, 0, b.resolve(x), b.resolve(y))
-	g.Cond, g.State = cond, snapshot
+	g.Cond, g.State = cond, state
 	b.learn(cond, x, y)
 }
 
-// leave ends the current path by deoptimizing.
-func (b *builder) leave(reason feedback.Reason) {
+// deopt ends the current path by deoptimizing.
+func (b *builder) deopt(reason feedback.Reason) {
 	if b.dead() {
 		return
 	}
 	if len(b.st.block.Values) == 0 {
 		b.markCold()
 	}
-	snapshot := b.snapshot(reason)
-	b.effect(ir.Deopt, ir.Void, 0).State = snapshot
+	state := b.frameState(reason)
+	b.effect(ir.Deopt, ir.Void, 0).State = state
 	b.detach()
 }
 
@@ -266,7 +266,7 @@ func (b *builder) switchTag(v val, seen, handled object.TagSet, body func(v val,
 		set = can & handled
 	}
 	if set == 0 {
-		b.miss(feedback.OperandType)
+		b.failCheck(feedback.OperandType)
 	}
 	for tag := object.TagNil; set != 0 && !b.dead(); tag++ {
 		if !set.Has(tag) {
@@ -302,7 +302,7 @@ func (b *builder) checkTags(v val, set object.TagSet, reason feedback.Reason) {
 
 // specialize guards that a result has the one type that the instruction has given.
 func (b *builder) specialize(v val) val {
-	if tag, ok := only(b.seenTags()); ok && b.tags(v).Has(tag) && !b.gaveUp(feedback.ResultType) {
+	if tag, ok := only(b.seenTags()); ok && b.tags(v).Has(tag) && !b.hasFailed(feedback.ResultType) {
 		b.guard(ir.Eq, v.tag, b.tagConst(tag), feedback.ResultType)
 	}
 	return b.refine(v)

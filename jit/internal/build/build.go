@@ -7,7 +7,7 @@
 // one walk, because each feeds the others: a forwarded load reveals a call target,
 // whose inlining reveals that a table does not escape.
 //
-// A loop is built on guesses about what it leaves unchanged. If its back edge
+// A loop is built on speculations about what it leaves unchanged. If its back edge
 // proves one wrong, that is noted in a hint and the function is built again.
 //
 // The builder reads bytecode, feedback and shapes, and never a State's heap.
@@ -47,11 +47,11 @@ func Without(disabled []string) []string {
 
 // A Graph is a built function, with what its code will rely on.
 type Graph struct {
-	Func        *ir.Func
-	Inlined     int
-	Rounds      int
-	Assumptions []object.Assumption
-	Untampered  []*object.Unit
+	Func             *ir.Func
+	Inlined          int
+	Rounds           int
+	Assumptions      []object.Assumption
+	ConstantUpvalues []*object.Unit
 
 	code   *stackmap.Code
 	marker *marker // while a profile is taken
@@ -80,53 +80,53 @@ func walkCost(p *object.Proto, loop *object.Instr) int {
 	return n + n*int(p.Source.Registers)/32
 }
 
-// After this many invalidations of a function, its code guesses less and less.
+// After this many invalidations of a function, its code speculates less and less.
 const (
-	stopPruning  = 12
-	stopAssuming = 16
-	stopGuessing = 24
+	noPruningAfter     = 12
+	noFieldGuardsAfter = 16
+	noSpeculationAfter = 24
 )
 
-// A job is what lasts from one round of building to the next.
-type job struct {
+// A compilation is what lasts from one round of building to the next.
+type compilation struct {
 	Options
 	proto       *object.Proto
 	loop        *object.Instr
 	deopts      int32
-	hints       map[context]*loopHints
+	hints       map[stableID]*loopHints
 	loops       map[*object.Proto]*loopTable
 	guards      map[*object.Field]object.FieldGuard
-	columns     map[*object.String]object.Column
+	megamorphic map[*object.String]object.Column
 	definitions map[use]definition
-	// frugal is set once the function has proved too large to inline and peel in.
-	frugal bool
-	marked bool // a profile is being taken
+	// noInlining is set once the function has proved too large to inline and peel in.
+	noInlining bool
+	marked     bool // a profile is being taken
 }
 
-func (j *job) enabled(name string) bool { return !slices.Contains(j.Disabled, name) }
+func (j *compilation) enabled(name string) bool { return !slices.Contains(j.Disabled, name) }
 
 type builder struct {
-	*job
+	*compilation
 	graph *Graph
 	f     *ir.Func
-	st    *state
+	st    *abstractState
 
 	numbering
-	states   arena.Arena[state]
-	memories arena.Arena[memory]
-	vals     arena.Arena[val]
-	places   arena.Arena[place]
+	states     arena.Arena[abstractState]
+	memories   arena.Arena[memory]
+	vals       arena.Arena[val]
+	mergeSlots arena.Arena[mergeSlot]
 
 	shapeSets [][]object.ShapeID
 	versions  ir.Version
 	objects   stackmap.ObjectID
 	peeled    int        // the values in peeled iterations, which do not count against inlining
 	current   *loopBuild // the innermost loop being built
-	again     bool       // a guess about a loop was wrong
+	again     bool       // a speculation about a loop was wrong
 }
 
-// abandon is the panic that ends a round early. Its error is nil if another may do.
-type abandon struct{ err error }
+// bailout is the panic that ends a round early. Its error is nil if another may do.
+type bailout struct{ err error }
 
 // Build builds p, or if loop is not nil the loop of p that has that back edge.
 func Build(p *object.Proto, loop *object.Instr, opt Options) (*Graph, error) {
@@ -134,10 +134,10 @@ func Build(p *object.Proto, loop *object.Instr, opt Options) (*Graph, error) {
 	if walk > maxWalk {
 		return nil, ErrTooLarge
 	}
-	j := &job{
+	j := &compilation{
 		Options: opt, proto: p, loop: loop, deopts: p.History.Deopts.Load(),
-		hints: map[context]*loopHints{}, loops: map[*object.Proto]*loopTable{},
-		guards: map[*object.Field]object.FieldGuard{}, columns: map[*object.String]object.Column{},
+		hints: map[stableID]*loopHints{}, loops: map[*object.Proto]*loopTable{},
+		guards: map[*object.Field]object.FieldGuard{}, megamorphic: map[*object.String]object.Column{},
 		definitions: map[use]definition{}, marked: opt.Engine.Sampling(),
 	}
 	for work, rounds := 0, 1; work < maxWorkValues; rounds++ {
@@ -150,8 +150,8 @@ func Build(p *object.Proto, loop *object.Instr, opt Options) (*Graph, error) {
 			return graph, nil
 		}
 		graph.Func.Release()
-		if !j.frugal && (err == ErrTooLarge || work > maxWorkValues/2) {
-			j.frugal = true
+		if !j.noInlining && (err == ErrTooLarge || work > maxWorkValues/2) {
+			j.noInlining = true
 			clear(j.hints)
 		} else if err != nil {
 			return nil, err
@@ -163,11 +163,11 @@ func Build(p *object.Proto, loop *object.Instr, opt Options) (*Graph, error) {
 var builders = sync.Pool{New: func() any { return new(builder) }}
 
 var (
-	statePool  arena.Pool[state]
-	memoryPool arena.Pool[memory]
-	valPool    arena.Pool[val]
-	factPool   arena.Pool[fact]
-	placePool  arena.Pool[place]
+	statePool     arena.Pool[abstractState]
+	memoryPool    arena.Pool[memory]
+	valPool       arena.Pool[val]
+	factPool      arena.Pool[fact]
+	mergeSlotPool arena.Pool[mergeSlot]
 )
 
 func (b *builder) release() {
@@ -175,22 +175,22 @@ func (b *builder) release() {
 	b.memories.Release()
 	b.vals.Release()
 	b.facts.Release()
-	b.places.Release()
+	b.mergeSlots.Release()
 	clear(b.about)
 	*b = builder{numbering: numbering{about: b.about[:0], nodes: b.nodes[:0]}}
 	builders.Put(b)
 }
 
-func newBuilder(j *job) *builder {
+func newBuilder(j *compilation) *builder {
 	b := builders.Get().(*builder)
-	b.job, b.f, b.versions = j, new(ir.Func), ir.Immutable
+	b.compilation, b.f, b.versions = j, new(ir.Func), ir.Immutable
 	b.graph = &Graph{Func: b.f, code: &stackmap.Code{Code: object.Code{Proto: j.proto, Loop: j.loop}}}
 	if j.marked {
 		b.graph.marker = &marker{lines: map[lineKey]int32{}}
 	}
 	b.states.Pool, b.memories.Pool, b.vals.Pool, b.facts.Pool = &statePool, &memoryPool, &valPool, &factPool
-	b.places.Pool = &placePool
-	b.st = &state{block: b.newBlock(nil), memory: b.memories.New()}
+	b.mergeSlots.Pool = &mergeSlotPool
+	b.st = &abstractState{block: b.newBlock(nil), memory: b.memories.New()}
 	b.clobber(allMemory)
 	return b
 }
@@ -204,7 +204,7 @@ func LoopHeader(p *object.Proto, loop *object.Instr) bytecode.PC {
 func (b *builder) round() (err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			stop, ok := r.(abandon)
+			stop, ok := r.(bailout)
 			if !ok {
 				panic(r)
 			}
@@ -216,7 +216,7 @@ func (b *builder) round() (err error) {
 	closure := b.typed(object.TagFunction, b.append(b.f.NewValue(ir.Callee, ir.Word, 0)))
 	closure.proto = p
 	root := b.newFrame(p, closure, b.append(b.f.NewValue(ir.CountWord, ir.Word, 0)))
-	root.stackVarArgs, root.onReturn = p.IsVararg, b.leaveFunction
+	root.stackVarArgs, root.onReturn = p.IsVararg, b.emitReturn
 	b.st.frame, b.st.regs = root, make([]val, p.Source.Registers)
 
 	if b.loop != nil {
@@ -228,7 +228,7 @@ func (b *builder) round() (err error) {
 	for r := range p.Liveness().Before(root.first).All() {
 		b.st.regs[r] = b.loadValue(transfer, nil, int64(r)*abi.ValueSize, untracked)
 	}
-	root.pending[root.first] = []*state{b.detach()}
+	root.pending[root.first] = []*abstractState{b.detach()}
 	b.walk(root, root.first, root.last)
 	return nil
 }

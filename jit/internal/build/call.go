@@ -18,27 +18,27 @@ func (b *builder) emitCall(target, callee, count *ir.Value) list {
 	return b.suspend(ir.Call, target, callee, count)
 }
 
-// suspend emits a Call or a Switch. It is the one place that makes lazy states.
+// suspend emits a Call or a Switch. It is the one place that makes lazy frame states.
 func (b *builder) suspend(op ir.Op, args ...*ir.Value) list {
 	if b.dead() {
 		return list{}
 	}
-	b.begin()
+	b.commitToCall()
 	b.charge(0)
-	snapshot := b.snapshot(feedback.Invalidated)
+	state := b.frameState(feedback.Invalidated)
 	call := b.effect(op, ir.Word, 0, args...)
-	call.State = snapshot
+	call.State = state
 	b.clobber(allMemory)
 	results := list{tail: stackmap.TransferTail, count: call}
-	b.revalidate(results)
-	b.leaveIfWatched(b.st.frame.watchBits())
+	b.checkInvalidated(results)
+	b.checkBreakpoints(b.st.frame.breakpointBits())
 	return results
 }
 
-// revalidate leaves if what the instruction has just done invalidated the code.
+// checkInvalidated deoptimizes if what the instruction has just done invalidated the code.
 // The flag is shared, so it also tells of what another State did before this one
 // broke the same guard without noticing.
-func (b *builder) revalidate(results list) {
+func (b *builder) checkInvalidated(results list) {
 	b.st.open = results
 	b.guard(ir.Eq, b.load(address(b, &b.graph.code.Code), codeInvalid), b.int(0), feedback.Invalidated)
 	b.stress()
@@ -106,7 +106,7 @@ func (b *builder) callAnything(callee val, args list) {
 // call builds a Call or a TailCall, or the call of an iterator.
 func (b *builder) call(callee val, args list) {
 	if b.saw(feedback.Unusual) {
-		b.when(ir.Ne, callee.tag, b.tagConst(object.TagFunction), cold, b.takeGeneral)
+		b.when(ir.Ne, callee.tag, b.tagConst(object.TagFunction), cold, b.takeGeneric)
 	}
 	b.dispatch(callee, args, &b.lua().cache().Targets, true, func(fn val, args list) {
 		if build := b.intrinsicFor(fn.proto, args); build != nil {
@@ -117,8 +117,8 @@ func (b *builder) call(callee val, args list) {
 	})
 }
 
-// callHandler makes the call of a metamethod.
-func (b *builder) callHandler(handler val, args ...val) {
+// callMetamethod makes the call of a metamethod.
+func (b *builder) callMetamethod(handler val, args ...val) {
 	b.dispatch(b.expect(handler, object.TagFunction), list{vals: args}, &b.lua().cache().Targets, false,
 		func(fn val, args list) { b.invoke(fn, args, b.finish) })
 }
@@ -143,7 +143,7 @@ func (b *builder) dispatch(callee val, args list, cache *feedback.Cache[object.T
 	}
 	if len(via) > 0 {
 		b.when(ir.Eq, callee.tag, b.tagConst(object.TagTable), hot, func() {
-			b.withHandler(b.refine(callee), via, object.EventCall, func(handler val) { byProto(handler, args.after(callee), indirect) })
+			b.withMetamethod(b.refine(callee), via, object.EventCall, func(handler val) { byProto(handler, args.after(callee), indirect) })
 		})
 	}
 	byProto(callee, args, direct)
@@ -161,7 +161,7 @@ func (b *builder) switchProto(fn val, args list, protos []*object.Proto, open, i
 		return !(intrinsics && b.intrinsicFor(p, args) != nil) && (open || !b.canInline(p, args))
 	})
 	// A function that is called out needs no check at all.
-	open = open || len(useful) < len(protos) || len(protos) == 0 || b.gaveUp(feedback.CallTarget)
+	open = open || len(useful) < len(protos) || len(protos) == 0 || b.hasFailed(feedback.CallTarget)
 	for i, p := range useful {
 		known := fn
 		known.proto = p
@@ -181,13 +181,13 @@ func (b *builder) switchProto(fn val, args list, protos []*object.Proto, open, i
 	}
 }
 
-// sameClosure returns the closure of p that a frame is running, on the guess that a
+// sameClosure returns the closure of p that a frame is running, on the speculation that a
 // recursive call is to that very one. Its upvalues are then loaded only once.
 //
 // A frame that a tail call has replaced does not count. No stack map has its closure,
 // so that may have been collected, and its address be another function's by now.
 func (b *builder) sameClosure(p *object.Proto) val {
-	for f := b.st.frame; f != nil && !b.gaveUp(feedback.OtherClosure); f = f.caller {
+	for f := b.st.frame; f != nil && !b.hasFailed(feedback.OtherClosure); f = f.caller {
 		if f.proto == p && f.closure.object == 0 {
 			return f.closure
 		}
@@ -208,16 +208,16 @@ func (b *builder) invoke(fn val, args list, then func(list)) {
 }
 
 // returnFrom ends the current path by returning from f.
-func (b *builder) returnFrom(f *frame, results list) {
+func (b *builder) returnFrom(f *activation, results list) {
 	if f.caller != nil {
 		b.popFrame(f)
 	}
 	f.onReturn(results)
 }
 
-// leaveFunction returns from the machine frame.
-func (b *builder) leaveFunction(results list) {
-	b.toilOfLongCode(0)
+// emitReturn returns from the machine frame.
+func (b *builder) emitReturn(results list) {
+	b.chargeLongCode(0)
 	count := b.pass(results)
 	b.charge(0)
 	b.effect(ir.Return, ir.Void, 0, count)
@@ -229,7 +229,7 @@ func (b *builder) leaveFunction(results list) {
 // a call that does so all the time is left to the builtin.
 func (b *builder) pcall(fn val, args list) {
 	if b.saw(feedback.Catches) {
-		b.takeGeneral()
+		b.takeGeneric()
 		return
 	}
 	var kept []val

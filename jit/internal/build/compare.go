@@ -106,24 +106,24 @@ func (b *builder) identical(x, y val) (ir.Cond, *ir.Value, *ir.Value) {
 
 func (b *builder) equalObjects(x, y val, tag object.Tag) {
 	if tag == object.TagUserdata && (x.object != 0 || y.object != 0) {
-		b.takeGeneral()
+		b.takeGeneric()
 		return
 	}
 	cond, left, right := b.identical(x, y)
 	b.exitIf(cond, left, right, b.way(true))
 	paths := b.lua().cache().Paths.Cases()
 	if b.saw(feedback.Unusual) {
-		b.giveUp(feedback.Metatable)
+		b.stopSpeculating(feedback.Metatable)
 	}
 	switch {
 	case b.dead():
 	case tag == object.TagUserdata:
-		b.takeGeneral()
+		b.takeGeneric()
 	case len(paths) > 0:
-		b.withHandler(x, []object.ShapeID{paths[0].Value.Shapes[1]}, object.EventEq, func(handler val) { b.callHandler(handler, x, y) })
+		b.withMetamethod(x, []object.ShapeID{paths[0].Value.Shapes[1]}, object.EventEq, func(handler val) { b.callMetamethod(handler, x, y) })
 	default:
-		b.checkNoHandler(x, object.EventEq, b.saw(feedback.Absent))
-		b.checkNoHandler(y, object.EventEq, b.saw(feedback.Absent))
+		b.checkNoMetamethod(x, object.EventEq, b.saw(feedback.Absent))
+		b.checkNoMetamethod(y, object.EventEq, b.saw(feedback.Absent))
 		b.outcome(false)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-func (b *builder) newTable(f *frame, in bytecode.Instr) {
+func (b *builder) newTable(f *activation, in bytecode.Instr) {
 	template := &f.proto.Templates[in.D]
 	shape := template.Shape.Load()
 	if len(template.Keys) == 0 {
@@ -19,7 +19,7 @@ func (b *builder) newTable(f *frame, in bytecode.Instr) {
 	}
 	roomItems, roomFields := vm.TableSizes(f.proto, f.instr())
 	if shape == nil || roomItems > maxVirtualValues {
-		b.takeGeneral()
+		b.takeGeneric()
 		return
 	}
 	slots, items := []val{b.nilVal()}, []val(nil)
@@ -27,7 +27,7 @@ func (b *builder) newTable(f *frame, in bytecode.Instr) {
 		if f.proto.Source.Templates[in.D].Keys[i] == bytecode.Positional {
 			items = append(items, v)
 		} else {
-			slots = append(slots, b.admit(shape.Fields[len(slots)-1], v))
+			slots = append(slots, b.checkFieldGuard(shape.Fields[len(slots)-1], v))
 		}
 	}
 	items = b.withoutTrailingNils(items)
@@ -39,7 +39,7 @@ func (b *builder) newTable(f *frame, in bytecode.Instr) {
 		vals[i] = b.refine(v)
 	}
 	b.produce(b.newVirtual(&virtual{
-		kind: stackmap.RemovedTable, shape: shape, vals: vals,
+		kind: stackmap.VirtualTable, shape: shape, vals: vals,
 		roomItems: roomItems, roomFields: min(roomFields, maxVirtualValues),
 	}))
 }
@@ -51,7 +51,7 @@ func (b *builder) withoutTrailingNils(items []val) []val {
 	return items
 }
 
-func (b *builder) newTableByHelper(f *frame, in bytecode.Instr) {
+func (b *builder) newTableByHelper(f *activation, in bytecode.Instr) {
 	b.pass(list{vals: b.regs(in.B, int(in.C))})
 	t := b.helper(vm.HelperNewTable, b.pin(f.proto), address(b, f.instr()))
 	b.guard(ir.Ne, t, b.int(0), feedback.General)
@@ -63,13 +63,13 @@ func (b *builder) setList(in bytecode.Instr) {
 	if in.Op == bytecode.SetListOpen {
 		values = b.st.open.after(values.vals...)
 	}
-	if o := b.removed(t); o != nil && !o.watched && values.isFixed() && int(in.D) == len(o.items())+1 && int(in.D)+len(values.vals) <= maxVirtualValues {
+	if o := b.asVirtual(t); o != nil && !o.lengthGuarded && values.isFixed() && int(in.D) == len(o.items())+1 && int(in.D)+len(values.vals) <= maxVirtualValues {
 		items := b.withoutTrailingNils(values.vals)
 		last := b.tagConst(object.TagTrue)
 		if len(items) > 0 {
 			last = items[len(items)-1].tag
 		}
-		if !b.gaveUp(feedback.Domain) {
+		if !b.hasFailed(feedback.Domain) {
 			b.guard(ir.Ne, last, b.tagConst(object.TagNil), feedback.Domain)
 			b.update(o.with(slices.Concat(o.vals, items)))
 			b.next()
@@ -77,10 +77,10 @@ func (b *builder) setList(in bytecode.Instr) {
 		}
 	}
 	b.guard(ir.Eq, t.tag, b.tagConst(object.TagTable), feedback.General)
-	// The values are gone from where the snapshot has them once they are passed, so
+	// The values are gone from where the frame state has them once they are passed, so
 	// the helper must not fail. An array part can be twice their size.
 	count := b.countOf(values)
-	b.rarely(count, vm.MinTransfer, func() { b.askLeave(b.int(0), b.opConst(ir.Mul, count, 2*object.ValueSize)) })
+	b.whenAbove(count, vm.MinTransfer, func() { b.checkBudget(b.int(0), b.opConst(ir.Mul, count, 2*object.ValueSize)) })
 	table := b.word(t)
 	b.helper(vm.HelperSetList, table, b.int(int64(in.D)), b.pass(values))
 	b.clobber(tableStructure)

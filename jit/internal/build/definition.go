@@ -37,7 +37,7 @@ func (b *builder) defined(v val, d definition) val {
 	return v
 }
 
-func (j *job) upvalueDefinition(p *object.Proto, i uint8) definition {
+func (j *compilation) upvalueDefinition(p *object.Proto, i uint8) definition {
 	parent, u := p.Parent, p.Source.Upvalues[i]
 	switch {
 	case parent == nil:
@@ -48,7 +48,7 @@ func (j *job) upvalueDefinition(p *object.Proto, i uint8) definition {
 	return j.boxDefinition(use{parent, p.MadeAt, u.Index})
 }
 
-func (j *job) boxDefinition(u use) definition {
+func (j *compilation) boxDefinition(u use) definition {
 	d, known := j.definitions[u]
 	// A binary chunk need not keep the scopes that this relies on.
 	if !known && !u.proto.Source.Undumped {
@@ -58,7 +58,7 @@ func (j *job) boxDefinition(u use) definition {
 	return d
 }
 
-func (j *job) findDefinition(u use) definition {
+func (j *compilation) findDefinition(u use) definition {
 	code := u.proto.Source.Code
 	pc := u.pc
 	for code[pc].Op != bytecode.NewBox || code[pc].A != u.reg {

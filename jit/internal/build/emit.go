@@ -112,7 +112,7 @@ func (b *builder) helper(h abi.Helper, args ...*ir.Value) *ir.Value {
 func (b *builder) routine(r Routine, args ...*ir.Value) *ir.Value {
 	addr, err := b.Routine(r)
 	if err != nil {
-		panic(abandon{err})
+		panic(bailout{err})
 	}
 	b.passArgs(args)
 	b.effect(ir.Routine, ir.Void, int64(addr))

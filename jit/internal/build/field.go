@@ -24,7 +24,7 @@ func (b *builder) recordedPaths() (ps paths, complete bool) {
 	for _, c := range cases {
 		ps = append(ps, c.Value.Shapes[:c.Value.Len])
 	}
-	return ps, !cache.Megamorphic() && !b.gaveUp(feedback.Shape) && !b.gaveUp(feedback.Metatable)
+	return ps, !cache.Megamorphic() && !b.hasFailed(feedback.Shape) && !b.hasFailed(feedback.Metatable)
 }
 
 // firsts returns the shapes with which ps go on.
@@ -69,14 +69,14 @@ func (b *builder) globalField(t val, key *object.String) *object.Field {
 	f, shapes := b.lua(), b.Engine.Shapes
 	id := object.FieldCache(f.instr().Word.Load()).Shape()
 	if op := f.code().Op; op != bytecode.GetGlobal && op != bytecode.SetGlobal || id == object.NoShape || b.dead() ||
-		b.saw(feedback.WithMeta|feedback.Unusual) || b.gaveUp(feedback.Metatable) || b.removed(t) != nil {
+		b.saw(feedback.WithMeta|feedback.Unusual) || b.hasFailed(feedback.Metatable) || b.asVirtual(t) != nil {
 		return nil
 	}
 	field := shapes.At(id).Find(key)
 	if known, ok := b.knownShape(t); ok && shapes.At(known).Find(key) == field {
 		return field
 	}
-	if f.cache().Failures.Reasons().Has(feedback.Shape) || b.gaveUp(feedback.Shape) {
+	if f.cache().Failures.Reasons().Has(feedback.Shape) || b.hasFailed(feedback.Shape) {
 		shape := b.shapeAt(b.word(t), b.shapeTable())
 		b.check(ir.Above, b.load(shape, shapeFieldsLen), b.int(int64(field.Slot)), feedback.Metatable)
 		b.check(ir.Eq, b.load(b.load(shape, shapeFields), constantWord.plus(8*int64(field.Slot))), address(b, field), feedback.Metatable)
@@ -134,12 +134,12 @@ func (b *builder) lookupByPaths(t val, key *object.String, ps paths) {
 			v = b.specialize(v)
 			b.check(ir.Ne, v.tag, nilTag, feedback.Metatable)
 			b.found(v)
-		case rest.someEnd() && len(rest) == 2 && slices.Equal(rest.firsts(), []object.ShapeID{object.NoShape}) && !b.gaveUp(feedback.Metatable):
+		case rest.someEnd() && len(rest) == 2 && slices.Equal(rest.firsts(), []object.ShapeID{object.NoShape}) && !b.hasFailed(feedback.Metatable):
 			// Without a metatable it does not matter whether the value is nil.
-			b.checkNoHandler(t, object.EventIndex, false)
+			b.checkNoMetamethod(t, object.EventIndex, false)
 			b.found(v)
 		default:
-			b.when(ir.Ne, v.tag, nilTag, heat(!rest.someEnd()), func() { b.found(v) })
+			b.when(ir.Ne, v.tag, nilTag, likelihood(!rest.someEnd()), func() { b.found(v) })
 			b.inherit(t, b.metaOf(t), key, rest)
 		}
 	})
@@ -163,7 +163,7 @@ func (b *builder) inherit(v, meta val, key *object.String, ps paths) {
 		if rest.someEnd() {
 			seen |= object.TagNil.Set() | object.TagFunction.Set()
 		}
-		b.followHandler(v, handler, key, seen, func(t val) {
+		b.followIndex(v, handler, key, seen, func(t val) {
 			if len(rest.firsts()) > 0 {
 				b.lookupByPaths(t, key, rest)
 			} else {
@@ -173,8 +173,8 @@ func (b *builder) inherit(v, meta val, key *object.String, ps paths) {
 	})
 }
 
-// followHandler goes on with the __index of v, for the tags of it that were seen.
-func (b *builder) followHandler(v, handler val, key *object.String, seen object.TagSet, inTable func(t val)) {
+// followIndex goes on with the __index of v, for the tags of it that were seen.
+func (b *builder) followIndex(v, handler val, key *object.String, seen object.TagSet, inTable func(t val)) {
 	if len(b.lua().cache().Targets.Cases()) == 0 {
 		seen &^= object.TagFunction.Set()
 	}
@@ -184,11 +184,11 @@ func (b *builder) followHandler(v, handler val, key *object.String, seen object.
 		case tag == object.TagTable:
 			inTable(handler)
 		case tag == object.TagFunction:
-			b.callHandler(handler, v, b.literal(key.Value()))
+			b.callMetamethod(handler, v, b.literal(key.Value()))
 		case b.is(v, object.TagTable):
 			b.found(handler)
 		default:
-			b.takeGeneral()
+			b.takeGeneric()
 		}
 	})
 }
@@ -212,10 +212,10 @@ func (b *builder) lookupPast(t, v val, key *object.String, depth int) {
 		return
 	}
 	meta := b.metaOf(t)
-	b.when(ir.Eq, b.metaAddress(meta), b.int(0), heat(!b.saw(feedback.Absent)), func() { b.found(b.nilVal()) })
+	b.when(ir.Eq, b.metaAddress(meta), b.int(0), likelihood(!b.saw(feedback.Absent)), func() { b.found(b.nilVal()) })
 	if depth+1 == maxAnyShapeDepth || !b.saw(feedback.WithMeta|feedback.Absent) {
 		b.markCold()
-		b.takeGeneral()
+		b.takeGeneric()
 		return
 	}
 	seen := object.TagFunction.Set()
@@ -228,9 +228,9 @@ func (b *builder) lookupPast(t, v val, key *object.String, depth int) {
 	handler := b.rawAnyShape(b.asTable(meta), object.EventIndex.Key())
 	if depth > 0 {
 		// One inlined __index function is enough.
-		b.when(ir.Eq, handler.tag, b.tagConst(object.TagFunction), cold, b.takeGeneral)
+		b.when(ir.Eq, handler.tag, b.tagConst(object.TagFunction), cold, b.takeGeneric)
 	}
-	b.followHandler(t, handler, key, seen, func(t val) { b.lookupAnyShape(t, key, depth+1) })
+	b.followIndex(t, handler, key, seen, func(t val) { b.lookupAnyShape(t, key, depth+1) })
 }
 
 func (b *builder) setField(t val, key *object.String, v val) {
@@ -275,7 +275,7 @@ func (b *builder) setField(t val, key *object.String, v val) {
 
 // expectStored checks that v has the one type that the instruction has stored.
 func (b *builder) expectStored(v val) val {
-	if tag, ok := only(b.seenTags()); ok && b.tags(v).Has(tag) && !b.gaveUp(feedback.OperandType) {
+	if tag, ok := only(b.seenTags()); ok && b.tags(v).Has(tag) && !b.hasFailed(feedback.OperandType) {
 		return b.expect(v, tag)
 	}
 	return v
@@ -287,8 +287,8 @@ func (b *builder) withoutNewIndex(t val, key *object.String, v val, ps paths, st
 	if b.dead() {
 		return
 	}
-	if len(b.lua().cache().Targets.Cases()) == 0 && (len(ps.firsts()) != 1 || b.gaveUp(feedback.Metatable)) {
-		if b.checkNoHandler(t, object.EventNewIndex, true); !b.dead() {
+	if len(b.lua().cache().Targets.Cases()) == 0 && (len(ps.firsts()) != 1 || b.hasFailed(feedback.Metatable)) {
+		if b.checkNoMetamethod(t, object.EventNewIndex, true); !b.dead() {
 			store()
 		}
 		return
@@ -300,17 +300,17 @@ func (b *builder) withoutNewIndex(t val, key *object.String, v val, ps paths, st
 		}
 		b.when(ir.Eq, handler.tag, b.tagConst(object.TagNil), hot, store)
 		if !b.dead() {
-			b.callHandler(handler, t, b.literal(key.Value()), v)
+			b.callMetamethod(handler, t, b.literal(key.Value()), v)
 		}
 	})
 }
 
 // setSlot ends the instruction by storing v in the field f of t.
 func (b *builder) setSlot(t val, f *object.Field, v val) {
-	if v = b.admit(f, v); b.dead() {
+	if v = b.checkFieldGuard(f, v); b.dead() {
 		return
 	}
-	if o := b.removed(t); o != nil {
+	if o := b.asVirtual(t); o != nil {
 		b.setVirtual(o, 1+int(f.Slot), v)
 	} else {
 		if _, single := only(b.fieldGuard(f).Tags); single {
@@ -325,17 +325,17 @@ func (b *builder) setSlot(t val, f *object.Field, v val) {
 
 // addSlot ends the instruction by giving t, which has shape, the new key.
 func (b *builder) addSlot(t val, shape *object.Shape, key *object.String, v val) {
-	b.when(ir.Eq, v.tag, b.tagConst(object.TagNil), heat(!b.seenTags().Has(object.TagNil)), b.next)
+	b.when(ir.Eq, v.tag, b.tagConst(object.TagNil), likelihood(!b.seenTags().Has(object.TagNil)), b.next)
 	next := shape.Transition(key)
 	if next == nil {
 		b.setByHelper(vm.HelperSetLiteral, t, b.literal(key.Value()), v)
 		return
 	}
 	f := next.Last()
-	if v = b.admit(f, v); b.dead() {
+	if v = b.checkFieldGuard(f, v); b.dead() {
 		return
 	}
-	if o := b.removed(t); o != nil && len(next.Fields) <= maxVirtualValues {
+	if o := b.asVirtual(t); o != nil && len(next.Fields) <= maxVirtualValues {
 		o = o.with(slices.Insert(slices.Clone(o.vals), 1+int(f.Slot), b.refine(v)))
 		o.shape = next
 		b.update(o)
@@ -362,7 +362,7 @@ func (b *builder) setAnyShape(t val, key *object.String, v val) {
 	v = b.materialize(v)
 	table, rest := b.word(t), b.newJoin()
 	other := func() { rest.arrive() }
-	b.slotByColumn(table, key, func(offset *ir.Value) {
+	b.slotByMegamorphicCache(table, key, func(offset *ir.Value) {
 		// A value of the type that the slot holds cannot break its guard, unless
 		// that records more about the type.
 		slots := b.load(table, tableSlots)

@@ -85,7 +85,7 @@ func (b *builder) prepareFloats(in bytecode.Instr, start, limit, step *ir.Value)
 	b.enterLoop(in, object.TagFloat, start, limit, step)
 }
 
-func (b *builder) forLoop(f *frame, in bytecode.Instr) {
+func (b *builder) forLoop(f *activation, in bytecode.Instr) {
 	seen := object.TagInt.Set()
 	if b.saw(feedback.FloatFloat) {
 		seen = numberTags
@@ -110,7 +110,7 @@ func (b *builder) forLoop(f *frame, in bytecode.Instr) {
 			b.next()
 			return
 		}
-		if in.D >= 2 && !b.gaveUp(feedback.Domain) {
+		if in.D >= 2 && !b.hasFailed(feedback.Domain) {
 			// Code that enters in the loop has not seen the step being loaded.
 			load := &f.proto.Instrs[in.D-2]
 			if load.Op == bytecode.LoadK && load.A == in.A+2 && load.Constant().Tag == object.TagInt {
@@ -159,10 +159,10 @@ func (b *builder) forIn(in bytecode.Instr) {
 		b.when(ir.Eq, b.word(iterator), b.literal(vm.NextItem.Value()).bits, hot, func() {
 			b.expect(iterator, object.TagFunction)
 			b.whenProxy(state, func(p proxy) { b.nextGoItem(in, p, control) })
-			b.miss(feedback.OperandType)
+			b.failCheck(feedback.OperandType)
 		})
 		if b.lua().cache().Targets.Size() == 1 && !b.saw(byCursor) {
-			b.miss(feedback.CallTarget)
+			b.failCheck(feedback.CallTarget)
 		}
 	}
 	inPlace(vm.NextPair, byCursor, feedback.ByCall, func(t val) { b.nextPair(in, t) })
@@ -170,7 +170,7 @@ func (b *builder) forIn(in bytecode.Instr) {
 		return
 	}
 	if !b.saw(feedback.ByCall) {
-		b.miss(feedback.CallTarget)
+		b.failCheck(feedback.CallTarget)
 		return
 	}
 	b.call(iterator, list{vals: []val{state, control}})
@@ -179,7 +179,7 @@ func (b *builder) forIn(in bytecode.Instr) {
 func (b *builder) nextItem(in bytecode.Instr, t, control val) {
 	position, length := b.expect(control, object.TagInt).bits, b.arrayLen(t)
 	end := func() {
-		b.checkNoHandler(t, object.EventIndex, b.saw(feedback.WithMeta))
+		b.checkNoMetamethod(t, object.EventIndex, b.saw(feedback.WithMeta))
 		b.st.steps++
 		b.jump(bytecode.PC(in.D))
 	}
@@ -198,7 +198,7 @@ func (b *builder) nextPair(in bytecode.Instr, t val) {
 	t = b.materialize(t)
 	cursor := b.reg(in.A + 4).bits
 	if b.saw(feedback.ByCall) {
-		b.giveUp(feedback.Bounds)
+		b.stopSpeculating(feedback.Bounds)
 	}
 	b.check(ir.Ge, cursor, b.int(0), feedback.Bounds)
 	yield := func(key, v val, after *ir.Value) {
@@ -221,7 +221,7 @@ func (b *builder) nextPair(in bytecode.Instr, t val) {
 	rest.meet(0)
 	addr := b.routine(nextRoutine, t.bits, cursor, b.shapeTable())
 	bits, tag, after := b.arg(1), b.arg(2), b.arg(3)
-	b.reportToil()
+	b.flushWork()
 	b.when(ir.Eq, addr, b.int(0), hot, func() {
 		b.st.steps++
 		b.jump(bytecode.PC(in.D))

@@ -17,7 +17,7 @@ const (
 )
 
 func (b *builder) arrayLen(t val) *ir.Value {
-	if o := b.removed(t); o != nil {
+	if o := b.asVirtual(t); o != nil {
 		return b.int(int64(len(o.items())))
 	}
 	return b.load(b.word(t), tableLen)
@@ -25,8 +25,8 @@ func (b *builder) arrayLen(t val) *ir.Value {
 
 // item returns t[i], which must be in the array part.
 func (b *builder) item(t val, i *ir.Value) val {
-	if n, ok := b.constant(i); ok && b.removed(t) != nil && !b.dead() {
-		if items := b.removed(t).items(); uint64(n-1) < uint64(len(items)) {
+	if n, ok := b.constant(i); ok && b.asVirtual(t) != nil && !b.dead() {
+		if items := b.asVirtual(t).items(); uint64(n-1) < uint64(len(items)) {
 			return b.refine(items[n-1])
 		}
 		return b.nilVal() // the check of the bounds, which knew less, never lets code get here
@@ -68,7 +68,7 @@ func (b *builder) switchKey(key val, ints func(i *ir.Value), strings, others fun
 			strings(key)
 			return
 		}
-		if tag == object.TagFloat && b.gaveUp(feedback.Domain) {
+		if tag == object.TagFloat && b.hasFailed(feedback.Domain) {
 			x := b.floatOf(key)
 			b.when(ir.FLt, b.op(ir.FFloor, x), x, hot, func() { others(b.typed(tag, b.word(key))) })
 		}
@@ -80,7 +80,7 @@ func (b *builder) switchKey(key val, ints func(i *ir.Value), strings, others fun
 
 // onlyArray reports whether every integer key so far was in the array part.
 func (b *builder) onlyArray() bool {
-	return !b.saw(feedback.AppendKey|feedback.SparseKey|feedback.FloatKey) && !b.gaveUp(feedback.Bounds)
+	return !b.saw(feedback.AppendKey|feedback.SparseKey|feedback.FloatKey) && !b.hasFailed(feedback.Bounds)
 }
 
 // rawInt builds body with t[i].
@@ -95,9 +95,9 @@ func (b *builder) rawInt(t val, i *ir.Value, body func(v val)) {
 	b.when(ir.Below, position, length, hot, func() { body(b.item(t, i)) })
 	switch {
 	case b.dead():
-	case b.removed(t) != nil:
+	case b.asVirtual(t) != nil:
 		body(b.nilVal())
-	case !b.saw(feedback.SparseKey|feedback.FloatKey) && !b.gaveUp(feedback.Bounds):
+	case !b.saw(feedback.SparseKey|feedback.FloatKey) && !b.hasFailed(feedback.Bounds):
 		b.guard(ir.Eq, position, length, feedback.Bounds)
 		body(b.nilVal())
 	default:
@@ -118,17 +118,17 @@ func (b *builder) getIndex(t, key val) {
 			b.produce(v)
 			return
 		}
-		withMeta := b.saw(feedback.WithMeta) || b.gaveUp(feedback.Metatable)
+		withMeta := b.saw(feedback.WithMeta) || b.hasFailed(feedback.Metatable)
 		if !b.saw(feedback.Absent) && b.tags(v) != object.TagNil.Set() {
 			b.check(ir.Ne, v.tag, b.tagConst(object.TagNil), feedback.Metatable)
 		} else if withMeta {
 			b.when(ir.Ne, v.tag, b.tagConst(object.TagNil), hot, func() { b.produce(v) })
-			b.checkNoHandler(t, object.EventIndex, true)
+			b.checkNoMetamethod(t, object.EventIndex, true)
 		} else if b.lua().cache().Failures.Reasons().Has(feedback.Metatable) {
 			b.when(ir.Ne, v.tag, b.tagConst(object.TagNil), hot, func() { b.produce(v) })
-			b.checkNoHandler(t, object.EventIndex, false)
+			b.checkNoMetamethod(t, object.EventIndex, false)
 		} else {
-			b.checkNoHandler(t, object.EventIndex, false)
+			b.checkNoMetamethod(t, object.EventIndex, false)
 		}
 		b.produce(v)
 	}
@@ -153,28 +153,28 @@ func (b *builder) setIndex(t, key, v val) {
 
 // checkRawStore checks that a store over a value with the tag old takes no __newindex.
 func (b *builder) checkRawStore(t val, old func() *ir.Value) {
-	failed := b.lua().cache().Failures.Reasons().Has(feedback.Metatable) || b.gaveUp(feedback.Metatable)
+	failed := b.lua().cache().Failures.Reasons().Has(feedback.Metatable) || b.hasFailed(feedback.Metatable)
 	if !failed && !b.saw(feedback.WithMeta) {
-		b.checkNoHandler(t, object.EventNewIndex, false)
+		b.checkNoMetamethod(t, object.EventNewIndex, false)
 		return
 	}
 	j := b.newJoin()
 	b.when(ir.Ne, old(), b.tagConst(object.TagNil), hot, func() { j.arrive() })
-	b.checkNoHandler(t, object.EventNewIndex, true)
+	b.checkNoMetamethod(t, object.EventNewIndex, true)
 	j.arrive()
 	j.meet(0)
 }
 
-// setRemoved stores into a removed table if the key and the value allow, and reports whether it did.
-func (b *builder) setRemoved(t val, i *ir.Value, v val) bool {
-	o := b.removed(t)
+// setVirtualItem stores into a virtual table if the key and the value allow, and reports whether it did.
+func (b *builder) setVirtualItem(t val, i *ir.Value, v val) bool {
+	o := b.asVirtual(t)
 	n, fixed := b.constant(i)
 	if o == nil || !fixed || b.tags(v).Has(object.TagNil) || n < 1 || n > int64(min(len(o.items())+1, maxVirtualValues)) {
 		return false
 	}
 	vals := slices.Clone(o.vals)
 	if int(n) > len(o.items()) {
-		if o.watched {
+		if o.lengthGuarded {
 			return false
 		}
 		vals = append(vals, val{})
@@ -189,7 +189,7 @@ func (b *builder) setInt(t val, i *ir.Value, v val) {
 	if !b.seenTags().Has(object.TagNil) && b.tags(v) != object.TagNil.Set() {
 		b.check(ir.Ne, v.tag, nilTag, feedback.OperandType)
 	}
-	if o := b.removed(t); o != nil && b.is(o.vals[0], object.TagNil) && b.setRemoved(t, i, v) {
+	if o := b.asVirtual(t); o != nil && b.is(o.vals[0], object.TagNil) && b.setVirtualItem(t, i, v) {
 		b.next()
 		return
 	}
@@ -208,14 +208,14 @@ func (b *builder) setInt(t val, i *ir.Value, v val) {
 		b.setItem(t.bits, i, v)
 		b.next()
 	}
-	if b.saw(feedback.ArrayKey|feedback.SparseKey|feedback.FloatKey) || b.onlyArray() || b.gaveUp(feedback.Bounds) {
+	if b.saw(feedback.ArrayKey|feedback.SparseKey|feedback.FloatKey) || b.onlyArray() || b.hasFailed(feedback.Bounds) {
 		b.when(ir.Below, position, length, hot, inArray)
 	}
-	if !b.saw(feedback.SparseKey|feedback.FloatKey) && !b.gaveUp(feedback.Bounds) {
+	if !b.saw(feedback.SparseKey|feedback.FloatKey) && !b.hasFailed(feedback.Bounds) {
 		b.guard(ir.Eq, position, length, feedback.Bounds)
 	}
 	b.when(ir.Eq, position, length, hot, func() {
-		b.checkNoHandler(t, object.EventNewIndex, b.saw(feedback.WithMeta))
+		b.checkNoMetamethod(t, object.EventNewIndex, b.saw(feedback.WithMeta))
 		b.when(ir.Eq, v.tag, nilTag, hot, b.next)
 		b.push(t, v, b.next, func() { b.setByHelper(vm.HelperSet, t, b.intVal(i), v) })
 	})
@@ -263,11 +263,11 @@ func (b *builder) setHashed(t, key, v val, addr, hash *ir.Value, helper abi.Help
 	b.checkRawStore(t, func() *ir.Value { return old })
 	b.barrier(t.bits, b.tags(v)|b.tags(key))
 	j := b.newJoin()
-	b.when(ir.Eq, old, nilTag, heat(!b.saw(feedback.Absent)), func() {
+	b.when(ir.Eq, old, nilTag, likelihood(!b.saw(feedback.Absent)), func() {
 		b.when(ir.Eq, v.tag, nilTag, hot, b.next)
-		claimed := b.routine(claimRoutine, t.bits, key.bits, hash, addr)
-		b.when(ir.Eq, claimed, b.int(0), cold, func() { b.setByHelper(helper, t, key, v) })
-		j.arrive(claimed)
+		inserted := b.routine(insertRoutine, t.bits, key.bits, hash, addr)
+		b.when(ir.Eq, inserted, b.int(0), cold, func() { b.setByHelper(helper, t, key, v) })
+		j.arrive(inserted)
 	})
 	j.arrive(addr)
 	b.initValue(j.meet(1)[0], nil, 0, untracked, v)
@@ -293,8 +293,8 @@ func (b *builder) storeByHelper(helper abi.Helper, t, key, v val) {
 // afterHelper ends an instruction that a helper has done, which may have widened a guard.
 func (b *builder) afterHelper(results list) {
 	if !b.dead() {
-		b.begin()
-		b.revalidate(results)
+		b.commitToCall()
+		b.checkInvalidated(results)
 		b.finish(results)
 	}
 }

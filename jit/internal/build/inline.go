@@ -27,35 +27,35 @@ const (
 	// The numbers of SSA values after which a compilation inlines no more.
 	quietBudget   = 800  // tiny functions, at sites that are not busy
 	busyBudget    = 2500 // at busy sites
-	removedBudget = 6000 // tiny functions at busy sites, and those that are passed removed objects
+	virtualBudget = 6000 // tiny functions at busy sites, and those that are passed virtual objects
 )
 
 func (b *builder) canInline(p *object.Proto, args list) bool {
-	why := b.obstacle(p, args)
+	why := b.inlineFailure(p, args)
 	if m := b.graph.marker; m != nil && why > stackmap.NotWanted {
-		m.refuse(b.lua(), p, why)
+		m.noteFailedInline(b.lua(), p, why)
 	}
-	return why == stackmap.NoObstacle
+	return why == stackmap.Inlinable
 }
 
-func (b *builder) obstacle(p *object.Proto, args list) stackmap.Obstacle {
+func (b *builder) inlineFailure(p *object.Proto, args list) stackmap.InlineFailure {
 	switch {
 	case p.IsBuiltin || b.st.cold || !b.enabled("inline"):
 		return stackmap.NotWanted
 	case !args.isFixed() || len(args.vals) > maxInlinedArgs:
 		return stackmap.OpenArguments
-	case b.frugal:
+	case b.noInlining:
 		return stackmap.CallerTooLarge
 	}
 	size, depth, copies := len(p.Instrs), 0, 0
-	for f := b.st.frame; f != nil; f = f.site {
+	for f := b.st.frame; f != nil; f = f.inlinedFrom {
 		if depth++; f.proto == p {
 			copies++
 		}
 	}
 	busy := b.lua().cache().Targets.Total() >= uint32(b.Engine.BusyCalls())
-	removed := slices.ContainsFunc(args.vals, func(v val) bool { return b.removed(v) != nil })
-	spent, code := b.f.NumValues()-b.peeled, p.Code.Load()
+	virtuals := slices.ContainsFunc(args.vals, func(v val) bool { return b.asVirtual(v) != nil })
+	used, code := b.f.NumValues()-b.peeled, p.Code.Load()
 	budget := busyBudget
 	switch {
 	case copies > 0 && size<<copies > recursionBudget:
@@ -64,46 +64,46 @@ func (b *builder) obstacle(p *object.Proto, args list) stackmap.Obstacle {
 		return stackmap.CalleeTooLarge
 	case depth > maxInlineDepth:
 		return stackmap.TooDeep
-	case removed && size <= mediumFunction:
-		budget = removedBudget
+	case virtuals && size <= mediumFunction:
+		budget = virtualBudget
 	case !busy:
-		if size > tinyFunction || spent >= quietBudget {
+		if size > tinyFunction || used >= quietBudget {
 			return stackmap.NotWanted
 		}
-	case size <= tinyFunction && !b.loopsOf(p).any:
-		budget = (busyBudget + removedBudget) / 2
-	case size > mediumFunction && !removed && code != nil:
+	case size <= tinyFunction && !b.loopsOf(p).hasLoop:
+		budget = (busyBudget + virtualBudget) / 2
+	case size > mediumFunction && !virtuals && code != nil:
 		return stackmap.NotWanted // it has code already, and does enough to pay for its call
 	}
-	if spent >= budget {
+	if used >= budget {
 		return stackmap.CallerTooLarge
 	}
-	return stackmap.NoObstacle
+	return stackmap.Inlinable
 }
 
 // pushFrame makes f the current frame, called from the instruction being built.
-func (b *builder) pushFrame(f *frame) {
+func (b *builder) pushFrame(f *activation) {
 	from := b.st.frame
-	f.site, f.context = from, from.context.with(uint64(from.pc)).with(uint64(heap.AddressOf(f.proto)))
+	f.inlinedFrom, f.copyID = from, from.copyID.with(uint64(from.pc)).with(uint64(heap.AddressOf(f.proto)))
 	if f.count.Aux&abi.TailCall != 0 {
 		f.caller, f.callerRegs, f.callerEnv, f.onReturn = from.caller, from.callerRegs, from.callerEnv, from.onReturn
 	} else {
-		b.begin()
+		b.commitToCall()
 		f.caller, f.callerEnv = from, b.frameEnv()
 		if !from.proto.IsBuiltin {
 			f.callerRegs = b.liveRegs(from.proto.Liveness().Across(from.pc))
 		}
 	}
 	if f.caller != nil {
-		f.pinned = slices.Clone(f.caller.pinned)
+		f.outerObjects = slices.Clone(f.caller.outerObjects)
 	}
 	f.closure = b.refine(f.closure)
 	for i, v := range f.varArgs {
 		f.varArgs[i] = b.refine(v)
 	}
 	for _, v := range slices.Concat(f.callerRegs, f.varArgs, []val{f.closure}) {
-		if v.object != 0 && !slices.Contains(f.pinned, v.object) {
-			f.pinned = append(f.pinned, v.object)
+		if v.object != 0 && !slices.Contains(f.outerObjects, v.object) {
+			f.outerObjects = append(f.outerObjects, v.object)
 		}
 	}
 	st := b.st
@@ -112,13 +112,13 @@ func (b *builder) pushFrame(f *frame) {
 }
 
 // popFrame goes back from f to its caller, which is then after its call.
-func (b *builder) popFrame(f *frame) {
+func (b *builder) popFrame(f *activation) {
 	st := b.st
 	st.frame, st.regs, st.ownsRegs, st.open, st.env, st.after = f.caller, f.callerRegs, false, list{}, nil, true
 }
 
 // pushBuiltin makes a frame for a builtin that the code stands in for, which keeps args.
-func (b *builder) pushBuiltin(fn val, args ...val) *frame {
+func (b *builder) pushBuiltin(fn val, args ...val) *activation {
 	f := b.newFrame(fn.proto, fn, b.int(0))
 	f.varArgs = slices.Clone(args)
 	b.pushFrame(f)

@@ -99,7 +99,7 @@ func (b *builder) intrinsicFor(p *object.Proto, args list) func(*builder, val, l
 func (b *builder) results(l list) {
 	if !b.dead() {
 		b.st.steps++
-		b.begin()
+		b.commitToCall()
 		b.finish(l)
 	}
 }
@@ -110,7 +110,7 @@ func (b *builder) result(vals ...val) { b.results(list{vals: vals}) }
 func (b *builder) switchArg(args []val, i int, handled object.TagSet, body func(v val, tag object.Tag)) {
 	seen := object.TagSet(b.lua().cache().ArgTags[min(i, 2)].Load())
 	if seen&^handled != 0 {
-		b.giveUp(feedback.OperandType)
+		b.stopSpeculating(feedback.OperandType)
 	}
 	b.switchTag(args[i], seen, handled, body)
 }
@@ -149,7 +149,7 @@ func (b *builder) selectArgs(_ val, args list) {
 		return
 	}
 	if in.Op != bytecode.Call || in.D&bytecode.OpenResults != 0 || in.C != 1 || len(rest.vals) > 0 && !rest.isFixed() {
-		b.takeGeneral()
+		b.takeGeneric()
 		return
 	}
 	// Only the first result is wanted.
@@ -188,7 +188,7 @@ func (b *builder) tonumber(args []val) {
 func (b *builder) rawequal(args []val) {
 	x, y := b.refine(args[0]), b.refine(args[1])
 	if b.is(x, object.TagFloat) || b.is(y, object.TagFloat) {
-		b.takeGeneral()
+		b.takeGeneric()
 		return
 	}
 	b.checkTags(x, wordKeyTags|object.TagNil.Set(), feedback.OperandType)

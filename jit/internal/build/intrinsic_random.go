@@ -32,7 +32,7 @@ func (b *builder) random(args []val) {
 	for shift := int64(1); shift < 64; shift *= 2 {
 		mask = b.op(ir.Or, mask, b.opConst(ir.Shr, mask, shift))
 	}
-	c := b.beginCycle()
+	c := b.beginLocalLoop()
 	r := b.op(ir.And, b.randomBits(), mask)
 	b.when(ir.Above, r, span, hot, func() { c.repeat() })
 	b.result(b.intVal(b.op(ir.Add, low, r)))

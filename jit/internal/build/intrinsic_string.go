@@ -22,14 +22,14 @@ func (b *builder) stringByte(args []val) {
 		return
 	}
 	position := b.add(i, -1)
-	if b.gaveUp(feedback.Bounds) {
+	if b.hasFailed(feedback.Bounds) {
 		b.when(ir.Gt, i, b.stringLen(s), hot, func() { b.result() })
 	}
 	b.check(ir.Below, position, b.stringLen(s), feedback.Bounds)
 	b.check(ir.Below, b.add(position, int64(n-1)), b.stringLen(s), feedback.Bounds)
 	bytes := make([]val, n)
 	for k := range bytes {
-		bytes[k] = b.intVal(b.loadAt(b.holder(s), position, stringByte.plus(int64(k))))
+		bytes[k] = b.intVal(b.loadAt(b.stringStorage(s), position, stringByte.plus(int64(k))))
 	}
 	b.result(bytes...)
 }
@@ -43,22 +43,22 @@ func (b *builder) stringSub(args []val) {
 		return
 	}
 	length, zero := b.stringLen(s), b.int(0)
-	if first == last && !b.gaveUp(feedback.Bounds) {
+	if first == last && !b.hasFailed(feedback.Bounds) {
 		b.guard(ir.Below, b.add(first, -1), length, feedback.Bounds)
 	}
 	if first == last {
-		b.when(ir.Below, b.add(first, -1), length, hot, func() { b.result(b.char(b.loadAt(b.holder(s), b.add(first, -1), stringByte))) })
+		b.when(ir.Below, b.add(first, -1), length, hot, func() { b.result(b.char(b.loadAt(b.stringStorage(s), b.add(first, -1), stringByte))) })
 	}
 	fromEnd := func(i *ir.Value) *ir.Value { return b.choose(ir.Lt, i, zero, b.add(b.op(ir.Add, length, i), 1), i) }
 	first, last = fromEnd(first), fromEnd(last)
 	first, last = b.choose(ir.Lt, first, b.int(1), b.int(1), first), b.choose(ir.Gt, last, length, length, last)
 	b.when(ir.Gt, first, last, hot, func() { b.result(b.literal(object.Empty.Value())) })
 	position := b.add(first, -1)
-	b.when(ir.Eq, first, last, hot, func() { b.result(b.char(b.loadAt(b.holder(s), position, stringByte))) })
+	b.when(ir.Eq, first, last, hot, func() { b.result(b.char(b.loadAt(b.stringStorage(s), position, stringByte))) })
 	n := b.op(ir.Sub, last, position)
 	b.check(ir.BelowEq, n, b.int(object.LongString), feedback.Domain)
 	b.result(b.newString(n, func(to *ir.Value) {
-		b.copyBytes(to, b.add(b.op(ir.Add, b.holder(s), position), int64(object.StringData)), n)
+		b.copyBytes(to, b.add(b.op(ir.Add, b.stringStorage(s), position), int64(object.StringData)), n)
 	}))
 }
 

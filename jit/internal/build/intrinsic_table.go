@@ -14,11 +14,11 @@ func (b *builder) ipairs(args []val) {
 // plainTable returns argument 0 as a table that has none of the given metamethods.
 func (b *builder) plainTable(args []val, events ...object.Event) val {
 	if object.TagSet(b.lua().cache().ArgTags[0].Load())&^object.TagTable.Set() != 0 {
-		b.giveUp(feedback.OperandType)
+		b.stopSpeculating(feedback.OperandType)
 	}
 	t := b.expect(args[0], object.TagTable)
 	for _, e := range events {
-		b.checkNoHandler(t, e, b.saw(feedback.WithMeta))
+		b.checkNoMetamethod(t, e, b.saw(feedback.WithMeta))
 	}
 	return t
 }
@@ -37,7 +37,7 @@ func (b *builder) setmetatable(args []val) {
 		if b.dead() {
 			return
 		}
-		if o := b.removed(t); o != nil {
+		if o := b.asVirtual(t); o != nil {
 			b.setVirtual(o, 0, meta)
 		} else {
 			addr := b.word(meta)
@@ -69,7 +69,7 @@ func (b *builder) getmetatable(args []val) {
 
 func (b *builder) rawget(args []val) {
 	t := b.plainTable(args)
-	b.giveUp(feedback.Bounds)
+	b.stopSpeculating(feedback.Bounds)
 	b.switchArg(args, 1, wordKeyTags|object.TagInt.Set()|object.TagString.Set(), func(key val, tag object.Tag) {
 		switch tag {
 		case object.TagInt:
@@ -88,7 +88,7 @@ func (b *builder) tableInsert(args []val) {
 		return
 	}
 	i := b.add(b.arrayLen(t), 1)
-	if b.setRemoved(t, i, v) {
+	if b.setVirtualItem(t, i, v) {
 		b.result()
 		return
 	}
@@ -104,7 +104,7 @@ func (b *builder) tableRemove(args []val) {
 	t := b.materialize(b.plainTable(args, object.EventLen))
 	b.check(ir.Ne, b.arrayLen(t), b.int(0), feedback.Bounds)
 	last := b.item(t, b.arrayLen(t))
-	b.pop(t, func() { b.result(last) }, b.takeGeneral)
+	b.pop(t, func() { b.result(last) }, b.takeGeneric)
 }
 
 func (b *builder) tableUnpack(args []val) {
@@ -121,8 +121,8 @@ func (b *builder) tableUnpack(args []val) {
 	if usual, stable := b.usualCount(); !ok {
 		n, ok = int64(usual), stable
 	}
-	if !ok || n < 0 || n > maxGuessedCount {
-		b.takeGeneral()
+	if !ok || n < 0 || n > maxSpeculatedCount {
+		b.takeGeneric()
 		return
 	}
 	b.check(ir.Eq, count, b.int(n), feedback.ValueCount)
@@ -147,7 +147,7 @@ func (b *builder) nextAfter(args []val) {
 		j.arrive(b.cursorAfter(t, key))
 	}
 	cursor := j.meet(1)[0]
-	b.reportToil() // that of the last time
+	b.flushWork() // that of the last time
 	addr := b.routine(nextRoutine, t.bits, cursor, b.shapeTable())
 	bits, tag := b.arg(1), b.arg(2)
 	b.when(ir.Eq, addr, b.int(0), hot, func() { b.result(b.nilVal()) })

@@ -14,10 +14,10 @@ import (
 type member struct {
 	offset int64
 	size   uintptr
-	class  class
+	class  aliasClass
 }
 
-func at(offset, size uintptr, c class) member { return member{int64(offset), size, c} }
+func at(offset, size uintptr, c aliasClass) member { return member{int64(offset), size, c} }
 
 func (m member) loadOp() ir.Op  { return ir.Load8 + ir.Op(bits.TrailingZeros64(uint64(m.size))) }
 func (m member) storeOp() ir.Op { return m.loadOp() - ir.Load8 + ir.Store8 }
@@ -45,12 +45,12 @@ var (
 	entryHash    = at(unsafe.Offsetof(object.Entry{}.Hash), 4, untracked)
 	entryNext    = at(unsafe.Offsetof(object.Entry{}.Next), 4, untracked)
 
-	stringHash     = at(unsafe.Offsetof(object.String{}.CachedHash), 4, untracked)
-	stringLen      = at(unsafe.Offsetof(object.String{}.Len), 4, immutable)
-	stringIsPrefix = at(unsafe.Offsetof(object.String{}.Small), 1, immutable)
-	prefixStore    = at(unsafe.Offsetof(object.Prefix{}.Store), 8, immutable)
-	stringByte     = at(object.StringData, 1, immutable)
-	stringWord     = at(object.StringData, 8, immutable)
+	stringHash       = at(unsafe.Offsetof(object.String{}.CachedHash), 4, untracked)
+	stringLen        = at(unsafe.Offsetof(object.String{}.Len), 4, immutable)
+	stringIsAppended = at(unsafe.Offsetof(object.String{}.Small), 1, immutable)
+	appendBuffer     = at(unsafe.Offsetof(object.Prefix{}.Store), 8, immutable)
+	stringByte       = at(object.StringData, 1, immutable)
+	stringWord       = at(object.StringData, 8, immutable)
 
 	closureProto   = at(unsafe.Offsetof(object.Closure{}.ProtoAddr), 8, immutable)
 	protoEntry     = at(unsafe.Offsetof(object.Proto{}.Entry), 8, published)
@@ -73,13 +73,13 @@ var (
 	threadParent = at(unsafe.Offsetof(object.Thread{}.Parent), 8, untracked)
 	threadPinned = at(unsafe.Offsetof(object.Thread{}.Pinned), 4, untracked)
 
-	ctxTransfer   = at(unsafe.Offsetof(abi.Context{}.Transfer), 8, untracked)
-	ctxThread     = at(unsafe.Offsetof(abi.Context{}.Thread), 8, untracked)
-	ctxStackLimit = at(unsafe.Offsetof(abi.Context{}.StackLimit), 8, untracked)
-	ctxStringMeta = at(unsafe.Offsetof(abi.Context{}.StringMeta), 8, settings)
-	ctxNumberMeta = at(unsafe.Offsetof(abi.Context{}.NumberMeta), 8, settings)
-	ctxCountdown  = at(unsafe.Offsetof(abi.Context{}.Countdown), 8, untracked)
-	ctxWatch      = at(unsafe.Offsetof(abi.Context{}.Watch), 8, settings)
+	ctxTransfer    = at(unsafe.Offsetof(abi.Context{}.Transfer), 8, untracked)
+	ctxThread      = at(unsafe.Offsetof(abi.Context{}.Thread), 8, untracked)
+	ctxStackLimit  = at(unsafe.Offsetof(abi.Context{}.StackLimit), 8, untracked)
+	ctxStringMeta  = at(unsafe.Offsetof(abi.Context{}.StringMeta), 8, changedByCalls)
+	ctxNumberMeta  = at(unsafe.Offsetof(abi.Context{}.NumberMeta), 8, changedByCalls)
+	ctxCountdown   = at(unsafe.Offsetof(abi.Context{}.Countdown), 8, untracked)
+	ctxBreakpoints = at(unsafe.Offsetof(abi.Context{}.Watch), 8, changedByCalls)
 
 	// A State starts with its context, so these are relative to that.
 	keyCache      = unsafe.Offsetof(vm.State{}.Space) + unsafe.Offsetof(object.Space{}.Keys)
@@ -115,4 +115,4 @@ func randomWord(i int) member {
 	return at(unsafe.Offsetof(vm.State{}.Random)+8*uintptr(i), 8, untracked)
 }
 
-func closureBox(i int, c class) member { return at(object.ClosureBoxes+8*uintptr(i), 8, c) }
+func closureBox(i int, c aliasClass) member { return at(object.ClosureBoxes+8*uintptr(i), 8, c) }

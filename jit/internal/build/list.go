@@ -12,8 +12,8 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// maxGuessedCount bounds the open values whose number is worth guessing.
-const maxGuessedCount = 8
+// maxSpeculatedCount bounds the open values whose number is worth speculating on.
+const maxSpeculatedCount = 8
 
 // after returns l with vals in front.
 func (l list) after(vals ...val) list {
@@ -59,7 +59,7 @@ func (b *builder) pass(l list) *ir.Value {
 	}
 	count, shift := b.countOf(l), int64(len(vals))*abi.ValueSize
 	if len(vals) > vm.MinTransfer || l.tail == stackmap.VarArgTail || !l.isFixed() && len(vals) > 0 {
-		b.rarely(count, vm.MinTransfer, func() { b.helper(vm.HelperTransfer, count) })
+		b.whenAbove(count, vm.MinTransfer, func() { b.helper(vm.HelperTransfer, count) })
 	}
 	if l.isFixed() && len(vals) == 0 {
 		return count
@@ -67,7 +67,7 @@ func (b *builder) pass(l list) *ir.Value {
 	transfer := b.transfer()
 	if l.tail == stackmap.VarArgTail || !l.isFixed() && len(vals) > 0 {
 		// Last first, as the tail may be moving up within the area.
-		done, c := b.newJoin(), b.beginCycle(b.tailCount(l))
+		done, c := b.newJoin(), b.beginLocalLoop(b.tailCount(l))
 		b.when(ir.Eq, c.vars[0], b.int(0), hot, func() { done.arrive() })
 		i := b.add(c.vars[0], -1)
 		b.initValue(transfer, b.opConst(ir.Shl, i, 4), shift, untracked, b.tailValue(l, i))
@@ -99,7 +99,7 @@ func (b *builder) take(l list, n int) []val {
 	return vals
 }
 
-// takeResults is take for the results of a call, which guesses that there are
+// takeResults is take for the results of a call, which speculates that there are
 // enough of them and that the first has the type that it always had.
 func (b *builder) takeResults(l list, n int) []val {
 	if n <= len(l.vals) || l.isFixed() {
@@ -109,7 +109,7 @@ func (b *builder) takeResults(l list, n int) []val {
 	if b.lua().code().Op != bytecode.Call {
 		seen = 0
 	}
-	if (seen == 0 || seen != object.ManyCounts && int(seen-1) >= n) && !b.gaveUp(feedback.ValueCount) {
+	if (seen == 0 || seen != object.ManyCounts && int(seen-1) >= n) && !b.hasFailed(feedback.ValueCount) {
 		b.guard(ir.Ge, b.tailCount(l), b.int(int64(n-len(l.vals))), feedback.ValueCount)
 		l = b.spread(l, n)
 	}
@@ -130,7 +130,7 @@ func (b *builder) spread(l list, n int) list {
 // usualCount returns the number of open values that the instruction has always made.
 func (b *builder) usualCount() (int, bool) {
 	seen := object.Count(b.lua().instr().Aux.Load())
-	return int(seen) - 1, seen != 0 && seen <= maxGuessedCount+1 && !b.gaveUp(feedback.ValueCount)
+	return int(seen) - 1, seen != 0 && seen <= maxSpeculatedCount+1 && !b.hasFailed(feedback.ValueCount)
 }
 
 // fixCount guards that l has the number of values that the instruction has always
@@ -144,7 +144,7 @@ func (b *builder) fixCount(l list) list {
 	return b.spread(l, n)
 }
 
-func (b *builder) varArg(f *frame, in bytecode.Instr) {
+func (b *builder) varArg(f *activation, in bytecode.Instr) {
 	l := list{vals: f.varArgs}
 	if f.stackVarArgs {
 		l = b.fixCount(list{tail: stackmap.VarArgTail})

@@ -13,11 +13,11 @@ import (
 // A loopTable has the loops of a function as ranges of instructions that nest.
 type loopTable struct {
 	end     []bytecode.PC // for each header, and -1 elsewhere
-	any     bool
+	hasLoop bool
 	targets []bool // the instructions that something jumps to
 }
 
-func (j *job) loopsOf(p *object.Proto) *loopTable {
+func (j *compilation) loopsOf(p *object.Proto) *loopTable {
 	if t := j.loops[p]; t != nil {
 		return t
 	}
@@ -28,7 +28,7 @@ func (j *job) loopsOf(p *object.Proto) *loopTable {
 			t.targets[target] = true
 		}
 		if in.Op == bytecode.Loop || in.Op == bytecode.ForLoop {
-			t.end[in.D], t.any = bytecode.PC(pc), true
+			t.end[in.D], t.hasLoop = bytecode.PC(pc), true
 		}
 	}
 	// With goto, loops can overlap. The earlier one then takes in the later.
@@ -44,8 +44,8 @@ func (j *job) loopsOf(p *object.Proto) *loopTable {
 // loopHints is what earlier rounds found out about one loop.
 type loopHints struct {
 	unpeeled bool
-	written  classSet
-	places   map[context]placeHint // by the path to a register or a field
+	written  aliasSet
+	places   map[stableID]placeHint // by the path to a register or a field
 }
 
 type placeHint struct {
@@ -61,13 +61,13 @@ type loopBuild struct {
 	tentative bool // it is peeled only in the hope of a gain
 	limit     int  // the number of values at which that hope ends
 	hints     *loopHints
-	back      []*state
+	back      []*abstractState
 }
 
 // unpeel starts the build again, with the loop not peeled.
 func (l *loopBuild) unpeel() {
 	l.hints.unpeeled = true
-	panic(abandon{})
+	panic(bailout{})
 }
 
 const (
@@ -102,34 +102,34 @@ func (b *builder) peeledSize(p *object.Proto, first, last bytecode.PC, depth int
 // guards and loads in it dominate those of the loop proper, which makes the
 // invariant ones redundant, and it settles types such as that of a sum that starts
 // as the integer 0. The same peeling makes a loop with a jump into its middle reducible.
-func (b *builder) buildLoop(f *frame, header, end bytecode.PC) {
-	entersMiddle := slices.ContainsFunc(f.pending[header+1:end+1], func(edges []*state) bool { return len(edges) > 0 })
+func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
+	entersMiddle := slices.ContainsFunc(f.pending[header+1:end+1], func(edges []*abstractState) bool { return len(edges) > 0 })
 	if !entersMiddle && len(f.pending[header]) == 0 {
 		return
 	}
-	outer, outerContext := b.current, f.context
+	outer, outerID := b.current, f.copyID
 	if outer != nil && outer.tentative {
 		outer.unpeel()
 	}
-	id := outerContext.with(uint64(header))
+	id := outerID.with(uint64(header))
 	if b.hints[id] == nil {
-		b.hints[id] = &loopHints{places: map[context]placeHint{},
-			unpeeled: b.peeledSize(f.proto, header+1, end, 0) > maxPeeledInstrs || b.frugal || !b.enabled("peel")}
+		b.hints[id] = &loopHints{places: map[stableID]placeHint{},
+			unpeeled: b.peeledSize(f.proto, header+1, end, 0) > maxPeeledInstrs || b.noInlining || !b.enabled("peel")}
 	}
 	hints := b.hints[id]
 	pass := func(l *loopBuild, copy uint64) {
-		b.current, f.building, f.context = l, append(f.building, l), id.with(copy)
+		b.current, f.building, f.copyID = l, append(f.building, l), id.with(copy)
 		b.walk(f, header, end)
-		b.current, f.building, f.context = outer, f.building[:len(f.building)-1], outerContext
+		b.current, f.building, f.copyID = outer, f.building[:len(f.building)-1], outerID
 	}
 
 	written := allMemory
-	if peel := !hints.unpeeled && slices.ContainsFunc(f.pending[header], func(e *state) bool { return !e.cold }); peel || entersMiddle {
-		var before state
+	if peel := !hints.unpeeled && slices.ContainsFunc(f.pending[header], func(e *abstractState) bool { return !e.cold }); peel || entersMiddle {
+		var before abstractState
 		if !entersMiddle {
 			b.merge(f.pending[header], f.proto.Liveness().Before(header))
 			before = *b.fork(nil)
-			f.pending[header] = []*state{b.st}
+			f.pending[header] = []*abstractState{b.st}
 		}
 		l, values := &loopBuild{header: header, tentative: !entersMiddle, hints: hints, limit: b.f.NumValues() + maxPeeledValues}, b.f.NumValues()
 		pass(l, 1)
@@ -149,12 +149,12 @@ func (b *builder) buildLoop(f *frame, header, end bytecode.PC) {
 	live := f.proto.Liveness().Before(header)
 	b.merge(f.pending[header], live)
 	h := b.openHeader(f, header, end, hints, written)
-	f.pending[header] = []*state{b.detach()}
+	f.pending[header] = []*abstractState{b.detach()}
 	l := &loopBuild{header: header, hints: hints}
 	first := b.f.NumValues()
 	if pass(l, 2); len(l.back) > 0 {
 		b.merge(l.back, live)
-		b.toilOfLongCode(first)
+		b.chargeLongCode(first)
 		h.close(f)
 	}
 }
@@ -175,24 +175,24 @@ func (b *builder) jumpBack(target bytecode.PC) {
 	l.back = append(l.back, b.detach())
 }
 
-// A header is the start of a loop proper: a state whose values are guesses.
+// A header is the start of a loop proper: a state whose values are speculations.
 type header struct {
 	b       *builder
 	pc      bytecode.PC
 	live    bytecode.RegSet
 	block   *ir.Block
-	state   *state
+	state   *abstractState
 	hints   *loopHints
-	written classSet
+	written aliasSet
 	roots   []val
-	paths   []context // of roots
+	paths   []stableID // of roots
 	sets    map[*ir.Value]object.TagSet
-	// matched pairs each removed object of the header with that of the back edge.
+	// matched pairs each virtual object of the header with that of the back edge.
 	matched map[stackmap.ObjectID]stackmap.ObjectID
 }
 
 // openHeader starts a loop from the current state.
-func (b *builder) openHeader(f *frame, pc, end bytecode.PC, hints *loopHints, written classSet) *header {
+func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHints, written aliasSet) *header {
 	h := &header{b: b, pc: pc, live: f.proto.Liveness().Before(pc), hints: hints, written: written, sets: map[*ir.Value]object.TagSet{}}
 	var assigned bytecode.RegSet
 	for at := pc; at <= end; at++ {
@@ -204,17 +204,17 @@ func (b *builder) openHeader(f *frame, pc, end bytecode.PC, hints *loopHints, wr
 		}
 	}
 	var varies []bool
-	for i := range f.pinned {
-		h.paths, varies = append(h.paths, context(256+i)), append(varies, false)
+	for i := range f.outerObjects {
+		h.paths, varies = append(h.paths, stableID(256+i)), append(varies, false)
 	}
 	for r := range h.live.All() {
-		h.paths, varies = append(h.paths, context(r)), append(varies, assigned.Has(r))
+		h.paths, varies = append(h.paths, stableID(r)), append(varies, assigned.Has(r))
 	}
 
 	// Allocate what must be, until that takes nothing else with it.
 	for before := -1; before != b.f.NumValues(); {
 		before = b.f.NumValues()
-		h.visit(b.roots(b.st, h.live), varies, func(v *val, path context, _ bool) {
+		h.visit(b.roots(b.st, h.live), varies, func(v *val, path stableID, _ bool) {
 			if v.object != 0 && hints.places[path].escapes {
 				*v = b.materialize(*v)
 			}
@@ -228,7 +228,7 @@ func (b *builder) openHeader(f *frame, pc, end bytecode.PC, hints *loopHints, wr
 		return phis[len(phis)-1]
 	}
 	h.roots = b.roots(b.st, h.live)
-	objects := h.visit(h.roots, varies, func(v *val, path context, varies bool) {
+	objects := h.visit(h.roots, varies, func(v *val, path stableID, varies bool) {
 		hint := hints.places[path]
 		if v.object != 0 || !varies && !hint.varies {
 			return
@@ -262,12 +262,12 @@ func (b *builder) openHeader(f *frame, pc, end bytecode.PC, hints *loopHints, wr
 	return h
 }
 
-// visit calls f on each of roots and on each field of the removed objects that they
+// visit calls f on each of roots and on each field of the virtual objects that they
 // reach, with a path that names the place. It returns copies of those objects with
 // the fields as f leaves them.
-func (h *header) visit(roots []val, varies []bool, f func(v *val, path context, varies bool)) (objects []*virtual) {
-	var visit func(v *val, path context, varies bool)
-	visit = func(v *val, path context, varies bool) {
+func (h *header) visit(roots []val, varies []bool, f func(v *val, path stableID, varies bool)) (objects []*virtual) {
+	var visit func(v *val, path stableID, varies bool)
+	visit = func(v *val, path stableID, varies bool) {
 		*v = h.b.refine(*v)
 		if f(v, path, varies); v.object == 0 || slices.ContainsFunc(objects, func(o *virtual) bool { return o.id == v.object }) {
 			return
@@ -276,7 +276,7 @@ func (h *header) visit(roots []val, varies []bool, f func(v *val, path context, 
 		o = o.with(slices.Clone(o.vals))
 		objects = append(objects, o)
 		for i := range o.vals {
-			visit(&o.vals[i], path.with(uint64(i)), varies && (i > 0 || o.kind != stackmap.RemovedTable))
+			visit(&o.vals[i], path.with(uint64(i)), varies && (i > 0 || o.kind != stackmap.VirtualTable))
 		}
 	}
 	for i := range roots {
@@ -285,18 +285,18 @@ func (h *header) visit(roots []val, varies []bool, f func(v *val, path context, 
 	return objects
 }
 
-// close ends the current path by the back edge, if it bears out the header's guesses.
-func (h *header) close(f *frame) {
+// close ends the current path by the back edge, if it bears out the header's speculations.
+func (h *header) close(f *activation) {
 	b := h.b
 	if wrong := changed(h.state, b.st) &^ h.written; wrong != 0 {
 		h.hints.written |= wrong
 		b.again = true
 	}
-	// Allocate the objects that the header does not have removed, until that takes
+	// Allocate the objects that the header does not keep virtual, until that takes
 	// nothing else with it.
 	for before := -1; before != b.f.NumValues(); {
 		before = b.f.NumValues()
-		h.pair(func(want, have val, _ context) {
+		h.pair(func(want, have val, _ stableID) {
 			if want.object == 0 && have.object != 0 {
 				b.materialize(have)
 			}
@@ -307,19 +307,19 @@ func (h *header) close(f *frame) {
 	f.pc, b.st.env, b.st.after = h.pc, nil, false
 	steps := b.st.steps
 	b.st.steps = 0
-	snapshot := b.snapshot(feedback.Collector)
-	b.effect(ir.Poll, ir.Void, int64(steps)).State = snapshot
+	state := b.frameState(feedback.Collector)
+	b.effect(ir.Poll, ir.Void, int64(steps)).State = state
 	b.goTo(h.block)
 	b.detach()
 }
 
 // pair calls f on each place of the header with the value that the back edge has there.
-func (h *header) pair(f func(want, have val, path context)) {
+func (h *header) pair(f func(want, have val, path stableID)) {
 	b := h.b
 	h.matched = map[stackmap.ObjectID]stackmap.ObjectID{}
 	taken := map[stackmap.ObjectID]bool{}
-	var visit func(want, have val, path context)
-	visit = func(want, have val, path context) {
+	var visit func(want, have val, path stableID)
+	visit = func(want, have val, path stableID) {
 		if have = b.refine(have); want.object != 0 && have.object != 0 && h.matched[want.object] == 0 && !taken[have.object] {
 			if w, o := h.state.objects[h.state.find(want.object)], b.virtualOf(have.object); w.sameForm(o) {
 				h.matched[want.object], taken[have.object] = have.object, true
@@ -337,7 +337,7 @@ func (h *header) pair(f func(want, have val, path context)) {
 
 // connect gives the phis of want their arguments from the back edge, or else notes
 // what the next round must allow for.
-func (h *header) connect(want, have val, path context) {
+func (h *header) connect(want, have val, path stableID) {
 	b := h.b
 	hint := h.hints.places[path]
 	old := hint

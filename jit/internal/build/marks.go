@@ -20,13 +20,13 @@ type marker struct {
 }
 
 type lineKey struct {
-	parent *stackmap.Frame
+	parent *stackmap.VirtualFrame
 	proto  *object.Proto
 	line   int
 }
 
-func (m *marker) lineOf(f *frame) int32 {
-	at := &stackmap.Frame{Position: stackmap.Position{Proto: f.proto, PC: f.pc}}
+func (m *marker) lineOf(f *activation) int32 {
+	at := &stackmap.VirtualFrame{Position: stackmap.Position{Proto: f.proto, PC: f.pc}}
 	if f.caller != nil {
 		parent := m.lineOf(f.caller)
 		at.Parent = m.Lines[parent]
@@ -40,7 +40,7 @@ func (m *marker) lineOf(f *frame) int32 {
 	return i
 }
 
-func (m *marker) note(v *ir.Value, f *frame) {
+func (m *marker) note(v *ir.Value, f *activation) {
 	if f == nil || v.Op == ir.Callee || v.Op == ir.CountWord || v.Op == ir.Phi || v.Op == ir.Jump {
 		return
 	}
@@ -50,10 +50,10 @@ func (m *marker) note(v *ir.Value, f *frame) {
 	m.byValue[v.ID] = m.lineOf(f) + 1
 }
 
-func (m *marker) refuse(f *frame, callee *object.Proto, why stackmap.Obstacle) {
-	r := stackmap.Refusal{Position: stackmap.Position{Proto: f.proto, PC: f.pc}, Callee: callee, Why: why}
-	if !slices.Contains(m.Refusals, r) {
-		m.Refusals = append(m.Refusals, r)
+func (m *marker) noteFailedInline(f *activation, callee *object.Proto, why stackmap.InlineFailure) {
+	r := stackmap.FailedInline{Position: stackmap.Position{Proto: f.proto, PC: f.pc}, Callee: callee, Why: why}
+	if !slices.Contains(m.FailedInlines, r) {
+		m.FailedInlines = append(m.FailedInlines, r)
 	}
 }
 

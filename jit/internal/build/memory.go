@@ -8,24 +8,24 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// A class is a part of memory that no store to another class can change. A state
+// An aliasClass is a part of memory that no store to another class can change. A state
 // has a version of each, and loads of one address in one version are one value.
-type class uint8
+type aliasClass uint8
 
 const (
-	shapes class = iota
+	shapes aliasClass = iota
 	slotStorage
 	metatables
 	arrayStorage
 	lengths
 	itemTags
 	itemPayloads
-	settings // of the State, and all else that only a call changes
+	changedByCalls // of the State, and all else that only a call changes
 	goScalars
 	// The last two stand for the flags of the write barrier, which only collection
 	// and Reset raise again.
 	scannedFlags
-	imageFlags
+	snapshotFlags
 
 	firstField
 	firstBox   = firstField + fieldClasses
@@ -41,26 +41,26 @@ const (
 
 type memory [numClasses]ir.Version
 
-type classSet uint64
+type aliasSet uint64
 
-func (c class) set() classSet { return 1 << c }
+func (c aliasClass) set() aliasSet { return 1 << c }
 
 const (
-	allMemory classSet = 1<<numClasses - 1
-	allFields classSet = 1<<firstBox - 1<<firstField
+	allMemory aliasSet = 1<<numClasses - 1
+	allFields aliasSet = 1<<firstBox - 1<<firstField
 	// tableStructure is what a store that Go performs may change besides a value.
-	tableStructure classSet = 1<<shapes | 1<<slotStorage | 1<<arrayStorage | 1<<lengths | 1<<itemTags | 1<<itemPayloads
+	tableStructure aliasSet = 1<<shapes | 1<<slotStorage | 1<<arrayStorage | 1<<lengths | 1<<itemTags | 1<<itemPayloads
 )
 
 // fieldClass does not use the key's own hash, which differs from run to run.
-func fieldClass(key *object.String) class {
+func fieldClass(key *object.String) aliasClass {
 	h := fnv.New32a()
 	h.Write(key.Bytes())
-	return firstField + class(h.Sum32()%fieldClasses)
+	return firstField + aliasClass(h.Sum32()%fieldClasses)
 }
 
-func changed(x, y *state) (set classSet) {
-	for c := class(0); c < numClasses && x.memory != y.memory; c++ {
+func changed(x, y *abstractState) (set aliasSet) {
+	for c := aliasClass(0); c < numClasses && x.memory != y.memory; c++ {
 		if x.memory[c] != y.memory[c] {
 			set |= c.set()
 		}
@@ -69,7 +69,7 @@ func changed(x, y *state) (set classSet) {
 }
 
 // clobber forgets what is known of the given classes.
-func (b *builder) clobber(set classSet) {
+func (b *builder) clobber(set aliasSet) {
 	if set == 0 || b.dead() {
 		return
 	}
@@ -79,14 +79,14 @@ func (b *builder) clobber(set classSet) {
 		*b.st.memory = *shared
 	}
 	b.versions++
-	for c := class(0); set != 0; c, set = c+1, set>>1 {
+	for c := aliasClass(0); set != 0; c, set = c+1, set>>1 {
 		if set&1 != 0 {
 			b.st.memory[c] = b.versions
 		}
 	}
 }
 
-func (b *builder) version(c class) ir.Version {
+func (b *builder) version(c aliasClass) ir.Version {
 	switch c {
 	case immutable:
 		return ir.Immutable
@@ -98,8 +98,8 @@ func (b *builder) version(c class) ir.Version {
 	return b.st.memory[c]
 }
 
-// place returns the key of a load of m at base, plus index if that is not nil.
-func (b *builder) place(base, index *ir.Value, m member) key {
+// loadKey returns the key of a load of m at base, plus index if that is not nil.
+func (b *builder) loadKey(base, index *ir.Value, m member) key {
 	k := key{op: m.loadOp(), x: b.resolve(base), aux: m.offset, memory: b.version(m.class)}
 	if index != nil {
 		if n, ok := b.constant(index); ok && uint64(n) < 1<<24 {
@@ -114,7 +114,7 @@ func (b *builder) place(base, index *ir.Value, m member) key {
 func (b *builder) load(base *ir.Value, m member) *ir.Value { return b.loadAt(base, nil, m) }
 
 func (b *builder) loadAt(base, index *ir.Value, m member) *ir.Value {
-	k := b.place(base, index, m)
+	k := b.loadKey(base, index, m)
 	if m.class >= untracked {
 		return b.instantiate(k, ir.Word)
 	}
@@ -134,7 +134,7 @@ func (b *builder) storeAt(base, index *ir.Value, m member, v *ir.Value) {
 func (b *builder) init(base *ir.Value, m member, v *ir.Value) { b.initAt(base, nil, m, v) }
 
 func (b *builder) initAt(base, index *ir.Value, m member, v *ir.Value) {
-	if k := b.place(base, index, m); k.y == nil {
+	if k := b.loadKey(base, index, m); k.y == nil {
 		b.effect(m.storeOp(), ir.Void, k.aux, v, k.x)
 	} else {
 		b.effect(m.storeOp(), ir.Void, k.aux, v, k.x, k.y)
@@ -148,13 +148,13 @@ func (b *builder) assume(base, index *ir.Value, m member, v *ir.Value) {
 		if v.Type == ir.Float {
 			v = b.op(ir.FloatBits, v)
 		}
-		b.remember(b.place(base, index, m), v)
+		b.remember(b.loadKey(base, index, m), v)
 	}
 }
 
 // valueMembers returns the two words of a Lua value at offset. Those of an array
 // are in different classes, so that a store of the same type keeps the tags known.
-func valueMembers(offset int64, c class) (bits, tag member) {
+func valueMembers(offset int64, c aliasClass) (bits, tag member) {
 	bits, tag = member{offset, 8, c}, member{offset + abi.TagOffset, 8, c}
 	if c == itemPayloads {
 		tag.class = itemTags
@@ -162,16 +162,16 @@ func valueMembers(offset int64, c class) (bits, tag member) {
 	return bits, tag
 }
 
-func (b *builder) loadValue(base, index *ir.Value, offset int64, c class) val {
+func (b *builder) loadValue(base, index *ir.Value, offset int64, c aliasClass) val {
 	bits, tag := valueMembers(offset, c)
 	t := b.loadAt(base, index, tag)
 	return b.refine(b.dynamic(t, b.loadAt(base, index, bits), object.AnyTag))
 }
 
 // storeValue stores an allocated value, and leaves out a tag that is there already.
-func (b *builder) storeValue(base, index *ir.Value, offset int64, c class, v val) {
+func (b *builder) storeValue(base, index *ir.Value, offset int64, c aliasClass, v val) {
 	bits, tag := valueMembers(offset, c)
-	old := b.lookup(b.place(base, index, tag))
+	old := b.lookup(b.loadKey(base, index, tag))
 	sameTag := old != nil && b.resolve(old) == b.resolve(v.tag)
 	b.storeAt(base, index, bits, v.bits)
 	if sameTag {
@@ -183,7 +183,7 @@ func (b *builder) storeValue(base, index *ir.Value, offset int64, c class, v val
 	}
 }
 
-func (b *builder) initValue(base, index *ir.Value, offset int64, c class, v val) {
+func (b *builder) initValue(base, index *ir.Value, offset int64, c aliasClass, v val) {
 	bits, tag := valueMembers(offset, c)
 	b.initAt(base, index, bits, v.bits)
 	b.initAt(base, index, tag, b.resolve(v.tag))
@@ -191,16 +191,16 @@ func (b *builder) initValue(base, index *ir.Value, offset int64, c class, v val)
 
 func (b *builder) transfer() *ir.Value { return b.load(b.f.Context(), ctxTransfer) }
 
-func (b *builder) barrierKey(obj *ir.Value, flags class) key {
+func (b *builder) barrierKey(obj *ir.Value, flags aliasClass) key {
 	return key{op: ir.Barrier, x: obj, aux: int64(flags), memory: b.version(flags)}
 }
 
 // barrier must come before each write to obj. stored is the tags that are written.
 func (b *builder) barrier(obj *ir.Value, stored object.TagSet) {
 	if stored < object.TagString.Set() {
-		if b.lookup(b.barrierKey(obj, imageFlags)) == nil {
+		if b.lookup(b.barrierKey(obj, snapshotFlags)) == nil {
 			b.effect(ir.Barrier, ir.Void, object.Image, obj)
-			b.remember(b.barrierKey(obj, imageFlags), obj)
+			b.remember(b.barrierKey(obj, snapshotFlags), obj)
 		}
 	} else if b.lookup(b.barrierKey(obj, scannedFlags)) == nil {
 		b.effect(ir.Barrier, ir.Void, object.Image|object.Scanned, obj)
@@ -209,6 +209,6 @@ func (b *builder) barrier(obj *ir.Value, stored object.TagSet) {
 }
 
 func (b *builder) passedBarrier(obj *ir.Value) {
-	b.remember(b.barrierKey(obj, imageFlags), obj)
+	b.remember(b.barrierKey(obj, snapshotFlags), obj)
 	b.remember(b.barrierKey(obj, scannedFlags), obj)
 }

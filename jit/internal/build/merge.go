@@ -9,8 +9,8 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// A column is one Lua value as each edge into a block has it.
-type column struct {
+// A phiInputs is one Lua value as each edge into a block has it.
+type phiInputs struct {
 	tags, bits []*ir.Value
 	set        object.TagSet
 	proto      *object.Proto
@@ -19,11 +19,11 @@ type column struct {
 
 // prepare readies allocated values, one for each edge, to be unified. It may emit
 // code on the edges.
-func (b *builder) prepare(edges []*state, vals []val) column {
-	c := column{proto: vals[0].proto}
+func (b *builder) prepare(edges []*abstractState, vals []val) phiInputs {
+	c := phiInputs{proto: vals[0].proto}
 	// What has a constant tag and no other value on any edge needs no facts.
 	if v := vals[0]; v.tag.Op == ir.Const && !slices.ContainsFunc(vals, func(other val) bool { return other != v }) {
-		return column{same: v}
+		return phiInputs{same: v}
 	}
 	here := b.st
 	defer func() { b.st = here }()
@@ -63,8 +63,8 @@ func (b *builder) prepare(edges []*state, vals []val) column {
 	return c
 }
 
-// unify returns the value of a column in the block where its edges have converged.
-func (b *builder) unify(c column) val {
+// unify returns the merged value in the block where its edges have converged.
+func (b *builder) unify(c phiInputs) val {
 	if c.same.tag != nil {
 		if c.set != 0 {
 			b.narrow(c.same.tag, c.set)
@@ -76,11 +76,11 @@ func (b *builder) unify(c column) val {
 	return v
 }
 
-// A merger joins whole states. Removed objects stay removed if every edge has one
+// A merger joins whole states. Virtual objects stay virtual if every edge has one
 // of the same form in the same places; otherwise each edge allocates its own.
 type merger struct {
 	b     *builder
-	edges []*state
+	edges []*abstractState
 	// groups lists the objects that become one. taken maps each edge's objects to their group.
 	groups []group
 	taken  []map[stackmap.ObjectID]int
@@ -88,25 +88,25 @@ type merger struct {
 
 type group struct {
 	members []*virtual // by edge
-	fields  []place
+	fields  []mergeSlot
 }
 
-// A place is a merged register or field: a group, or else values to unify.
-type place struct {
+// A mergeSlot is a merged register or field: a group, or else values to unify.
+type mergeSlot struct {
 	group  int // plus 1
 	vals   []val
-	column column
+	inputs phiInputs
 }
 
 // merge continues from edges, which all lead to an instruction of one frame before
 // which live is live. The states are used up.
-func (b *builder) merge(edges []*state, live bytecode.RegSet) {
+func (b *builder) merge(edges []*abstractState, live bytecode.RegSet) {
 	if len(edges) == 1 {
 		b.st = edges[0]
 		return
 	}
 	// A hot edge goes first, as later stages take it for the usual case.
-	if i := slices.IndexFunc(edges, func(e *state) bool { return !e.cold }); i > 0 {
+	if i := slices.IndexFunc(edges, func(e *abstractState) bool { return !e.cold }); i > 0 {
 		edges[0], edges[i] = edges[i], edges[0]
 	}
 	b.alignOpen(edges)
@@ -124,7 +124,7 @@ func (b *builder) merge(edges []*state, live bytecode.RegSet) {
 		m.prepare(g.fields)
 	}
 
-	b.converge(edges)
+	b.joinEdges(edges)
 	objects := make([]*virtual, len(m.groups))
 	for i, g := range m.groups {
 		objects[i] = g.members[0].with(nil)
@@ -133,13 +133,13 @@ func (b *builder) merge(edges []*state, live bytecode.RegSet) {
 			objects[i].id = b.objects
 		}
 	}
-	values := func(places []place) []val {
+	values := func(places []mergeSlot) []val {
 		vals := b.vals.Make(len(places))
 		for i, p := range places {
 			if p.group != 0 {
 				vals[i] = b.refTo(objects[p.group-1])
 			} else {
-				vals[i] = b.unify(p.column)
+				vals[i] = b.unify(p.inputs)
 			}
 		}
 		return vals
@@ -158,11 +158,11 @@ func (b *builder) merge(edges []*state, live bytecode.RegSet) {
 	}
 }
 
-// roots lists what a state holds: its pinned objects, live registers and open values.
-func (b *builder) roots(st *state, live bytecode.RegSet) []val {
-	roots := b.vals.Make(len(st.frame.pinned) + live.Len() + len(st.open.vals))[:0]
-	for _, id := range st.frame.pinned {
-		if o := st.objects[st.find(id)]; o.kind == stackmap.Allocated {
+// roots lists what a state holds: its outer objects, live registers and open values.
+func (b *builder) roots(st *abstractState, live bytecode.RegSet) []val {
+	roots := b.vals.Make(len(st.frame.outerObjects) + live.Len() + len(st.open.vals))[:0]
+	for _, id := range st.frame.outerObjects {
+		if o := st.objects[st.find(id)]; o.kind == stackmap.Materialized {
 			roots = append(roots, o.vals[0])
 		} else {
 			roots = append(roots, b.refTo(o))
@@ -177,12 +177,12 @@ func (b *builder) roots(st *state, live bytecode.RegSet) []val {
 // setRoots is the inverse of roots, for the current state.
 func (b *builder) setRoots(roots []val, live bytecode.RegSet) {
 	st := b.st
-	for i, id := range st.frame.pinned {
+	for i, id := range st.frame.outerObjects {
 		if roots[i].object == 0 {
-			st.objects = append(st.objects, &virtual{id: id, kind: stackmap.Allocated, vals: roots[i : i+1]})
+			st.objects = append(st.objects, &virtual{id: id, kind: stackmap.Materialized, vals: roots[i : i+1]})
 		}
 	}
-	roots = roots[len(st.frame.pinned):]
+	roots = roots[len(st.frame.outerObjects):]
 	st.regs, st.ownsRegs, st.env = b.vals.Make(len(st.regs)), true, nil
 	for r := range live.All() {
 		st.regs[r], roots = roots[0], roots[1:]
@@ -191,9 +191,9 @@ func (b *builder) setRoots(roots []val, live bytecode.RegSet) {
 }
 
 // alignOpen gives all edges open values of one form.
-func (b *builder) alignOpen(edges []*state) {
+func (b *builder) alignOpen(edges []*abstractState) {
 	first := edges[0].open
-	if slices.ContainsFunc(edges, func(e *state) bool { return len(e.open.vals) != len(first.vals) || e.open.tail != first.tail }) {
+	if slices.ContainsFunc(edges, func(e *abstractState) bool { return len(e.open.vals) != len(first.vals) || e.open.tail != first.tail }) {
 		for i := range edges {
 			b.st = edges[i]
 			count := b.pass(b.st.open)
@@ -202,32 +202,32 @@ func (b *builder) alignOpen(edges []*state) {
 	}
 }
 
-// plan decides which objects stay removed. If it finds some that cannot, it
+// plan decides which objects stay virtual. If it finds some that cannot, it
 // allocates them and reports false, as that may undo what it has decided.
-func (m *merger) plan(roots [][]val) ([]place, bool) {
+func (m *merger) plan(roots [][]val) ([]mergeSlot, bool) {
 	m.groups, m.taken = m.groups[:0], nil
 	return m.match(roots)
 }
 
 // match pairs up lists of values, one list for each edge.
-func (m *merger) match(lists [][]val) ([]place, bool) {
+func (m *merger) match(lists [][]val) ([]mergeSlot, bool) {
 	b, n := m.b, len(m.edges)
-	places, all := b.places.Make(len(lists[0])), b.vals.Make(n*len(lists[0]))
+	places, all := b.mergeSlots.Make(len(lists[0])), b.vals.Make(n*len(lists[0]))
 	for i := range places {
-		vals, removed := all[i*n:(i+1)*n], 0
+		vals, virtuals := all[i*n:(i+1)*n], 0
 		for e, edge := range m.edges {
 			b.st = edge
 			if vals[e] = lists[e][i]; vals[e].object != 0 {
 				vals[e] = b.refine(vals[e])
 			}
 			if vals[e].object != 0 {
-				removed++
+				virtuals++
 			}
 		}
-		if places[i].vals = vals; removed == 0 {
+		if places[i].vals = vals; virtuals == 0 {
 			continue
 		}
-		if g, isNew := m.groupOf(vals, removed); g == 0 {
+		if g, isNew := m.groupOf(vals, virtuals); g == 0 {
 			for e, edge := range m.edges {
 				b.st = edge
 				b.materialize(vals[e])
@@ -249,8 +249,8 @@ func (m *merger) match(lists [][]val) ([]place, bool) {
 }
 
 // groupOf returns the group, plus 1, of the objects vals, or 0 if they cannot be one.
-func (m *merger) groupOf(vals []val, removed int) (g int, isNew bool) {
-	if removed < len(vals) {
+func (m *merger) groupOf(vals []val, virtuals int) (g int, isNew bool) {
+	if virtuals < len(vals) {
 		return 0, false
 	}
 	if m.taken == nil {
@@ -277,10 +277,10 @@ func (m *merger) groupOf(vals []val, removed int) (g int, isNew bool) {
 	return len(m.groups), true
 }
 
-func (m *merger) prepare(places []place) {
+func (m *merger) prepare(places []mergeSlot) {
 	for i := range places {
 		if places[i].group == 0 {
-			places[i].column = m.b.prepare(m.edges, places[i].vals)
+			places[i].inputs = m.b.prepare(m.edges, places[i].vals)
 		}
 	}
 }

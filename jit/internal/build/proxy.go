@@ -18,12 +18,12 @@ var (
 	proxyAddr  = at(unsafe.Offsetof(object.Userdata{}.Addr), 8, immutable)
 	proxyOwner = at(unsafe.Offsetof(object.Userdata{}.Owner), 8, immutable)
 	// The collector drops what a slice of pointers keeps, but not an array's keeper.
-	proxyKeeper    = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, settings)
+	proxyKeeper    = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, changedByCalls)
 	proxyKeptItems = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, untracked)
 
 	// Only host code changes these.
-	goPointer = at(0, 8, settings)
-	goLen     = at(unsafe.Offsetof(object.SliceHeader{}.Len), 8, settings)
+	goPointer = at(0, 8, changedByCalls)
+	goLen     = at(unsafe.Offsetof(object.SliceHeader{}.Len), 8, changedByCalls)
 )
 
 const proxySize = int64(unsafe.Sizeof(object.Userdata{}))
@@ -36,22 +36,22 @@ type proxy struct {
 }
 
 // whenProxy builds body for each class that the instruction has seen v have. body
-// must end its path. What is left is no proxy, or takes the general form.
+// must end its path. What is left is no proxy, or takes the generic path.
 func (b *builder) whenProxy(v val, body func(p proxy)) {
 	cache := &b.lua().cache().Classes
 	cases := cache.Cases()
 	if len(cases) == 0 {
 		if b.saw(feedback.Unusual) {
-			b.giveUp(feedback.OperandType, feedback.Metatable)
+			b.stopSpeculating(feedback.OperandType, feedback.Metatable)
 		}
 		return
 	}
 	if cache.Megamorphic() {
-		b.giveUp(feedback.Shape)
+		b.stopSpeculating(feedback.Shape)
 	}
 	b.when(ir.Eq, v.tag, b.tagConst(object.TagUserdata), hot, func() {
 		v := b.refine(v)
-		if o := b.removed(v); o != nil {
+		if o := b.asVirtual(v); o != nil {
 			body(proxy{v, o.class, o.vals[stackmap.ProxyAddr].bits, o.vals[stackmap.ProxyOwner].bits})
 			return
 		}
@@ -86,7 +86,7 @@ func (b *builder) goItems(p proxy) (data, n *ir.Value) {
 }
 
 // locate builds inside with the place of p[key] and its address, or outside for an
-// index beyond a sequence. Other keys take the general form.
+// index beyond a sequence. Other keys take the generic path.
 func (b *builder) locate(p proxy, key val, inside func(place *object.Place, addr *ir.Value), outside func()) {
 	if name := b.constantString(key); name != nil && p.class.Find(name) >= 0 {
 		m := &p.class.Members[p.class.Find(name)]
@@ -94,12 +94,12 @@ func (b *builder) locate(p proxy, key val, inside func(place *object.Place, addr
 		return
 	}
 	if p.class.Sequence == object.NoSequence || !b.tags(key).Has(object.TagInt) {
-		b.takeGeneral()
+		b.takeGeneric()
 		return
 	}
 	position := b.add(b.expect(key, object.TagInt).bits, -1)
 	data, n := b.goItems(p)
-	if !b.gaveUp(feedback.Bounds) && b.lua().code().Op != bytecode.ForIn {
+	if !b.hasFailed(feedback.Bounds) && b.lua().code().Op != bytecode.ForIn {
 		b.guard(ir.Below, position, n, feedback.Bounds)
 	}
 	b.when(ir.Below, position, n, hot, func() {
@@ -131,8 +131,8 @@ func (b *builder) readProxy(p proxy, key val, then func(v val)) {
 	byHelper := func() {
 		ok := b.helper(vm.HelperReadBound, b.word(p.val), b.word(key), key.tag)
 		v := b.dynamic(b.arg(2), b.arg(1), object.AnyTag)
-		b.clobber(settings.set())
-		b.when(ir.Eq, ok, b.int(0), cold, b.takeGeneral)
+		b.clobber(changedByCalls.set())
+		b.when(ir.Eq, ok, b.int(0), cold, b.takeGeneric)
 		then(v)
 	}
 	b.locate(p, key, func(place *object.Place, addr *ir.Value) {
@@ -151,7 +151,7 @@ func (b *builder) readProxy(p proxy, key val, then func(v val)) {
 			if isItem && p.class.Sequence == object.GoSlice {
 				owner = b.keeperOf(p, key)
 			}
-			then(b.newVirtual(&virtual{kind: stackmap.RemovedProxy, class: place.Class, vals: []val{
+			then(b.newVirtual(&virtual{kind: stackmap.VirtualProxy, class: place.Class, vals: []val{
 				stackmap.ProxyClass: b.intVal(address(b, place.Class)), stackmap.ProxyAddr: b.intVal(addr),
 				stackmap.ProxyOwner: b.typed(object.TagUserdata, owner),
 			}}))
@@ -160,7 +160,7 @@ func (b *builder) readProxy(p proxy, key val, then func(v val)) {
 			b.markCold()
 			byHelper()
 		case place.Form == object.Indirect:
-			b.takeGeneral()
+			b.takeGeneric()
 		default:
 			byHelper()
 		}
@@ -172,7 +172,7 @@ func (b *builder) keeperOf(p proxy, key val) *ir.Value {
 	u, stale, j := b.word(p.val), b.newJoin(), b.newJoin()
 	data, _ := b.goItems(p)
 	keeper := b.load(u, proxyKeeper)
-	if !b.gaveUp(feedback.Domain) && p.object == 0 {
+	if !b.hasFailed(feedback.Domain) && p.object == 0 {
 		b.guard(ir.Ne, keeper, b.int(0), feedback.Domain)
 		b.guard(ir.Eq, b.load(keeper, proxyAddr), data, feedback.Domain)
 		return keeper
@@ -182,7 +182,7 @@ func (b *builder) keeperOf(p proxy, key val) *ir.Value {
 	j.arrive(keeper)
 	stale.meet(0)
 	b.helper(vm.HelperReadBound, u, key.bits, b.tagConst(object.TagInt))
-	b.clobber(settings.set())
+	b.clobber(changedByCalls.set())
 	j.arrive(b.load(u, proxyKeeper))
 	return j.meet(1)[0]
 }
@@ -228,7 +228,7 @@ func (b *builder) writeProxy(p proxy, key, v val) {
 		}
 		switch {
 		case place.Form != object.Plain || !place.Writable:
-			b.takeGeneral()
+			b.takeGeneric()
 		case k == object.GoFloat32:
 			ok := b.helper(vm.HelperWriteBound, b.word(p.val), b.word(key), key.tag, b.word(v), v.tag)
 			b.clobber(goScalars.set())
@@ -256,7 +256,7 @@ func (b *builder) writeProxy(p proxy, key, v val) {
 				store(x)
 			})
 		}
-	}, b.takeGeneral)
+	}, b.takeGeneric)
 }
 
 // nextGoItem builds a ForIn whose iterator is that of ipairs, over a proxy.

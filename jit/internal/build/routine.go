@@ -13,9 +13,9 @@ type Routine uint8
 const (
 	// findRoutine: table, string, shapes -> the address of the value or absent, the Field or 0.
 	findRoutine Routine = iota
-	// claimRoutine: table, payload, hash, what find gave -> the address for the value
+	// insertRoutine: table, payload, hash, what find gave -> the address for the value
 	// of a key that is being added to the hash part, or 0 if that takes Go.
-	claimRoutine
+	insertRoutine
 	// nextRoutine: table, cursor, shapes -> the address of the value or 0, the key's
 	// payload and tag, the next cursor.
 	nextRoutine
@@ -26,15 +26,15 @@ const (
 
 // Build returns the SSA of r.
 func (r Routine) Build() *ir.Func {
-	b := newBuilder(new(job))
+	b := newBuilder(new(compilation))
 	b.f.Kind = ir.Subroutine
 	switch r {
 	case findRoutine:
 		b.f.Name = "find"
 		b.buildFind()
-	case claimRoutine:
-		b.f.Name = "claim"
-		b.buildClaim()
+	case insertRoutine:
+		b.f.Name = "insert"
+		b.buildInsert()
 	case nextRoutine:
 		b.f.Name = "next"
 		b.buildNext()
@@ -45,8 +45,8 @@ func (r Routine) Build() *ir.Func {
 	return b.f
 }
 
-// answer returns from a routine.
-func (b *builder) answer(results ...*ir.Value) {
+// routineReturn returns from a routine.
+func (b *builder) routineReturn(results ...*ir.Value) {
 	b.passArgs(results)
 	b.effect(ir.Return, ir.Void, 0)
 	b.detach()
@@ -73,7 +73,7 @@ func (b *builder) stringHash(s *ir.Value) *ir.Value {
 	cached, j := b.load(s, stringHash), b.newJoin()
 	b.when(ir.Ne, cached, b.int(0), hot, func() { j.arrive(cached) })
 	length, factor := b.load(s, stringLen), b.int(int64(object.HashFactor))
-	c := b.beginCycle(b.int(0), b.opConst(ir.Add, length, int64(object.HashSeed)))
+	c := b.beginLocalLoop(b.int(0), b.opConst(ir.Add, length, int64(object.HashSeed)))
 	x := b.op(ir.Xor, c.vars[1], b.loadAt(s, c.vars[0], stringWord))
 	h, next := b.op(ir.Xor, b.op(ir.Mul, x, factor), b.op(ir.MulHigh, x, factor)), b.add(c.vars[0], 8)
 	b.when(ir.BelowEq, next, length, hot, func() { c.repeat(next, h) })
@@ -92,7 +92,7 @@ func (b *builder) bucket(part, hash *ir.Value) *ir.Value {
 func (b *builder) searchHash(t, hash *ir.Value, candidate func(entry *ir.Value)) {
 	part, zero, end := b.load(t, tableHash), b.int(0), b.newJoin()
 	b.when(ir.Eq, part, zero, hot, func() { end.arrive() })
-	c := b.beginCycle(b.loadAt(part, b.bucket(part, hash), hashBucket))
+	c := b.beginLocalLoop(b.loadAt(part, b.bucket(part, hash), hashBucket))
 	b.when(ir.Eq, c.vars[0], zero, hot, func() { end.arrive() })
 	entry, other := b.op(ir.Add, part, c.vars[0]), b.newJoin()
 	b.when(ir.Eq, b.load(entry, entryHash), hash, hot, func() {
@@ -122,7 +122,7 @@ func (b *builder) whenSameString(x, y *ir.Value, same func()) {
 	b.when(ir.Eq, x, y, hot, func() { equal.arrive() })
 	length := b.load(x, stringLen)
 	b.when(ir.Ne, length, b.load(y, stringLen), cold, func() { differ.arrive() })
-	c := b.beginCycle(b.opConst(ir.And, length, ^7))
+	c := b.beginLocalLoop(b.opConst(ir.And, length, ^7))
 	b.when(ir.Ne, b.loadAt(x, c.vars[0], stringWord), b.loadAt(y, c.vars[0], stringWord), cold, func() { differ.arrive() })
 	b.when(ir.Eq, c.vars[0], b.int(0), hot, func() { equal.arrive() })
 	c.repeat(b.add(c.vars[0], -8))
@@ -137,7 +137,7 @@ func (b *builder) buildFind() {
 	shape := b.shapeAt(b.arg(0), b.arg(2))
 
 	elsewhere := b.newJoin()
-	c := b.beginCycle(b.opConst(ir.Shr, hash, object.HashTagBits))
+	c := b.beginLocalLoop(b.opConst(ir.Shr, hash, object.HashTagBits))
 	slot := b.loadAt(b.load(shape, shapeIndex), b.op(ir.And, c.vars[0], b.add(b.load(shape, shapeIndexLen), -1)), constantByte)
 	b.when(ir.Eq, slot, zero, hot, func() { elsewhere.arrive() })
 	field, other := b.loadAt(b.load(shape, shapeFields), b.opConst(ir.Shl, slot, 3), constantWord.plus(-8)), b.newJoin()
@@ -145,7 +145,7 @@ func (b *builder) buildFind() {
 		b.whenSameString(b.load(field, fieldKey), key, func() {
 			offset := b.add(b.opConst(ir.Shl, slot, 4), -abi.ValueSize)
 			b.cacheKey(b.arg(0), key, object.KeyPresent, b.load(field, fieldFree), offset)
-			b.answer(b.op(ir.Add, b.load(b.arg(0), tableSlots), offset), field)
+			b.routineReturn(b.op(ir.Add, b.load(b.arg(0), tableSlots), offset), field)
 		})
 		other.arrive()
 	})
@@ -156,23 +156,23 @@ func (b *builder) buildFind() {
 	elsewhere.meet(0)
 	b.when(ir.Eq, b.load(b.arg(0), tableHash), zero, hot, func() {
 		b.cacheKey(b.arg(0), key, object.KeyAbsent, zero, zero)
-		b.answer(b.absent(), zero)
+		b.routineReturn(b.absent(), zero)
 	})
 	b.searchHash(b.arg(0), hash, func(entry *ir.Value) {
-		b.whenSameString(b.load(entry, entryKey), key, func() { b.answer(b.add(entry, entryValue), zero) })
+		b.whenSameString(b.load(entry, entryKey), key, func() { b.routineReturn(b.add(entry, entryValue), zero) })
 	})
-	b.answer(b.absent(), zero)
+	b.routineReturn(b.absent(), zero)
 }
 
-func (b *builder) buildClaim() {
+func (b *builder) buildInsert() {
 	t, bits, hash, addr := b.arg(0), b.arg(1), b.arg(2), b.arg(3)
 	part, zero := b.load(t, tableHash), b.int(0)
-	refuse := func() { b.answer(zero) }
+	refuse := func() { b.routineReturn(zero) }
 	b.when(ir.Eq, part, zero, cold, refuse)
 	free, roomy := b.load(part, hashFree), b.newJoin()
 	b.when(ir.Eq, addr, b.absent(), hot, func() {
 		b.when(ir.Eq, free, b.load(part, hashEnd), cold, refuse)
-		b.searchHash(t, b.opConst(ir.Or, hash, int64(object.TagDead)), func(*ir.Value) { refuse() }) // it was buried
+		b.searchHash(t, b.opConst(ir.Or, hash, int64(object.TagDead)), func(*ir.Value) { refuse() }) // the key left a tombstone
 		roomy.arrive()
 	})
 	roomy.arrive()
@@ -188,14 +188,14 @@ func (b *builder) buildClaim() {
 	counted.arrive()
 	counted.meet(0)
 
-	b.when(ir.Ne, addr, b.absent(), hot, func() { b.answer(addr) })
+	b.when(ir.Ne, addr, b.absent(), hot, func() { b.routineReturn(addr) })
 	entry, bucket := b.op(ir.Add, part, free), b.bucket(part, hash)
 	b.store(entry, entryKey, bits)
 	b.store(entry, entryHash, hash)
 	b.store(entry, entryNext, b.loadAt(part, bucket, hashBucket))
 	b.storeAt(part, bucket, hashBucket, free)
 	b.store(part, hashFree, b.add(free, int64(object.EntrySize)))
-	b.answer(b.add(entry, entryValue))
+	b.routineReturn(b.add(entry, entryValue))
 }
 
 func (b *builder) buildNext() {
@@ -203,15 +203,15 @@ func (b *builder) buildNext() {
 	// part walks one part of the table, whose cursors start at base.
 	part := func(cursor *ir.Value, base object.Cursor, count, values *ir.Value, shift int64, key func(i, addr *ir.Value) (bits, tag *ir.Value)) {
 		start, end := b.int(int64(base)), b.newJoin()
-		c := b.beginCycle(b.op(ir.Sub, b.choose(ir.Lt, cursor, start, start, cursor), start))
+		c := b.beginLocalLoop(b.op(ir.Sub, b.choose(ir.Lt, cursor, start, start, cursor), start))
 		i := c.vars[0]
 		b.when(ir.AboveEq, i, count, hot, func() { end.arrive() })
 		addr := b.op(ir.Add, values, b.opConst(ir.Shl, i, shift))
 		b.when(ir.Ne, b.valueAt(addr).tag, b.tagConst(object.TagNil), hot, func() {
 			bits, tag := key(i, addr)
-			b.answer(addr, bits, tag, b.add(i, int64(base)+1))
+			b.routineReturn(addr, bits, tag, b.add(i, int64(base)+1))
 		})
-		b.gatherToil(abi.ValueSize)
+		b.addWork(abi.ValueSize)
 		c.repeat(b.add(i, 1))
 		end.meet(0)
 	}
@@ -224,29 +224,29 @@ func (b *builder) buildNext() {
 		return b.load(b.loadAt(b.load(shape, shapeFields), b.opConst(ir.Shl, i, 3), constantWord), fieldKey), b.tagConst(object.TagString)
 	})
 	hash := b.load(t, tableHash)
-	b.when(ir.Eq, hash, b.int(0), hot, func() { b.answer(b.int(0)) })
+	b.when(ir.Eq, hash, b.int(0), hot, func() { b.routineReturn(b.int(0)) })
 	first := b.load(hash, hashFirst)
 	count := b.opConst(ir.Shr, b.op(ir.Sub, b.load(hash, hashFree), first), 5)
 	part(cursor, object.HashCursor, count, b.add(b.op(ir.Add, hash, first), entryValue), 5, func(_, addr *ir.Value) (bits, tag *ir.Value) {
 		return b.load(addr, entryKey.plus(-entryValue)), b.opConst(ir.And, b.load(addr, entryHash.plus(-entryValue)), 1<<object.HashTagBits-1)
 	})
-	b.answer(b.int(0))
+	b.routineReturn(b.int(0))
 }
 
 func (b *builder) buildCompare() {
 	x, y := b.arg(0), b.arg(1)
 	xLen, yLen := b.load(x, stringLen), b.load(y, stringLen)
 	shorter, differ := b.choose(ir.Below, xLen, yLen, xLen, yLen), b.newJoin()
-	byLength := func() { b.answer(b.op(ir.Sub, xLen, yLen)) }
-	words := b.beginCycle(b.int(0))
+	byLength := func() { b.routineReturn(b.op(ir.Sub, xLen, yLen)) }
+	words := b.beginLocalLoop(b.int(0))
 	b.when(ir.Ne, b.loadAt(x, words.vars[0], stringWord), b.loadAt(y, words.vars[0], stringWord), hot, func() { differ.arrive(words.vars[0]) })
 	next := b.add(words.vars[0], 8)
 	b.when(ir.AboveEq, next, shorter, hot, byLength)
 	words.repeat(next)
 
 	// Padding is zeros, so a byte that differs past the shorter string orders as the lengths do.
-	bytes := b.beginCycle(differ.meet(1)[0])
+	bytes := b.beginLocalLoop(differ.meet(1)[0])
 	order := b.op(ir.Sub, b.loadAt(x, bytes.vars[0], stringByte), b.loadAt(y, bytes.vars[0], stringByte))
-	b.when(ir.Ne, order, b.int(0), hot, func() { b.answer(order) })
+	b.when(ir.Ne, order, b.int(0), hot, func() { b.routineReturn(order) })
 	bytes.repeat(b.add(bytes.vars[0], 1))
 }

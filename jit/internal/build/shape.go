@@ -12,7 +12,7 @@ import (
 // This file has the raw operations on the string keys and metatables of tables.
 
 func (b *builder) shapeOf(t val) *ir.Value {
-	if o := b.removed(t); o != nil {
+	if o := b.asVirtual(t); o != nil {
 		return b.int(int64(o.shape.ID))
 	}
 	return b.load(b.word(t), tableShape)
@@ -20,10 +20,10 @@ func (b *builder) shapeOf(t val) *ir.Value {
 
 // knownShape returns the shape of t, if that is known here.
 func (b *builder) knownShape(t val) (object.ShapeID, bool) {
-	if o := b.removed(t); o != nil {
+	if o := b.asVirtual(t); o != nil {
 		return o.shape.ID, true
 	}
-	if v := b.lookup(b.place(b.word(t), nil, tableShape)); v != nil {
+	if v := b.lookup(b.loadKey(b.word(t), nil, tableShape)); v != nil {
 		id, ok := b.constant(v)
 		return object.ShapeID(id), ok
 	}
@@ -55,7 +55,7 @@ func (b *builder) switchShapes(t val, shapes []object.ShapeID, reason feedback.R
 		certain = len(shapes) == len(can)
 	}
 	if len(shapes) == 0 {
-		b.miss(reason)
+		b.failCheck(reason)
 	}
 	for len(shapes) > 0 && !b.dead() {
 		var group, rest []object.ShapeID
@@ -105,7 +105,7 @@ func (b *builder) oneOf(shape *ir.Value, group []object.ShapeID) (ir.Cond, *ir.V
 
 // metaOf returns the metatable of t. It is not a Lua value yet: its payload may be 0.
 func (b *builder) metaOf(t val) val {
-	if o := b.removed(t); o != nil {
+	if o := b.asVirtual(t); o != nil {
 		return b.refine(o.vals[0])
 	}
 	return b.typed(object.TagTable, b.load(b.word(t), tableMeta))
@@ -143,26 +143,26 @@ func (b *builder) switchMeta(meta val, shapes []object.ShapeID, body func(meta v
 	b.switchShape(b.asTable(meta), present, feedback.Metatable, func(id object.ShapeID) { body(b.asTable(meta), id) })
 }
 
-// withHandler builds body with the metamethod e of the table t, whose metatable has
+// withMetamethod builds body with the metamethod e of the table t, whose metatable has
 // had one of shapes.
-func (b *builder) withHandler(t val, shapes []object.ShapeID, e object.Event, body func(handler val)) {
+func (b *builder) withMetamethod(t val, shapes []object.ShapeID, e object.Event, body func(handler val)) {
 	b.switchMeta(b.metaOf(t), shapes, func(meta val, id object.ShapeID) {
 		if id == object.NoShape {
-			b.miss(feedback.Metatable)
+			b.failCheck(feedback.Metatable)
 		} else if handler := b.rawField(meta, id, e.Key()); !b.dead() {
 			body(handler)
 		}
 	})
 }
 
-// checkNoHandler checks that the table t has no metamethod e. Unless it has been seen
-// with a metatable, the guess is that it has none at all.
-func (b *builder) checkNoHandler(t val, e object.Event, withMeta bool) {
+// checkNoMetamethod checks that the table t has no metamethod e. Unless it has been seen
+// with a metatable, the speculation is that it has none at all.
+func (b *builder) checkNoMetamethod(t val, e object.Event, withMeta bool) {
 	if b.dead() {
 		return
 	}
 	meta, zero := b.metaOf(t), b.int(0)
-	if _, known := b.holds(ir.Eq, b.metaAddress(meta), zero); !known && !withMeta && !b.gaveUp(feedback.Metatable) {
+	if _, known := b.holds(ir.Eq, b.metaAddress(meta), zero); !known && !withMeta && !b.hasFailed(feedback.Metatable) {
 		b.guard(ir.Eq, b.metaAddress(meta), zero, feedback.Metatable)
 		return
 	}
@@ -185,10 +185,10 @@ func (b *builder) fieldGuard(f *object.Field) object.FieldGuard {
 	return guard
 }
 
-// rely records that the code is wrong once an aspect of f's guard widens, and
+// dependOn records that the code is wrong once an aspect of f's guard widens, and
 // reports whether it may depend on such things.
-func (b *builder) rely(f *object.Field, aspect object.Aspect) bool {
-	if b.deopts >= stopAssuming || b.dead() || !b.enabled("fieldguards") {
+func (b *builder) dependOn(f *object.Field, aspect object.Aspect) bool {
+	if b.deopts >= noFieldGuardsAfter || b.dead() || !b.enabled("fieldguards") {
 		return false
 	}
 	if a := (object.Assumption{Field: f, Aspect: aspect, Guard: b.fieldGuard(f)}); !slices.Contains(b.graph.Assumptions, a) {
@@ -199,19 +199,19 @@ func (b *builder) rely(f *object.Field, aspect object.Aspect) bool {
 
 // slot returns the field f of t, with what its guard promises.
 func (b *builder) slot(t val, f *object.Field) val {
-	if o := b.removed(t); o != nil {
+	if o := b.asVirtual(t); o != nil {
 		return b.refine(o.slots()[f.Slot])
 	}
 	v := b.loadValue(b.load(b.word(t), tableSlots), nil, int64(f.Slot)*abi.ValueSize, fieldClass(f.Key))
 	guard := b.fieldGuard(f)
-	if can := b.tags(v); can&^guard.Tags != 0 && can&guard.Tags != 0 && !guard.Tags.Has(object.TagNil) && b.rely(f, object.AspectTags) {
+	if can := b.tags(v); can&^guard.Tags != 0 && can&guard.Tags != 0 && !guard.Tags.Has(object.TagNil) && b.dependOn(f, object.AspectTags) {
 		b.narrow(v.tag, guard.Tags)
 	}
-	if v = b.refine(v); b.is(v, object.TagFunction) && guard.Proto != nil && b.rely(f, object.AspectProto) {
+	if v = b.refine(v); b.is(v, object.TagFunction) && guard.Proto != nil && b.dependOn(f, object.AspectProto) {
 		v.proto = guard.Proto
 		b.pin(v.proto)
 	}
-	if b.is(v, object.TagTable) && guard.Length != 0 && b.rely(f, object.AspectLength) {
+	if b.is(v, object.TagTable) && guard.Length != 0 && b.dependOn(f, object.AspectLength) {
 		b.assume(v.bits, nil, tableLen, b.int(int64(guard.Length)))
 	}
 	return v
@@ -253,24 +253,24 @@ func (b *builder) shapeTable() *ir.Value { return address(b, &b.Engine.Shapes.Al
 // findString returns the address of t[key], or absent. The Field is the routine's
 // second result, or 0 for a key that is not in a slot.
 func (b *builder) findString(t, key *ir.Value) *ir.Value {
-	b.toilOver(key)
+	b.chargeKeySearch(key)
 	return b.routine(findRoutine, t, key, b.shapeTable())
 }
 
-// slotByColumn looks t's shape up in the megamorphic cache for key. It calls inSlot
+// slotByMegamorphicCache looks t's shape up in the megamorphic cache for key. It calls inSlot
 // with the offset of the slot, or else missing or unknown. Each must end its path.
-func (b *builder) slotByColumn(t *ir.Value, key *object.String, inSlot func(offset *ir.Value), missing, unknown func()) {
-	column := b.columns[key]
-	if column == nil {
-		column = b.Engine.Shapes.Column(key)
-		b.columns[key] = column
+func (b *builder) slotByMegamorphicCache(t *ir.Value, key *object.String, inSlot func(offset *ir.Value), missing, unknown func()) {
+	cache := b.megamorphic[key]
+	if cache == nil {
+		cache = b.Engine.Shapes.Column(key)
+		b.megamorphic[key] = cache
 	}
-	if pinned := &b.graph.code.Pinned.Columns; !slices.ContainsFunc(*pinned, func(c object.Column) bool { return &c[0] == &column[0] }) {
-		*pinned = append(*pinned, column)
+	if pinned := &b.graph.code.Pinned.MegamorphicCaches; !slices.ContainsFunc(*pinned, func(c object.Column) bool { return &c[0] == &cache[0] }) {
+		*pinned = append(*pinned, cache)
 	}
 	shape, rest := b.load(t, tableShape), b.newJoin()
-	b.when(ir.AboveEq, shape, b.int(int64(len(column))), cold, func() { rest.arrive() })
-	entry := b.loadAt(address(b, &column[0]), shape, constantByte)
+	b.when(ir.AboveEq, shape, b.int(int64(len(cache))), cold, func() { rest.arrive() })
+	entry := b.loadAt(address(b, &cache[0]), shape, constantByte)
 	b.when(ir.AboveEq, entry, b.int(object.ColumnSlots), hot, func() {
 		inSlot(b.add(b.opConst(ir.Shl, entry, 4), -object.ColumnSlots*abi.ValueSize))
 	})
@@ -290,15 +290,15 @@ func (b *builder) rawAnyShape(t val, key *object.String) val {
 		return b.rawField(t, id, key)
 	}
 	table, j := b.word(t), b.newJoin()
-	b.slotByColumn(table, key,
+	b.slotByMegamorphicCache(table, key,
 		func(offset *ir.Value) { j.arrive(b.op(ir.Add, b.load(table, tableSlots), offset)) },
 		func() { j.arrive(b.absent()) },
 		func() { j.arrive(b.findString(table, b.literal(key.Value()).bits)) })
 	return b.valueAt(j.meet(1)[0])
 }
 
-// admit checks that storing v does not break the guard of f, and returns v.
-func (b *builder) admit(f *object.Field, v val) val {
+// checkFieldGuard checks that storing v does not break the guard of f, and returns v.
+func (b *builder) checkFieldGuard(f *object.Field, v val) val {
 	guard := b.fieldGuard(f)
 	if b.tags(v)&^guard.Free == 0 || b.dead() {
 		return v
@@ -313,9 +313,9 @@ func (b *builder) admit(f *object.Field, v val) val {
 	case guard.Free.Has(tag) || b.dead():
 	case tag == object.TagFunction && guard.Proto != nil:
 		b.check(ir.Eq, b.protoOf(v), b.pin(guard.Proto), feedback.FieldStore)
-	case tag == object.TagTable && v.object != 0 && len(b.removed(v).items()) == int(guard.Length):
-		o := b.removed(v).with(b.removed(v).vals)
-		o.watched = true
+	case tag == object.TagTable && v.object != 0 && len(b.asVirtual(v).items()) == int(guard.Length):
+		o := b.asVirtual(v).with(b.asVirtual(v).vals)
+		o.lengthGuarded = true
 		b.update(o)
 	case tag == object.TagTable:
 		v = b.materialize(v)
@@ -323,7 +323,7 @@ func (b *builder) admit(f *object.Field, v val) val {
 		b.store(v.bits, objectFlags, b.opConst(ir.Or, b.load(v.bits, objectFlags), object.Watched))
 		b.store(v.bits, tableLimit, b.int(0))
 	default:
-		b.miss(feedback.FieldStore)
+		b.failCheck(feedback.FieldStore)
 	}
 	return v
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// A state is what is known on one path, at the end of its open block.
-type state struct {
+// An abstractState is what is known on one path, at the end of its open block.
+type abstractState struct {
 	block *ir.Block // nil in dead code, where the builder goes through the motions
-	frame *frame
+	frame *activation
 
 	regs     []val
 	ownsRegs bool // no other state shares regs
@@ -25,7 +25,7 @@ type state struct {
 	steps      int32 // taken and not yet charged
 	cold       bool
 
-	// env is the snapshot of regs, while that is current.
+	// env is the frame state of regs, while that is current.
 	env *ir.Env
 }
 
@@ -38,68 +38,68 @@ type list struct {
 
 func one(v val) list { return list{vals: []val{v}} }
 
-// A context tells apart the copies of a piece of bytecode that inlining and
+// A stableID tells apart the copies of a piece of bytecode that inlining and
 // peeling make, the same way in every round.
-type context uint64
+type stableID uint64
 
-func (c context) with(n uint64) context {
+func (c stableID) with(n uint64) stableID {
 	x := (uint64(c) ^ n) * 0x9e3779b97f4a7c15
-	return context(x ^ x>>29 + 1)
+	return stableID(x ^ x>>29 + 1)
 }
 
-// A frame is one activation: of the function being compiled, or of an inlined one.
-type frame struct {
-	proto        *object.Proto
-	closure      val
-	count        *ir.Value // the count word of its call
-	varArgs      []val
-	stackVarArgs bool
-	watchBit     uint64
+// An activation is one activation: of the function being compiled, or of an inlined one.
+type activation struct {
+	proto         *object.Proto
+	closure       val
+	count         *ir.Value // the count word of its call
+	varArgs       []val
+	stackVarArgs  bool
+	breakpointBit uint64
 
 	// caller is the frame that it returns to, with that frame's registers and
-	// snapshot. A tail call shares them with the frame that it replaces.
-	caller     *frame
+	// frame state. A tail call shares them with the frame that it replaces.
+	caller     *activation
 	callerRegs []val
 	callerEnv  *ir.Env
 	onReturn   func(results list)
-	// site is the frame whose call made it, even if that was a tail call.
-	site *frame
-	// pinned is the removed objects that snapshots refer to besides through registers.
-	pinned []stackmap.ObjectID
+	// inlinedFrom is the frame whose call made it, even if that was a tail call.
+	inlinedFrom *activation
+	// outerObjects is the virtual objects that frame states refer to besides through registers.
+	outerObjects []stackmap.ObjectID
 
-	context     context
+	copyID      stableID
 	loops       *loopTable
-	first, last bytecode.PC // the part that is being compiled
-	pending     [][]*state  // the edges to each instruction
+	first, last bytecode.PC        // the part that is being compiled
+	pending     [][]*abstractState // the edges to each instruction
 	building    []*loopBuild
 
-	// The instruction being built, and the paths that need its general form.
-	pc    bytecode.PC
-	seen  feedback.Seen
-	age   feedback.Age
-	spent feedback.Reasons
-	slow  []*state
-	// oftenGeneral is set if feedback shows that those paths are not rare.
-	oftenGeneral bool
+	// The instruction being built, and the paths that need its generic path.
+	pc           bytecode.PC
+	seen         feedback.Seen
+	age          feedback.Age
+	failed       feedback.Reasons
+	genericPaths []*abstractState
+	// genericIsHot is set if feedback shows that those paths are not rare.
+	genericIsHot bool
 }
 
-func (b *builder) newFrame(p *object.Proto, closure val, count *ir.Value) *frame {
-	f := &frame{proto: p, closure: closure, count: count}
+func (b *builder) newFrame(p *object.Proto, closure val, count *ir.Value) *activation {
+	f := &activation{proto: p, closure: closure, count: count}
 	if !p.IsBuiltin {
-		f.loops, f.pending, f.last = b.loopsOf(p), make([][]*state, len(p.Instrs)), bytecode.PC(len(p.Instrs)-1)
-		f.watchBit = b.watchBit(p)
+		f.loops, f.pending, f.last = b.loopsOf(p), make([][]*abstractState, len(p.Instrs)), bytecode.PC(len(p.Instrs)-1)
+		f.breakpointBit = b.breakpointBit(p)
 	}
 	return f
 }
 
-func (f *frame) instr() *object.Instr { return &f.proto.Instrs[f.pc] }
+func (f *activation) instr() *object.Instr { return &f.proto.Instrs[f.pc] }
 
 // code returns the instruction being built, with its jump target absolute.
-func (f *frame) code() bytecode.Instr { return f.proto.Source.Code[f.pc] }
+func (f *activation) code() bytecode.Instr { return f.proto.Source.Code[f.pc] }
 
 var emptySite object.Site
 
-func (f *frame) cache() *object.Site {
+func (f *activation) cache() *object.Site {
 	if site := f.instr().SiteIfAny(); site != nil {
 		return site
 	}
@@ -107,7 +107,7 @@ func (f *frame) cache() *object.Site {
 }
 
 // lua returns the innermost frame that is a Lua function's.
-func (b *builder) lua() *frame {
+func (b *builder) lua() *activation {
 	f := b.st.frame
 	for f.proto.IsBuiltin {
 		f = f.caller
@@ -123,7 +123,7 @@ func (b *builder) seenTags() object.TagSet { return object.TagSet(b.lua().seen.T
 func (b *builder) dead() bool { return b.st.block == nil }
 
 // fork returns a copy of the current state for another block.
-func (b *builder) fork(block *ir.Block) *state {
+func (b *builder) fork(block *ir.Block) *abstractState {
 	b.st.ownsRegs, b.st.ownsMemory = false, false
 	st := b.states.New()
 	*st = *b.st
@@ -132,7 +132,7 @@ func (b *builder) fork(block *ir.Block) *state {
 }
 
 // detach returns the current state, and leaves the builder in dead code.
-func (b *builder) detach() *state {
+func (b *builder) detach() *abstractState {
 	st, regs, memory := b.st, b.st.ownsRegs, b.st.ownsMemory
 	b.st = b.fork(nil)
 	st.ownsRegs, st.ownsMemory = regs, memory // dead code never comes back to life

@@ -21,12 +21,12 @@ func (b *builder) stringLen(s val) *ir.Value {
 	return b.load(s.bits, stringLen)
 }
 
-// holder returns the object that has the bytes of s, which must not be empty.
-func (b *builder) holder(s val) *ir.Value {
+// stringStorage returns the object that has the bytes of s, which must not be empty.
+func (b *builder) stringStorage(s val) *ir.Value {
 	if b.constantString(s) != nil {
 		return s.bits
 	}
-	return b.choose(ir.Eq, b.load(s.bits, stringIsPrefix), b.int(0), s.bits, b.load(s.bits, prefixStore))
+	return b.choose(ir.Eq, b.load(s.bits, stringIsAppended), b.int(0), s.bits, b.load(s.bits, appendBuffer))
 }
 
 // stringWord returns the word of s at a constant offset, up to its length.
@@ -74,7 +74,7 @@ func (b *builder) compareStrings(x, y val) *ir.Value {
 	}
 	j := b.newJoin()
 	b.when(ir.Above, b.op(ir.Or, b.stringLen(x), b.stringLen(y)), b.int(object.LongString), cold, func() {
-		b.askLeave(b.choose(ir.Below, b.stringLen(x), b.stringLen(y), b.stringLen(x), b.stringLen(y)), b.int(0))
+		b.checkBudget(b.choose(ir.Below, b.stringLen(x), b.stringLen(y), b.stringLen(x), b.stringLen(y)), b.int(0))
 		j.arrive(b.helper(vm.HelperCompare, x.bits, y.bits))
 	})
 	j.arrive(b.routine(compareRoutine, x.bits, y.bits))
@@ -99,7 +99,7 @@ func (b *builder) copyBytes(to, from, n *ir.Value) {
 	b.init(to, word, b.load(from, word))
 	done := b.newJoin()
 	b.when(ir.Above, n, b.int(8), hot, func() {
-		c := b.beginCycle(b.int(8))
+		c := b.beginLocalLoop(b.int(8))
 		b.initAt(to, c.vars[0], word, b.loadAt(from, c.vars[0], word))
 		next := b.add(c.vars[0], 8)
 		b.when(ir.Below, next, n, hot, func() { c.repeat(next) })
@@ -115,11 +115,11 @@ const maxConcatOperands = 12
 func (b *builder) concat(operands []val) {
 	const textTags = numberTags | 1<<object.TagString
 	if b.seenTags()&^textTags != 0 || len(operands) > maxConcatOperands {
-		b.takeGeneral()
+		b.takeGeneric()
 		return
 	}
 	if b.saw(feedback.Unusual) {
-		b.giveUp(feedback.Domain)
+		b.stopSpeculating(feedback.Domain)
 	}
 	total := b.int(0)
 	for i, v := range operands {

@@ -21,13 +21,13 @@ func hasFeedback(op bytecode.Op) bool {
 }
 
 // translate builds the specialized form of an instruction.
-func (b *builder) translate(f *frame, in bytecode.Instr) {
+func (b *builder) translate(f *activation, in bytecode.Instr) {
 	if f.seen == 0 && hasFeedback(in.Op) && f.age == 0 {
-		if b.markCold(); !b.gaveUp(feedback.Unreached) {
-			b.leave(feedback.Unreached)
+		if b.markCold(); !b.hasFailed(feedback.Unreached) {
+			b.deopt(feedback.Unreached)
 			return
 		}
-		f.spent = 1<<feedback.Invalidated - 1
+		f.failed = 1<<feedback.Invalidated - 1
 	}
 	switch op := in.Op; op {
 	case bytecode.Move:
@@ -111,7 +111,7 @@ func (b *builder) arguments(first bytecode.Reg, in bytecode.Instr) list {
 }
 
 // operands returns the operands of an operator, in the order of the source.
-func (b *builder) operands(f *frame, in bytecode.Instr) []val {
+func (b *builder) operands(f *activation, in bytecode.Instr) []val {
 	name := func() val { return b.literal(f.proto.Constants[in.D]) }
 	k := func() val { return b.literal(f.instr().Constant()) }
 	switch op := in.Op; op {
@@ -149,8 +149,8 @@ func (b *builder) operands(f *frame, in bytecode.Instr) []val {
 	return []val{b.reg(in.B), k()}
 }
 
-// general builds the form of an instruction that handles anything, by having Go do it.
-func (b *builder) general(f *frame, in bytecode.Instr) {
+// generic builds the form of an instruction that handles anything, by having Go do it.
+func (b *builder) generic(f *activation, in bytecode.Instr) {
 	switch in.Op {
 	case bytecode.Call, bytecode.TailCall:
 		b.callAnything(b.reg(in.A), b.arguments(in.A+1, in))
@@ -159,7 +159,7 @@ func (b *builder) general(f *frame, in bytecode.Instr) {
 	case bytecode.NewTable:
 		b.newTableByHelper(f, in)
 	case bytecode.ForPrep, bytecode.ForLoop:
-		b.leave(feedback.General)
+		b.deopt(feedback.General)
 	case bytecode.Tbc:
 		b.operate(one(b.reg(in.A)))
 	case bytecode.ForInPrep:
@@ -168,7 +168,7 @@ func (b *builder) general(f *frame, in bytecode.Instr) {
 	case bytecode.Close:
 		args := b.st.open
 		if args.tail != stackmap.NoTail {
-			b.leave(feedback.General)
+			b.deopt(feedback.General)
 			return
 		}
 		args.vals = append(args.vals[:len(args.vals):len(args.vals)], b.reg(in.A))
@@ -179,8 +179,8 @@ func (b *builder) general(f *frame, in bytecode.Instr) {
 	}
 }
 
-// begin marks the point at which the instruction is committed to a call.
-func (b *builder) begin() {
+// commitToCall marks the point at which the instruction is committed to a call.
+func (b *builder) commitToCall() {
 	if f := b.st.frame; !b.st.after && !f.proto.IsBuiltin && f.code().Op == bytecode.Self {
 		b.setReg(f.code().A+1, b.reg(f.code().B))
 	}
@@ -234,7 +234,7 @@ func (b *builder) closable(in bytecode.Instr) {
 		r += 3
 	}
 	if tag := b.reg(r).tag; b.seenTags() >= object.TagTrue.Set() {
-		b.when(ir.Above, tag, b.tagConst(object.TagFalse), hot, b.takeGeneral)
+		b.when(ir.Above, tag, b.tagConst(object.TagFalse), hot, b.takeGeneric)
 	} else {
 		b.check(ir.BelowEq, tag, b.tagConst(object.TagFalse), feedback.OperandType)
 	}

@@ -69,7 +69,7 @@ func (b *builder) is(v val, tag object.Tag) bool { return b.tags(v) == tag.Set()
 // refine returns v with what is known of it here.
 func (b *builder) refine(v val) val {
 	if v.object != 0 {
-		if o := b.virtualOf(v.object); o.kind == stackmap.Allocated {
+		if o := b.virtualOf(v.object); o.kind == stackmap.Materialized {
 			return o.vals[0]
 		}
 		return v

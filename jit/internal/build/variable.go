@@ -9,11 +9,11 @@ import (
 )
 
 // variable builds the instructions on captured variables.
-func (b *builder) variable(f *frame, in bytecode.Instr) {
+func (b *builder) variable(f *activation, in bytecode.Instr) {
 	local := object.Origin{Depth: f.proto.Depth, Reg: in.B}
 	switch in.Op {
 	case bytecode.NewBox:
-		b.produce(b.newVirtual(&virtual{kind: stackmap.RemovedBox, vals: []val{b.reg(in.B)}}))
+		b.produce(b.newVirtual(&virtual{kind: stackmap.VirtualBox, vals: []val{b.reg(in.B)}}))
 	case bytecode.GetBox:
 		c := b.boxClass(f.proto, local, in.C != 0)
 		v := b.readBox(b.reg(in.B), c)
@@ -37,49 +37,49 @@ func (b *builder) variable(f *frame, in bytecode.Instr) {
 				boxes[i] = b.boxOf(f.closure, f.proto, int(u.Index))
 			}
 		}
-		b.produce(b.newVirtual(&virtual{kind: stackmap.RemovedClosure, proto: child, vals: boxes}))
+		b.produce(b.newVirtual(&virtual{kind: stackmap.VirtualClosure, proto: child, vals: boxes}))
 	}
 }
 
-// trusts reports whether the code may rely on the debug library having left the
+// assumeConstantUpvalues reports whether the code may rely on the debug library having left the
 // captured variables of p alone. It is then invalidated when that ends.
-func (b *builder) trusts(p *object.Proto) bool {
-	if slices.Contains(b.graph.Untampered, p.Unit) {
+func (b *builder) assumeConstantUpvalues(p *object.Proto) bool {
+	if slices.Contains(b.graph.ConstantUpvalues, p.Unit) {
 		return true
 	}
 	if p.Unit.Tampered.Load() {
 		return false
 	}
-	b.graph.Untampered = append(b.graph.Untampered, p.Unit)
+	b.graph.ConstantUpvalues = append(b.graph.ConstantUpvalues, p.Unit)
 	return true
 }
 
-func (b *builder) boxClass(p *object.Proto, origin object.Origin, neverAssigned bool) class {
+func (b *builder) boxClass(p *object.Proto, origin object.Origin, neverAssigned bool) aliasClass {
 	switch {
-	case !b.trusts(p):
+	case !b.assumeConstantUpvalues(p):
 		return firstBox
 	case neverAssigned:
 		return immutable
 	}
-	return firstBox + class((5*(origin.Depth+1)+int(origin.Reg))%boxClasses)
+	return firstBox + aliasClass((5*(origin.Depth+1)+int(origin.Reg))%boxClasses)
 }
 
 // closureClass is the class of the references from closures of p to their boxes.
-func (b *builder) closureClass(p *object.Proto) class {
-	if b.trusts(p) {
+func (b *builder) closureClass(p *object.Proto) aliasClass {
+	if b.assumeConstantUpvalues(p) {
 		return immutable
 	}
-	return settings
+	return changedByCalls
 }
 
 func (b *builder) boxOf(closure val, p *object.Proto, i int) val {
-	if o := b.removed(closure); o != nil {
+	if o := b.asVirtual(closure); o != nil {
 		return b.refine(o.vals[i])
 	}
 	return b.typed(object.TagBox, b.load(b.word(closure), closureBox(i, b.closureClass(p))))
 }
 
-func (b *builder) upvalue(f *frame, i uint8) val {
+func (b *builder) upvalue(f *activation, i uint8) val {
 	p := f.proto
 	c := b.boxClass(p, p.Origins[i], p.Source.Upvalues[i].Immutable)
 	v := b.readBox(b.boxOf(f.closure, p, int(i)), c)
@@ -93,15 +93,15 @@ func (b *builder) upvalue(f *frame, i uint8) val {
 	return b.defined(v, d)
 }
 
-func (b *builder) readBox(box val, c class) val {
-	if o := b.removed(box); o != nil {
+func (b *builder) readBox(box val, c aliasClass) val {
+	if o := b.asVirtual(box); o != nil {
 		return b.refine(o.vals[0])
 	}
 	return b.loadValue(box.bits, nil, boxValue, c)
 }
 
-func (b *builder) writeBox(box val, c class, v val) {
-	if o := b.removed(box); o != nil {
+func (b *builder) writeBox(box val, c aliasClass, v val) {
+	if o := b.asVirtual(box); o != nil {
 		b.setVirtual(o, 0, v)
 	} else {
 		v = b.materialize(v)

@@ -11,7 +11,7 @@ import (
 
 // A virtual is a table, closure, box or proxy that has been made but not allocated. Loads
 // and stores work on its vals. It is allocated on the paths, and at the point,
-// where it escapes; where it never does, only snapshots mention it.
+// where it escapes; where it never does, only frame states mention it.
 //
 // A virtual is immutable: a store makes a new one with the same id.
 type virtual struct {
@@ -23,13 +23,13 @@ type virtual struct {
 	vals  []val // as kind says
 	// The room that a table is allocated with, if it needs no more.
 	roomItems, roomFields int
-	// watched is set once a field guard relies on the length of a table.
-	watched bool
+	// lengthGuarded is set once a field guard relies on the length of a table.
+	lengthGuarded bool
 
 	env *ir.Env
 }
 
-// maxVirtualValues bounds the slots, and the items, of a removed table.
+// maxVirtualValues bounds the slots, and the items, of a virtual table.
 const maxVirtualValues = 64
 
 func (o *virtual) slots() []val { return o.vals[1 : 1+len(o.shape.Fields)] }
@@ -38,7 +38,7 @@ func (o *virtual) items() []val { return o.vals[1+len(o.shape.Fields):] }
 // sameForm reports whether o and other could be one virtual but for their values.
 func (o *virtual) sameForm(other *virtual) bool {
 	return o.kind == other.kind && o.shape == other.shape && o.proto == other.proto && o.class == other.class &&
-		o.watched == other.watched && len(o.vals) == len(other.vals)
+		o.lengthGuarded == other.lengthGuarded && len(o.vals) == len(other.vals)
 }
 
 // with returns o with other values.
@@ -48,7 +48,7 @@ func (o *virtual) with(vals []val) *virtual {
 	return &changed
 }
 
-func (st *state) find(id stackmap.ObjectID) int {
+func (st *abstractState) find(id stackmap.ObjectID) int {
 	for i := len(st.objects) - 1; i >= 0; i-- {
 		if st.objects[i].id == id {
 			return i
@@ -59,8 +59,8 @@ func (st *state) find(id stackmap.ObjectID) int {
 
 func (b *builder) virtualOf(id stackmap.ObjectID) *virtual { return b.st.objects[b.st.find(id)] }
 
-// removed returns the virtual that v is, or nil if v is allocated.
-func (b *builder) removed(v val) *virtual {
+// asVirtual returns the virtual that v is, or nil if v is allocated.
+func (b *builder) asVirtual(v val) *virtual {
 	if v = b.refine(v); v.object != 0 {
 		return b.virtualOf(v.object)
 	}
@@ -81,8 +81,8 @@ func (b *builder) setVirtual(o *virtual, i int, v val) {
 
 func (b *builder) refTo(o *virtual) val {
 	tag := [...]object.Tag{
-		stackmap.RemovedTable: object.TagTable, stackmap.RemovedClosure: object.TagFunction,
-		stackmap.RemovedBox: object.TagBox, stackmap.RemovedProxy: object.TagUserdata,
+		stackmap.VirtualTable: object.TagTable, stackmap.VirtualClosure: object.TagFunction,
+		stackmap.VirtualBox: object.TagBox, stackmap.VirtualProxy: object.TagUserdata,
 	}[o.kind]
 	return val{tag: b.tagConst(tag), object: o.id, proto: o.proto}
 }
@@ -98,7 +98,7 @@ func (b *builder) newVirtual(o *virtual) val {
 }
 
 // materialize returns v allocated. Allocation cannot fail or collect, so it needs
-// no snapshot and may be done anywhere.
+// no frame state and may be done anywhere.
 func (b *builder) materialize(v val) val {
 	if v = b.refine(v); v.object == 0 {
 		return v
@@ -107,29 +107,29 @@ func (b *builder) materialize(v val) val {
 	size, header := boxSize, int64(object.TagBox)
 	var items, fields int64
 	switch o.kind {
-	case stackmap.RemovedTable:
+	case stackmap.VirtualTable:
 		items, fields = int64(max(o.roomItems, len(o.items()))), int64(max(o.roomFields, len(o.slots())))
 		size = int64(object.TableSize) + (items+fields)*abi.ValueSize
 		header = int64(object.TagTable) | (items+fields)<<24 | int64(o.shape.ID)<<32 | fields<<48 | items<<56
-		if o.watched {
+		if o.lengthGuarded {
 			header |= object.Watched << (8 * abi.FlagsOffset)
 		}
-	case stackmap.RemovedProxy:
+	case stackmap.VirtualProxy:
 		size, header = proxySize, int64(object.TagUserdata)
-	case stackmap.RemovedClosure:
+	case stackmap.VirtualClosure:
 		size, header = int64(object.ClosureBoxes)+8*int64(len(o.vals)), int64(object.TagFunction)|int64(len(o.vals))<<24
 	}
 	addr := b.effect(ir.Alloc, ir.Word, 0, b.int(size))
 	result := val{tag: v.tag, bits: addr, proto: o.proto}
-	b.update(&virtual{id: o.id, kind: stackmap.Allocated, vals: []val{result}})
+	b.update(&virtual{id: o.id, kind: stackmap.Materialized, vals: []val{result}})
 	b.init(addr, objectHeader, b.int(header))
 	b.passedBarrier(addr)
 	switch o.kind {
-	case stackmap.RemovedTable:
+	case stackmap.VirtualTable:
 		b.fillTable(addr, o, items, fields)
-	case stackmap.RemovedProxy:
+	case stackmap.VirtualProxy:
 		b.fillProxy(addr, o)
-	case stackmap.RemovedClosure:
+	case stackmap.VirtualClosure:
 		b.init(addr, closureProto, b.pin(o.proto))
 		for i, box := range o.vals {
 			b.init(addr, closureBox(i, b.closureClass(o.proto)), b.word(box))
@@ -146,7 +146,7 @@ func (b *builder) fillTable(addr *ir.Value, o *virtual, items, fields int64) {
 	b.init(addr, tableMeta, b.word(o.vals[0]))
 	b.init(addr, tableSlots, slotsAddr)
 	b.init(addr, tableArray, arrayAddr)
-	if o.watched {
+	if o.lengthGuarded {
 		items = 0
 	}
 	b.init(addr, word.plus(tableLen.offset), b.int(int64(len(o.items()))|items<<32))
@@ -176,7 +176,7 @@ func (b *builder) reachable(roots ...[]val) []*virtual {
 			visit(v.object)
 		}
 	}
-	for _, id := range b.st.frame.pinned {
+	for _, id := range b.st.frame.outerObjects {
 		visit(id)
 	}
 	for _, vals := range roots {
@@ -187,12 +187,12 @@ func (b *builder) reachable(roots ...[]val) []*virtual {
 	return found
 }
 
-// maxVirtuals bounds the objects of a state, as each snapshot lists them.
+// maxVirtuals bounds the objects of a state, as each frame state lists them.
 const maxVirtuals = 48
 
-// tidyObjects drops dead registers and the objects that only they refer to, and
+// pruneVirtuals drops dead registers and the objects that only they refer to, and
 // allocates the rest if they are still too many.
-func (b *builder) tidyObjects() {
+func (b *builder) pruneVirtuals() {
 	if len(b.st.objects) < maxVirtuals {
 		return
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // walk builds the instructions of f from first to last that have edges to them.
-func (b *builder) walk(f *frame, first, last bytecode.PC) {
+func (b *builder) walk(f *activation, first, last bytecode.PC) {
 	for pc := first; pc <= last; pc++ {
 		end := f.loops.end[pc]
 		if n := len(f.building); end >= 0 && (n == 0 || f.building[n-1].header != pc) {
@@ -28,16 +28,16 @@ const maxCopies = 6
 
 // enter builds the instruction at pc. A return, and a test whose outcome an edge
 // decides, are built for each edge, which keeps what each knows.
-func (b *builder) enter(f *frame, pc bytecode.PC, edges []*state) {
+func (b *builder) enter(f *activation, pc bytecode.PC, edges []*abstractState) {
 	if b.f.NumValues() > maxValues {
-		panic(abandon{ErrTooLarge})
+		panic(bailout{ErrTooLarge})
 	}
 	if l := b.current; l != nil && l.tentative && b.f.NumValues() > l.limit {
 		l.unpeel()
 	}
 	if in := f.proto.Source.Code[pc]; len(edges) > 1 {
 		copies := len(edges) <= maxCopies
-		edges = slices.DeleteFunc(edges, func(e *state) bool {
+		edges = slices.DeleteFunc(edges, func(e *abstractState) bool {
 			b.st = e
 			decided := false
 			if in.Op == bytecode.JumpIf {
@@ -55,43 +55,43 @@ func (b *builder) enter(f *frame, pc bytecode.PC, edges []*state) {
 	}
 }
 
-// focus makes the instruction at pc the one being built.
-func (b *builder) focus(f *frame, pc bytecode.PC) {
+// readFeedback makes the instruction at pc the one being built.
+func (b *builder) readFeedback(f *activation, pc bytecode.PC) {
 	f.pc = pc
 	// The age is read first: feedback that arrives later then counts as untried.
 	f.age = f.instr().Age()
-	f.seen, f.spent, f.oftenGeneral = feedback.Seen(f.instr().Seen.Load()), 0, false
+	f.seen, f.failed, f.genericIsHot = feedback.Seen(f.instr().Seen.Load()), 0, false
 	if site := f.instr().SiteIfAny(); site != nil && site.Failures.Reasons() != 0 {
-		f.spent = site.Failures.Spent(f.age)
+		f.failed = site.Failures.FailedAt(f.age)
 	}
-	if b.deopts >= stopPruning {
-		f.spent |= 1 << feedback.Unreached
+	if b.deopts >= noPruningAfter {
+		f.failed |= 1 << feedback.Unreached
 	}
-	if b.deopts >= stopGuessing {
-		f.spent = 1<<feedback.Invalidated - 1
+	if b.deopts >= noSpeculationAfter {
+		f.failed = 1<<feedback.Invalidated - 1
 	}
 	b.st.env, b.st.after = nil, false
 }
 
-func (b *builder) instruction(f *frame, pc bytecode.PC) {
-	b.focus(f, pc)
-	b.tidyObjects()
+func (b *builder) instruction(f *activation, pc bytecode.PC) {
+	b.readFeedback(f, pc)
+	b.pruneVirtuals()
 	in := f.code()
 	if pc == 0 {
-		b.leaveIfWatched(f.watchBit)
+		b.checkBreakpoints(f.breakpointBit)
 	}
-	if canLeave(in.Op) {
+	if canDeopt(in.Op) {
 		b.stress()
 	}
 	b.translate(f, in)
-	if slow := f.slow; len(slow) > 0 {
-		f.slow = nil
+	if slow := f.genericPaths; len(slow) > 0 {
+		f.genericPaths = nil
 		b.merge(slow, f.proto.Liveness().Before(pc))
-		b.general(f, in)
+		b.generic(f, in)
 	}
 }
 
-func canLeave(op bytecode.Op) bool {
+func canDeopt(op bytecode.Op) bool {
 	return op > bytecode.SetBox && op != bytecode.Jump && op != bytecode.Not
 }
 
@@ -117,7 +117,7 @@ func (b *builder) jump(target bytecode.PC) {
 	if target < f.first || target > f.last {
 		from := f.pc
 		f.pc, b.st.env = target, nil
-		b.leave(feedback.LoopExit)
+		b.deopt(feedback.LoopExit)
 		f.pc = from
 		return
 	}
@@ -146,8 +146,8 @@ func (b *builder) follow(way feedback.Seen) {
 	}
 	f := b.st.frame
 	if !b.saw(way) {
-		if b.markCold(); !b.st.after && !b.gaveUp(feedback.Unreached) {
-			b.leave(feedback.Unreached)
+		if b.markCold(); !b.st.after && !b.hasFailed(feedback.Unreached) {
+			b.deopt(feedback.Unreached)
 			return
 		}
 	}
@@ -171,7 +171,7 @@ func (b *builder) outcome(condition bool) { b.follow(b.way(condition)) }
 
 // exitIf takes a way of a conditional jump if cond holds of x and y.
 func (b *builder) exitIf(cond ir.Cond, x, y *ir.Value, way feedback.Seen) {
-	if !b.saw(way) && !b.st.after && !b.gaveUp(feedback.Unreached) {
+	if !b.saw(way) && !b.st.after && !b.hasFailed(feedback.Unreached) {
 		b.guard(cond.Negate(), x, y, feedback.Unreached)
 		return
 	}

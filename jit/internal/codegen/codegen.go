@@ -1,6 +1,6 @@
 // Package codegen turns SSA into machine code. It does all that does not depend
 // on the CPU: it has registers allocated, lays out the blocks, puts slow paths out
-// of line, and records where the values of each State are. A Target selects the
+// of line, and records where the values of each frame state are. A Target selects the
 // instructions.
 package codegen
 
@@ -29,28 +29,28 @@ type Output struct {
 	// FrameSize is the size in package abi's picture of a stack: the distance from
 	// SP to the caller's SP, less the variable arguments. A Subroutine's is 0.
 	FrameSize int
-	// Sites has an entry for each reachable value with a State, by rising Offset.
-	Sites []Site
+	// Safepoints has an entry for each reachable value with a frame state, by rising Offset.
+	Safepoints []Safepoint
 
 	slots regalloc.Slots
 }
 
-// A Site is a place where Go may look at a frame.
-type Site struct {
+// A Safepoint is a place where Go may look at a frame.
+type Safepoint struct {
 	// Offset is that of the return address below SP.
 	Offset int
 	Value  *ir.Value
 	// Registers lists values in registers, perhaps more than Value.State has. Each
-	// other value of the State is a constant or in its slot. It is empty for a Call
-	// or a Switch. Sites may share it.
-	Registers []Held
+	// other value of the frame state is a constant or in its slot. It is empty for a Call
+	// or a Switch. Safepoints may share it.
+	Registers []LiveRegister
 }
 
-// A Held says that a register holds a value.
-type Held = regalloc.Held
+// A LiveRegister says that a register holds a value.
+type LiveRegister = regalloc.LiveRegister
 
 // Slot returns the offset from SP of v's one stack slot, if it has any. The slot
-// holds v only where a Site says so.
+// holds v only where a Safepoint says so.
 func (o *Output) Slot(v *ir.Value) (offset int, ok bool) { return o.slots.Of(v) }
 
 // Compile generates the code of f. It first calls ir.Analyze, which changes f's blocks.
@@ -80,7 +80,7 @@ func compile(f *ir.Func, t Target, opt Options) (*Output, error) {
 		}
 	}
 
-	frame := Frame{Func: f}
+	frame := FrameLayout{Func: f}
 	switch {
 	case f.Kind != ir.Subroutine:
 		frame.Size = (alloc.SlotBytes+15)&^15 + 16
@@ -96,10 +96,10 @@ func compile(f *ir.Func, t Target, opt Options) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i := range g.sites {
-		g.sites[i].Offset = int(offsets[g.sites[i].Offset])
+	for i := range g.safepoints {
+		g.safepoints[i].Offset = int(offsets[g.safepoints[i].Offset])
 	}
-	return &Output{Code: code, FrameSize: frame.Size, Sites: g.sites, slots: alloc.Slots}, nil
+	return &Output{Code: code, FrameSize: frame.Size, Safepoints: g.safepoints, slots: alloc.Slots}, nil
 }
 
 // lowest returns the first n registers of s.

@@ -9,15 +9,15 @@ import (
 // then its cold blocks, then its slow paths. A block that would be only a jump is
 // left out, and jumps to it go where it would.
 type generator struct {
-	emitter Emitter
-	flow    *ir.Flow
-	alloc   *regalloc.Allocation
-	places  []place // by block ID
-	slow    []slowPath
-	sites   []Site // Offset holds a Label until the code is finished
+	emitter    Emitter
+	flow       *ir.Flow
+	alloc      *regalloc.Allocation
+	layout     []blockLayout // by block ID
+	slow       []slowPath
+	safepoints []Safepoint // Offset holds a Label until the code is finished
 }
 
-type place struct {
+type blockLayout struct {
 	target *ir.Block // the block itself, or the one that stands in for it
 	label  Label
 	align  bool
@@ -33,15 +33,15 @@ func (g *generator) function(f *ir.Func) {
 	order := make([]*ir.Block, 0, len(f.Blocks))
 	for _, cold := range [...]bool{false, true} {
 		for i, b := range f.Blocks {
-			if p := &g.places[b.ID]; p.target == b && (b.Cold && i > 0) == cold {
+			if p := &g.layout[b.ID]; p.target == b && (b.Cold && i > 0) == cold {
 				p.label = g.emitter.NewLabel()
 				order = append(order, b)
 			}
 		}
 	}
 	g.markInnerLoops(f)
-	g.sites = make([]Site, 0, g.alloc.States)
-	g.slow = make([]slowPath, 0, g.alloc.States)
+	g.safepoints = make([]Safepoint, 0, g.alloc.Safepoints)
+	g.slow = make([]slowPath, 0, g.alloc.Safepoints)
 
 	g.emitter.Prologue()
 	for i, b := range order {
@@ -55,7 +55,7 @@ func (g *generator) function(f *ir.Func) {
 		g.emitter.Bind(s.entry)
 		g.emitter.SlowPath(s.in)
 		if s.in.Value.State != nil {
-			g.site(s.in)
+			g.safepoint(s.in)
 		}
 		if s.in.Value.Op != ir.Guard {
 			g.emitter.Jump(s.again)
@@ -66,9 +66,9 @@ func (g *generator) function(f *ir.Func) {
 // threadJumps finds the target of each block. Headers of loops are always kept,
 // so every chain of jumps ends.
 func (g *generator) threadJumps(f *ir.Func) {
-	g.places = make([]place, f.NumBlocks())
+	g.layout = make([]blockLayout, f.NumBlocks())
 	for _, b := range f.Blocks {
-		g.places[b.ID].target = b
+		g.layout[b.ID].target = b
 	}
 	for i := len(f.Blocks) - 1; i > 0; i-- {
 		b := f.Blocks[i]
@@ -77,7 +77,7 @@ func (g *generator) threadJumps(f *ir.Func) {
 			continue
 		}
 		if b.Terminator().Op == ir.Jump && len(code.Entry)+len(code.Body)+len(code.Exit) == 0 {
-			g.places[b.ID].target = g.places[b.Succs[0].ID].target
+			g.layout[b.ID].target = g.layout[b.Succs[0].ID].target
 		}
 	}
 }
@@ -85,9 +85,9 @@ func (g *generator) threadJumps(f *ir.Func) {
 func (g *generator) markInnerLoops(f *ir.Func) {
 	for _, b := range f.Blocks {
 		if loop := g.flow.LoopOf(b); loop != nil && loop.Header == b && !b.Cold {
-			g.places[b.ID].align = true
+			g.layout[b.ID].align = true
 			if loop.Parent != nil {
-				g.places[loop.Parent.Header.ID].align = false
+				g.layout[loop.Parent.Header.ID].align = false
 			}
 		}
 	}
@@ -95,10 +95,10 @@ func (g *generator) markInnerLoops(f *ir.Func) {
 
 // block emits b, given the block that will follow it.
 func (g *generator) block(b, next *ir.Block) {
-	if g.places[b.ID].align {
+	if g.layout[b.ID].align {
 		g.emitter.AlignLoop()
 	}
-	g.emitter.Bind(g.places[b.ID].label)
+	g.emitter.Bind(g.layout[b.ID].label)
 	code := g.alloc.Code(b)
 	var poll *regalloc.Instr
 	if n := len(code.Body); b.Terminator().Op == ir.Jump && len(code.Exit) == 0 && n > 0 && !code.Body[n-1].IsMove && code.Body[n-1].Value.Op == ir.Poll {
@@ -114,11 +114,11 @@ func (g *generator) block(b, next *ir.Block) {
 	if b.Terminator().Op != ir.Jump {
 		return
 	}
-	to := g.places[b.Succs[0].ID].target
+	to := g.layout[b.Succs[0].ID].target
 	if poll != nil {
-		g.emitter.LoopBack(poll, g.places[to.ID].label)
+		g.emitter.LoopBack(poll, g.layout[to.ID].label)
 		g.emitter.SlowPath(poll)
-		g.site(poll)
+		g.safepoint(poll)
 	}
 	g.jump(to, next)
 }
@@ -143,10 +143,10 @@ func (g *generator) instr(in *regalloc.Instr, next *ir.Block) {
 		g.slow = append(g.slow, s)
 	case ir.Deopt:
 		e.SlowPath(in)
-		g.site(in)
+		g.safepoint(in)
 	case ir.Call, ir.Switch:
 		e.Value(in)
-		g.site(in)
+		g.safepoint(in)
 		if in.Dst.Kind != regalloc.None {
 			e.CallResult(in.Dst.Reg)
 		}
@@ -159,11 +159,11 @@ func (g *generator) instr(in *regalloc.Instr, next *ir.Block) {
 // goes to the likelier one, which then costs a single jump.
 func (g *generator) branch(in *regalloc.Instr, next *ir.Block) {
 	b, cond := in.Value.Block, in.Value.Cond
-	taken, other := g.places[b.Succs[0].ID].target, g.places[b.Succs[1].ID].target
+	taken, other := g.layout[b.Succs[0].ID].target, g.layout[b.Succs[1].ID].target
 	if taken == next || other != next && g.weight(other) > g.weight(taken) {
 		taken, other, cond = other, taken, cond.Negate()
 	}
-	g.emitter.Branch(in, cond, g.places[taken.ID].label)
+	g.emitter.Branch(in, cond, g.layout[taken.ID].label)
 	g.jump(other, next)
 }
 
@@ -180,13 +180,13 @@ func (g *generator) weight(b *ir.Block) int {
 
 func (g *generator) jump(to, next *ir.Block) {
 	if to != next {
-		g.emitter.Jump(g.places[to.ID].label)
+		g.emitter.Jump(g.layout[to.ID].label)
 	}
 }
 
-// site records that the code so far ends at the return address of in.
-func (g *generator) site(in *regalloc.Instr) {
+// safepoint records that the code so far ends at the return address of in.
+func (g *generator) safepoint(in *regalloc.Instr) {
 	l := g.emitter.NewLabel()
 	g.emitter.Bind(l)
-	g.sites = append(g.sites, Site{Offset: int(l), Value: in.Value, Registers: in.Held})
+	g.safepoints = append(g.safepoints, Safepoint{Offset: int(l), Value: in.Value, Registers: in.LiveRegisters})
 }

@@ -14,15 +14,15 @@ type Target interface {
 	// Machine describes the registers and operands. The result is not changed.
 	Machine() *regalloc.Machine
 	// NewEmitter starts a function.
-	NewEmitter(frame Frame) Emitter
-	// Stubs returns the code of the crossing, and the offset of each stub in it.
+	NewEmitter(frame FrameLayout) Emitter
+	// Stubs returns the code of the trampolines, and the offset of each stub in it.
 	Stubs() (code []byte, offsets abi.Stubs, err error)
 	// Disassemble lists code, one instruction a line.
 	Disassemble(code []byte) string
 }
 
-// A Frame is what a prologue and an epilogue need to know.
-type Frame struct {
+// A FrameLayout is what a prologue and an epilogue need to know.
+type FrameLayout struct {
 	// Func gives Kind, Params and IsVararg.
 	Func *ir.Func
 	// Size is the size in package abi's picture of a stack: a multiple of 16 that

@@ -34,7 +34,7 @@ type Value struct {
 	// Block is nil for Const, ConstFloat and Context, which stand in no block and
 	// may be used anywhere.
 	Block *Block
-	State *State
+	State *FrameState
 }
 
 // A Version names the contents of a part of memory between two writes.
@@ -76,7 +76,7 @@ const (
 	// prologue neither charges nor checks.
 	OSR
 	// Subroutine is the target of a Routine. It makes no frame, keeps all
-	// allocatable registers, and has no value with a State and no Helper, Routine,
+	// allocatable registers, and has no value with a frame state and no Helper, Routine,
 	// Alloc or Barrier. Its Return has no argument.
 	Subroutine
 )
@@ -100,7 +100,7 @@ type Func struct {
 }
 
 // An Env is a group of values that a stack map must be able to find: those of one
-// interpreter frame, of one removed object, or the open values. Many States share it.
+// interpreter frame, of one virtual object, or the open values. Many frame states share it.
 type Env struct {
 	// Parent is the frame of the caller, if this is an inlined frame.
 	Parent *Env
@@ -110,19 +110,19 @@ type Env struct {
 	Layout Layout
 }
 
-// A Layout describes an Env or a State to the code that builds stack maps.
+// A Layout describes an Env or a frame state to the code that builds stack maps.
 type Layout interface{ String() string }
 
-// A State is what the interpreter needs to take over at an instruction. Each value
+// A FrameState is what the interpreter needs to take over at an instruction. Each value
 // in it is used by that instruction, and for a Call or a Switch also after it.
-type State struct {
+type FrameState struct {
 	Frame  *Env   // the innermost frame
 	Others []*Env // these have no Parent
 	Layout Layout
 }
 
 // Envs yields every Env of s: the frames, innermost first, then the others.
-func (s *State) Envs(yield func(*Env) bool) {
+func (s *FrameState) Envs(yield func(*Env) bool) {
 	for e := s.Frame; e != nil; e = e.Parent {
 		if !yield(e) {
 			return

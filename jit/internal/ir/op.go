@@ -7,7 +7,7 @@ type Op uint8
 const (
 	Const      Op = iota // Aux
 	ConstFloat           // the float whose bits are Aux
-	Context              // the address of the abi.Context; never in a State
+	Context              // the address of the abi.Context; never in a frame state
 	Phi                  // the argument for the predecessor that was taken
 
 	// Callee and CountWord yield the two registers of the call. They come before
@@ -76,13 +76,13 @@ const (
 
 	Charge // takes Aux from the fuel
 	// Poll takes Aux from the fuel and calls Stubs.Poll if it is then negative. Go
-	// may collect, move the stack, or leave through State.
+	// may collect, move the stack, or deoptimize.
 	Poll
-	// Guard leaves through State, by calling Stubs.Deopt, unless Cond holds of a and b.
+	// Guard deoptimizes to State, by calling Stubs.Deopt, unless Cond holds of a and b.
 	Guard
 
 	// Call calls the code at a with the closure b and the count word c, and yields
-	// the number of results. It may run any code. State is its lazy state.
+	// the number of results. It may run any code. State is its lazy frame state.
 	Call
 	// Switch suspends the running stack as a call would, with a return address
 	// below SP, and stores SP at the address a. It then returns c results to the
@@ -93,7 +93,7 @@ const (
 	Branch   // to the first successor if Cond holds of a and b, else to the second
 	Return   // pops the frame and returns a results
 	TailCall // pops the frame and jumps, with arguments as for Call
-	Deopt    // leaves through State
+	Deopt    // deoptimizes to State
 
 	numOps
 )
@@ -112,10 +112,10 @@ const (
 	Partial
 	// Writes marks operations that change memory or fuel.
 	Writes
-	// Leaves marks operations that may deoptimize, which must have a State.
-	Leaves
+	// Deopts marks operations that may deoptimize, which must have a frame state.
+	Deopts
 	// RunsCode marks operations that may run Lua or host code. They must have a
-	// lazy State, and no register survives them.
+	// lazy frame state, and no register survives them.
 	RunsCode
 	// Leaf declares that a runtime call cannot run Lua or host code.
 	Leaf
@@ -151,11 +151,11 @@ var opInfo = [numOps]struct {
 	Alloc: {"alloc", Writes | Leaf}, Barrier: {"barrier", Writes | Leaf},
 	Helper: {"helper", Writes | Leaf}, Routine: {"routine", Writes | Leaf},
 
-	Charge: {"charge", Writes}, Poll: {"poll", Writes | Leaves}, Guard: {"guard", Leaves | Compares},
+	Charge: {"charge", Writes}, Poll: {"poll", Writes | Deopts}, Guard: {"guard", Deopts | Compares},
 	Call: {"call", Writes | RunsCode}, Switch: {"switch", Writes | RunsCode},
 
 	Jump: {"jump", Terminates}, Branch: {"branch", Terminates | Compares}, Return: {"return", Terminates},
-	TailCall: {"tailcall", Terminates}, Deopt: {"deopt", Terminates | Leaves},
+	TailCall: {"tailcall", Terminates}, Deopt: {"deopt", Terminates | Deopts},
 }
 
 func (op Op) String() string { return opInfo[op].name }

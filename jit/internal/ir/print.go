@@ -16,7 +16,7 @@ import (
 //	  f4 = load64 v1, v3 [8] @2
 //	  guard flt f4, 0.5 {pc 7 | main: v3, f4}
 //
-// Aux is in brackets, Memory follows the @, and the State is in braces.
+// Aux is in brackets, Memory follows the @, and the frame state is in braces.
 func Print(w io.Writer, f *Func) {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%v %s(%d", f.Kind, f.Name, f.Params)

@@ -8,7 +8,7 @@ import (
 
 // Verify returns the first way in which f breaks the rules of this package. It does
 // not change f, and passes over unreachable blocks, which Analyze drops. If the
-// Layout of a State has a method Check(*State) error, Verify calls that too. The
+// Layout of a frame state has a method Check(*State) error, Verify calls that too. The
 // error names the value or block; the caller adds the function and the pass.
 func Verify(f *Func) error {
 	if len(f.Blocks) == 0 {
@@ -252,7 +252,7 @@ func (c *verifier) checkKind(v *Value) error {
 	if (v.Op == VarArgCount || v.Op == VarArgLoad) && !c.f.IsVararg {
 		return fmt.Errorf("%v in %v, but the function has no variable arguments", v.Op, v.Block)
 	}
-	if c.f.Kind == Subroutine && (v.Op.Has(Leaves|RunsCode|Leaf) || isParameter(v) || v.Op == TailCall) {
+	if c.f.Kind == Subroutine && (v.Op.Has(Deopts|RunsCode|Leaf) || isParameter(v) || v.Op == TailCall) {
 		return fmt.Errorf("%v in %v is not allowed in a subroutine", v.Op, v.Block)
 	}
 	return nil
@@ -262,31 +262,31 @@ func (c *verifier) checkState(v *Value) error {
 	s := v.State
 	switch {
 	case s == nil && v.Op.Has(RunsCode):
-		return fmt.Errorf("%v in %v has no lazy state and is not a leaf", v.Op, v.Block)
-	case s == nil && v.Op.Has(Leaves):
-		return fmt.Errorf("%v in %v has no state to leave through", v.Op, v.Block)
+		return fmt.Errorf("%v in %v has no lazy frame state and is not a leaf", v.Op, v.Block)
+	case s == nil && v.Op.Has(Deopts):
+		return fmt.Errorf("%v in %v has no frame state to deoptimize to", v.Op, v.Block)
 	case s == nil:
 		return nil
-	case !v.Op.Has(Leaves | RunsCode):
-		return fmt.Errorf("%v in %v has a state but cannot leave", v.Op, v.Block)
+	case !v.Op.Has(Deopts | RunsCode):
+		return fmt.Errorf("%v in %v has a frame state but cannot deoptimize", v.Op, v.Block)
 	case s.Frame == nil:
-		return fmt.Errorf("the state of %v in %v has no frame", v.Op, v.Block)
+		return fmt.Errorf("the frame state of %v in %v has no frame", v.Op, v.Block)
 	case slices.ContainsFunc(s.Others, func(e *Env) bool { return e.Parent != nil }):
-		return fmt.Errorf("in the state of %v in %v, an env that is no frame has a parent", v.Op, v.Block)
+		return fmt.Errorf("in the frame state of %v in %v, an env that is no frame has a parent", v.Op, v.Block)
 	}
 	for e := range s.Envs {
 		for _, held := range e.Values {
 			if held == nil || held.Type == Void || held.Op == Context {
-				return fmt.Errorf("the state of %v in %v cannot hold %v", v.Op, v.Block, held)
+				return fmt.Errorf("the frame state of %v in %v cannot hold %v", v.Op, v.Block, held)
 			}
 			if err := c.checkUse(held, v.Block, c.index[v.ID]); err != nil {
 				return err
 			}
 		}
 	}
-	if layout, ok := s.Layout.(interface{ Check(*State) error }); ok {
+	if layout, ok := s.Layout.(interface{ Check(*FrameState) error }); ok {
 		if err := layout.Check(s); err != nil {
-			return fmt.Errorf("the state of %v in %v: %w", v.Op, v.Block, err)
+			return fmt.Errorf("the frame state of %v in %v: %w", v.Op, v.Block, err)
 		}
 	}
 	return nil

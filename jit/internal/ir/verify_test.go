@@ -17,7 +17,7 @@ type label string
 
 func (l label) String() string { return string(l) }
 
-func (l label) Check(*State) error {
+func (l label) Check(*FrameState) error {
 	if l == "broken" {
 		return errors.New("register 3 is missing")
 	}
@@ -45,7 +45,7 @@ func newSample() sample {
 	s.left.Link(s.join)
 	s.right.Cold = true
 	s.guard = s.right.Append(f.NewValue(Guard, Void, 0, callee, f.Context()))
-	s.guard.State = &State{Layout: label("pc 7"), Frame: &Env{Layout: label("main"), Values: []*Value{callee, s.load}}}
+	s.guard.State = &FrameState{Layout: label("pc 7"), Frame: &Env{Layout: label("main"), Values: []*Value{callee, s.load}}}
 	s.right.Append(f.NewValue(Jump, Void, 0))
 	s.right.Link(s.join)
 	s.phi = s.join.Append(f.NewValue(Phi, Word, 0, s.sum, callee))
@@ -79,27 +79,27 @@ func TestVerify(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, damage := range map[string]func(s sample){
-		"v5 used in b2 but defined in b1":     func(s sample) { s.phi.Args[1] = s.sum },
-		"v10 used in b2 but defined in b3":    func(s sample) { s.guard.State.Frame.Values[0] = s.phi },
-		"v5 used in b1 before it is defined":  func(s sample) { s.sum.Args[0] = s.sum },
-		"defined in no reachable block":       func(s sample) { s.left.Values = s.left.Values[1:] },
-		"is not the function's own":           func(s sample) { s.sum.Args[1] = s.f.NewValue(Const, Word, 1) },
-		"add in b1 has 1 arguments, want 2":   func(s sample) { s.sum.Args = s.sum.Args[:1] },
-		"add in b1 cannot have type float":    func(s sample) { s.sum.Type = Float },
-		"argument 0 of guard in b2 cannot":    func(s sample) { s.guard.Cond = FEq },
-		"b3 has 2 predecessors":               func(s sample) { s.phi.Args = s.phi.Args[:1] },
-		"b1 has no terminator":                func(s sample) { s.left.Values = s.left.Values[:1] },
-		"known only to b1":                    func(s sample) { s.join.Preds = s.join.Preds[1:] },
-		"has 1 successors, want 0":            func(s sample) { s.left.Terminator().Op = Deopt },
-		"no state to leave through":           func(s sample) { s.guard.State = nil },
-		"has a state but cannot leave":        func(s sample) { s.sum.State = s.guard.State },
-		"cannot hold context":                 func(s sample) { s.guard.State.Frame.Values[0] = s.f.Context() },
-		"register 3 is missing":               func(s sample) { s.guard.State.Layout = label("broken") },
-		"not allowed in a subroutine":         func(s sample) { s.f.Kind = Subroutine },
-		"has no variable arguments":           func(s sample) { s.sum.Op, s.sum.Args = VarArgCount, nil },
-		"is not at the start of the entry":    func(s sample) { s.sum.Op, s.sum.Args = CountWord, nil },
-		"makes the graph irreducible":         func(s sample) { s.left.Link(s.right); s.right.Link(s.left) },
-		"has no lazy state and is not a leaf": func(s sample) { s.sum.Op, s.sum.Args = Call, append(s.sum.Args, s.f.Const(0)) },
+		"v5 used in b2 but defined in b1":           func(s sample) { s.phi.Args[1] = s.sum },
+		"v10 used in b2 but defined in b3":          func(s sample) { s.guard.State.Frame.Values[0] = s.phi },
+		"v5 used in b1 before it is defined":        func(s sample) { s.sum.Args[0] = s.sum },
+		"defined in no reachable block":             func(s sample) { s.left.Values = s.left.Values[1:] },
+		"is not the function's own":                 func(s sample) { s.sum.Args[1] = s.f.NewValue(Const, Word, 1) },
+		"add in b1 has 1 arguments, want 2":         func(s sample) { s.sum.Args = s.sum.Args[:1] },
+		"add in b1 cannot have type float":          func(s sample) { s.sum.Type = Float },
+		"argument 0 of guard in b2 cannot":          func(s sample) { s.guard.Cond = FEq },
+		"b3 has 2 predecessors":                     func(s sample) { s.phi.Args = s.phi.Args[:1] },
+		"b1 has no terminator":                      func(s sample) { s.left.Values = s.left.Values[:1] },
+		"known only to b1":                          func(s sample) { s.join.Preds = s.join.Preds[1:] },
+		"has 1 successors, want 0":                  func(s sample) { s.left.Terminator().Op = Deopt },
+		"no frame state to deoptimize to":           func(s sample) { s.guard.State = nil },
+		"has a frame state but cannot deoptimize":   func(s sample) { s.sum.State = s.guard.State },
+		"cannot hold context":                       func(s sample) { s.guard.State.Frame.Values[0] = s.f.Context() },
+		"register 3 is missing":                     func(s sample) { s.guard.State.Layout = label("broken") },
+		"not allowed in a subroutine":               func(s sample) { s.f.Kind = Subroutine },
+		"has no variable arguments":                 func(s sample) { s.sum.Op, s.sum.Args = VarArgCount, nil },
+		"is not at the start of the entry":          func(s sample) { s.sum.Op, s.sum.Args = CountWord, nil },
+		"makes the graph irreducible":               func(s sample) { s.left.Link(s.right); s.right.Link(s.left) },
+		"has no lazy frame state and is not a leaf": func(s sample) { s.sum.Op, s.sum.Args = Call, append(s.sum.Args, s.f.Const(0)) },
 	} {
 		s := newSample()
 		damage(s)

@@ -110,13 +110,13 @@ func (b *builder) output() int64 {
 
 func (b *builder) result(v *ir.Value) { b.store(v, b.output()) }
 
-func (b *builder) state(values ...*ir.Value) *ir.State {
+func (b *builder) state(values ...*ir.Value) *ir.FrameState {
 	b.sites++
-	return &ir.State{Layout: site(b.sites), Frame: &ir.Env{Values: slices.Clone(values)}}
+	return &ir.FrameState{Layout: site(b.sites), Frame: &ir.Env{Values: slices.Clone(values)}}
 }
 
 // callRuntime makes a call that Go performs, which no register survives.
-func (b *builder) callRuntime(state *ir.State) *ir.Value {
+func (b *builder) callRuntime(state *ir.FrameState) *ir.Value {
 	v := b.word(ir.Call, b.load(ir.Word, callStubOffset), b.int(goCallee), b.int(0))
 	v.State = state
 	return v

@@ -14,8 +14,8 @@ import (
 // errUnspecified ends a run whose result the SSA form leaves open.
 var errUnspecified = errors.New("the result is unspecified")
 
-// errLeft ends a run that deoptimized.
-var errLeft = errors.New("left through a state")
+// errDeoptimized ends a run that deoptimized.
+var errDeoptimized = errors.New("deoptimized")
 
 // An evaluator runs functions straight from the comments on the ops. It shares no
 // code with the passes.
@@ -43,7 +43,7 @@ func (e *evaluator) run(count uint64) (err error) {
 		switch r := recover().(type) {
 		case nil:
 		case stop:
-			if r.error != errLeft {
+			if r.error != errDeoptimized {
 				err = r.error
 			}
 		default:
@@ -132,7 +132,7 @@ func (e *evaluator) get(fr *frame, v *ir.Value) uint64 {
 	return fr.values[v.ID]
 }
 
-// states returns the label and values of the State of each frame, innermost first.
+// states returns the label and values of the frame state of each frame, innermost first.
 func (e *evaluator) states() (words []uint64) {
 	for _, fr := range slices.Backward(e.frames) {
 		words = appendState(words, fr.at.State, func(v *ir.Value) uint64 { return e.get(fr, v) })
@@ -140,12 +140,12 @@ func (e *evaluator) states() (words []uint64) {
 	return words
 }
 
-// A site is the Layout of a State, by which the two runs know it.
+// A site is the Layout of a frame state, by which the two runs know it.
 type site int
 
 func (s site) String() string { return fmt.Sprint("site ", int(s)) }
 
-func appendState(words []uint64, s *ir.State, get func(*ir.Value) uint64) []uint64 {
+func appendState(words []uint64, s *ir.FrameState, get func(*ir.Value) uint64) []uint64 {
 	words = append(words, uint64(s.Layout.(site)))
 	for env := range s.Envs {
 		for _, v := range env.Values {
@@ -157,7 +157,7 @@ func appendState(words []uint64, s *ir.State, get func(*ir.Value) uint64) []uint
 
 func (e *evaluator) leave() {
 	e.log("deopt", e.states()...)
-	panic(stop{errLeft})
+	panic(stop{errDeoptimized})
 }
 
 func (e *evaluator) value(fr *frame, v *ir.Value) uint64 {

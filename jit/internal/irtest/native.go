@@ -81,7 +81,7 @@ const (
 )
 
 // A machine runs cases as machine code. It makes rare events common: the stack
-// starts too small, and moves at every visit that allows it.
+// starts too small, and moves at every runtime call that allows it.
 type machine struct {
 	world
 	target codegen.Target
@@ -303,16 +303,16 @@ func (m *machine) states() (words []uint64) {
 	}
 }
 
-func (m *machine) siteAt(pc uintptr) (index int, site *codegen.Site) {
+func (m *machine) siteAt(pc uintptr) (index int, site *codegen.Safepoint) {
 	for index, c := range m.compiled {
-		if i := slices.IndexFunc(c.Sites, func(s codegen.Site) bool { return c.region.Addr()+uintptr(s.Offset) == pc }); i >= 0 {
-			return index, &c.Sites[i]
+		if i := slices.IndexFunc(c.Safepoints, func(s codegen.Safepoint) bool { return c.region.Addr()+uintptr(s.Offset) == pc }); i >= 0 {
+			return index, &c.Safepoints[i]
 		}
 	}
 	return 0, nil
 }
 
-func (m *machine) find(v *ir.Value, out *codegen.Output, site *codegen.Site, sp uintptr) uint64 {
+func (m *machine) find(v *ir.Value, out *codegen.Output, site *codegen.Safepoint, sp uintptr) uint64 {
 	if v.IsConst() {
 		return uint64(v.Aux)
 	}

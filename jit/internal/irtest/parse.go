@@ -22,7 +22,7 @@ const parsedIDs = 100
 
 // Parse reads a Function as ir.Print writes it, for tests whose input is known to
 // be well formed; it panics on any other. Values and blocks keep their numbers,
-// which must be below 100. States have no Layouts, and Envs of equal text are one.
+// which must be below 100. Frame states have no Layouts, and Envs of equal text are one.
 func Parse(text string) *ir.Func {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	header := match(headerLine, lines[0])
@@ -99,7 +99,7 @@ func (p *parser) value(b *ir.Block, m []string) {
 	}
 	v.Args, v.Aux, v.Memory = p.valueList(args), integer(m[5]), ir.Version(integer(m[6]))
 	if m[7] != "" {
-		v.State = &ir.State{Frame: p.env(strings.TrimPrefix(m[7], " |"))}
+		v.State = &ir.FrameState{Frame: p.env(strings.TrimPrefix(m[7], " |"))}
 	}
 	b.Append(v)
 	b.Succs = p.blockList(m[8])

@@ -23,7 +23,7 @@ type generator struct {
 	versions      ir.Version
 	tests         []test // those that hold here
 	loops         []*loop
-	last          *ir.State
+	last          *ir.FrameState
 	routine       int64
 	callable      [][2]int64 // address and callee
 	budget        int
@@ -98,7 +98,7 @@ func (g *generator) function(statements int) {
 func (g *generator) finish() {
 	switch g.IntN(8) {
 	case 0:
-		g.effect(ir.Deopt, 0).State = g.snapshot()
+		g.effect(ir.Deopt, 0).State = g.frameState()
 	case 1, 2:
 		target, callee := g.callee()
 		g.effect(ir.TailCall, 0, target, callee, g.word(ir.Or, g.masked(7), g.int(abi.TailCall)))
@@ -146,8 +146,8 @@ func (g *generator) clobber() {
 	g.version = g.versions
 }
 
-// snapshot returns a State of some variables, which often shares an Env with the last.
-func (g *generator) snapshot() *ir.State {
+// frameState returns a frame state of some variables, which often shares an Env with the last.
+func (g *generator) frameState() *ir.FrameState {
 	s := g.state()
 	for _, v := range g.vars {
 		if !g.oneIn(3) {
@@ -315,7 +315,7 @@ func (g *generator) guard() {
 	case g.oneIn(3):
 		t = test{ir.Below, g.word(ir.Add, g.masked(63), g.int(g.Int64N(3))), g.int(64)}
 	}
-	g.compare(ir.Guard, ir.Void, t.cond, t.x, t.y).State = g.snapshot()
+	g.compare(ir.Guard, ir.Void, t.cond, t.x, t.y).State = g.frameState()
 	g.tests = append(g.tests, t)
 }
 
@@ -345,12 +345,12 @@ func (g *generator) runtimeCall() {
 		return
 	case 4:
 		v = g.word(ir.Switch, g.address(suspendedOffset), g.opaque(ir.Word, uint64(g.w.otherStack)), g.anyWord())
-		v.State = g.snapshot()
+		v.State = g.frameState()
 	default:
 		g.store(g.anyWord(), transferOffset+8*g.Int64N(12))
 		target, callee := g.callee()
 		v = g.word(ir.Call, target, callee, pick(g, g.int(2), g.masked(7)))
-		v.State = g.snapshot()
+		v.State = g.frameState()
 		g.clobber()
 		v = pick(g, v, g.load(ir.Word, transferOffset))
 	}
@@ -465,7 +465,7 @@ func (g *generator) repeat(l *loop) {
 		g.stayIf(l, pick(g, ir.Lt, ir.Le, ir.Gt, ir.Ge), next, g.anyWord())
 	}
 	if g.oneIn(2) {
-		g.effect(ir.Poll, 1+g.Int64N(4)).State = g.snapshot()
+		g.effect(ir.Poll, 1+g.Int64N(4)).State = g.frameState()
 	}
 	carried := append([]*ir.Value{g.word(ir.Add, l.counter, g.int(1)), next}, g.vars...)
 	for i, phi := range l.header.Phis() {

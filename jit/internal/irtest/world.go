@@ -2,8 +2,8 @@
 //
 // A test case builds a few functions. They run twice in the same memory and against
 // the same make-believe runtime: once evaluated as built, and once optimized or as
-// machine code. Both runs must leave the same memory and fuel, and visit the runtime
-// in the same order with the same values in every frame's State.
+// machine code. Both runs must leave the same memory and fuel, and call the runtime
+// in the same order with the same values in every frame's frame state.
 package irtest
 
 import (
@@ -25,7 +25,7 @@ const (
 	// goCallee is the low byte of a callee that the runtime runs. That of any other
 	// is its index in world.code.
 	goCallee = 0xff
-	// refill is the fuel after a visit. It is small, so that fuel runs out everywhere.
+	// refill is the fuel after a runtime call. It is small, so that fuel runs out everywhere.
 	refill = 11
 )
 
@@ -63,7 +63,7 @@ type linked struct {
 	addr uintptr
 }
 
-// An event is a visit to the runtime, with all that the runtime saw.
+// An event is a call of the runtime, with all that the runtime saw.
 type event struct {
 	name  string
 	words []uint64

@@ -3,12 +3,12 @@ package opt
 import "github.com/tycho-lua/tycho/jit/internal/ir"
 
 // removeDeadCode keeps the values that have an effect and those that they need,
-// as arguments or in their States. Cycles of unused phis go too.
+// as arguments or in their frame states. Cycles of unused phis go too.
 func removeDeadCode(u *unit) {
 	l := liveness{unit: u, live: make([]bool, u.f.NumValues()), liveEnvs: make([]bool, len(u.envs))}
 	for _, b := range u.f.Blocks {
 		for _, v := range b.Values {
-			if v.Op.Has(ir.Writes | ir.Leaves | ir.RunsCode | ir.Terminates) {
+			if v.Op.Has(ir.Writes | ir.Deopts | ir.RunsCode | ir.Terminates) {
 				l.live[v.ID] = true
 				l.markAll(v.Args)
 				if v.State != nil {

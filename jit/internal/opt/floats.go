@@ -7,7 +7,7 @@ import (
 )
 
 // retypeFloats keeps floats out of word registers. A payload is loaded and merged
-// as a word, but a State or a Store64 takes a float as well as its bits. So a web of
+// as a word, but a frame state or a Store64 takes a float as well as its bits. So a web of
 // loads and phis becomes floats if it meets a float and nothing needs it as a word.
 //
 //	v1 = load64 v0
@@ -48,7 +48,7 @@ func (w *webs) root(v *ir.Value) *webNode {
 
 func isConversion(v *ir.Value) bool { return v.Op == ir.FloatBits || v.Op == ir.BitsToFloat }
 
-// skipConversions has stores and States look through conversions, and notes how
+// skipConversions has stores and frame states look through conversions, and notes how
 // values are used. It reports whether there is any conversion.
 func (w *webs) skipConversions() (found bool) {
 	for _, b := range w.f.Blocks {

@@ -54,7 +54,7 @@ func Passes() []string {
 	return slices.Compact(names)
 }
 
-// Run optimizes f in place, and with it the Envs of its States. It leaves critical
+// Run optimizes f in place, and with it the Envs of its frame states. It leaves critical
 // edges in no particular form, so a back end calls ir.Analyze again.
 func Run(f *ir.Func, opt Options) error {
 	for _, name := range opt.Disabled {

@@ -18,8 +18,8 @@ type unit struct {
 	unsettled   bool
 
 	envs []sharedEnv // each Env once
-	// The State of v has the envs listed in envLists from firstEnv[v.ID] up to a -1.
-	// No pass makes a State, so these are built once.
+	// The frame state of v has the envs listed in envLists from firstEnv[v.ID] up to a -1.
+	// No pass makes a frame state, so these are built once.
 	firstEnv, envLists []int32
 
 	// nonNegative marks each Div and Rem whose dividend is known not to be negative.

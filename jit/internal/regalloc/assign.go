@@ -21,7 +21,7 @@ func (a *allocator) assign() {
 		for _, x := range b.Values {
 			a.pos++
 			v := a.of(x)
-			if x.Op == ir.Phi || x.Op == ir.Jump || v.flags&needed == 0 && !x.Op.Has(ir.Writes|ir.Leaves|ir.Terminates) {
+			if x.Op == ir.Phi || x.Op == ir.Jump || v.flags&needed == 0 && !x.Op.Has(ir.Writes|ir.Deopts|ir.Terminates) {
 				continue
 			}
 			n := len(kills)
@@ -58,7 +58,7 @@ func (a *allocator) instruction(v *value, kills []kill) {
 		}
 	} else {
 		if v.State != nil {
-			in.Held = a.heldValues()
+			in.LiveRegisters = a.liveRegisters()
 		}
 		for _, k := range kills {
 			a.release(&a.values[k.value])
@@ -243,17 +243,17 @@ func (a *allocator) release(v *value) {
 
 func (a *allocator) evict(r Reg) {
 	v := a.holder(r)
-	if a.now.dirty.Has(r) && !a.hoistStore(v, a.loop) {
+	if a.now.dirty.Has(r) && !a.hoistSpill(v, a.loop) {
 		a.emitMove(v, a.place(v, NoReg), InRegister(r))
 	}
 	a.release(v)
 }
 
-// hoistStore arranges for v to be stored ahead of the loops around the current
+// hoistSpill arranges for v to be stored ahead of the loops around the current
 // block, from loop outward, that do not define it. It reports whether there is any.
 // It only has to call v clean from the outermost header on: the moves into that
 // header are made later, and will then include the store.
-func (a *allocator) hoistStore(v *value, loop *ir.Loop) bool {
+func (a *allocator) hoistSpill(v *value, loop *ir.Loop) bool {
 	if a.block.Cold || loop == nil || v.def >= a.header(loop).first {
 		return false
 	}
@@ -262,7 +262,7 @@ func (a *allocator) hoistStore(v *value, loop *ir.Loop) bool {
 	}
 	for _, b := range a.f.Blocks[a.header(loop).index : a.blocks[a.block.ID].index+1] {
 		info := &a.blocks[b.ID]
-		for _, p := range [...]*picture{&info.in, &info.out} {
+		for _, p := range [...]*regState{&info.in, &info.out} {
 			for r := range p.dirty.All {
 				if p.holder[r] == v.ID {
 					p.dirty &^= 1 << r
@@ -274,19 +274,19 @@ func (a *allocator) hoistStore(v *value, loop *ir.Loop) bool {
 	return true
 }
 
-// heldValues lists the registers that hold values of any State. That takes no look
-// at the State in hand, and neighbouring guards can share one list.
-func (a *allocator) heldValues() []Held {
+// liveRegisters lists the registers that hold values of any frame state. That takes no look
+// at the frame state in hand, and neighbouring guards can share one list.
+func (a *allocator) liveRegisters() []LiveRegister {
 	if a.held != nil {
 		return a.held
 	}
 	if n := a.now.used.Len(); len(a.heldRoom) <= n {
-		a.heldRoom = make([]Held, max(n+1, min(8*a.result.States, 1024)))
+		a.heldRoom = make([]LiveRegister, max(n+1, min(8*a.result.Safepoints, 1024)))
 	}
 	n := 0
 	for r := range a.now.used.All {
 		if v := a.holder(r); v.flags&inState != 0 {
-			a.heldRoom[n] = Held{v.Value, uint8(r)}
+			a.heldRoom[n] = LiveRegister{v.Value, uint8(r)}
 			n++
 		}
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Check runs the allocated code on symbols in place of numbers. It returns an error
-// unless, on every path, each operand holds its argument and each State can be read.
+// unless, on every path, each operand holds its argument and each frame state can be read.
 // It trusts none of the allocator's analyses: it takes only the places of phis from it.
 func (r *Allocation) Check() error {
 	c := checker{Allocation: r, starts: make([]contents, len(r.a.blocks))}
@@ -58,7 +58,7 @@ func (c *checker) block(b *ir.Block) {
 		if len(body) > 0 && body[0].Value == v {
 			c.instr(&body[0])
 			body = body[1:]
-		} else if v.Op != ir.Jump && v.Op.Has(ir.Writes|ir.Leaves|ir.Terminates) {
+		} else if v.Op != ir.Jump && v.Op.Has(ir.Writes|ir.Deopts|ir.Terminates) {
 			c.fail("v%d is missing", v.ID)
 		}
 	}
@@ -151,12 +151,12 @@ func (c *checker) instr(in *Instr) {
 		clear(c.now[:cell(Operand{Kind: Slot})])
 	}
 	if v.State != nil {
-		for _, h := range in.Held {
+		for _, h := range in.LiveRegisters {
 			c.expect(InRegister(Reg(h.Register)), h.Value, v)
 		}
 		for env := range v.State.Envs {
 			for _, x := range env.Values {
-				if !x.IsConst() && !slices.ContainsFunc(in.Held, func(h Held) bool { return h.Value == x }) {
+				if !x.IsConst() && !slices.ContainsFunc(in.LiveRegisters, func(h LiveRegister) bool { return h.Value == x }) {
 					c.expect(c.slot(x), x, v)
 				}
 			}

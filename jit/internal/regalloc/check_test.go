@@ -15,7 +15,7 @@ var testMachine = Machine{
 }
 
 // shuffler returns a loop that permutes its phis, some of which live in slots, and
-// has them all in the State of a guard and of a cold call.
+// has them all in the frame state of a guard and of a cold call.
 func shuffler(t ir.Type, permutation []int) *ir.Func {
 	f := &ir.Func{Name: "shuffler"}
 	entry, header, cold, latch, exit := f.NewBlock(), f.NewBlock(), f.NewBlock(), f.NewBlock(), f.NewBlock()
@@ -29,7 +29,7 @@ func shuffler(t ir.Type, permutation []int) *ir.Func {
 	for i, from := range permutation {
 		phis[i].Args[1] = phis[from]
 	}
-	state := &ir.State{Frame: &ir.Env{Values: phis}}
+	state := &ir.FrameState{Frame: &ir.Env{Values: phis}}
 	add(entry, ir.Jump, ir.Void)
 	n := add(header, ir.Load64, ir.Word, f.Context())
 	add(header, ir.Guard, ir.Void, n, n).State = state

@@ -205,7 +205,7 @@ func (a *allocator) scanValue(v *value) {
 		a.live.remove(a.pos)
 		a.pressure[v.class()]--
 		v.flags |= needed
-	case v.Op.Has(ir.Writes | ir.Leaves | ir.Terminates):
+	case v.Op.Has(ir.Writes | ir.Deopts | ir.Terminates):
 	default:
 		return
 	}
@@ -213,7 +213,7 @@ func (a *allocator) scanValue(v *value) {
 		return
 	}
 	if v.State != nil {
-		a.result.States++
+		a.result.Safepoints++
 		a.scanState(v.State)
 	}
 	if v.Op.Has(ir.RunsCode) && !a.block.Cold {
@@ -283,7 +283,7 @@ func (a *allocator) keepAlive(v *value, byState bool) {
 
 // scanState keeps the values of s alive. It skips the Envs that it met lately in
 // this block, whose values are live already.
-func (a *allocator) scanState(s *ir.State) {
+func (a *allocator) scanState(s *ir.FrameState) {
 	const remembered = 16
 	for env := range s.Envs {
 		if slices.Contains(a.envs, env) {
@@ -318,7 +318,7 @@ func (a *allocator) noteCall() {
 			return
 		}
 	}
-	a.header(a.loop).sureCall = a.pos
+	a.header(a.loop).unavoidableCall = a.pos
 }
 
 // foldable reports whether load may be performed by user, at the current position.

@@ -140,13 +140,13 @@ type Instr struct {
 	// That of a move may be a Slot.
 	Dst    Operand
 	IsMove bool
-	// Held lists, for a Value with a State, registers that hold values of States.
-	// The other values of its State are constants or in their slots.
-	Held []Held
+	// LiveRegisters lists, for a Value with a frame state, registers that hold values of frame states.
+	// The other values of its frame state are constants or in their slots.
+	LiveRegisters []LiveRegister
 }
 
-// A Held says that a register holds a value.
-type Held struct {
+// A LiveRegister says that a register holds a value.
+type LiveRegister struct {
 	Value    *ir.Value
 	Register uint8 // the index in abi.Context.Registers
 }

@@ -11,14 +11,14 @@ import (
 // to values that its estimate of pressure does not see.
 const temporaries = 2
 
-// enter chooses the picture with which b starts.
+// enter chooses the register state with which b starts.
 func (a *allocator) enter(b *ir.Block) {
 	if len(b.Preds) == 0 {
 		return
 	}
 	lead := a.leadingPred(b)
 	from := &a.blocks[b.Preds[lead].ID].out
-	a.show(from)
+	a.setRegState(from)
 	liveIn := a.blocks[b.ID].liveIn
 	for r := range a.now.used.All {
 		if v := a.holder(r); v.def != 0 && !liveIn.has(v.def) {
@@ -40,8 +40,8 @@ func (a *allocator) enter(b *ir.Block) {
 	a.placePhis(b, lead)
 }
 
-// show makes p the current picture.
-func (a *allocator) show(p *picture) {
+// setRegState makes p the current register state.
+func (a *allocator) setRegState(p *regState) {
 	for r := range a.now.used.All {
 		a.holder(r).reg = NoReg
 	}
@@ -51,7 +51,7 @@ func (a *allocator) show(p *picture) {
 	}
 }
 
-// leadingPred returns the index of the predecessor whose picture b starts from: of
+// leadingPred returns the index of the predecessor whose register state b starts from: of
 // those that are done, a hot one that has kept the most in registers.
 func (a *allocator) leadingPred(b *ir.Block) int {
 	lead, best := 0, -1
@@ -71,7 +71,7 @@ func (a *allocator) leadingPred(b *ir.Block) int {
 	return lead
 }
 
-// reconcile changes the picture so that the other hot predecessors of b need not
+// reconcile changes the register state so that the other hot predecessors of b need not
 // store or load a value for nothing. Cold ones pay whatever it takes.
 func (a *allocator) reconcile(b *ir.Block, lead int) {
 	for i, pred := range b.Preds {
@@ -141,12 +141,12 @@ func (a *allocator) placePhis(b *ir.Block, lead int) {
 	}
 }
 
-// drop takes a value out of the picture at the start of a block. The moves on the
+// drop takes a value out of the register state at the start of a block. The moves on the
 // edges will store it, unless that can be done ahead of loop.
 func (a *allocator) drop(r Reg, loop *ir.Loop) {
 	v := a.holder(r)
 	if a.now.dirty.Has(r) {
-		a.hoistStore(v, loop)
+		a.hoistSpill(v, loop)
 	}
 	a.release(v)
 }
@@ -161,13 +161,13 @@ type candidate struct {
 type rank uint8
 
 const (
-	usedPhi   rank = iota
-	idlePhi        // one that only States and later code need; a register saves its stores
-	invariant      // a value or constant from outside that the loop uses
-	bystander      // one that it does not use, but that is in a register
+	usedPhi     rank = iota
+	idlePhi          // one that only frame states and later code need; a register saves its stores
+	invariant        // a value or constant from outside that the loop uses
+	liveThrough      // one that it does not use, but that is in a register
 )
 
-// enterLoop chooses the picture at a loop header. The phis come first. The values
+// enterLoop chooses the register state at a loop header. The phis come first. The values
 // from outside get the registers that the loop's own values leave.
 func (a *allocator) enterLoop(b *ir.Block, lead int) {
 	info := &a.blocks[b.ID]
@@ -247,8 +247,8 @@ func (a *allocator) enterLoop(b *ir.Block, lead int) {
 func (a *allocator) findCandidates(b *ir.Block) {
 	info := &a.blocks[b.ID]
 	_, limit := a.bounds(a.loop)
-	if info.sureCall != 0 {
-		limit = info.sureCall
+	if info.unavoidableCall != 0 {
+		limit = info.unavoidableCall
 	}
 	a.candidates = a.candidates[:0]
 	for _, p := range b.Phis() {
@@ -256,18 +256,18 @@ func (a *allocator) findCandidates(b *ir.Block) {
 		case phi.flags&needed == 0:
 		case a.upcoming(phi) <= int64(limit):
 			a.candidates = append(a.candidates, candidate{p.ID, usedPhi, a.countUses(phi, limit)})
-		case info.sureCall == 0:
+		case info.unavoidableCall == 0:
 			a.candidates = append(a.candidates, candidate{p.ID, idlePhi, 0})
 		default:
 			phi.home = NoReg
 		}
 	}
-	if info.sureCall == 0 {
+	if info.unavoidableCall == 0 {
 		consider := func(v *value) {
 			if a.upcoming(v) <= int64(limit) {
 				a.candidates = append(a.candidates, candidate{v.ID, invariant, a.countUses(v, limit)})
 			} else if v.reg != NoReg && v.def != 0 {
-				a.candidates = append(a.candidates, candidate{v.ID, bystander, 0})
+				a.candidates = append(a.candidates, candidate{v.ID, liveThrough, 0})
 			}
 		}
 		for p := info.liveIn.next(0); p != 0; p = info.liveIn.next(p + 1) {

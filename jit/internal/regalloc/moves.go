@@ -18,13 +18,13 @@ type edge struct {
 	moves    span // in allocator.moves
 }
 
-// collectMoves finds what turns the picture at the end of each block into that at
+// collectMoves finds what turns the register state at the end of each block into that at
 // the start of its successors.
 func (a *allocator) collectMoves() {
 	a.moves, a.edges = a.moves[:0], a.edges[:0]
 	for _, b := range a.f.Blocks {
 		if len(b.Preds) == 1 && b.Values[0].Op != ir.Phi {
-			continue // it took over the picture, less what it does not need
+			continue // it took over the register state, less what it does not need
 		}
 		for i, pred := range b.Preds {
 			from := int32(len(a.moves))
@@ -38,7 +38,7 @@ func (a *allocator) collectMoves() {
 
 func (a *allocator) collectEdge(pred, b *ir.Block, index int) {
 	info := &a.blocks[b.ID]
-	a.show(&a.blocks[pred.ID].out)
+	a.setRegState(&a.blocks[pred.ID].out)
 	add := func(dst Operand, v *value) {
 		if src := a.place(v, v.reg); src != dst {
 			a.moves = append(a.moves, move{dst, src, v.ID, v.def != 0 && !a.now.dirty.Has(v.reg)})
@@ -95,7 +95,7 @@ func (a *allocator) orderMoves() {
 // cell returns the index of a register or slot in a table of both.
 func cell(o Operand) int {
 	if o.Kind == Slot {
-		return len(picture{}.holder) + int(o.Imm/slotSize)
+		return len(regState{}.holder) + int(o.Imm/slotSize)
 	}
 	return int(o.Reg)
 }

@@ -2,8 +2,8 @@
 // It knows no CPU, only a Machine.
 //
 // A backward pass finds liveness and uses (live.go). A forward pass then walks the
-// blocks in order with a picture of the registers (assign.go). One invariant keeps
-// that picture small: a live value that is in no register is valid in its slot. A
+// blocks in order with a register state of the registers (assign.go). One invariant keeps
+// that register state small: a live value that is in no register is valid in its slot. A
 // value in a register is dirty until it is stored, which happens only when it loses
 // the register, and only on that path. So a call in a cold block costs the hot
 // path nothing:
@@ -13,11 +13,11 @@
 //	b3: use r1                              r1 = [sp+0]; jump b3
 //
 // The value that loses its register is the one whose next use in a hot block is
-// furthest. A State keeps a value alive but is no use in that sense.
+// furthest. A frame state keeps a value alive but is no use in that sense.
 //
-// Merges and loop headers choose their own pictures (merge.go). At the end, values
+// Merges and loop headers choose their own register states (merge.go). At the end, values
 // that were stored get slots (slots.go), and moves on the edges reconcile the
-// pictures (moves.go).
+// register states (moves.go).
 package regalloc
 
 import (
@@ -34,8 +34,8 @@ type Allocation struct {
 	SlotBytes int
 	// Written is the registers that the code writes.
 	Written RegSet
-	// States is the number of values with a State.
-	States int
+	// Safepoints is the number of values with a frame state.
+	Safepoints int
 
 	a *allocator
 }
@@ -55,7 +55,7 @@ func (r *Allocation) Code(b *ir.Block) Code {
 	}
 }
 
-// Release gives the memory of r to a later allocation. Only r.Slots and the Held
+// Release gives the memory of r to a later allocation. Only r.Slots and the LiveRegister
 // lists stay valid.
 func (r *Allocation) Release() {
 	a := r.a
@@ -92,7 +92,7 @@ type flags uint8
 const (
 	needed     flags = 1 << iota // it is computed and has a place
 	folded                       // it is a load that its user performs
-	inState                      // some State has it
+	inState                      // some frame state has it
 	needsSlot                    // it is stored somewhere
 	loopHinted                   // its hint is for a back edge
 )
@@ -103,28 +103,28 @@ type block struct {
 	first, last position
 	liveIn      bitset // by position; without the block's own phis
 	kills       span   // in allocator.kills
-	in, out     picture
+	in, out     regState
 
 	entry, body, exit span // in allocator.instrs
 
 	// These describe the hot blocks of the loop of which the block is the header.
-	pressure [2]int32 // by class, the most values of the loop that live at once
-	sureCall position // the first call that every iteration makes, or 0
-	hasCall  bool
-	hasLoop  bool
+	pressure        [2]int32 // by class, the most values of the loop that live at once
+	unavoidableCall position // the first call that every iteration makes, or 0
+	hasCall         bool
+	hasLoop         bool
 }
 
-// A picture says what the registers hold.
-type picture struct {
+// A regState says what the registers hold.
+type regState struct {
 	used   RegSet
 	dirty  RegSet // those whose values are not valid in their slots
 	holder [64]ir.ID
 }
 
-func (p *picture) holds(r Reg, v *value) bool { return p.used.Has(r) && p.holder[r] == v.ID }
+func (p *regState) holds(r Reg, v *value) bool { return p.used.Has(r) && p.holder[r] == v.ID }
 
 // find returns the register that holds v, or NoReg.
-func (p *picture) find(v *value) Reg {
+func (p *regState) find(v *value) Reg {
 	for r := range p.used.All {
 		if p.holder[r] == v.ID {
 			return r
@@ -157,14 +157,14 @@ type allocator struct {
 	pressure  [2]int32
 
 	// The state of the forward pass.
-	now        picture
+	now        regState
 	block      *ir.Block
 	loop       *ir.Loop
 	pos        position
-	pinned     RegSet // the operands of the instruction at pos
-	reserved   RegSet // the registers that the loop's header uses
-	held       []Held // the latest list, or nil if it is stale
-	heldRoom   []Held
+	pinned     RegSet         // the operands of the instruction at pos
+	reserved   RegSet         // the registers that the loop's header uses
+	held       []LiveRegister // the latest list, or nil if it is stale
+	heldRoom   []LiveRegister
 	candidates []candidate
 
 	moves   []move

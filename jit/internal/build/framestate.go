@@ -14,18 +14,18 @@ import (
 // The Layout of an Env is the part of the stack map that it becomes, lacking only
 // the names of its values.
 
-type stateLayout struct{ *stackmap.State }
+type stateLayout struct{ *stackmap.FrameState }
 
-// Check implements the verifier's test of a Layout: every removed object that a
-// State refers to is described, and a Lua frame has all its live registers.
-func (l stateLayout) Check(s *ir.State) error {
+// Check implements the verifier's test of a Layout: every virtual object that a
+// frame state refers to is described, and a Lua frame has all its live registers.
+func (l stateLayout) Check(s *ir.FrameState) error {
 	described := map[int64]bool{}
 	for _, o := range l.Objects {
 		described[int64(o.ID)] = true
 	}
 	for env := range s.Envs {
 		for i := 0; i < len(env.Values); i += 2 {
-			if tag := env.Values[i]; tag.Op == ir.Const && tag.Aux == int64(stackmap.TagRemoved) && !described[env.Values[i+1].Aux] {
+			if tag := env.Values[i]; tag.Op == ir.Const && tag.Aux == int64(stackmap.TagVirtual) && !described[env.Values[i+1].Aux] {
 				return fmt.Errorf("%v refers to object %d, which is not described", env.Layout, env.Values[i+1].Aux)
 			}
 		}
@@ -61,7 +61,7 @@ func (b *builder) liveRegs(live bytecode.RegSet) []val {
 func (b *builder) appendWords(words []*ir.Value, vals ...val) []*ir.Value {
 	for _, v := range vals {
 		if v.object != 0 {
-			words = append(words, b.tagConst(stackmap.TagRemoved), b.int(int64(v.object)))
+			words = append(words, b.tagConst(stackmap.TagVirtual), b.int(int64(v.object)))
 		} else {
 			words = append(words, v.tag, v.bits)
 		}
@@ -69,15 +69,15 @@ func (b *builder) appendWords(words []*ir.Value, vals ...val) []*ir.Value {
 	return words
 }
 
-// frameEnv returns the snapshot of the current frame.
+// frameEnv returns the frame state of the current frame.
 func (b *builder) frameEnv() *ir.Env {
 	st, f := b.st, b.st.frame
 	if st.env != nil {
 		return st.env
 	}
-	layout := &stackmap.Frame{Position: stackmap.Position{Proto: f.proto, PC: f.pc}, StackVarArgs: f.stackVarArgs}
+	layout := &stackmap.VirtualFrame{Position: stackmap.Position{Proto: f.proto, PC: f.pc}, StackVarArgs: f.stackVarArgs}
 	if f.callerEnv != nil {
-		layout.Parent = f.callerEnv.Layout.(*stackmap.Frame)
+		layout.Parent = f.callerEnv.Layout.(*stackmap.VirtualFrame)
 	}
 	var live bytecode.RegSet
 	if !f.proto.IsBuiltin {
@@ -94,29 +94,29 @@ func (b *builder) frameEnv() *ir.Env {
 	return st.env
 }
 
-// snapshot describes the current state for a deoptimization.
-func (b *builder) snapshot(reason feedback.Reason) *ir.State {
+// frameState describes the current state for a deoptimization.
+func (b *builder) frameState(reason feedback.Reason) *ir.FrameState {
 	st, lua := b.st, b.lua()
 	env := b.frameEnv()
-	layout := &stackmap.State{
-		Frame: env.Layout.(*stackmap.Frame), After: st.after, Steps: st.steps,
-		Reason: reason, Age: lua.age, Guess: stackmap.Position{Proto: lua.proto, PC: lua.pc},
+	layout := &stackmap.FrameState{
+		Frame: env.Layout.(*stackmap.VirtualFrame), After: st.after, Steps: st.steps,
+		Reason: reason, Age: lua.age, SpeculatedAt: stackmap.Position{Proto: lua.proto, PC: lua.pc},
 	}
-	snapshot := &ir.State{Frame: env, Layout: stateLayout{layout}}
+	state := &ir.FrameState{Frame: env, Layout: stateLayout{layout}}
 	if open := st.open; len(open.vals) > 0 || open.tail != stackmap.NoTail {
 		layout.Open = &stackmap.Open{Tail: open.tail}
 		words := b.appendWords(nil, open.vals...)
 		if open.tail == stackmap.TransferTail {
 			words = b.appendWords(words, b.intVal(open.count))
 		}
-		snapshot.Others = append(snapshot.Others, &ir.Env{Values: words, Layout: layout.Open})
+		state.Others = append(state.Others, &ir.Env{Values: words, Layout: layout.Open})
 	}
 	if len(st.objects) == 0 {
-		return snapshot
+		return state
 	}
 	var inFrame []val
 	for i := 0; i < len(env.Values); i += 2 {
-		if env.Values[i] == b.tagConst(stackmap.TagRemoved) {
+		if env.Values[i] == b.tagConst(stackmap.TagVirtual) {
 			inFrame = append(inFrame, val{object: stackmap.ObjectID(env.Values[i+1].Aux)})
 		}
 	}
@@ -126,34 +126,34 @@ func (b *builder) snapshot(reason feedback.Reason) *ir.State {
 			o.env = &ir.Env{Values: b.appendWords(nil, o.vals...), Layout: &stackmap.Object{ID: o.id, Kind: o.kind, Shape: o.shape, Proto: o.proto}}
 		}
 		layout.Objects = append(layout.Objects, o.env.Layout.(*stackmap.Object))
-		snapshot.Others = append(snapshot.Others, o.env)
+		state.Others = append(state.Others, o.env)
 	}
-	return snapshot
+	return state
 }
 
 // Maps completes the stack maps for the machine code of g.
 func (g *Graph) Maps(out *codegen.Output) *stackmap.Code {
 	code := g.code
 	code.Size = len(out.Code) - g.markBytes
-	code.FrameSize, code.Sites = uintptr(out.FrameSize), make([]stackmap.Site, len(out.Sites))
+	code.FrameSize, code.Safepoints = uintptr(out.FrameSize), make([]stackmap.Safepoint, len(out.Safepoints))
 	words := make([]stackmap.Word, g.Func.NumValues()) // plus 1
 	name := func(v *ir.Value) stackmap.Word {
 		if words[v.ID] == 0 {
-			home := stackmap.Home{Place: stackmap.InConstant, Value: v.Aux}
+			location := stackmap.Location{Kind: stackmap.InConstant, Value: v.Aux}
 			if !v.IsConst() {
 				offset, _ := out.Slot(v) // without one, it is in a register wherever it matters
-				home = stackmap.Home{Place: stackmap.InSlot, Value: int64(offset)}
+				location = stackmap.Location{Kind: stackmap.InSlot, Value: int64(offset)}
 			}
-			code.Homes = append(code.Homes, home)
-			words[v.ID] = stackmap.Word(len(code.Homes))
+			code.Locations = append(code.Locations, location)
+			words[v.ID] = stackmap.Word(len(code.Locations))
 		}
 		return words[v.ID] - 1
 	}
-	for _, site := range out.Sites {
-		for env := range site.Value.State.Envs {
+	for _, point := range out.Safepoints {
+		for env := range point.Value.State.Envs {
 			var values *stackmap.Values
 			switch layout := env.Layout.(type) {
-			case *stackmap.Frame:
+			case *stackmap.VirtualFrame:
 				values = &layout.Values
 			case *stackmap.Object:
 				values = &layout.Values
@@ -168,17 +168,17 @@ func (g *Graph) Maps(out *codegen.Output) *stackmap.Code {
 			}
 		}
 	}
-	var held []stackmap.Held
-	for i, site := range out.Sites {
-		if cap(held) < len(site.Registers) {
-			held = make([]stackmap.Held, 0, 256)
+	var held []stackmap.LiveRegister
+	for i, point := range out.Safepoints {
+		if cap(held) < len(point.Registers) {
+			held = make([]stackmap.LiveRegister, 0, 256)
 		}
-		for _, h := range site.Registers {
+		for _, h := range point.Registers {
 			if int(h.Value.ID) < len(words) && words[h.Value.ID] != 0 && !h.Value.IsConst() {
-				held = append(held, stackmap.Held{Word: words[h.Value.ID] - 1, Register: h.Register})
+				held = append(held, stackmap.LiveRegister{Word: words[h.Value.ID] - 1, Register: h.Register})
 			}
 		}
-		code.Sites[i] = stackmap.Site{Code: code, Offset: site.Offset, State: site.Value.State.Layout.(stateLayout).State, Held: held}
+		code.Safepoints[i] = stackmap.Safepoint{Code: code, Offset: point.Offset, State: point.Value.State.Layout.(stateLayout).FrameState, Registers: held}
 		held = held[len(held):]
 	}
 	return code

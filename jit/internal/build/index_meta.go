@@ -40,7 +40,7 @@ func (b *builder) indexThrough(t, key val, get lookup, depth int) {
 	meta := b.metaOf(t)
 	b.when(ir.Eq, meta.bits, b.int(0), hot, func() { b.produce(b.specialize(b.nilVal())) })
 	if depth+1 == maxIndexDepth {
-		b.takeGeneral()
+		b.takeGeneric()
 		return
 	}
 	handler := b.rawAnyShape(meta, object.EventIndex.Key())
@@ -48,9 +48,9 @@ func (b *builder) indexThrough(t, key val, get lookup, depth int) {
 		b.when(ir.Eq, handler.tag, b.tagConst(object.TagTable), hot, func() { b.indexThrough(b.refine(handler), key, get, depth+1) })
 	}
 	if depth == 0 && b.lua().cache().Targets.Size() > 0 {
-		b.when(ir.Eq, handler.tag, b.tagConst(object.TagFunction), hot, func() { b.callHandler(handler, t, key) })
+		b.when(ir.Eq, handler.tag, b.tagConst(object.TagFunction), hot, func() { b.callMetamethod(handler, t, key) })
 	}
-	b.when(ir.Ne, handler.tag, b.tagConst(object.TagNil), cold, b.takeGeneral)
+	b.when(ir.Ne, handler.tag, b.tagConst(object.TagNil), cold, b.takeGeneric)
 	b.produce(b.specialize(b.nilVal()))
 }
 
@@ -68,7 +68,7 @@ func (b *builder) whenNewIndex(t, key, v val) {
 		b.switchLookup(key, func(get lookup) {
 			b.when(ir.Ne, get(t).tag, b.tagConst(object.TagNil), hot, func() { raw.arrive() })
 			if !b.dead() {
-				b.callHandler(handler, t, key, v)
+				b.callMetamethod(handler, t, key, v)
 			}
 		})
 	}

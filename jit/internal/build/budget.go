@@ -1,0 +1,69 @@
+package build
+
+import (
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/abi"
+	"github.com/tycho-lua/tycho/internal/feedback"
+	"github.com/tycho-lua/tycho/internal/heap"
+	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/jit/internal/ir"
+)
+
+// This file tells Go of work that takes no steps. Package vm says why.
+
+var ctxWork = at(unsafe.Offsetof(abi.Context{}.Toil), 8, untracked)
+
+// whenAbove builds body for when x is above limit, and goes on in either case.
+func (b *builder) whenAbove(x *ir.Value, limit int64, body func()) {
+	if b.dead() {
+		return
+	}
+	j := b.newJoin()
+	b.when(ir.Above, x, b.int(limit), cold, func() {
+		body()
+		j.arrive()
+	})
+	j.arrive()
+	j.meet(0)
+}
+
+// checkBudget deoptimizes if the work or the allocation that the
+// instruction is about to do would exceed a limit. Emit it before any side effect.
+func (b *builder) checkBudget(work, size *ir.Value) {
+	b.guard(ir.Ne, b.helper(vm.HelperToil, work, size), b.int(0), feedback.General)
+}
+
+// chargeKeySearch notes the search for a key that may be long. It leaves an append string to the interpreter.
+func (b *builder) chargeKeySearch(key *ir.Value) {
+	if addr, known := b.constant(key); !known {
+		length := b.load(key, stringLen)
+		b.whenAbove(length, object.LongString, func() {
+			b.guard(ir.Eq, b.load(key, stringIsAppended), b.int(0), feedback.General)
+			b.checkBudget(length, b.int(0))
+		})
+	} else if addr != 0 && heap.At[object.String](uintptr(addr)).Len > object.LongString {
+		b.helper(vm.HelperToil, b.load(key, stringLen), b.int(0))
+	}
+}
+
+// addWork counts unmetered work without a runtime call, for flushWork to pass on.
+func (b *builder) addWork(bytes int64) {
+	b.store(b.f.Context(), ctxWork, b.add(b.load(b.f.Context(), ctxWork), bytes))
+}
+
+func (b *builder) flushWork() {
+	b.whenAbove(b.load(b.f.Context(), ctxWork), vm.ToilBatch, func() { b.helper(vm.HelperToil, b.int(0), b.int(0)) })
+}
+
+// chargeLongCode notes the work of all that was built after the first values, if
+// that is a lot: one step can take a loop round, and a return takes none. It counts
+// the paths not taken too.
+func (b *builder) chargeLongCode(first int) {
+	const longCode, workPerValue = 8192, 2
+	if n := b.f.NumValues() - first; n > longCode {
+		b.addWork(int64(n) * workPerValue)
+		b.flushWork()
+	}
+}
