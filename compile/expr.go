@@ -148,18 +148,42 @@ func (g *generator) emitOn(op bytecode.Op, a, b reg, e *syntax.Expr, c reg, d, l
 	g.emit(op, a, b, c, d, line)
 }
 
+// operators has the instructions for each unary or arithmetic operator. One that
+// commutes may also have its literal on the left.
+var operators = [...]struct {
+	onRegisters, onLiteral bytecode.Op
+	commutes               bool
+}{
+	syntax.Negate: {onRegisters: bytecode.Unm},
+	syntax.BNot:   {onRegisters: bytecode.BNot},
+	syntax.Not:    {onRegisters: bytecode.Not},
+	syntax.Len:    {onRegisters: bytecode.Len},
+
+	syntax.Add:  {bytecode.Add, bytecode.AddK, true},
+	syntax.Sub:  {bytecode.Sub, bytecode.SubK, false},
+	syntax.Mul:  {bytecode.Mul, bytecode.MulK, true},
+	syntax.Mod:  {bytecode.Mod, bytecode.ModK, false},
+	syntax.Pow:  {bytecode.Pow, bytecode.PowK, false},
+	syntax.Div:  {bytecode.Div, bytecode.DivK, false},
+	syntax.IDiv: {bytecode.IDiv, bytecode.IDivK, false},
+	syntax.BAnd: {bytecode.BAnd, bytecode.BAndK, true},
+	syntax.BOr:  {bytecode.BOr, bytecode.BOrK, true},
+	syntax.BXor: {bytecode.BXor, bytecode.BXorK, true},
+	syntax.Shl:  {bytecode.Shl, bytecode.ShlK, false},
+	syntax.Shr:  {bytecode.Shr, bytecode.ShrK, false},
+}
+
 func (g *generator) arithmetic(e *syntax.Expr, dst reg) {
-	op := bytecode.Op(e.Kind - syntax.Add)
-	commutes := e.Kind == syntax.Add || e.Kind == syntax.Mul || syntax.BAnd <= e.Kind && e.Kind <= syntax.BXor
+	op := operators[e.Kind]
 	switch {
 	case e.Right.IsNumber():
-		g.emitOn(bytecode.AddK+op, dst, g.left(e), e.Left, 0, g.literal(e.Right), e.Line)
-	case e.Left.IsNumber() && commutes:
-		g.emitOn(bytecode.AddK+op, dst, g.operand(e.Right), e.Right, 1, g.literal(e.Left), e.Line)
+		g.emitOn(op.onLiteral, dst, g.left(e), e.Left, 0, g.literal(e.Right), e.Line)
+	case e.Left.IsNumber() && op.commutes:
+		g.emitOn(op.onLiteral, dst, g.operand(e.Right), e.Right, 1, g.literal(e.Left), e.Line)
 	default:
 		left, right := g.both(e, e.Line)
 		g.name(right, e.Right)
-		g.emitOn(bytecode.Add+op, dst, left, e.Left, right, 0, e.Line)
+		g.emitOn(op.onRegisters, dst, left, e.Left, right, 0, e.Line)
 	}
 }
 
@@ -168,7 +192,7 @@ func (g *generator) unary(e *syntax.Expr, dst reg) {
 	if e.Kind != syntax.Not {
 		g.name(r, e.Left)
 	}
-	g.emit(bytecode.Unm+bytecode.Op(e.Kind-syntax.Negate), dst, r, 0, 0, e.Line)
+	g.emit(operators[e.Kind].onRegisters, dst, r, 0, 0, e.Line)
 }
 
 func (g *generator) concat(e *syntax.Expr, dst reg) {

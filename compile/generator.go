@@ -97,7 +97,7 @@ func (g *generator) finish() {
 			g.lines[pc] = g.lines[pc+1]
 		}
 		in := &g.code[pc]
-		branches := in.Op == bytecode.Jump || bytecode.JumpIf <= in.Op && in.Op <= bytecode.JumpGeK
+		branches := in.Op == bytecode.Jump || in.Op == bytecode.JumpIf || in.Op.Kind() == bytecode.Comparison
 		if branches && g.code[in.D].Op == bytecode.Jump {
 			in.D = g.code[in.D].D
 		}

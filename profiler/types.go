@@ -149,13 +149,13 @@ func valuesAt(at stackmap.Position) []value {
 		return result(0, prefix+" "+otherwise)
 	}
 	switch op := in.Op; {
-	case bytecode.Add <= op && op <= bytecode.Shr:
+	case op.Kind() == bytecode.Arithmetic && op.ReadsC():
 		return []value{left(in.B), right(in.C)}
-	case bytecode.AddK <= op && op <= bytecode.Unm: // a constant never changes, whichever side it is on
+	case op.Kind() == bytecode.Arithmetic && op != bytecode.BNot: // a constant never changes, whichever side it is on
 		return []value{left(in.B), right(in.B)}
 	case op == bytecode.JumpLt || op == bytecode.JumpLe:
 		return []value{left(in.A), right(in.B)}
-	case bytecode.JumpLtK <= op && op <= bytecode.JumpGeK:
+	case op.Kind() == bytecode.Comparison && op.HasLiteral() && op != bytecode.JumpEqK:
 		return []value{left(in.A), right(in.A)}
 	case op == bytecode.GetField:
 		return result(bytecode.FieldName, p.Constants[in.D].Text)
@@ -279,12 +279,12 @@ func resultAt(at stackmap.Position) (tags object.TagSet) {
 		return object.TagString.Set()
 	case op == bytecode.NewTable:
 		return object.TagTable.Set()
-	case op == bytecode.GetBox || op == bytecode.GetUpval || op == bytecode.Call || bytecode.GetGlobal <= op && op <= bytecode.GetIndex:
+	case op == bytecode.GetBox || op == bytecode.GetUpval || op == bytecode.Call || op.Kind() == bytecode.TableGet:
 		return object.TagSet(seen.Tags())
-	case op < bytecode.Add || op > bytecode.Unm || seen&feedback.Numbers == 0:
-	case op == bytecode.Div || op == bytecode.DivK || op == bytecode.Pow || op == bytecode.PowK:
+	case op.Kind() != bytecode.Arithmetic || op == bytecode.BNot || seen&feedback.Numbers == 0:
+	case op.Result() == bytecode.AlwaysFloat:
 		return object.TagFloat.Set()
-	case bytecode.BAnd <= op && op <= bytecode.Shr || bytecode.BAndK <= op && op <= bytecode.ShrK:
+	case op.Result() == bytecode.AlwaysInt:
 		return object.TagInt.Set()
 	default:
 		if seen&feedback.IntInt != 0 {

@@ -78,7 +78,7 @@ const (
 	Shl  // R[A] = R[B] << R[C]
 	Shr  // R[A] = R[B] >> R[C]
 
-	// R[A] = R[B] op K[D], a number, in the same order as above. For +, *, &, |
+	// R[A] = R[B] op K[D], a number, for the same operators. For +, *, &, |
 	// and ~, C is 1 if the source has the constant on the left.
 	AddK
 	SubK

@@ -25,92 +25,121 @@ const (
 	backward         // this PC or an earlier one
 )
 
+// fields describes A, B, C and D.
+type fields [4]field
+
+// A Kind is a family of instructions that differ only in their operator and in
+// where their operands are.
+type Kind uint8
+
+const (
+	Other      Kind = iota
+	TableGet        // indexes a value, and may call __index
+	TableSet        // assigns to an indexed value, and may call __newindex
+	Arithmetic      // an arithmetic or bitwise operator, unary or binary
+	Comparison      // a jump on ==, < or <=
+)
+
+// A Result is the type that an Arithmetic instruction gives for operands that are numbers.
+type Result uint8
+
+const (
+	NotNumeric   Result = iota // the instruction is of another Kind
+	LikeOperands               // an integer if all operands are, and otherwise a float
+	AlwaysInt
+	AlwaysFloat
+)
+
 type opInfo struct {
 	name   string
-	fields [4]field // A, B, C and D
+	fields fields
+	kind   Kind
+	result Result
 }
 
+// ops is the one description of each Op. The numbers of the Ops are part of the
+// format of string.dump, and mean nothing else: ask this table, not their order.
 var ops = [NumOps]opInfo{
-	Move:     {"Move", [4]field{output, input}},
-	LoadNil:  {"LoadNil", [4]field{first, count}},
-	LoadK:    {"LoadK", [4]field{output, unused, unused, anyK}},
-	NewBox:   {"NewBox", [4]field{output, input}},
-	GetBox:   {"GetBox", [4]field{output, box, bit}},
-	SetBox:   {"SetBox", [4]field{input, box, bit}},
-	GetUpval: {"GetUpval", [4]field{output, upvalue}},
-	SetUpval: {"SetUpval", [4]field{input, upvalue}},
+	Move:     {"Move", fields{output, input}, Other, NotNumeric},
+	LoadNil:  {"LoadNil", fields{first, count}, Other, NotNumeric},
+	LoadK:    {"LoadK", fields{output, unused, unused, anyK}, Other, NotNumeric},
+	NewBox:   {"NewBox", fields{output, input}, Other, NotNumeric},
+	GetBox:   {"GetBox", fields{output, box, bit}, Other, NotNumeric},
+	SetBox:   {"SetBox", fields{input, box, bit}, Other, NotNumeric},
+	GetUpval: {"GetUpval", fields{output, upvalue}, Other, NotNumeric},
+	SetUpval: {"SetUpval", fields{input, upvalue}, Other, NotNumeric},
 
-	GetGlobal: {"GetGlobal", [4]field{output, upvalue, unused, stringK}},
-	GetField:  {"GetField", [4]field{output, input, unused, stringK}},
-	Self:      {"Self", [4]field{output, input, unused, stringK}},
-	GetInt:    {"GetInt", [4]field{output, input, unused, integer}},
-	GetIndex:  {"GetIndex", [4]field{output, input, input}},
-	SetGlobal: {"SetGlobal", [4]field{input, upvalue, unused, stringK}},
-	SetField:  {"SetField", [4]field{input, input, unused, stringK}},
-	SetInt:    {"SetInt", [4]field{input, input, unused, integer}},
-	SetIndex:  {"SetIndex", [4]field{input, input, input}},
+	GetGlobal: {"GetGlobal", fields{output, upvalue, unused, stringK}, TableGet, NotNumeric},
+	GetField:  {"GetField", fields{output, input, unused, stringK}, TableGet, NotNumeric},
+	Self:      {"Self", fields{output, input, unused, stringK}, TableGet, NotNumeric},
+	GetInt:    {"GetInt", fields{output, input, unused, integer}, TableGet, NotNumeric},
+	GetIndex:  {"GetIndex", fields{output, input, input}, TableGet, NotNumeric},
+	SetGlobal: {"SetGlobal", fields{input, upvalue, unused, stringK}, TableSet, NotNumeric},
+	SetField:  {"SetField", fields{input, input, unused, stringK}, TableSet, NotNumeric},
+	SetInt:    {"SetInt", fields{input, input, unused, integer}, TableSet, NotNumeric},
+	SetIndex:  {"SetIndex", fields{input, input, input}, TableSet, NotNumeric},
 
-	NewTable:    {"NewTable", [4]field{output, first, count, template}},
-	SetList:     {"SetList", [4]field{input, first, count, integer}},
-	SetListOpen: {"SetListOpen", [4]field{input, first, count, integer}},
+	NewTable:    {"NewTable", fields{output, first, count, template}, Other, NotNumeric},
+	SetList:     {"SetList", fields{input, first, count, integer}, Other, NotNumeric},
+	SetListOpen: {"SetListOpen", fields{input, first, count, integer}, Other, NotNumeric},
 
-	Add:  {"Add", [4]field{output, input, input}},
-	Sub:  {"Sub", [4]field{output, input, input}},
-	Mul:  {"Mul", [4]field{output, input, input}},
-	Mod:  {"Mod", [4]field{output, input, input}},
-	Pow:  {"Pow", [4]field{output, input, input}},
-	Div:  {"Div", [4]field{output, input, input}},
-	IDiv: {"IDiv", [4]field{output, input, input}},
-	BAnd: {"BAnd", [4]field{output, input, input}},
-	BOr:  {"BOr", [4]field{output, input, input}},
-	BXor: {"BXor", [4]field{output, input, input}},
-	Shl:  {"Shl", [4]field{output, input, input}},
-	Shr:  {"Shr", [4]field{output, input, input}},
+	Add:  {"Add", fields{output, input, input}, Arithmetic, LikeOperands},
+	Sub:  {"Sub", fields{output, input, input}, Arithmetic, LikeOperands},
+	Mul:  {"Mul", fields{output, input, input}, Arithmetic, LikeOperands},
+	Mod:  {"Mod", fields{output, input, input}, Arithmetic, LikeOperands},
+	Pow:  {"Pow", fields{output, input, input}, Arithmetic, AlwaysFloat},
+	Div:  {"Div", fields{output, input, input}, Arithmetic, AlwaysFloat},
+	IDiv: {"IDiv", fields{output, input, input}, Arithmetic, LikeOperands},
+	BAnd: {"BAnd", fields{output, input, input}, Arithmetic, AlwaysInt},
+	BOr:  {"BOr", fields{output, input, input}, Arithmetic, AlwaysInt},
+	BXor: {"BXor", fields{output, input, input}, Arithmetic, AlwaysInt},
+	Shl:  {"Shl", fields{output, input, input}, Arithmetic, AlwaysInt},
+	Shr:  {"Shr", fields{output, input, input}, Arithmetic, AlwaysInt},
 
-	AddK:  {"AddK", [4]field{output, input, bit, numberK}},
-	SubK:  {"SubK", [4]field{output, input, unused, numberK}},
-	MulK:  {"MulK", [4]field{output, input, bit, numberK}},
-	ModK:  {"ModK", [4]field{output, input, unused, numberK}},
-	PowK:  {"PowK", [4]field{output, input, unused, numberK}},
-	DivK:  {"DivK", [4]field{output, input, unused, numberK}},
-	IDivK: {"IDivK", [4]field{output, input, unused, numberK}},
-	BAndK: {"BAndK", [4]field{output, input, bit, numberK}},
-	BOrK:  {"BOrK", [4]field{output, input, bit, numberK}},
-	BXorK: {"BXorK", [4]field{output, input, bit, numberK}},
-	ShlK:  {"ShlK", [4]field{output, input, unused, numberK}},
-	ShrK:  {"ShrK", [4]field{output, input, unused, numberK}},
+	AddK:  {"AddK", fields{output, input, bit, numberK}, Arithmetic, LikeOperands},
+	SubK:  {"SubK", fields{output, input, unused, numberK}, Arithmetic, LikeOperands},
+	MulK:  {"MulK", fields{output, input, bit, numberK}, Arithmetic, LikeOperands},
+	ModK:  {"ModK", fields{output, input, unused, numberK}, Arithmetic, LikeOperands},
+	PowK:  {"PowK", fields{output, input, unused, numberK}, Arithmetic, AlwaysFloat},
+	DivK:  {"DivK", fields{output, input, unused, numberK}, Arithmetic, AlwaysFloat},
+	IDivK: {"IDivK", fields{output, input, unused, numberK}, Arithmetic, LikeOperands},
+	BAndK: {"BAndK", fields{output, input, bit, numberK}, Arithmetic, AlwaysInt},
+	BOrK:  {"BOrK", fields{output, input, bit, numberK}, Arithmetic, AlwaysInt},
+	BXorK: {"BXorK", fields{output, input, bit, numberK}, Arithmetic, AlwaysInt},
+	ShlK:  {"ShlK", fields{output, input, unused, numberK}, Arithmetic, AlwaysInt},
+	ShrK:  {"ShrK", fields{output, input, unused, numberK}, Arithmetic, AlwaysInt},
 
-	Unm:    {"Unm", [4]field{output, input}},
-	BNot:   {"BNot", [4]field{output, input}},
-	Not:    {"Not", [4]field{output, input}},
-	Len:    {"Len", [4]field{output, input}},
-	Concat: {"Concat", [4]field{output, first, count}},
+	Unm:    {"Unm", fields{output, input}, Arithmetic, LikeOperands},
+	BNot:   {"BNot", fields{output, input}, Arithmetic, AlwaysInt},
+	Not:    {"Not", fields{output, input}, Other, NotNumeric},
+	Len:    {"Len", fields{output, input}, Other, NotNumeric},
+	Concat: {"Concat", fields{output, first, count}, Other, NotNumeric},
 
-	Jump:    {"Jump", [4]field{3: forward}},
-	Loop:    {"Loop", [4]field{3: backward}},
-	JumpIf:  {"JumpIf", [4]field{input, unused, bit, forward}},
-	JumpEq:  {"JumpEq", [4]field{input, input, bit, forward}},
-	JumpLt:  {"JumpLt", [4]field{input, input, bit, forward}},
-	JumpLe:  {"JumpLe", [4]field{input, input, bit, forward}},
-	JumpEqK: {"JumpEqK", [4]field{input, anyK, bit, forward}},
-	JumpLtK: {"JumpLtK", [4]field{input, numberK, bit, forward}},
-	JumpLeK: {"JumpLeK", [4]field{input, numberK, bit, forward}},
-	JumpGtK: {"JumpGtK", [4]field{input, numberK, bit, forward}},
-	JumpGeK: {"JumpGeK", [4]field{input, numberK, bit, forward}},
+	Jump:    {"Jump", fields{3: forward}, Other, NotNumeric},
+	Loop:    {"Loop", fields{3: backward}, Other, NotNumeric},
+	JumpIf:  {"JumpIf", fields{input, unused, bit, forward}, Other, NotNumeric},
+	JumpEq:  {"JumpEq", fields{input, input, bit, forward}, Comparison, NotNumeric},
+	JumpLt:  {"JumpLt", fields{input, input, bit, forward}, Comparison, NotNumeric},
+	JumpLe:  {"JumpLe", fields{input, input, bit, forward}, Comparison, NotNumeric},
+	JumpEqK: {"JumpEqK", fields{input, anyK, bit, forward}, Comparison, NotNumeric},
+	JumpLtK: {"JumpLtK", fields{input, numberK, bit, forward}, Comparison, NotNumeric},
+	JumpLeK: {"JumpLeK", fields{input, numberK, bit, forward}, Comparison, NotNumeric},
+	JumpGtK: {"JumpGtK", fields{input, numberK, bit, forward}, Comparison, NotNumeric},
+	JumpGeK: {"JumpGeK", fields{input, numberK, bit, forward}, Comparison, NotNumeric},
 
-	ForPrep:   {"ForPrep", [4]field{first, unused, unused, forward}},
-	ForLoop:   {"ForLoop", [4]field{first, unused, unused, backward}},
-	ForInPrep: {"ForInPrep", [4]field{first}},
-	ForIn:     {"ForIn", [4]field{first, unused, count, forward}},
+	ForPrep:   {"ForPrep", fields{first, unused, unused, forward}, Other, NotNumeric},
+	ForLoop:   {"ForLoop", fields{first, unused, unused, backward}, Other, NotNumeric},
+	ForInPrep: {"ForInPrep", fields{first}, Other, NotNumeric},
+	ForIn:     {"ForIn", fields{first, unused, count, forward}, Other, NotNumeric},
 
-	Call:     {"Call", [4]field{input, count, count, openFlags}},
-	TailCall: {"TailCall", [4]field{input, count, unused, openFlags}},
-	Return:   {"Return", [4]field{first, count, unused, openFlags}},
-	VarArg:   {"VarArg", [4]field{first, unused, count, openFlags}},
-	Closure:  {"Closure", [4]field{output, unused, unused, childProto}},
+	Call:     {"Call", fields{input, count, count, openFlags}, Other, NotNumeric},
+	TailCall: {"TailCall", fields{input, count, unused, openFlags}, Other, NotNumeric},
+	Return:   {"Return", fields{first, count, unused, openFlags}, Other, NotNumeric},
+	VarArg:   {"VarArg", fields{first, unused, count, openFlags}, Other, NotNumeric},
+	Closure:  {"Closure", fields{output, unused, unused, childProto}, Other, NotNumeric},
 
-	Tbc:   {"Tbc", [4]field{input, unused, unused, stringK}},
-	Close: {"Close", [4]field{input, unused, unused, openFlags}},
+	Tbc:   {"Tbc", fields{input, unused, unused, stringK}, Other, NotNumeric},
+	Close: {"Close", fields{input, unused, unused, openFlags}, Other, NotNumeric},
 }
 
 func (op Op) String() string {
@@ -118,6 +147,29 @@ func (op Op) String() string {
 		return "Op(" + strconv.Itoa(int(op)) + ")"
 	}
 	return ops[op].name
+}
+
+// Kind returns the family of op.
+func (op Op) Kind() Kind { return ops[op].kind }
+
+// Result returns the type that op gives for operands that are numbers.
+func (op Op) Result() Result { return ops[op].result }
+
+// ReadsC reports whether field C names a register that op reads.
+func (op Op) ReadsC() bool { return ops[op].fields[2] == input }
+
+// HasLiteral reports whether op takes a literal from Constants as its operand.
+// Names of fields and variables do not count.
+func (op Op) HasLiteral() bool { return ops[op].fields[3].isLiteral() || ops[op].fields[1].isLiteral() }
+
+func (f field) isLiteral() bool { return f == anyK || f == numberK }
+
+// Literal returns the index in Constants of the operand of an instruction that HasLiteral.
+func (in Instr) Literal() int {
+	if ops[in.Op].fields[1].isLiteral() {
+		return int(in.B)
+	}
+	return int(in.D)
 }
 
 func (in Instr) fields() [4]int {

@@ -2,7 +2,7 @@ package object
 
 import "github.com/tycho-lua/tycho/internal/heap"
 
-// An Event is a key of a metatable. The arithmetic ones are in the order of their bytecodes.
+// An Event is a key of a metatable.
 type Event uint8
 
 const (

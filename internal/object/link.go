@@ -141,17 +141,11 @@ func (l *linker) link(source *bytecode.Proto, parent *Proto) *Proto {
 		if code.Op == bytecode.Closure {
 			p.Protos[code.D].MadeAt = bytecode.PC(pc)
 		}
-		var k Value
-		switch op := code.Op; {
-		case op == bytecode.LoadK || bytecode.AddK <= op && op <= bytecode.ShrK:
-			k = p.Constants[code.D]
-		case bytecode.JumpEqK <= op && op <= bytecode.JumpGeK:
-			k = p.Constants[code.B]
-		default:
-			continue
+		if code.Op.HasLiteral() {
+			k := p.Constants[code.Literal()]
+			in.Word.Store(k.Bits)
+			in.Aux.Store(uint32(k.Tag))
 		}
-		in.Word.Store(k.Bits)
-		in.Aux.Store(uint32(k.Tag))
 	}
 	return p
 }

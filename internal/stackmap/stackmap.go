@@ -134,6 +134,18 @@ func (p Position) Line() int {
 	return p.Proto.Source.Line(p.PC)
 }
 
+// Live returns the registers that the interpreter needs to resume before the
+// instruction at p, or after the call that it has made. A builtin has none.
+func (p Position) Live(after bool) bytecode.RegSet {
+	switch {
+	case p.Proto.IsBuiltin:
+		return bytecode.RegSet{}
+	case after:
+		return p.Proto.Liveness().Across(p.PC)
+	}
+	return p.Proto.Liveness().Before(p.PC)
+}
+
 // A VirtualFrame is a Lua function's frame, or that of an inlined builtin such as pcall.
 type VirtualFrame struct {
 	Parent *VirtualFrame // the frame that it was inlined into

@@ -13,7 +13,7 @@ var coroutineLibrary = newLibrary("coroutine",
 	function("coroutine.running", func(s *vm.State) vm.Results {
 		return s.Return(s.Thread().Value(), object.Bool(s.Thread() == s.Main))
 	}),
-	function("coroutine.status", func(s *vm.State) vm.Results { return s.Return1(s.StatusName(s.CheckThread(1)).Value()) }),
+	function("coroutine.status", func(s *vm.State) vm.Results { return s.Return1(s.StatusName(s.CheckThread(1)).Value()) }).withIntrinsic(vm.IntrinsicCoroutineStatus),
 	function("coroutine.wrap", func(s *vm.State) vm.Results {
 		return s.Return1(s.Bind(vm.Wrapped, newCoroutine(s)).Value())
 	}),

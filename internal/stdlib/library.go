@@ -22,6 +22,12 @@ func builtin(b *vm.Builtin) member {
 	return constant(b.Name[strings.LastIndexByte(b.Name, '.')+1:], b.Value())
 }
 
+// withIntrinsic links the builtin m to a fast path of the optimizer.
+func (m member) withIntrinsic(id vm.Intrinsic) member {
+	vm.BuiltinOf(m.value.Closure().Proto()).WithIntrinsic(id)
+	return m
+}
+
 // constant returns a member for a value that is no object, or is permanent.
 func constant(key string, v Value) member { return member{object.Static(key), v} }
 

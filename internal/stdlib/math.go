@@ -8,24 +8,24 @@ import (
 	"github.com/tycho-lua/tycho/internal/vm"
 )
 
-var fmod = vm.NewBuiltin("math.fmod", mathFmod)
+var fmod = vm.NewBuiltin("math.fmod", mathFmod).WithIntrinsic(vm.IntrinsicMathFmod)
 
-// The last row of mathLibrary is what Lua 5.3 deprecated. Reference Lua, built by
+// The last group of mathLibrary is what Lua 5.3 deprecated. Reference Lua, built by
 // its own makefile, still has it.
 var mathLibrary = newLibrary("math",
-	function("math.abs", mathAbs),
-	function("math.ceil", func(s *vm.State) vm.Results { return s.Return1(rounded(s, math.Ceil)) }),
-	function("math.floor", func(s *vm.State) vm.Results { return s.Return1(rounded(s, math.Floor)) }),
+	function("math.abs", mathAbs).withIntrinsic(vm.IntrinsicMathAbs),
+	function("math.ceil", func(s *vm.State) vm.Results { return s.Return1(rounded(s, math.Ceil)) }).withIntrinsic(vm.IntrinsicMathCeil),
+	function("math.floor", func(s *vm.State) vm.Results { return s.Return1(rounded(s, math.Floor)) }).withIntrinsic(vm.IntrinsicMathFloor),
 	builtin(fmod),
-	function("math.modf", mathModf),
-	function("math.max", func(s *vm.State) vm.Results { return extreme(s, true) }),
-	function("math.min", func(s *vm.State) vm.Results { return extreme(s, false) }),
-	function("math.tointeger", mathToInteger),
-	function("math.type", mathType),
+	function("math.modf", mathModf).withIntrinsic(vm.IntrinsicMathModf),
+	function("math.max", func(s *vm.State) vm.Results { return extreme(s, true) }).withIntrinsic(vm.IntrinsicMathMax),
+	function("math.min", func(s *vm.State) vm.Results { return extreme(s, false) }).withIntrinsic(vm.IntrinsicMathMin),
+	function("math.tointeger", mathToInteger).withIntrinsic(vm.IntrinsicMathToInteger),
+	function("math.type", mathType).withIntrinsic(vm.IntrinsicMathType),
 	function("math.ult", func(s *vm.State) vm.Results {
 		return s.Return1(object.Bool(uint64(s.CheckInt(1)) < uint64(s.CheckInt(2))))
 	}),
-	function("math.random", mathRandom),
+	function("math.random", mathRandom).withIntrinsic(vm.IntrinsicMathRandom),
 	function("math.randomseed", mathRandomSeed),
 
 	constant("huge", object.Float(math.Inf(1))),
@@ -33,14 +33,21 @@ var mathLibrary = newLibrary("math",
 	constant("mininteger", object.Int(math.MinInt64)),
 	constant("pi", object.Float(math.Pi)),
 
-	unary("math.sqrt", math.Sqrt),
-	applied("math.sin", vm.MathSin), applied("math.cos", vm.MathCos), applied("math.tan", vm.MathTan),
-	applied("math.asin", vm.MathAsin), applied("math.acos", vm.MathAcos), function("math.atan", mathAtan),
-	unary("math.deg", func(x float64) float64 { return x * vm.DegreesPerRadian }),
-	unary("math.rad", func(x float64) float64 { return x * vm.RadiansPerDegree }),
-	applied("math.exp", vm.MathExp), function("math.log", mathLog),
+	unary("math.sqrt", math.Sqrt).withIntrinsic(vm.IntrinsicMathSqrt),
+	applied("math.sin", vm.MathSin).withIntrinsic(vm.IntrinsicMathSin),
+	applied("math.cos", vm.MathCos).withIntrinsic(vm.IntrinsicMathCos),
+	applied("math.tan", vm.MathTan).withIntrinsic(vm.IntrinsicMathTan),
+	applied("math.asin", vm.MathAsin).withIntrinsic(vm.IntrinsicMathAsin),
+	applied("math.acos", vm.MathAcos).withIntrinsic(vm.IntrinsicMathAcos),
+	function("math.atan", mathAtan).withIntrinsic(vm.IntrinsicMathAtan),
+	unary("math.deg", func(x float64) float64 { return x * vm.DegreesPerRadian }).withIntrinsic(vm.IntrinsicMathDeg),
+	unary("math.rad", func(x float64) float64 { return x * vm.RadiansPerDegree }).withIntrinsic(vm.IntrinsicMathRad),
+	applied("math.exp", vm.MathExp).withIntrinsic(vm.IntrinsicMathExp),
+	function("math.log", mathLog).withIntrinsic(vm.IntrinsicMathLog),
 
-	function("math.atan2", mathAtan), function("math.pow", mathPow), unary("math.log10", number.Log10),
+	function("math.atan2", mathAtan).withIntrinsic(vm.IntrinsicMathAtan),
+	function("math.pow", mathPow).withIntrinsic(vm.IntrinsicMathPow),
+	unary("math.log10", number.Log10),
 	unary("math.sinh", number.Sinh), unary("math.cosh", number.Cosh), unary("math.tanh", number.Tanh),
 	function("math.frexp", mathFrexp), function("math.ldexp", mathLdexp),
 )

@@ -11,14 +11,14 @@ import (
 // of reference Lua's stack.
 const maxResults = vm.MaxValues - 16
 
-var unpack = vm.NewBuiltin("table.unpack", tableUnpack)
+var unpack = vm.NewBuiltin("table.unpack", tableUnpack).WithIntrinsic(vm.IntrinsicTableUnpack)
 
 var tableLibrary = newLibrary("table",
 	function("table.concat", tableConcat),
-	function("table.insert", tableInsert),
+	function("table.insert", tableInsert).withIntrinsic(vm.IntrinsicTableInsert),
 	function("table.move", tableMove),
 	function("table.pack", tablePack),
-	function("table.remove", tableRemove),
+	function("table.remove", tableRemove).withIntrinsic(vm.IntrinsicTableRemove),
 	function("table.sort", tableSort),
 	builtin(unpack),
 )

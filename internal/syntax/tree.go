@@ -40,7 +40,7 @@ const (
 	Call       // Left(the list Right)
 	MethodCall // Left:Text(the list Right), with Text on line Bits
 
-	// Left op Right. The arithmetic operators are in the order of the bytecode's.
+	// Left op Right.
 	Add
 	Sub
 	Mul

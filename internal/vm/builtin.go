@@ -20,13 +20,15 @@ type Func func(s *State) Results
 // serves all States, so it costs a State nothing.
 type Builtin struct {
 	Proto object.Proto // first, so that a closure finds the Builtin
-	// Name is how the optimizer knows the function, such as "math.floor".
+	// Name is how profiles show the function, such as "math.floor".
 	Name string
 	Run  Func
 	// Continue receives the n results of a call made with CallThen.
 	Continue func(s *State, n int) Results
 	// Catch, if set, receives the errors of such a call.
 	Catch func(s *State, err Value) Results
+	// Intrinsic, if set, lets the optimizer replace calls with a fast path.
+	Intrinsic Intrinsic
 
 	closure object.Closure
 }

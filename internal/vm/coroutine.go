@@ -12,10 +12,10 @@ const MaxResumeDepth = maxDepth
 
 // The builtins that switch coroutines. The optimizer inlines them.
 var (
-	Resume = Define(&Builtin{Name: "coroutine.resume"})
-	Yield  = Define(&Builtin{Name: "coroutine.yield"})
+	Resume = Define(&Builtin{Name: "coroutine.resume", Intrinsic: IntrinsicCoroutineResume})
+	Yield  = Define(&Builtin{Name: "coroutine.yield", Intrinsic: IntrinsicCoroutineYield})
 	// Wrapped is what coroutine.wrap returns, bound to the coroutine.
-	Wrapped = Define(&Builtin{Name: "coroutine.wrapped"})
+	Wrapped = Define(&Builtin{Name: "coroutine.wrapped", Intrinsic: IntrinsicCoroutineWrapped})
 
 	// bottom is the first frame of a coroutine. Its argument is the body, and its
 	// state is 1 once that has started.

@@ -44,13 +44,13 @@ func (s *State) operate(in *object.Instr, n int) action {
 	a, b := s.transfer[0], s.transfer[1]
 	result, next := object.Nil, run
 	switch op := in.Op; {
-	case bytecode.GetGlobal <= op && op <= bytecode.GetIndex:
+	case op.Kind() == bytecode.TableGet:
 		result, next = s.index(a, b)
-	case bytecode.SetGlobal <= op && op <= bytecode.SetIndex:
+	case op.Kind() == bytecode.TableSet:
 		next = s.newIndex(a, b, s.transfer[2], op == bytecode.SetIndex)
-	case bytecode.Add <= op && op <= bytecode.BNot:
+	case op.Kind() == bytecode.Arithmetic:
 		result, next = s.arith(EventOf(op), a, b)
-	case bytecode.JumpEq <= op && op <= bytecode.JumpGeK:
+	case op.Kind() == bytecode.Comparison:
 		result, next = s.compare(EventOf(op), a, b)
 	case op == bytecode.Len:
 		result, next = s.length(a)

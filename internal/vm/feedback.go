@@ -191,7 +191,7 @@ func (s *State) profileBuiltin(in *object.Instr, b *Builtin, args []Value) {
 			site.ArgTags[i].Or(set)
 		}
 	}
-	if len(args) == 2 && args[1].Tag == object.TagTable && b.Name == "setmetatable" {
+	if len(args) == 2 && args[1].Tag == object.TagTable && b.Intrinsic == IntrinsicSetMetatable {
 		record(s, &site.Paths, object.Path{Len: 1, Shapes: [11]object.ShapeID{args[1].Table().Shape}})
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 // The iterators that a generic for runs without a call.
 var (
-	NextPair = Define(&Builtin{Name: "next"})
+	NextPair = Define(&Builtin{Name: "next", Intrinsic: IntrinsicNext})
 	// NextItem is the iterator that ipairs returns.
 	NextItem = Define(&Builtin{Name: "ipairs.next"})
 )

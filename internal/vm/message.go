@@ -65,9 +65,9 @@ func (s *State) describeOperand(operand int) string {
 		return fmt.Sprintf(" (upvalue '%s')", cmp.Or(source.Upvalues[in.B].Name, "?"))
 	case op == bytecode.Concat:
 		r += uint8(operand)
-	case bytecode.Add <= op && op <= bytecode.Shr && operand == 1:
+	case op.Kind() == bytecode.Arithmetic && op.ReadsC() && operand == 1:
 		r = in.C
-	case bytecode.AddK <= op && op <= bytecode.ShrK && operand != int(in.C):
+	case op.Kind() == bytecode.Arithmetic && op.HasLiteral() && operand != int(in.C):
 		return ""
 	}
 	if kind, name, ok := source.OperandName(f.PC, r); ok {
@@ -135,11 +135,11 @@ func (f *Frame) calleeName() (kind, name string) {
 		return "", ""
 	case op == bytecode.ForIn:
 		return "for iterator", "for iterator"
-	case bytecode.GetGlobal <= op && op <= bytecode.GetIndex:
+	case op.Kind() == bytecode.TableGet:
 		event = object.EventIndex
-	case bytecode.SetGlobal <= op && op <= bytecode.SetIndex:
+	case op.Kind() == bytecode.TableSet:
 		event = object.EventNewIndex
-	case bytecode.Add <= op && op <= bytecode.BNot || bytecode.JumpEq <= op && op <= bytecode.JumpGeK:
+	case op.Kind() == bytecode.Arithmetic || op.Kind() == bytecode.Comparison:
 		event = EventOf(op)
 	case op == bytecode.Len:
 		event = object.EventLen

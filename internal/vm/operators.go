@@ -17,20 +17,25 @@ import (
 const maxChain = 2000
 
 // EventOf returns the metamethod of an arithmetic instruction or a comparison.
-func EventOf(op bytecode.Op) object.Event {
-	switch op {
-	case bytecode.Unm:
-		return object.EventUnm
-	case bytecode.BNot:
-		return object.EventBNot
-	case bytecode.JumpEq, bytecode.JumpEqK:
-		return object.EventEq
-	case bytecode.JumpLt, bytecode.JumpLtK, bytecode.JumpGtK:
-		return object.EventLt
-	case bytecode.JumpLe, bytecode.JumpLeK, bytecode.JumpGeK:
-		return object.EventLe
-	}
-	return object.Event((op - bytecode.Add) % (bytecode.AddK - bytecode.Add))
+func EventOf(op bytecode.Op) object.Event { return events[op] }
+
+var events = [bytecode.NumOps]object.Event{
+	bytecode.Add: object.EventAdd, bytecode.AddK: object.EventAdd,
+	bytecode.Sub: object.EventSub, bytecode.SubK: object.EventSub,
+	bytecode.Mul: object.EventMul, bytecode.MulK: object.EventMul,
+	bytecode.Mod: object.EventMod, bytecode.ModK: object.EventMod,
+	bytecode.Pow: object.EventPow, bytecode.PowK: object.EventPow,
+	bytecode.Div: object.EventDiv, bytecode.DivK: object.EventDiv,
+	bytecode.IDiv: object.EventIDiv, bytecode.IDivK: object.EventIDiv,
+	bytecode.BAnd: object.EventBAnd, bytecode.BAndK: object.EventBAnd,
+	bytecode.BOr: object.EventBOr, bytecode.BOrK: object.EventBOr,
+	bytecode.BXor: object.EventBXor, bytecode.BXorK: object.EventBXor,
+	bytecode.Shl: object.EventShl, bytecode.ShlK: object.EventShl,
+	bytecode.Shr: object.EventShr, bytecode.ShrK: object.EventShr,
+	bytecode.Unm: object.EventUnm, bytecode.BNot: object.EventBNot,
+	bytecode.JumpEq: object.EventEq, bytecode.JumpEqK: object.EventEq,
+	bytecode.JumpLt: object.EventLt, bytecode.JumpLtK: object.EventLt, bytecode.JumpGtK: object.EventLt,
+	bytecode.JumpLe: object.EventLe, bytecode.JumpLeK: object.EventLe, bytecode.JumpGeK: object.EventLe,
 }
 
 // IsBitwise reports whether e works on integers alone.

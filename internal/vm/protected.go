@@ -5,8 +5,8 @@ import "github.com/tycho-lua/tycho/internal/object"
 // Pcall and Xpcall are here, not in the library, because unwinding and the
 // optimizer know their frames.
 var (
-	Pcall  = Define(&Builtin{Name: "pcall"})
-	Xpcall = Define(&Builtin{Name: "xpcall"})
+	Pcall  = Define(&Builtin{Name: "pcall", Intrinsic: IntrinsicPcall})
+	Xpcall = Define(&Builtin{Name: "xpcall", Intrinsic: IntrinsicXpcall})
 )
 
 func init() {

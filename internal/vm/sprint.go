@@ -380,7 +380,7 @@ func (s *State) sprint() {
 			goto stop
 		}
 		f, g = x.AsFloat(), y.AsFloat()
-		if in.Op >= bytecode.AddK && in.C != 0 {
+		if (in.Op == bytecode.AddK || in.Op == bytecode.MulK) && in.C != 0 {
 			x, y = y, x
 		}
 		in.See(feedback.IntInt << ((2*(x.Tag-tagInt) + y.Tag - tagInt) & 3))

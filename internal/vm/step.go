@@ -314,8 +314,8 @@ func (s *State) finish(h *header, n int) action {
 	case op == bytecode.ForInPrep:
 		h.startTraversal(in)
 	case op == bytecode.Tbc || op == bytecode.SetList || op == bytecode.SetListOpen ||
-		bytecode.SetGlobal <= op && op <= bytecode.SetIndex:
-	case bytecode.JumpEq <= op && op <= bytecode.JumpGeK:
+		op.Kind() == bytecode.TableSet:
+	case op.Kind() == bytecode.Comparison:
 		return h.branch(in, First(results).Truthy())
 	case op == bytecode.Len || op == bytecode.Concat:
 		*h.reg(in.A) = First(results)
@@ -329,11 +329,11 @@ func (s *State) stepArith(h *header, in *object.Instr) action {
 	a := *h.reg(in.B)
 	b := a
 	switch {
-	case in.Op <= bytecode.Shr:
+	case in.Op.ReadsC():
 		b = *h.reg(in.C)
-	case in.Op <= bytecode.ShrK && in.C != 0:
+	case in.Op.HasLiteral() && in.C != 0:
 		a = in.Constant()
-	case in.Op <= bytecode.ShrK:
+	case in.Op.HasLiteral():
 		b = in.Constant()
 	}
 	e := EventOf(in.Op)

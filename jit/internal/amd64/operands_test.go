@@ -44,8 +44,8 @@ func placements(f *ir.Func, t ir.Type, i int, bits int64) []placement {
 		{plain, acceptSlot, operand{Kind: regalloc.Slot, Imm: 8 * int64(i)}},
 		{constant, acceptConst, imm(bits)},
 	}
-	for op := ir.Load8; op <= ir.Load64; op++ {
-		size := uint8(1) << (op - ir.Load8)
+	for _, size := range [...]uint8{1, 2, 4, 8} {
+		op := ir.LoadOf(int(size))
 		if size == 8 || t == ir.Word && uint64(bits)>>(8*size) == 0 {
 			m := mem(registerOf(ir.Word, i).Reg, 8*int64(i))
 			m.Size = size
@@ -172,30 +172,26 @@ func TestPlacesOfOperands(t *testing.T) {
 		}
 	}
 
-	pairs(words, func(t *testing.T, a, b int64) {
-		for op := ir.Add; op <= ir.Sar; op++ {
-			if b != 0 || op != ir.Div && op != ir.Rem {
-				checkPlacements(t, h, op, 0, ir.Word, ir.Word, a, b)
+	arithmetic := func(t *testing.T, from ir.Type, args ...int64) {
+		for op := range ir.Ops {
+			byZero := (op == ir.Div || op == ir.Rem) && args[len(args)-1] == 0
+			if n, takes := op.Arithmetic(); n == len(args) && takes == from && !byZero {
+				checkPlacements(t, h, op, 0, from, op.Result(), args...)
 			}
 		}
+	}
+	pairs(words, func(t *testing.T, a, b int64) {
+		arithmetic(t, ir.Word, a, b)
 		comparisons(t, ir.Eq, ir.AnyBits, ir.Word, a, b)
 	})
 	pairs(floats, func(t *testing.T, a, b int64) {
-		for op := ir.FAdd; op <= ir.FDiv; op++ {
-			checkPlacements(t, h, op, 0, ir.Float, ir.Float, a, b)
-		}
+		arithmetic(t, ir.Float, a, b)
 		comparisons(t, ir.FEq, ir.FNotLe, ir.Float, a, b)
 	})
 	for _, a := range words {
-		for op, to := range map[ir.Op]ir.Type{ir.Neg: ir.Word, ir.Not: ir.Word, ir.IntToFloat: ir.Float, ir.BitsToFloat: ir.Float} {
-			checkPlacements(t, h, op, 0, ir.Word, to, a)
-		}
+		arithmetic(t, ir.Word, a)
 	}
 	for _, a := range floats {
-		for op := ir.FNeg; op <= ir.FCeil; op++ {
-			checkPlacements(t, h, op, 0, ir.Float, ir.Float, a)
-		}
-		checkPlacements(t, h, ir.FloatToInt, 0, ir.Float, ir.Word, a)
-		checkPlacements(t, h, ir.FloatBits, 0, ir.Float, ir.Word, a)
+		arithmetic(t, ir.Float, a)
 	}
 }

@@ -167,5 +167,5 @@ func acceptsComparison(v *ir.Value) acceptance {
 // coversConst reports whether load is a narrow load that can yield the constant c.
 // The two can then be compared at that width.
 func coversConst(load, c *ir.Value) bool {
-	return ir.Load8 <= load.Op && load.Op <= ir.Load32 && c.Op == ir.Const && uint64(c.Aux)>>(8<<(load.Op-ir.Load8)) == 0
+	return load.Op.Has(ir.Reads) && load.Op.Size() < 8 && c.Op == ir.Const && uint64(c.Aux)>>(8*load.Op.Size()) == 0
 }

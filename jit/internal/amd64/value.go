@@ -231,7 +231,7 @@ func (e *emitter) store(in *regalloc.Instr) {
 		a = reg(rax)
 	}
 	if a.Kind == regalloc.Const {
-		a.Imm = signExtend(a.Imm, 1<<(op-ir.Store8))
+		a.Imm = signExtend(a.Imm, uint8(op.Size()))
 	} else if op == ir.Store8 {
 		a = lowByte(a.Reg)
 	}

@@ -218,8 +218,11 @@ func TestFloatImmediates(t *testing.T) {
 
 // TestOffsets checks that each offset that counts as encodable takes one instruction.
 func TestOffsets(t *testing.T) {
-	for op := ir.Load8; op <= ir.Store64; op++ {
-		size := int64(1) << ((op - ir.Load8) % 4)
+	for op := range ir.Ops {
+		size := int64(op.Size())
+		if size == 0 {
+			continue
+		}
 		for _, limit := range [...]int64{-256, 0, 256, 512, 1024, 4096, 8192, 16384, 32768} {
 			for offset := limit - 17; offset <= limit+17; offset++ {
 				for _, value := range [...]operand{reg(r1), float(1)} {

@@ -180,7 +180,7 @@ func writes(p *obj.Prog, r regalloc.Reg) bool {
 
 func (e *emitter) load(in *regalloc.Instr) {
 	v := in.Value
-	from := e.address(in.Args[0].Reg, in.Args[1], v.Aux, 1<<(v.Op-ir.Load8))
+	from := e.address(in.Args[0].Reg, in.Args[1], v.Aux, int64(v.Op.Size()))
 	if v.Memory != ir.Acquire {
 		e.access(mover(opcodes[v.Op], in.Dst, from), from, in.Dst)
 		return
@@ -207,6 +207,6 @@ func (e *emitter) load(in *regalloc.Instr) {
 
 func (e *emitter) store(in *regalloc.Instr) {
 	v, a := in.Value, orZero(in.Args[0])
-	to := e.address(in.Args[1].Reg, in.Args[2], v.Aux, 1<<(v.Op-ir.Store8))
+	to := e.address(in.Args[1].Reg, in.Args[2], v.Aux, int64(v.Op.Size()))
 	e.access(mover(opcodes[v.Op], a, to), a, to)
 }

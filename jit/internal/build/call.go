@@ -109,8 +109,8 @@ func (b *builder) call(callee val, args list) {
 		b.when(ir.Ne, callee.tag, b.tagConst(object.TagFunction), cold, b.takeGeneric)
 	}
 	b.dispatch(callee, args, &b.lua().cache().Targets, true, func(fn val, args list) {
-		if build := b.intrinsicFor(fn.proto, args); build != nil {
-			build(b, fn, args)
+		if b.hasIntrinsic(fn.proto, args) {
+			b.callIntrinsic(fn, args)
 		} else {
 			b.invoke(fn, args, b.finish)
 		}
@@ -158,7 +158,7 @@ func (b *builder) switchProto(fn val, args list, protos []*object.Proto, open, i
 		return
 	}
 	useful := slices.DeleteFunc(slices.Clone(protos), func(p *object.Proto) bool {
-		return !(intrinsics && b.intrinsicFor(p, args) != nil) && (open || !b.canInline(p, args))
+		return !(intrinsics && b.hasIntrinsic(p, args)) && (open || !b.canInline(p, args))
 	})
 	// A function that is called out needs no check at all.
 	open = open || len(useful) < len(protos) || len(protos) == 0 || b.hasFailed(feedback.CallTarget)

@@ -36,11 +36,7 @@ func (b *builder) op(op ir.Op, args ...*ir.Value) *ir.Value {
 	if v := opt.Fold(b.f, op, 0, resolved[:len(args)]...); v != nil {
 		return v
 	}
-	t := ir.Word
-	if ir.FAdd <= op && op <= ir.IntToFloat || op == ir.BitsToFloat {
-		t = ir.Float
-	}
-	return b.shared(key{op: op, x: resolved[0], y: resolved[1]}, t)
+	return b.shared(key{op: op, x: resolved[0], y: resolved[1]}, op.Result())
 }
 
 func (b *builder) shared(k key, t ir.Type) *ir.Value {

@@ -1,53 +1,12 @@
 package build
 
 import (
-	"fmt"
-
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/feedback"
-	"github.com/tycho-lua/tycho/internal/object"
 	"github.com/tycho-lua/tycho/internal/stackmap"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
-
-// The Layout of an Env is the part of the stack map that it becomes, lacking only
-// the names of its values.
-
-type stateLayout struct{ *stackmap.FrameState }
-
-// Check implements the verifier's test of a Layout: every virtual object that a
-// frame state refers to is described, and a Lua frame has all its live registers.
-func (l stateLayout) Check(s *ir.FrameState) error {
-	described := map[int64]bool{}
-	for _, o := range l.Objects {
-		described[int64(o.ID)] = true
-	}
-	for env := range s.Envs {
-		for i := 0; i < len(env.Values); i += 2 {
-			if tag := env.Values[i]; tag.Op == ir.Const && tag.Aux == int64(stackmap.TagVirtual) && !described[env.Values[i+1].Aux] {
-				return fmt.Errorf("%v refers to object %d, which is not described", env.Layout, env.Values[i+1].Aux)
-			}
-		}
-	}
-	for f, after := l.Frame, l.After; f != nil; f, after = f.Parent, true {
-		var have bytecode.RegSet
-		for _, r := range f.Registers {
-			have.Add(r)
-		}
-		if !f.Proto.IsBuiltin && have != liveAt(f.Proto, f.PC, after) {
-			return fmt.Errorf("%v lacks live registers", f)
-		}
-	}
-	return nil
-}
-
-func liveAt(p *object.Proto, pc bytecode.PC, after bool) bytecode.RegSet {
-	if after {
-		return p.Liveness().Across(pc)
-	}
-	return p.Liveness().Before(pc)
-}
 
 // liveRegs returns the registers with all but those of live dead.
 func (b *builder) liveRegs(live bytecode.RegSet) []val {
@@ -77,12 +36,9 @@ func (b *builder) frameEnv() *ir.Env {
 	}
 	layout := &stackmap.VirtualFrame{Position: stackmap.Position{Proto: f.proto, PC: f.pc}, StackVarArgs: f.stackVarArgs}
 	if f.callerEnv != nil {
-		layout.Parent = f.callerEnv.Layout.(*stackmap.VirtualFrame)
+		layout.Parent = f.callerEnv.FrameMap
 	}
-	var live bytecode.RegSet
-	if !f.proto.IsBuiltin {
-		live = liveAt(f.proto, f.pc, st.after)
-	}
+	live := layout.Live(st.after)
 	words := b.f.NewList(2 * (stackmap.FirstRegisterValue + live.Len() + len(f.varArgs)))[:0]
 	words = b.appendWords(words, f.closure, b.intVal(f.count))
 	layout.Registers = make([]bytecode.Reg, 0, live.Len())
@@ -90,7 +46,7 @@ func (b *builder) frameEnv() *ir.Env {
 		layout.Registers = append(layout.Registers, r)
 		words = b.appendWords(words, b.reg(r))
 	}
-	st.env = &ir.Env{Parent: f.callerEnv, Values: b.appendWords(words, f.varArgs...), Layout: layout}
+	st.env = &ir.Env{Parent: f.callerEnv, Values: b.appendWords(words, f.varArgs...), FrameMap: layout}
 	return st.env
 }
 
@@ -99,17 +55,17 @@ func (b *builder) frameState(reason feedback.Reason) *ir.FrameState {
 	st, lua := b.st, b.lua()
 	env := b.frameEnv()
 	layout := &stackmap.FrameState{
-		Frame: env.Layout.(*stackmap.VirtualFrame), After: st.after, Steps: st.steps,
+		Frame: env.FrameMap, After: st.after, Steps: st.steps,
 		Reason: reason, Age: lua.age, SpeculatedAt: stackmap.Position{Proto: lua.proto, PC: lua.pc},
 	}
-	state := &ir.FrameState{Frame: env, Layout: stateLayout{layout}}
+	state := &ir.FrameState{Frame: env, Map: layout}
 	if open := st.open; len(open.vals) > 0 || open.tail != stackmap.NoTail {
 		layout.Open = &stackmap.Open{Tail: open.tail}
 		words := b.appendWords(nil, open.vals...)
 		if open.tail == stackmap.TransferTail {
 			words = b.appendWords(words, b.intVal(open.count))
 		}
-		state.Others = append(state.Others, &ir.Env{Values: words, Layout: layout.Open})
+		state.Others = append(state.Others, &ir.Env{Values: words, OpenMap: layout.Open})
 	}
 	if len(st.objects) == 0 {
 		return state
@@ -123,9 +79,9 @@ func (b *builder) frameState(reason feedback.Reason) *ir.FrameState {
 	for _, o := range b.reachable(inFrame, st.open.vals) {
 		if o.env == nil {
 			// Other paths share it, so it must not use what is known on this one.
-			o.env = &ir.Env{Values: b.appendWords(nil, o.vals...), Layout: &stackmap.Object{ID: o.id, Kind: o.kind, Shape: o.shape, Proto: o.proto}}
+			o.env = &ir.Env{Values: b.appendWords(nil, o.vals...), ObjectMap: &stackmap.Object{ID: o.id, Kind: o.kind, Shape: o.shape, Proto: o.proto}}
 		}
-		layout.Objects = append(layout.Objects, o.env.Layout.(*stackmap.Object))
+		layout.Objects = append(layout.Objects, o.env.ObjectMap)
 		state.Others = append(state.Others, o.env)
 	}
 	return state
@@ -151,16 +107,7 @@ func (g *Graph) Maps(out *codegen.Output) *stackmap.Code {
 	}
 	for _, point := range out.Safepoints {
 		for env := range point.Value.State.Envs {
-			var values *stackmap.Values
-			switch layout := env.Layout.(type) {
-			case *stackmap.VirtualFrame:
-				values = &layout.Values
-			case *stackmap.Object:
-				values = &layout.Values
-			case *stackmap.Open:
-				values = &layout.Values
-			}
-			if *values == nil {
+			if values := env.MapValues(); *values == nil {
 				*values = make(stackmap.Values, len(env.Values))
 				for i, v := range env.Values {
 					(*values)[i] = name(v)
@@ -178,7 +125,7 @@ func (g *Graph) Maps(out *codegen.Output) *stackmap.Code {
 				held = append(held, stackmap.LiveRegister{Word: words[h.Value.ID] - 1, Register: h.Register})
 			}
 		}
-		code.Safepoints[i] = stackmap.Safepoint{Code: code, Offset: point.Offset, State: point.Value.State.Layout.(stateLayout).FrameState, Registers: held}
+		code.Safepoints[i] = stackmap.Safepoint{Code: code, Offset: point.Offset, State: point.Value.State.Map, Registers: held}
 		held = held[len(held):]
 	}
 	return code

@@ -8,91 +8,154 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// An intrinsic builds the usual cases of a builtin in place. Its checks send all
-// others, errors included, to the builtin itself.
+// An intrinsic is the fast path of a builtin: it builds the usual cases in place of
+// the call. Its checks send all other cases, errors included, to the builtin itself,
+// which starts from the beginning. So every check comes before the first side effect.
 type intrinsic struct {
-	// It takes from min to max arguments, or with max -1 any list that starts with min known ones.
-	min, max int
-	build    func(b *builder, fn val, args list)
+	minArgs, maxArgs int
+	// One of these is set. Each must end its paths, as results does.
+	fixed    func(b *builder, args []val)
+	variadic func(b *builder, fn val, args list)
 }
 
-var intrinsics map[string]intrinsic
-
-func plain(min, max int, build func(b *builder, args []val)) intrinsic {
-	return intrinsic{min, max, func(b *builder, _ val, args list) { build(b, b.take(args, len(args.vals))) }}
+// fixed returns an intrinsic for calls that are known to pass from min to max arguments.
+func fixed(min, max int, build func(b *builder, args []val)) intrinsic {
+	return intrinsic{minArgs: min, maxArgs: max, fixed: build}
 }
 
-func init() {
-	intrinsics = map[string]intrinsic{
-		"pcall":             {1, -1, (*builder).pcall},
-		"xpcall":            {2, -1, (*builder).pcall},
-		"coroutine.resume":  {1, -1, (*builder).resume},
-		"coroutine.wrapped": {0, -1, (*builder).resumeWrapped},
-		"coroutine.yield":   {0, -1, (*builder).yield},
-		"coroutine.status":  plain(1, 1, (*builder).coroutineStatus),
-		"assert":            {1, -1, (*builder).assert},
-		"select":            {1, -1, (*builder).selectArgs},
+// variadic returns an intrinsic for any list that starts with min known arguments.
+func variadic(min int, build func(b *builder, fn val, args list)) intrinsic {
+	return intrinsic{minArgs: min, variadic: build}
+}
 
-		"type":         plain(1, 1, func(b *builder, a []val) { b.result(b.typeName(a[0])) }),
-		"tostring":     plain(1, 1, (*builder).tostring),
-		"tonumber":     plain(1, 1, (*builder).tonumber),
-		"ipairs":       plain(1, 1, (*builder).ipairs),
-		"pairs":        plain(1, 1, (*builder).pairs),
-		"setmetatable": plain(2, 2, (*builder).setmetatable),
-		"getmetatable": plain(1, 1, (*builder).getmetatable),
-		"rawget":       plain(2, 2, (*builder).rawget),
-		"rawequal":     plain(2, 2, (*builder).rawequal),
-		"next":         plain(1, 2, (*builder).nextAfter),
-		"rawlen":       plain(1, 1, func(b *builder, a []val) { b.result(b.intVal(b.arrayLen(b.expect(a[0], object.TagTable)))) }),
+// intrinsicOf returns the fast path that id names. A table would not do: the one for
+// pcall builds calls, which come back here, and Go forbids that cycle in an initializer.
+func intrinsicOf(id vm.Intrinsic) intrinsic {
+	switch id {
+	case vm.IntrinsicPcall:
+		return variadic(1, (*builder).pcall)
+	case vm.IntrinsicXpcall:
+		return variadic(2, (*builder).pcall)
+	case vm.IntrinsicCoroutineResume:
+		return variadic(1, (*builder).resume)
+	case vm.IntrinsicCoroutineWrapped:
+		return variadic(0, (*builder).resumeWrapped)
+	case vm.IntrinsicCoroutineYield:
+		return variadic(0, (*builder).yield)
+	case vm.IntrinsicCoroutineStatus:
+		return fixed(1, 1, (*builder).coroutineStatus)
+	case vm.IntrinsicAssert:
+		return variadic(1, (*builder).assert)
+	case vm.IntrinsicSelect:
+		return variadic(1, (*builder).selectArgs)
 
-		"table.insert": plain(2, 2, (*builder).tableInsert),
-		"table.remove": plain(1, 1, (*builder).tableRemove),
-		"table.unpack": plain(1, 3, (*builder).tableUnpack),
+	case vm.IntrinsicType:
+		return fixed(1, 1, func(b *builder, a []val) { b.result(b.typeName(a[0])) })
+	case vm.IntrinsicToString:
+		return fixed(1, 1, (*builder).tostring)
+	case vm.IntrinsicToNumber:
+		return fixed(1, 1, (*builder).tonumber)
+	case vm.IntrinsicIpairs:
+		return fixed(1, 1, (*builder).ipairs)
+	case vm.IntrinsicPairs:
+		return fixed(1, 1, (*builder).pairs)
+	case vm.IntrinsicSetMetatable:
+		return fixed(2, 2, (*builder).setmetatable)
+	case vm.IntrinsicGetMetatable:
+		return fixed(1, 1, (*builder).getmetatable)
+	case vm.IntrinsicRawGet:
+		return fixed(2, 2, (*builder).rawget)
+	case vm.IntrinsicRawEqual:
+		return fixed(2, 2, (*builder).rawequal)
+	case vm.IntrinsicNext:
+		return fixed(1, 2, (*builder).nextAfter)
+	case vm.IntrinsicRawLen:
+		return fixed(1, 1, func(b *builder, a []val) { b.result(b.intVal(b.arrayLen(b.expect(a[0], object.TagTable)))) })
 
-		"string.len": plain(1, 1, func(b *builder, a []val) {
+	case vm.IntrinsicTableInsert:
+		return fixed(2, 2, (*builder).tableInsert)
+	case vm.IntrinsicTableRemove:
+		return fixed(1, 1, (*builder).tableRemove)
+	case vm.IntrinsicTableUnpack:
+		return fixed(1, 3, (*builder).tableUnpack)
+
+	case vm.IntrinsicStringLen:
+		return fixed(1, 1, func(b *builder, a []val) {
 			b.result(b.intVal(b.load(b.expect(a[0], object.TagString).bits, stringLen)))
-		}),
-		"string.byte": plain(1, 3, (*builder).stringByte),
-		"string.sub":  plain(2, 3, (*builder).stringSub),
-		"string.char": plain(1, 8, (*builder).stringChar),
+		})
+	case vm.IntrinsicStringByte:
+		return fixed(1, 3, (*builder).stringByte)
+	case vm.IntrinsicStringSub:
+		return fixed(2, 3, (*builder).stringSub)
+	case vm.IntrinsicStringChar:
+		return fixed(1, 8, (*builder).stringChar)
 
-		"math.floor":     plain(1, 1, func(b *builder, a []val) { b.roundFloat(a[0], ir.FFloor) }),
-		"math.ceil":      plain(1, 1, func(b *builder, a []val) { b.roundFloat(a[0], ir.FCeil) }),
-		"math.abs":       plain(1, 1, (*builder).abs),
-		"math.min":       plain(2, 4, func(b *builder, a []val) { b.extreme(a, false) }),
-		"math.max":       plain(2, 4, func(b *builder, a []val) { b.extreme(a, true) }),
-		"math.tointeger": plain(1, 1, (*builder).tointeger),
-		"math.type":      plain(1, 1, (*builder).numberType),
-		"math.sqrt":      floatFunction(func(b *builder, x *ir.Value) *ir.Value { return b.op(ir.FSqrt, x) }),
-		"math.random":    plain(0, 2, (*builder).random),
-		"math.modf":      plain(1, 1, (*builder).modf),
-		"math.fmod":      plain(2, 2, (*builder).fmod),
-		"math.pow": plain(2, 2, func(b *builder, a []val) {
+	case vm.IntrinsicMathFloor:
+		return fixed(1, 1, func(b *builder, a []val) { b.roundFloat(a[0], ir.FFloor) })
+	case vm.IntrinsicMathCeil:
+		return fixed(1, 1, func(b *builder, a []val) { b.roundFloat(a[0], ir.FCeil) })
+	case vm.IntrinsicMathAbs:
+		return fixed(1, 1, (*builder).abs)
+	case vm.IntrinsicMathMin:
+		return fixed(2, 4, func(b *builder, a []val) { b.extreme(a, false) })
+	case vm.IntrinsicMathMax:
+		return fixed(2, 4, func(b *builder, a []val) { b.extreme(a, true) })
+	case vm.IntrinsicMathToInteger:
+		return fixed(1, 1, (*builder).tointeger)
+	case vm.IntrinsicMathType:
+		return fixed(1, 1, (*builder).numberType)
+	case vm.IntrinsicMathSqrt:
+		return fixed(1, 1, (*builder).sqrt)
+	case vm.IntrinsicMathRandom:
+		return fixed(0, 2, (*builder).random)
+	case vm.IntrinsicMathModf:
+		return fixed(1, 1, (*builder).modf)
+	case vm.IntrinsicMathFmod:
+		return fixed(2, 2, (*builder).fmod)
+	case vm.IntrinsicMathPow:
+		return fixed(2, 2, func(b *builder, a []val) {
 			b.result(b.floatVal(b.floatArith(object.EventPow, b.floatArg(a, 0), b.floatArg(a, 1))))
-		}),
-		"math.atan":  plain(1, 2, (*builder).atan),
-		"math.atan2": plain(1, 2, (*builder).atan),
-		"math.deg":   scaling(vm.DegreesPerRadian),
-		"math.rad":   scaling(vm.RadiansPerDegree),
-		"math.tan":   mathFunction(vm.MathTan),
-		"math.asin":  mathFunction(vm.MathAsin),
-		"math.acos":  mathFunction(vm.MathAcos),
-		"math.sin":   mathFunction(vm.MathSin),
-		"math.cos":   mathFunction(vm.MathCos),
-		"math.exp":   mathFunction(vm.MathExp),
-		"math.log":   mathFunction(vm.MathLog),
+		})
+	case vm.IntrinsicMathAtan:
+		return fixed(1, 2, (*builder).atan)
+	case vm.IntrinsicMathDeg:
+		return fixed(1, 1, func(b *builder, a []val) { b.scale(a, vm.DegreesPerRadian) })
+	case vm.IntrinsicMathRad:
+		return fixed(1, 1, func(b *builder, a []val) { b.scale(a, vm.RadiansPerDegree) })
+	case vm.IntrinsicMathTan:
+		return fixed(1, 1, func(b *builder, a []val) { b.mathFunction(a, vm.MathTan) })
+	case vm.IntrinsicMathAsin:
+		return fixed(1, 1, func(b *builder, a []val) { b.mathFunction(a, vm.MathAsin) })
+	case vm.IntrinsicMathAcos:
+		return fixed(1, 1, func(b *builder, a []val) { b.mathFunction(a, vm.MathAcos) })
+	case vm.IntrinsicMathSin:
+		return fixed(1, 1, func(b *builder, a []val) { b.mathFunction(a, vm.MathSin) })
+	case vm.IntrinsicMathCos:
+		return fixed(1, 1, func(b *builder, a []val) { b.mathFunction(a, vm.MathCos) })
+	case vm.IntrinsicMathExp:
+		return fixed(1, 1, func(b *builder, a []val) { b.mathFunction(a, vm.MathExp) })
+	case vm.IntrinsicMathLog:
+		return fixed(1, 1, func(b *builder, a []val) { b.mathFunction(a, vm.MathLog) })
 	}
+	return intrinsic{}
 }
 
-func (b *builder) intrinsicFor(p *object.Proto, args list) func(*builder, val, list) {
+// hasIntrinsic reports whether the current instruction can use a fast path to call p with args.
+func (b *builder) hasIntrinsic(p *object.Proto, args list) bool {
 	if p == nil || !p.IsBuiltin || b.lua().code().Op == bytecode.ForIn && p != &vm.Wrapped.Proto {
-		return nil
+		return false
 	}
-	in := intrinsics[vm.BuiltinOf(p).Name]
-	if len(args.vals) < in.min || in.max >= 0 && (len(args.vals) > in.max || !args.isFixed()) {
-		return nil
+	in, n := intrinsicOf(vm.BuiltinOf(p).Intrinsic), len(args.vals)
+	return n >= in.minArgs && (in.variadic != nil || in.fixed != nil && n <= in.maxArgs && args.isFixed())
+}
+
+// callIntrinsic builds a call for which hasIntrinsic holds.
+func (b *builder) callIntrinsic(fn val, args list) {
+	if in := intrinsicOf(vm.BuiltinOf(fn.proto).Intrinsic); in.fixed != nil {
+		in.fixed(b, b.take(args, len(args.vals)))
+	} else {
+		in.variadic(b, fn, args)
 	}
-	return in.build
 }
 
 // results ends the call of an intrinsic, which costs the step that any call does.

@@ -10,18 +10,21 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-func floatFunction(f func(b *builder, x *ir.Value) *ir.Value) intrinsic {
-	return plain(1, 1, func(b *builder, args []val) {
-		b.switchArg(args, 0, numberTags, func(v val, _ object.Tag) { b.result(b.floatVal(f(b, b.toFloat(v)))) })
-	})
+// floatFunction builds a builtin that converts its argument to a float and returns f of that.
+func (b *builder) floatFunction(args []val, f func(x *ir.Value) *ir.Value) {
+	b.switchArg(args, 0, numberTags, func(v val, _ object.Tag) { b.result(b.floatVal(f(b.toFloat(v)))) })
 }
 
-func mathFunction(f vm.MathFunction) intrinsic {
-	return floatFunction(func(b *builder, x *ir.Value) *ir.Value { return b.math(f, x, x) })
+func (b *builder) sqrt(args []val) {
+	b.floatFunction(args, func(x *ir.Value) *ir.Value { return b.op(ir.FSqrt, x) })
 }
 
-func scaling(factor float64) intrinsic {
-	return floatFunction(func(b *builder, x *ir.Value) *ir.Value { return b.op(ir.FMul, x, b.float(factor)) })
+func (b *builder) mathFunction(args []val, f vm.MathFunction) {
+	b.floatFunction(args, func(x *ir.Value) *ir.Value { return b.math(f, x, x) })
+}
+
+func (b *builder) scale(args []val, factor float64) {
+	b.floatFunction(args, func(x *ir.Value) *ir.Value { return b.op(ir.FMul, x, b.float(factor)) })
 }
 
 func (b *builder) atan(args []val) {

@@ -1,7 +1,6 @@
 package build
 
 import (
-	"math/bits"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/abi"
@@ -19,8 +18,8 @@ type member struct {
 
 func at(offset, size uintptr, c aliasClass) member { return member{int64(offset), size, c} }
 
-func (m member) loadOp() ir.Op  { return ir.Load8 + ir.Op(bits.TrailingZeros64(uint64(m.size))) }
-func (m member) storeOp() ir.Op { return m.loadOp() - ir.Load8 + ir.Store8 }
+func (m member) loadOp() ir.Op  { return ir.LoadOf(int(m.size)) }
+func (m member) storeOp() ir.Op { return ir.StoreOf(int(m.size)) }
 
 var (
 	tableShape   = at(unsafe.Offsetof(object.Table{}.Shape), 2, shapes)

@@ -141,7 +141,7 @@ func (b *builder) operands(f *activation, in bytecode.Instr) []val {
 		return []val{k(), b.reg(in.A)}
 	}
 	switch {
-	case in.Op < bytecode.AddK:
+	case in.Op.ReadsC():
 		return []val{b.reg(in.B), b.reg(in.C)}
 	case in.C != 0:
 		return []val{k(), b.reg(in.B)}
@@ -216,9 +216,9 @@ func (b *builder) finish(results list) {
 	case op == bytecode.ForIn:
 		b.iterate(in, b.take(results, int(in.C)), b.int(int64(object.NoCursor)))
 	case op == bytecode.Close || op == bytecode.Tbc || op == bytecode.ForInPrep || op == bytecode.SetList || op == bytecode.SetListOpen ||
-		bytecode.SetGlobal <= op && op <= bytecode.SetIndex:
+		op.Kind() == bytecode.TableSet:
 		b.next()
-	case bytecode.JumpEq <= op && op <= bytecode.JumpGeK:
+	case op.Kind() == bytecode.Comparison:
 		b.decide(ir.Above, b.take(results, 1)[0].tag, b.tagConst(object.TagFalse))
 	case op == bytecode.Len || op == bytecode.Concat:
 		b.produce(b.take(results, 1)[0])

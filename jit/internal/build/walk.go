@@ -91,8 +91,13 @@ func (b *builder) instruction(f *activation, pc bytecode.PC) {
 	}
 }
 
+// canDeopt reports whether forced deoptimization is tried before op.
 func canDeopt(op bytecode.Op) bool {
-	return op > bytecode.SetBox && op != bytecode.Jump && op != bytecode.Not
+	switch op {
+	case bytecode.Move, bytecode.LoadNil, bytecode.LoadK, bytecode.NewBox, bytecode.GetBox, bytecode.SetBox, bytecode.Jump, bytecode.Not:
+		return false
+	}
+	return true
 }
 
 // stress adds a deopt point that a State's countdown can make fail.

@@ -5,7 +5,10 @@
 // tag, so unboxed numbers need no operations of their own.
 package ir
 
-import "github.com/tycho-lua/tycho/jit/internal/arena"
+import (
+	"github.com/tycho-lua/tycho/internal/stackmap"
+	"github.com/tycho-lua/tycho/jit/internal/arena"
+)
 
 // A Type is the register class of a Value.
 type Type uint8
@@ -106,19 +109,34 @@ type Env struct {
 	Parent *Env
 	// Values need not be in registers, and may be constants.
 	Values []*Value
-	// Layout says what the values are. Passes and back ends only print it.
-	Layout Layout
+
+	// One of these is the part of the stack map that the Env becomes, complete but
+	// for its Values. Passes and back ends do not look at them, and tests set none.
+	FrameMap  *stackmap.VirtualFrame
+	ObjectMap *stackmap.Object
+	OpenMap   *stackmap.Open
 }
 
-// A Layout describes an Env or a frame state to the code that builds stack maps.
-type Layout interface{ String() string }
+// MapValues returns the list of the stack map that is to name e.Values, or nil.
+func (e *Env) MapValues() *stackmap.Values {
+	switch {
+	case e.FrameMap != nil:
+		return &e.FrameMap.Values
+	case e.ObjectMap != nil:
+		return &e.ObjectMap.Values
+	case e.OpenMap != nil:
+		return &e.OpenMap.Values
+	}
+	return nil
+}
 
 // A FrameState is what the interpreter needs to take over at an instruction. Each value
 // in it is used by that instruction, and for a Call or a Switch also after it.
 type FrameState struct {
 	Frame  *Env   // the innermost frame
 	Others []*Env // these have no Parent
-	Layout Layout
+	// Map is the stack map that it becomes. Only tests leave it nil.
+	Map *stackmap.FrameState
 }
 
 // Envs yields every Env of s: the frames, innermost first, then the others.

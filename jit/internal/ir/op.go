@@ -125,43 +125,145 @@ const (
 	Terminates
 )
 
+// An operand is the type that an Op demands of an argument, or gives its result.
+type operand uint8
+
+const (
+	none operand = iota // no result
+	word
+	float
+	either   // a word or a float
+	compared // the type that the Cond compares
+	index    // a word that may be left out; only ever the last argument
+)
+
+type args []operand
+
+// opInfo is the one description of each Op. The builder, the verifier, the passes
+// and the tests ask it, and nothing depends on the order of the Ops.
+//
+// The verifier knows two exceptions: a Phi has an argument for each predecessor,
+// and the Return of a Subroutine has none.
 var opInfo = [numOps]struct {
 	name    string
+	result  operand
+	args    args
 	effects Effects
+	size    uint8 // the bytes that a load or a store moves
 }{
-	Const: {"const", Pure}, ConstFloat: {"fconst", Pure}, Context: {"context", Pure}, Phi: {"phi", 0},
-	Callee: {"callee", 0}, CountWord: {"countword", 0},
-	VarArgCount: {"varargcount", Pure}, VarArgLoad: {"varargload", Partial},
+	Const:       {"const", word, nil, Pure, 0},
+	ConstFloat:  {"fconst", float, nil, Pure, 0},
+	Context:     {"context", word, nil, Pure, 0},
+	Phi:         {"phi", either, nil, 0, 0},
+	Callee:      {"callee", word, nil, 0, 0},
+	CountWord:   {"countword", word, nil, 0, 0},
+	VarArgCount: {"varargcount", word, nil, Pure, 0},
+	VarArgLoad:  {"varargload", word, args{word}, Partial, 0},
 
-	Add: {"add", Pure | Commutative}, Sub: {"sub", Pure}, Mul: {"mul", Pure | Commutative},
-	MulHigh: {"mulhigh", Pure | Commutative}, Div: {"div", Partial}, Rem: {"rem", Partial},
-	And: {"and", Pure | Commutative}, Or: {"or", Pure | Commutative}, Xor: {"xor", Pure | Commutative},
-	Shl: {"shl", Pure}, Shr: {"shr", Pure}, Sar: {"sar", Pure}, Neg: {"neg", Pure}, Not: {"not", Pure},
+	Add:     {"add", word, args{word, word}, Pure | Commutative, 0},
+	Sub:     {"sub", word, args{word, word}, Pure, 0},
+	Mul:     {"mul", word, args{word, word}, Pure | Commutative, 0},
+	MulHigh: {"mulhigh", word, args{word, word}, Pure | Commutative, 0},
+	Div:     {"div", word, args{word, word}, Partial, 0},
+	Rem:     {"rem", word, args{word, word}, Partial, 0},
+	And:     {"and", word, args{word, word}, Pure | Commutative, 0},
+	Or:      {"or", word, args{word, word}, Pure | Commutative, 0},
+	Xor:     {"xor", word, args{word, word}, Pure | Commutative, 0},
+	Shl:     {"shl", word, args{word, word}, Pure, 0},
+	Shr:     {"shr", word, args{word, word}, Pure, 0},
+	Sar:     {"sar", word, args{word, word}, Pure, 0},
+	Neg:     {"neg", word, args{word}, Pure, 0},
+	Not:     {"not", word, args{word}, Pure, 0},
 
-	FAdd: {"fadd", Pure | Commutative}, FSub: {"fsub", Pure}, FMul: {"fmul", Pure | Commutative}, FDiv: {"fdiv", Pure},
-	FNeg: {"fneg", Pure}, FAbs: {"fabs", Pure}, FSqrt: {"fsqrt", Pure}, FFloor: {"ffloor", Pure}, FCeil: {"fceil", Pure},
-	IntToFloat: {"inttofloat", Pure}, FloatToInt: {"floattoint", Pure},
-	FloatBits: {"floatbits", Pure}, BitsToFloat: {"bitstofloat", Pure},
+	FAdd:        {"fadd", float, args{float, float}, Pure | Commutative, 0},
+	FSub:        {"fsub", float, args{float, float}, Pure, 0},
+	FMul:        {"fmul", float, args{float, float}, Pure | Commutative, 0},
+	FDiv:        {"fdiv", float, args{float, float}, Pure, 0},
+	FNeg:        {"fneg", float, args{float}, Pure, 0},
+	FAbs:        {"fabs", float, args{float}, Pure, 0},
+	FSqrt:       {"fsqrt", float, args{float}, Pure, 0},
+	FFloor:      {"ffloor", float, args{float}, Pure, 0},
+	FCeil:       {"fceil", float, args{float}, Pure, 0},
+	IntToFloat:  {"inttofloat", float, args{word}, Pure, 0},
+	FloatToInt:  {"floattoint", word, args{float}, Pure, 0},
+	FloatBits:   {"floatbits", word, args{float}, Pure, 0},
+	BitsToFloat: {"bitstofloat", float, args{word}, Pure, 0},
 
-	Test: {"test", Pure | Compares}, Select: {"select", Pure | Compares},
+	Test:   {"test", word, args{compared, compared}, Pure | Compares, 0},
+	Select: {"select", word, args{compared, compared, word, word}, Pure | Compares, 0},
 
-	Load8: {"load8", Reads}, Load16: {"load16", Reads}, Load32: {"load32", Reads}, Load64: {"load64", Reads},
-	Store8: {"store8", Writes}, Store16: {"store16", Writes}, Store32: {"store32", Writes}, Store64: {"store64", Writes},
+	Load8:   {"load8", word, args{word, index}, Reads, 1},
+	Load16:  {"load16", word, args{word, index}, Reads, 2},
+	Load32:  {"load32", word, args{word, index}, Reads, 4},
+	Load64:  {"load64", either, args{word, index}, Reads, 8},
+	Store8:  {"store8", none, args{word, word, index}, Writes, 1},
+	Store16: {"store16", none, args{word, word, index}, Writes, 2},
+	Store32: {"store32", none, args{word, word, index}, Writes, 4},
+	Store64: {"store64", none, args{either, word, index}, Writes, 8},
 
-	Alloc: {"alloc", Writes | Leaf}, Barrier: {"barrier", Writes | Leaf},
-	Helper: {"helper", Writes | Leaf}, Routine: {"routine", Writes | Leaf},
+	Alloc:   {"alloc", word, args{word}, Writes | Leaf, 0},
+	Barrier: {"barrier", none, args{word}, Writes | Leaf, 0},
+	Helper:  {"helper", none, nil, Writes | Leaf, 0},
+	Routine: {"routine", none, nil, Writes | Leaf, 0},
 
-	Charge: {"charge", Writes}, Poll: {"poll", Writes | Deopts}, Guard: {"guard", Deopts | Compares},
-	Call: {"call", Writes | RunsCode}, Switch: {"switch", Writes | RunsCode},
+	Charge: {"charge", none, nil, Writes, 0},
+	Poll:   {"poll", none, nil, Writes | Deopts, 0},
+	Guard:  {"guard", none, args{compared, compared}, Deopts | Compares, 0},
+	Call:   {"call", word, args{word, word, word}, Writes | RunsCode, 0},
+	Switch: {"switch", word, args{word, word, word}, Writes | RunsCode, 0},
 
-	Jump: {"jump", Terminates}, Branch: {"branch", Terminates | Compares}, Return: {"return", Terminates},
-	TailCall: {"tailcall", Terminates}, Deopt: {"deopt", Terminates | Deopts},
+	Jump:     {"jump", none, nil, Terminates, 0},
+	Branch:   {"branch", none, args{compared, compared}, Terminates | Compares, 0},
+	Return:   {"return", none, args{word}, Terminates, 0},
+	TailCall: {"tailcall", none, args{word, word, word}, Terminates, 0},
+	Deopt:    {"deopt", none, nil, Terminates | Deopts, 0},
+}
+
+// Ops yields every Op.
+func Ops(yield func(Op) bool) {
+	for op := range numOps {
+		if !yield(op) {
+			return
+		}
+	}
 }
 
 func (op Op) String() string { return opInfo[op].name }
 
 // Has reports whether op has any of the effects e.
 func (op Op) Has(e Effects) bool { return opInfo[op].effects&e != 0 }
+
+// Result returns the type of op's result. It is Word for an op that may yield either.
+func (op Op) Result() Type { return opInfo[op].result.usualType() }
+
+func (o operand) usualType() Type {
+	switch o {
+	case none:
+		return Void
+	case float:
+		return Float
+	}
+	return Word
+}
+
+// Arithmetic returns the number and the type of op's arguments if its result
+// depends on nothing else: not on memory, the frame, Aux or a Cond. Otherwise n is 0.
+func (op Op) Arithmetic() (n int, t Type) {
+	args := opInfo[op].args
+	if !op.Has(Pure|Partial) || op.Has(Compares) || op == VarArgLoad || len(args) == 0 {
+		return 0, Void
+	}
+	return len(args), args[0].usualType()
+}
+
+// Size returns how many bytes a load or a store moves, and 0 for any other op.
+func (op Op) Size() int { return int(opInfo[op].size) }
+
+// LoadOf returns the load of size bytes, which must be 1, 2, 4 or 8.
+func LoadOf(size int) Op { return [...]Op{1: Load8, 2: Load16, 4: Load32, 8: Load64}[size] }
+
+// StoreOf returns the store of size bytes, which must be 1, 2, 4 or 8.
+func StoreOf(size int) Op { return [...]Op{1: Store8, 2: Store16, 4: Store32, 8: Store64}[size] }
 
 // A Cond is a comparison of two words or of two floats.
 type Cond uint8
@@ -187,6 +289,12 @@ const (
 	FLe
 	FNotLe
 )
+
+// Conds yields every Cond.
+func Conds(yield func(Cond) bool) {
+	for c := Eq; c <= FNotLe && yield(c); c++ {
+	}
+}
 
 // Negate returns the condition that holds exactly when c does not.
 func (c Cond) Negate() Cond { return c ^ 1 }

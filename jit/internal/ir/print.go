@@ -14,7 +14,7 @@ import (
 //	b1: <- b0 b2
 //	  v3 = phi 0, v5
 //	  f4 = load64 v1, v3 [8] @2
-//	  guard flt f4, 0.5 {pc 7 | main: v3, f4}
+//	  guard flt f4, 0.5 {before, domain, 0 steps | m.lua:1 pc 7 registers [0]: 7, v0, 3, v1, 4, f4}
 //
 // Aux is in brackets, Memory follows the @, and the frame state is in braces.
 func Print(w io.Writer, f *Func) {
@@ -93,19 +93,31 @@ func (v *Value) LongString() string {
 	}
 	if v.State != nil {
 		out.WriteString(" {")
-		if v.State.Layout != nil {
-			out.WriteString(v.State.Layout.String())
+		if v.State.Map != nil {
+			out.WriteString(v.State.Map.String())
 		}
 		for e := range v.State.Envs {
 			out.WriteString(" |")
-			if e.Layout != nil {
-				out.WriteString(" " + e.Layout.String() + ":")
+			if label := e.label(); label != "" {
+				out.WriteString(" " + label + ":")
 			}
 			printValues(&out, e.Values)
 		}
 		out.WriteByte('}')
 	}
 	return out.String()
+}
+
+func (e *Env) label() string {
+	switch {
+	case e.FrameMap != nil:
+		return e.FrameMap.String()
+	case e.ObjectMap != nil:
+		return e.ObjectMap.String()
+	case e.OpenMap != nil:
+		return e.OpenMap.String()
+	}
+	return ""
 }
 
 func printValues(out *strings.Builder, values []*Value) {

@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/stackmap"
 )
 
 // Verify returns the first way in which f breaks the rules of this package. It does
-// not change f, and passes over unreachable blocks, which Analyze drops. If the
-// Layout of a frame state has a method Check(*State) error, Verify calls that too. The
+// not change f, and passes over unreachable blocks, which Analyze drops. The
 // error names the value or block; the caller adds the function and the pass.
 func Verify(f *Func) error {
 	if len(f.Blocks) == 0 {
@@ -149,69 +151,14 @@ func (c *verifier) checkUse(v *Value, b *Block, at int32) error {
 	return nil
 }
 
-// A signature gives the types of an op, a letter each: w for a word, f for a float,
-// x for either, c for the type that the Cond compares, and - for no result.
-type signature struct {
-	result   byte
-	args     string
-	optional int // how many of the last arguments may be missing
-}
-
-func (c *verifier) signature(op Op) signature {
-	switch op {
-	case Callee, CountWord, VarArgCount:
-		return signature{'w', "", 0}
-	case VarArgLoad, Neg, Not, Alloc:
-		return signature{'w', "w", 0}
-	case Add, Sub, Mul, MulHigh, Div, Rem, And, Or, Xor, Shl, Shr, Sar:
-		return signature{'w', "ww", 0}
-	case FAdd, FSub, FMul, FDiv:
-		return signature{'f', "ff", 0}
-	case FNeg, FAbs, FSqrt, FFloor, FCeil:
-		return signature{'f', "f", 0}
-	case IntToFloat, BitsToFloat:
-		return signature{'f', "w", 0}
-	case FloatToInt, FloatBits:
-		return signature{'w', "f", 0}
-	case Test:
-		return signature{'w', "cc", 0}
-	case Select:
-		return signature{'w', "ccww", 0}
-	case Load8, Load16, Load32:
-		return signature{'w', "ww", 1}
-	case Load64:
-		return signature{'x', "ww", 1}
-	case Store8, Store16, Store32:
-		return signature{'-', "www", 1}
-	case Store64:
-		return signature{'-', "xww", 1}
-	case Guard, Branch:
-		return signature{'-', "cc", 0}
-	case Call, Switch:
-		return signature{'w', "www", 0}
-	case TailCall:
-		return signature{'-', "www", 0}
-	case Barrier:
-		return signature{'-', "w", 0}
-	case Return:
-		if c.f.Kind != Subroutine {
-			return signature{'-', "w", 0}
-		}
-	}
-	return signature{'-', "", 0}
-}
-
-func hasType(v *Value, letter byte, cond Cond) bool {
-	switch letter {
-	case '-':
-		return v.Type == Void
-	case 'x':
+func hasType(v *Value, want operand, cond Cond) bool {
+	switch {
+	case want == either:
 		return v.Type != Void
-	}
-	if letter == 'f' || letter == 'c' && cond.IsFloat() {
+	case want == compared && cond.IsFloat():
 		return v.Type == Float
 	}
-	return v.Type == Word
+	return v.Type == want.usualType()
 }
 
 func (c *verifier) checkTypes(v *Value) error {
@@ -229,15 +176,18 @@ func (c *verifier) checkTypes(v *Value) error {
 		}
 		return nil
 	}
-	sig := c.signature(v.Op)
-	if n := len(v.Args); n > len(sig.args) || n < len(sig.args)-sig.optional {
-		return fmt.Errorf("%v in %v has %d arguments, want %d", v.Op, v.Block, n, len(sig.args))
+	want := opInfo[v.Op].args
+	if v.Op == Return && c.f.Kind == Subroutine {
+		want = nil
 	}
-	if !hasType(v, sig.result, v.Cond) {
+	if n := len(v.Args); n != len(want) && (n != len(want)-1 || want[n] != index) {
+		return fmt.Errorf("%v in %v has %d arguments, want %d", v.Op, v.Block, n, len(want))
+	}
+	if !hasType(v, opInfo[v.Op].result, v.Cond) {
 		return fmt.Errorf("%v in %v cannot have type %v", v.Op, v.Block, v.Type)
 	}
 	for i, arg := range v.Args {
-		if !hasType(arg, sig.args[i], v.Cond) {
+		if !hasType(arg, want[i], v.Cond) {
 			return fmt.Errorf("argument %d of %v in %v cannot have type %v", i, v.Op, v.Block, arg.Type)
 		}
 	}
@@ -284,9 +234,38 @@ func (c *verifier) checkState(v *Value) error {
 			}
 		}
 	}
-	if layout, ok := s.Layout.(interface{ Check(*FrameState) error }); ok {
-		if err := layout.Check(s); err != nil {
+	if s.Map != nil {
+		if err := checkMap(s); err != nil {
 			return fmt.Errorf("the frame state of %v in %v: %w", v.Op, v.Block, err)
+		}
+	}
+	return nil
+}
+
+// checkMap checks that s describes every virtual object that it refers to, and that
+// each Lua frame in it has the registers that the interpreter will need.
+func checkMap(s *FrameState) error {
+	described := map[int64]bool{}
+	for _, o := range s.Map.Objects {
+		described[int64(o.ID)] = true
+	}
+	for env := range s.Envs {
+		// A Lua value is a tag and then a payload.
+		for i := 0; i+1 < len(env.Values) && env.MapValues() != nil; i += 2 {
+			tag, id := env.Values[i], env.Values[i+1].Aux
+			if tag.Op == Const && tag.Aux == int64(stackmap.TagVirtual) && !described[id] {
+				return fmt.Errorf("%s refers to object %d, which is not described", env.label(), id)
+			}
+		}
+	}
+	// Every frame but the innermost is waiting for a call to return.
+	for f, after := s.Map.Frame, s.Map.After; f != nil; f, after = f.Parent, true {
+		var have bytecode.RegSet
+		for _, r := range f.Registers {
+			have.Add(r)
+		}
+		if have != f.Live(after) {
+			return fmt.Errorf("%v lacks live registers", f)
 		}
 	}
 	return nil

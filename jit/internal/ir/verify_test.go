@@ -1,10 +1,13 @@
 package ir
 
 import (
-	"errors"
 	"math"
 	"strings"
 	"testing"
+
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/stackmap"
 )
 
 func text(f *Func) string {
@@ -13,15 +16,9 @@ func text(f *Func) string {
 	return out.String()
 }
 
-type label string
-
-func (l label) String() string { return string(l) }
-
-func (l label) Check(*FrameState) error {
-	if l == "broken" {
-		return errors.New("register 3 is missing")
-	}
-	return nil
+// identity returns a function whose one instruction needs register 0.
+func identity() *object.Proto {
+	return object.Link(&bytecode.Proto{Source: "=m", Params: 1, Registers: 1, Code: []bytecode.Instr{{Op: bytecode.Return, B: 1}}}, 0).Main
 }
 
 // A sample is a valid function, with names for the parts that tests break.
@@ -45,7 +42,8 @@ func newSample() sample {
 	s.left.Link(s.join)
 	s.right.Cold = true
 	s.guard = s.right.Append(f.NewValue(Guard, Void, 0, callee, f.Context()))
-	s.guard.State = &FrameState{Layout: label("pc 7"), Frame: &Env{Layout: label("main"), Values: []*Value{callee, s.load}}}
+	frame := &stackmap.VirtualFrame{Position: stackmap.Position{Proto: identity()}, Registers: []bytecode.Reg{0}}
+	s.guard.State = &FrameState{Map: &stackmap.FrameState{Frame: frame}, Frame: &Env{FrameMap: frame, Values: []*Value{callee, s.load}}}
 	s.right.Append(f.NewValue(Jump, Void, 0))
 	s.right.Link(s.join)
 	s.phi = s.join.Append(f.NewValue(Phi, Word, 0, s.sum, callee))
@@ -63,7 +61,7 @@ b1: <- b0
   v5 = add v0, 1
   jump -> b3
 b2: cold <- b0
-  guard eq v0, context {pc 7 | main: v0, f1}
+  guard eq v0, context {before, unreached, 0 steps | m:0 pc 0 registers [0]: v0, f1}
   jump -> b3
 b3: <- b1 b2
   v10 = phi v5, v0
@@ -79,22 +77,25 @@ func TestVerify(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, damage := range map[string]func(s sample){
-		"v5 used in b2 but defined in b1":           func(s sample) { s.phi.Args[1] = s.sum },
-		"v10 used in b2 but defined in b3":          func(s sample) { s.guard.State.Frame.Values[0] = s.phi },
-		"v5 used in b1 before it is defined":        func(s sample) { s.sum.Args[0] = s.sum },
-		"defined in no reachable block":             func(s sample) { s.left.Values = s.left.Values[1:] },
-		"is not the function's own":                 func(s sample) { s.sum.Args[1] = s.f.NewValue(Const, Word, 1) },
-		"add in b1 has 1 arguments, want 2":         func(s sample) { s.sum.Args = s.sum.Args[:1] },
-		"add in b1 cannot have type float":          func(s sample) { s.sum.Type = Float },
-		"argument 0 of guard in b2 cannot":          func(s sample) { s.guard.Cond = FEq },
-		"b3 has 2 predecessors":                     func(s sample) { s.phi.Args = s.phi.Args[:1] },
-		"b1 has no terminator":                      func(s sample) { s.left.Values = s.left.Values[:1] },
-		"known only to b1":                          func(s sample) { s.join.Preds = s.join.Preds[1:] },
-		"has 1 successors, want 0":                  func(s sample) { s.left.Terminator().Op = Deopt },
-		"no frame state to deoptimize to":           func(s sample) { s.guard.State = nil },
-		"has a frame state but cannot deoptimize":   func(s sample) { s.sum.State = s.guard.State },
-		"cannot hold context":                       func(s sample) { s.guard.State.Frame.Values[0] = s.f.Context() },
-		"register 3 is missing":                     func(s sample) { s.guard.State.Layout = label("broken") },
+		"v5 used in b2 but defined in b1":         func(s sample) { s.phi.Args[1] = s.sum },
+		"v10 used in b2 but defined in b3":        func(s sample) { s.guard.State.Frame.Values[0] = s.phi },
+		"v5 used in b1 before it is defined":      func(s sample) { s.sum.Args[0] = s.sum },
+		"defined in no reachable block":           func(s sample) { s.left.Values = s.left.Values[1:] },
+		"is not the function's own":               func(s sample) { s.sum.Args[1] = s.f.NewValue(Const, Word, 1) },
+		"add in b1 has 1 arguments, want 2":       func(s sample) { s.sum.Args = s.sum.Args[:1] },
+		"add in b1 cannot have type float":        func(s sample) { s.sum.Type = Float },
+		"argument 0 of guard in b2 cannot":        func(s sample) { s.guard.Cond = FEq },
+		"b3 has 2 predecessors":                   func(s sample) { s.phi.Args = s.phi.Args[:1] },
+		"b1 has no terminator":                    func(s sample) { s.left.Values = s.left.Values[:1] },
+		"known only to b1":                        func(s sample) { s.join.Preds = s.join.Preds[1:] },
+		"has 1 successors, want 0":                func(s sample) { s.left.Terminator().Op = Deopt },
+		"no frame state to deoptimize to":         func(s sample) { s.guard.State = nil },
+		"has a frame state but cannot deoptimize": func(s sample) { s.sum.State = s.guard.State },
+		"cannot hold context":                     func(s sample) { s.guard.State.Frame.Values[0] = s.f.Context() },
+		"lacks live registers":                    func(s sample) { s.guard.State.Map.Frame.Registers = nil },
+		"refers to object 5, which is not described": func(s sample) {
+			s.guard.State.Frame.Values = []*Value{s.f.Const(int64(stackmap.TagVirtual)), s.f.Const(5)}
+		},
 		"not allowed in a subroutine":               func(s sample) { s.f.Kind = Subroutine },
 		"has no variable arguments":                 func(s sample) { s.sum.Op, s.sum.Args = VarArgCount, nil },
 		"is not at the start of the entry":          func(s sample) { s.sum.Op, s.sum.Args = CountWord, nil },

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/abi"
+	"github.com/tycho-lua/tycho/internal/stackmap"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -111,8 +112,8 @@ func (b *builder) output() int64 {
 func (b *builder) result(v *ir.Value) { b.store(v, b.output()) }
 
 func (b *builder) state(values ...*ir.Value) *ir.FrameState {
-	b.sites++
-	return &ir.FrameState{Layout: site(b.sites), Frame: &ir.Env{Values: slices.Clone(values)}}
+	b.sites++ // nothing charges Steps here, so it numbers the frame states for the two runs to compare
+	return &ir.FrameState{Map: &stackmap.FrameState{Steps: int32(b.sites)}, Frame: &ir.Env{Values: slices.Clone(values)}}
 }
 
 // callRuntime makes a call that Go performs, which no register survives.

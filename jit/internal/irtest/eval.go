@@ -103,7 +103,7 @@ func (e *evaluator) body(f *ir.Func, fr *frame) *ir.Value {
 		way := 0
 		switch v := fr.at; v.Op {
 		case ir.Deopt:
-			e.leave()
+			e.deopt()
 		case ir.Return, ir.TailCall:
 			return v
 		case ir.Branch:
@@ -140,13 +140,8 @@ func (e *evaluator) states() (words []uint64) {
 	return words
 }
 
-// A site is the Layout of a frame state, by which the two runs know it.
-type site int
-
-func (s site) String() string { return fmt.Sprint("site ", int(s)) }
-
 func appendState(words []uint64, s *ir.FrameState, get func(*ir.Value) uint64) []uint64 {
-	words = append(words, uint64(s.Layout.(site)))
+	words = append(words, uint64(s.Map.Steps))
 	for env := range s.Envs {
 		for _, v := range env.Values {
 			words = append(words, get(v))
@@ -155,7 +150,7 @@ func appendState(words []uint64, s *ir.FrameState, get func(*ir.Value) uint64) [
 	return words
 }
 
-func (e *evaluator) leave() {
+func (e *evaluator) deopt() {
 	e.log("deopt", e.states()...)
 	panic(stop{errDeoptimized})
 }
@@ -185,10 +180,10 @@ func (e *evaluator) value(fr *frame, v *ir.Value) uint64 {
 		return args[3]
 	case ir.Load8, ir.Load16, ir.Load32, ir.Load64:
 		var word [8]byte
-		copy(word[:], e.access(v, a+b+aux, 1<<(v.Op-ir.Load8)))
+		copy(word[:], e.access(v, a+b+aux, uint64(v.Op.Size())))
 		return littleEndian.Uint64(word[:])
 	case ir.Store8, ir.Store16, ir.Store32, ir.Store64:
-		copy(e.access(v, b+c+aux, 1<<(v.Op-ir.Store8)), littleEndian.AppendUint64(nil, a))
+		copy(e.access(v, b+c+aux, uint64(v.Op.Size())), littleEndian.AppendUint64(nil, a))
 		if i := (b + c + aux - uint64(addressOf(&e.output))) / 8; i < outputWords {
 			e.writers[i] = v
 		}
@@ -237,7 +232,7 @@ func (e *evaluator) effect(v *ir.Value, a, b, c uint64) uint64 {
 		}
 	case ir.Guard:
 		if !holds(v.Cond, a, b) {
-			e.leave()
+			e.deopt()
 		}
 	case ir.Call:
 		return e.enter(a, b, c)

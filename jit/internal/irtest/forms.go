@@ -166,8 +166,8 @@ func (b *builder) observe(op ir.Op, cond ir.Cond, args []*ir.Value, result bool)
 
 // narrowComparisons compares narrow loads with constants at the limits of their width.
 func narrowComparisons(b *builder) {
-	for op := ir.Load8; op <= ir.Load32; op++ {
-		top := uint64(1) << (8 << (op - ir.Load8))
+	for _, op := range [...]ir.Op{ir.Load8, ir.Load16, ir.Load32} {
+		top := uint64(1) << (8 * op.Size())
 		limits := [...]uint64{0, top/2 - 1, top / 2, top - 1, top, math.MaxUint64}
 		for _, x := range limits[:4] {
 			at := b.input(x | ^(top - 1))
@@ -349,24 +349,16 @@ func longBranches(n int) testCase {
 // formCases returns the cases that try each op, condition and kind of operand.
 func formCases() []testCase {
 	cases := []testCase{
-		arithmeticCase(ir.Neg, ir.Word, ir.Word, 1), arithmeticCase(ir.Not, ir.Word, ir.Word, 1),
-		arithmeticCase(ir.IntToFloat, ir.Word, ir.Float, 1), arithmeticCase(ir.BitsToFloat, ir.Word, ir.Float, 1),
-		arithmeticCase(ir.FloatToInt, ir.Float, ir.Word, 1), arithmeticCase(ir.FloatBits, ir.Float, ir.Word, 1),
 		divisions(ir.Div), divisions(ir.Rem), memoryCase(ir.Load64, ir.Float), memoryCase(ir.Store64, ir.Float),
 		single("narrow-comparisons", narrowComparisons), single("runtime-calls", runtimeCalls),
 		single("large-frame", largeFrame), longBranches(10_000), longBranches(300_000),
 	}
-	for op := ir.Add; op <= ir.Sar; op++ {
-		cases = append(cases, arithmeticCase(op, ir.Word, ir.Word, 2))
-	}
-	for op := ir.FAdd; op <= ir.FDiv; op++ {
-		cases = append(cases, arithmeticCase(op, ir.Float, ir.Float, 2))
-	}
-	for op := ir.FNeg; op <= ir.FCeil; op++ {
-		cases = append(cases, arithmeticCase(op, ir.Float, ir.Float, 1))
-	}
-	for op := ir.Load8; op <= ir.Store64; op++ {
-		cases = append(cases, memoryCase(op, ir.Word))
+	for op := range ir.Ops {
+		if arity, from := op.Arithmetic(); arity > 0 {
+			cases = append(cases, arithmeticCase(op, from, op.Result(), arity))
+		} else if op.Size() > 0 {
+			cases = append(cases, memoryCase(op, ir.Word))
+		}
 	}
 	for cond := ir.Eq; cond <= ir.FNotLe; cond++ {
 		for _, op := range [...]ir.Op{ir.Test, ir.Select, ir.Guard, ir.Branch} {

@@ -2,6 +2,7 @@ package irtest
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"regexp"
 	"strconv"
@@ -22,7 +23,7 @@ const parsedIDs = 100
 
 // Parse reads a Function as ir.Print writes it, for tests whose input is known to
 // be well formed; it panics on any other. Values and blocks keep their numbers,
-// which must be below 100. Frame states have no Layouts, and Envs of equal text are one.
+// which must be below 100. Frame states have no Maps, and Envs of equal text are one.
 func Parse(text string) *ir.Func {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	header := match(headerLine, lines[0])
@@ -73,12 +74,9 @@ func integer(s string) int64 {
 	return must(strconv.ParseInt(s, 10, 64))
 }
 
-// named returns the Op or Cond, up to last, that prints as name.
-func named[T interface {
-	~uint8
-	fmt.Stringer
-}](name string, last T) T {
-	for x := T(0); x <= last; x++ {
+// named returns the Op or Cond, among all, that prints as name.
+func named[T fmt.Stringer](name string, all iter.Seq[T]) T {
+	for x := range all {
 		if x.String() == name {
 			return x
 		}
@@ -91,11 +89,11 @@ func (p *parser) value(b *ir.Block, m []string) {
 	if m[1] == "" {
 		v = p.f.NewValue(ir.Jump, ir.Void, 0)
 	}
-	v.Op, v.Type = named(m[3], ir.Deopt), map[string]ir.Type{"v": ir.Word, "f": ir.Float}[m[1]]
+	v.Op, v.Type = named(m[3], ir.Ops), map[string]ir.Type{"v": ir.Word, "f": ir.Float}[m[1]]
 	args := m[4]
 	if v.Op.Has(ir.Compares) {
 		cond := strings.Fields(args)[0]
-		v.Cond, args = named(cond, ir.FNotLe), strings.TrimPrefix(args, " "+cond)
+		v.Cond, args = named(cond, ir.Conds), strings.TrimPrefix(args, " "+cond)
 	}
 	v.Args, v.Aux, v.Memory = p.valueList(args), integer(m[5]), ir.Version(integer(m[6]))
 	if m[7] != "" {

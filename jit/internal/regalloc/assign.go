@@ -120,7 +120,7 @@ func (a *allocator) operand(v *value, accept Accept) Operand {
 }
 
 func (a *allocator) memory(load *ir.Value) Operand {
-	m := Operand{Kind: Memory, Index: NoReg, Size: 1 << (load.Op - ir.Load8)}
+	m := Operand{Kind: Memory, Index: NoReg, Size: uint8(load.Op.Size())}
 	m.Imm, _ = displacement(load)
 	m.Reg = a.operand(a.of(load.Args[0]), 0).Reg
 	if len(load.Args) == 2 && load.Args[1].Op != ir.Const {

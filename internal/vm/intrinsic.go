@@ -1,0 +1,72 @@
+package vm
+
+// An Intrinsic names the fast path that the optimizer has for a builtin: code that
+// does the usual cases in place of the call. jit/internal/build has one for each.
+type Intrinsic uint8
+
+const (
+	NoIntrinsic Intrinsic = iota
+
+	IntrinsicPcall
+	IntrinsicXpcall
+
+	IntrinsicCoroutineResume
+	IntrinsicCoroutineWrapped
+	IntrinsicCoroutineYield
+	IntrinsicCoroutineStatus
+
+	IntrinsicAssert
+	IntrinsicSelect
+	IntrinsicType
+	IntrinsicToString
+	IntrinsicToNumber
+	IntrinsicIpairs
+	IntrinsicPairs
+	IntrinsicSetMetatable
+	IntrinsicGetMetatable
+	IntrinsicRawGet
+	IntrinsicRawEqual
+	IntrinsicNext
+	IntrinsicRawLen
+
+	IntrinsicTableInsert
+	IntrinsicTableRemove
+	IntrinsicTableUnpack
+
+	IntrinsicStringLen
+	IntrinsicStringByte
+	IntrinsicStringSub
+	IntrinsicStringChar
+
+	IntrinsicMathFloor
+	IntrinsicMathCeil
+	IntrinsicMathAbs
+	IntrinsicMathMin
+	IntrinsicMathMax
+	IntrinsicMathToInteger
+	IntrinsicMathType
+	IntrinsicMathSqrt
+	IntrinsicMathRandom
+	IntrinsicMathModf
+	IntrinsicMathFmod
+	IntrinsicMathPow
+	IntrinsicMathAtan
+	IntrinsicMathDeg
+	IntrinsicMathRad
+	IntrinsicMathTan
+	IntrinsicMathAsin
+	IntrinsicMathAcos
+	IntrinsicMathSin
+	IntrinsicMathCos
+	IntrinsicMathExp
+	IntrinsicMathLog
+
+	NumIntrinsics
+)
+
+// WithIntrinsic links b to a fast path, and returns b. It must be called before any
+// State can see b.
+func (b *Builtin) WithIntrinsic(id Intrinsic) *Builtin {
+	b.Intrinsic = id
+	return b
+}
