@@ -1,0 +1,16 @@
+package build
+
+import (
+	"testing"
+
+	"github.com/tycho-lua/tycho/internal/vm"
+)
+
+func TestEveryIntrinsicHasAFastPath(t *testing.T) {
+	for id := range vm.NumIntrinsics {
+		in := intrinsicOf(id)
+		if has := in.fixed != nil || in.variadic != nil; has != (id != vm.NoIntrinsic) {
+			t.Errorf("intrinsic %d: has a fast path: %v", id, has)
+		}
+	}
+}
