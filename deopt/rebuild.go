@@ -11,6 +11,19 @@ import (
 	"github.com/tycho-lua/tycho/internal/vm"
 )
 
+// Deoptimization replaces one machine frame with an interpreter frame for each function
+// that was running in it, inlined ones included. The stack map says where each value
+// is. If a guard fails in square, which was inlined into f:
+//
+//	the machine frame      its stack map                    the new frames
+//	rsi = 4, rbp = 0.5     square pc 0: r0 = (rsi, rbp)     square, about to run pc 0
+//	[sp+8] = 7             f pc 2:      r0 = object 1       f, waiting for its call at pc 2,
+//	                       object 1:    {size = [sp+8]}     with a new table {size = 7}
+//
+// Virtual objects are allocated first, as any frame may refer to them. Then all frames
+// are read, innermost first, and last they are pushed, outermost first. Allocation
+// never collects, so the values need no roots while they are held in Go.
+
 // Rebuild is for the engine. It pushes on t the interpreter frames that an
 // optimized frame stands for, and returns its open values and the number of
 // virtual objects that it had to make. It reads everything before it pushes, so
@@ -26,6 +39,7 @@ func Rebuild(s *vm.State, t *object.Thread, frame stackmap.Reader) (open []objec
 		registers := values[stackmap.FirstRegisterValue:]
 		varArgs := registers[len(f.Registers):]
 		if f.StackVarArgs {
+			// These are in the machine frame, which the first push overwrites.
 			varArgs = slices.Clone(frame.StackVarArgs())
 		}
 		frames = append(frames, vm.NewFrame{
@@ -37,6 +51,7 @@ func Rebuild(s *vm.State, t *object.Thread, frame stackmap.Reader) (open []objec
 	if state.Open != nil {
 		switch open = r.values(state.Open.Values); state.Open.Tail {
 		case stackmap.TransferTail:
+			// The last value is the number of those that are still in the transfer area.
 			last := len(open) - 1
 			open = append(open[:last], s.Results(int(open[last].Int()))...)
 		case stackmap.VarArgTail:
@@ -82,6 +97,7 @@ func (r *rebuilder) materialize(objects []*stackmap.Object) {
 			r.made[o.ID] = s.NewClosure(o.Proto, o.Values.Len()).Value()
 		case stackmap.VirtualBox:
 			r.made[o.ID] = s.NewBox(object.Nil).Ref()
+		// A proxy refers to no virtual object, so it can be made whole at once.
 		case stackmap.VirtualProxy:
 			values := r.values(o.Values)
 			r.made[o.ID] = s.NewPart(heap.At[object.Class](uintptr(values[stackmap.ProxyClass].Bits)),

@@ -137,6 +137,7 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 	if err := opt.Run(graph.Func, passes); err != nil {
 		return size, err
 	}
+	// Marks go in after the passes, so that a profile does not change what they do.
 	graph.Mark(c.engine.ReserveMarks)
 	out, err := codegen.Compile(graph.Func, c.machine.target, codegen.Options{Verify: c.debug.Verify, MaxRegisters: c.debug.MaxRegisters})
 	if err != nil {
@@ -164,6 +165,8 @@ func (c *compiler) install(code *stackmap.Code, machineCode []byte, graph *build
 	code.Entry = region.Addr()
 	quota.CodeBytes.Add(size)
 	counters.update(func(s *Stats) { s.CodeBytes += size })
+	// The code must be known by its address before it is installed, as another goroutine
+	// may run it at once and then look for its stack maps.
 	forget := c.codes.add(code, region)
 	runtime.AddCleanup(code, func(region *execmem.Region) {
 		forget()
@@ -172,6 +175,8 @@ func (c *compiler) install(code *stackmap.Code, machineCode []byte, graph *build
 		region.Free()
 	}, region)
 	c.engine.Published.Add(1)
+	// Install checks that what the code assumes is still so. If not, nothing refers to the
+	// code, and the cleanup frees it.
 	if !c.engine.Shapes.Guards.Install(&code.Code, graph.Assumptions, graph.ConstantUpvalues) {
 		return errStale
 	}

@@ -62,8 +62,9 @@ const (
 	ByCall    = FloatFloat // anything else
 )
 
-// TagShift is the position in Seen of a set of value tags: those of the result of
-// a load or a call, of a stored value, or those of the operands of a test, a length or a concatenation.
+// TagShift is the position in Seen of a set of value tags: those of the result of a
+// load or a call, of a stored value, or those of the operands of a test, a length or a
+// concatenation.
 const TagShift = 16
 
 // Tags returns the set of value tags in s.

@@ -33,6 +33,7 @@ func (s *Safepoint) roots() *roots {
 	c := s.Code
 	c.roots.once.Do(func() { c.roots.bySafepoint = make([]atomic.Pointer[roots], len(c.Safepoints)) })
 	slot := &c.roots.bySafepoint[(heap.AddressOf(s)-heap.AddressOf(&c.Safepoints[0]))/unsafe.Sizeof(*s)]
+	// Two States may get here at once. They find the same roots, so either store will do.
 	if slot.Load() == nil {
 		slot.Store(s.findRoots())
 	}
@@ -47,6 +48,8 @@ func (s *Safepoint) findRoots() *roots {
 			var r root
 			r.tagKind, r.tag = s.Locate(list[2*i])
 			r.bitsKind, r.bits = s.Locate(list[2*i+1])
+			// A constant tag settles now whether the value is a reference. Any other is read at
+			// each collection.
 			if (r.tagKind != InConstant || isReference(object.Tag(r.tag))) && !slices.Contains(found.values, r) {
 				found.values = append(found.values, r)
 			}

@@ -1,13 +1,20 @@
 // Package stackmap describes optimized frames in the interpreter's terms. The
 // collector, tracebacks, the debug library and deoptimization all read it.
 //
-// A map lists the interpreter's live registers and named variables, and those are
-// also all the references that the collector needs: optimized code only keeps
-// what the interpreter could load again from them.
+// Go sees an optimized frame only at a safepoint: a call, a poll or a failed guard. It
+// finds the Safepoint by the return address. That has a FrameState, which lists the
+// interpreter's live registers and named variables for each inlined frame. Those are
+// also all the references that the collector needs: optimized code only keeps what the
+// interpreter could load again from them.
 //
 // Maps are compact because they name SSA values, not places. Safepoints share the
-// description of a frame, a value has one Location in the whole function, and a Safepoint
-// adds only what is in machine registers there.
+// description of a frame, a value has one Location in the whole function, and a
+// Safepoint adds only what is in machine registers there:
+//
+//	Locations:   word 0 is the constant 3, word 1 is [sp+8]
+//	the frame:   Lua register 0 has the tag word 0 and the payload word 1
+//	safepoint A: word 1 is in r5     so register 0 is the integer in r5
+//	safepoint B: (no registers)      so it is the integer at [sp+8]
 package stackmap
 
 import (
@@ -237,6 +244,7 @@ type Reader struct {
 
 // Locate returns where w is at the safepoint, and the constant, offset or register.
 func (s *Safepoint) Locate(w Word) (LocationKind, int64) {
+	// A register wins: while a value is in one, its slot may not have been written.
 	for _, h := range s.Registers {
 		if h.Word == w && h.Register >= abi.FloatRegisters {
 			return InFloatRegister, int64(h.Register)

@@ -13,6 +13,8 @@ import (
 // switchOperands builds numbers for each pair of number types that the instruction
 // has seen, and the call of the metamethod e for the tables that it has seen.
 func (b *builder) switchOperands(e object.Event, x, y val, numbers func(x, y val)) {
+	// For an operator, a path says which operand had the metamethod, and the shape of that
+	// operand's metatable.
 	var shapes [2][]object.ShapeID // of the metatable, by operand
 	paths := &b.lua().cache().Paths
 	for _, c := range paths.Cases() {
@@ -127,6 +129,7 @@ func (b *builder) divide(x, y *ir.Value, remainder bool) *ir.Value {
 		return b.opConst(ir.Sar, x, int64(bits.TrailingZeros64(uint64(n))))
 	}
 	if remainder {
+		// Rem truncates, and Lua's remainder has the sign of the divisor.
 		r := b.op(ir.Rem, x, y)
 		return b.choose(ir.Lt, r, zero, b.op(ir.Add, r, y), r)
 	}
@@ -140,6 +143,7 @@ func (b *builder) shift(x, n *ir.Value, op, opposite ir.Op) *ir.Value {
 		b.guard(ir.Below, n, b.int(64), feedback.Domain)
 		return b.op(op, x, n)
 	}
+	// In Lua a negative count shifts the other way, and a count of 64 or more gives 0.
 	back := b.op(ir.Neg, n)
 	other := b.choose(ir.Below, back, b.int(64), b.op(opposite, x, back), b.int(0))
 	return b.choose(ir.Below, n, b.int(64), b.op(op, x, n), other)

@@ -6,7 +6,23 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// This file has the control flow within one instruction.
+// This file has the control flow within one instruction. It is written as straight-line
+// Go, with a closure for each side branch:
+//
+//	b.when(ir.Eq, x.tag, intTag, hot, func() { b.produce(...) }) // the integer case
+//	b.check(ir.Eq, x.tag, floatTag, feedback.OperandType)        // all that is left must be floats
+//	b.produce(...)                                               // the float case
+//
+// A path ends when it goes on to another instruction (produce, next, jump), arrives at
+// a join, takes the generic path or deoptimizes. The builder is then in dead code:
+// calls still return values, but emit nothing. A condition that is already known emits
+// no branch, so any check may end the path. Test b.dead() before using a result for
+// more than emitting, such as indexing a Go slice.
+//
+// There are two ways to demand a condition. A guard deoptimizes. A check is a guard
+// until it has failed at this instruction, and in later compilations a branch to the
+// generic path. Prefer check: a guard that is a speculation needs its own test of
+// hasFailed, or the function is recompiled with the same guard again and again.
 
 // A likelihood says whether a path is expected to run.
 type likelihood bool
@@ -24,6 +40,8 @@ func (b *builder) when(cond ir.Cond, x, y *ir.Value, h likelihood, body func()) 
 	}
 	if holds, known := b.holds(cond, x, y); known {
 		if holds {
+			// body takes the whole path. What follows it is dead code, which still needs the
+			// registers and objects as they were before body.
 			before := b.fork(nil)
 			body()
 			b.st = before
@@ -32,6 +50,8 @@ func (b *builder) when(cond ir.Cond, x, y *ir.Value, h likelihood, body func()) 
 	}
 	from := b.st.block
 	b.effect(ir.Branch, ir.Void, 0, b.resolve(x), b.resolve(y)).Cond = cond
+	// Each side gets a new block, so that what it learns is tied to a block that only it
+	// reaches.
 	yes, no := b.fork(b.newBlock(from)), b.st
 	no.block = b.newBlock(from)
 	from.Link(yes.block)
@@ -98,6 +118,8 @@ func (j *join) meet(arity int) []*ir.Value {
 // joinEdges links edges to a new block, and makes its state from theirs as far as
 // memory and steps go. The rest is that of the first edge.
 func (b *builder) joinEdges(edges []*abstractState) {
+	// Steps are charged lazily. The new block can owe only one number, so it takes the
+	// least, and each edge pays its excess before the jump.
 	dominator, steps, allCold := edges[0].block.ID, edges[0].steps, true
 	for _, e := range edges {
 		dominator, steps, allCold = b.commonDominator(dominator, e.block.ID), min(steps, e.steps), allCold && e.cold
@@ -110,6 +132,7 @@ func (b *builder) joinEdges(edges []*abstractState) {
 	b.st = edges[0]
 	b.st = b.fork(block)
 	b.st.cold, b.st.env = allCold, nil
+	// Memory that any edge wrote gets a new version, so no earlier load of it matches.
 	var differs aliasSet
 	for _, e := range edges[1:] {
 		differs |= changed(b.st, e)
@@ -151,6 +174,7 @@ func (j *valueJoin) meet() val {
 		j.join.meet(0)
 		return j.b.nilVal()
 	}
+	// Conversions go on the edges, so they must be emitted before meet ends those.
 	inputs := j.b.prepare(j.edges, j.vals)
 	j.join.meet(0)
 	return j.b.unify(inputs)
@@ -189,9 +213,9 @@ func (c *localLoop) repeat(next ...*ir.Value) {
 	c.b.detach()
 }
 
-// check goes on only if cond holds of x and y. It is a speculation, so it deoptimizes
-// otherwise, unless this speculation has failed before: then it takes the generic path
-// of the instruction. So checks must come before the instruction has any effect.
+// check goes on only if cond holds of x and y. Otherwise it deoptimizes or, if this
+// speculation has failed before, takes the generic path. Both start the instruction
+// over, so checks must come before it has any effect.
 func (b *builder) check(cond ir.Cond, x, y *ir.Value, reason feedback.Reason) {
 	if b.hasFailed(reason) {
 		b.when(cond.Negate(), x, y, likelihood(!b.lua().genericIsHot), b.takeGeneric)
@@ -228,6 +252,8 @@ func (b *builder) guard(cond ir.Cond, x, y *ir.Value, reason feedback.Reason) {
 		b.deopt(reason)
 		return
 	}
+	// The frame state is made before the condition is learned: it is used exactly when the
+	// condition is false.
 	state := b.frameState(reason)
 	g := b.effect(ir.Guard, ir.Void, 0, b.resolve(x), b.resolve(y))
 	g.Cond, g.State = cond, state
@@ -272,6 +298,8 @@ func (b *builder) switchTag(v val, seen, handled object.TagSet, body func(v val,
 		if !set.Has(tag) {
 			continue
 		}
+		// Every tag but the last gets a branch. The last gets the check, which also rejects
+		// all tags that were not seen.
 		if set &^= tag.Set(); set != 0 {
 			b.when(ir.Eq, v.tag, b.tagConst(tag), hot, func() { body(b.refine(v), tag) })
 		} else if v = b.expect(v, tag); !b.dead() {
@@ -290,6 +318,7 @@ func (b *builder) inSet(tag *ir.Value, set object.TagSet) (ir.Cond, *ir.Value, *
 	} else if can&set == 0 || can&set == can {
 		return ir.Eq, b.int(int64(can & set)), b.int(int64(can))
 	}
+	// Test the tag's bit in the set.
 	return ir.AnyBits, b.op(ir.Shr, b.int(int64(set)), tag), b.int(1)
 }
 

@@ -35,7 +35,8 @@ func (b *builder) checkBudget(work, size *ir.Value) {
 	b.guard(ir.Ne, b.helper(vm.HelperToil, work, size), b.int(0), feedback.General)
 }
 
-// chargeKeySearch notes the search for a key that may be long. It leaves an append string to the interpreter.
+// chargeKeySearch notes the search for a key that may be long. It leaves an append
+// string to the interpreter.
 func (b *builder) chargeKeySearch(key *ir.Value) {
 	if addr, known := b.constant(key); !known {
 		length := b.load(key, stringLen)

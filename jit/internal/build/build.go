@@ -1,16 +1,33 @@
 // Package build makes speculative SSA from bytecode and feedback.
 //
-// It is an abstract interpreter. It walks the bytecode in order with a state that
-// says what is known of each register, of memory and of the objects that have not
-// been allocated yet, and emits only what that knowledge leaves open. Type
-// specialization, inlining, load forwarding and escape analysis all happen in this
-// one walk, because each feeds the others: a forwarded load reveals a call target,
-// whose inlining reveals that a table does not escape.
+// It is an abstract interpreter. It walks the bytecode in order with an abstractState,
+// which says what is known of each register, of memory and of the virtual objects, and
+// emits only what that knowledge leaves open. Type specialization, inlining, load
+// forwarding and escape analysis all happen in this one walk, because each feeds the
+// others: a forwarded load reveals a call target, whose inlining reveals that a table
+// does not escape.
 //
-// A loop is built on speculations about what it leaves unchanged. If its back edge
-// proves one wrong, that is noted in a hint and the function is built again.
+// Take a function that has only been called with integers:
 //
-// The builder reads bytecode, feedback and shapes, and never a State's heap.
+//	bytecode          the state afterwards            what is emitted
+//	(entry)           r0 = (tag v1, payload v2)       two loads
+//	Mul  r1 r0 r0     v1 is int; r1 = (int, v3)       guard eq v1, int; v3 = mul v2, v2
+//	AddK r1 r1 1      r1 = (int, v4)                  v4 = add v3, 1
+//
+// The addition needs no guard, as the tag of r1 is a constant, and a Move would emit
+// nothing at all.
+//
+// The walk meets a loop's header before its body, so it assumes that the body changes
+// little. If the back edge shows an assumption to be wrong, that is noted in a hint and
+// the whole function is built again. Each such attempt is a round.
+//
+// The builder reads bytecode, feedback and shapes, and never a State's heap, so it can
+// run in the background.
+//
+// Read walk.go and branch.go first, for how an instruction is built, and then arith.go
+// for an example. The analyses are in facts.go (known values), memory.go (load
+// forwarding), virtual.go (escape analysis), merge.go, loop.go, inline.go and
+// framestate.go. Each file in testdata shows one optimization at work.
 package build
 
 import (
@@ -80,7 +97,9 @@ func walkCost(p *object.Proto, loop *object.Instr) int {
 	return n + n*int(p.Source.Registers)/32
 }
 
-// After this many invalidations of a function, its code speculates less and less.
+// After this many invalidations of a function, its code speculates less and less: it
+// builds branches that were never taken, then ignores field guards, and at last has a
+// generic path behind every check.
 const (
 	noPruningAfter     = 12
 	noFieldGuardsAfter = 16
@@ -140,6 +159,8 @@ func Build(p *object.Proto, loop *object.Instr, opt Options) (*Graph, error) {
 		guards: map[*object.Field]object.FieldGuard{}, megamorphic: map[*object.String]object.Column{},
 		definitions: map[use]definition{}, marked: opt.Engine.Sampling(),
 	}
+	// Hints only ever weaken the assumptions about a loop, so the rounds converge. The
+	// budget is for functions where that takes too many.
 	for work, rounds := 0, 1; work < maxWorkValues; rounds++ {
 		b := newBuilder(j)
 		err := b.round()
@@ -150,6 +171,8 @@ func Build(p *object.Proto, loop *object.Instr, opt Options) (*Graph, error) {
 			return graph, nil
 		}
 		graph.Func.Release()
+		// Before declining, try once more without inlining and peeling, which are what
+		// multiply code. The hints were about copies that will no longer exist.
 		if !j.noInlining && (err == ErrTooLarge || work > maxWorkValues/2) {
 			j.noInlining = true
 			clear(j.hints)
@@ -213,17 +236,21 @@ func (b *builder) round() (err error) {
 	}()
 	p := b.proto
 	b.f.Name, b.f.Params, b.f.IsVararg = stackmap.Name(p), int(p.Params), p.IsVararg
+	// Callee and CountWord come first, while the registers of the call still hold them.
 	closure := b.typed(object.TagFunction, b.append(b.f.NewValue(ir.Callee, ir.Word, 0)))
 	closure.proto = p
 	root := b.newFrame(p, closure, b.append(b.f.NewValue(ir.CountWord, ir.Word, 0)))
 	root.stackVarArgs, root.onReturn = p.IsVararg, b.emitReturn
 	b.st.frame, b.st.regs = root, make([]val, p.Source.Registers)
 
+	// On-stack replacement passes every register of the interpreter's frame as an
+	// argument. Only the loop is built, and a jump out of it deoptimizes.
 	if b.loop != nil {
 		b.f.Kind, b.f.Params = ir.OSR, int(p.Source.Registers)
 		root.first = LoopHeader(p, b.loop)
 		root.last = root.loops.end[root.first]
 	}
+	// The transfer area is overwritten by the next call, so load the arguments now.
 	transfer := b.transfer()
 	for r := range p.Liveness().Before(root.first).All() {
 		b.st.regs[r] = b.loadValue(transfer, nil, int64(r)*abi.ValueSize, untracked)

@@ -13,6 +13,13 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
+// A call is specialized in two steps. dispatch finds out which function is called: from
+// what is known, or by comparing prototypes with those in the feedback. Then the call
+// becomes an intrinsic, is inlined, or is made through the callee's entry point.
+//
+// A real call may run any code. So it needs a lazy frame state, it forgets all memory,
+// and it is followed by a guard that the code has not been invalidated meanwhile.
+
 // emitCall calls the code at target with the arguments in the transfer area.
 func (b *builder) emitCall(target, callee, count *ir.Value) list {
 	return b.suspend(ir.Call, target, callee, count)
@@ -23,6 +30,8 @@ func (b *builder) suspend(op ir.Op, args ...*ir.Value) list {
 	if b.dead() {
 		return list{}
 	}
+	// The frame state must describe the frame as it is during the call: past the point of
+	// starting over, and with no steps owed.
 	b.commitToCall()
 	b.charge(0)
 	state := b.frameState(feedback.Invalidated)
@@ -69,6 +78,8 @@ func (b *builder) callOut(fn val, args list, then func(list)) {
 	if b.dead() {
 		return
 	}
+	// A builtin is called in the ordinary way even in tail position, so that it finds its
+	// caller on the stack.
 	if !b.inTailPosition() || fn.proto != nil && fn.proto.IsBuiltin {
 		then(b.callFunction(fn, args, 0))
 		return
@@ -77,6 +88,8 @@ func (b *builder) callOut(fn val, args list, then func(list)) {
 		b.when(ir.Ne, b.load(b.protoOf(fn), protoIsBuiltin), b.int(0), hot, func() { then(b.callFunction(fn, args, 0)) })
 	}
 	f := b.st.frame
+	// An inlined frame has no machine frame to give up. Drop it from the frame state, and
+	// call from its caller.
 	if f.caller != nil {
 		b.popFrame(f)
 		f.onReturn(b.callFunction(fn, args, abi.TailCall))
@@ -157,6 +170,7 @@ func (b *builder) switchProto(fn val, args list, protos []*object.Proto, open, i
 		body(fn, args)
 		return
 	}
+	// Knowing the callee pays only if the call then goes away.
 	useful := slices.DeleteFunc(slices.Clone(protos), func(p *object.Proto) bool {
 		return !(intrinsics && b.hasIntrinsic(p, args)) && (open || !b.canInline(p, args))
 	})
@@ -239,6 +253,8 @@ func (b *builder) pcall(fn val, args list) {
 		kept = []val{b.nilVal(), b.materialize(b.expect(args.vals[1], object.TagFunction))}
 	}
 	b.dispatch(args.vals[0], args.from(own), &b.lua().cache().Protected, false, func(callee val, args list) {
+		// The frame is pushed after the checks of dispatch, which must be able to start the
+		// call of pcall over.
 		f := b.pushBuiltin(fn, kept...)
 		b.invoke(callee, args, func(results list) {
 			b.popFrame(f)

@@ -9,6 +9,21 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/opt"
 )
 
+// The builder numbers values as it emits them, and remembers what guards and branches
+// have proved. Both are kept as facts. A fact belongs to the block in which it was
+// made, and holds wherever that block dominates.
+//
+//	b0: branch eq v1, int -> b1 b2
+//	b1: (fact: v1 is int)        a guard that v1 is int emits nothing here
+//	b2: (fact: v1 is not int)
+//	b3: <- b1 b2                 neither b1 nor b2 dominates b3, so neither fact holds
+//
+// Facts are never removed or copied, which makes a branch cheap. A lookup goes through
+// the newest facts for its key and takes the first whose block dominates the current
+// one. That needs the dominator tree while the graph is still growing. It can be had
+// because a block is made only when all forward edges to it are known, and a back edge
+// changes no dominator.
+
 // numbering holds what has been computed and learnt so far. Each fact is made in a
 // block and holds wherever that block dominates.
 type numbering struct {
@@ -49,6 +64,8 @@ func (b *builder) newBlock(dominator *ir.Block) *ir.Block {
 	if dominator != nil {
 		p := b.nodes[dominator.ID]
 		n = node{parent: dominator.ID, skip: dominator.ID, depth: p.depth + 1}
+		// Where the parent's two hops are equally long, jump over both. The lengths are then
+		// of the form 2^k - 1, and few of them add up to any distance.
 		if s := b.nodes[p.skip]; p.depth-s.depth == s.depth-b.nodes[s.skip].depth {
 			n.skip = s.skip
 		}
@@ -183,6 +200,7 @@ func satisfying(cond ir.Cond, n int64) (set object.TagSet, ok bool) {
 	if uint64(n) >= uint64(object.NumTags) {
 		return 0, false
 	}
+	// The low bit of a Cond negates it. As a set, tag - 1 is all the tags below n.
 	switch tag := object.Tag(n).Set(); cond &^ 1 {
 	case ir.Eq:
 		set = tag
@@ -202,6 +220,8 @@ func satisfying(cond ir.Cond, n int64) (set object.TagSet, ok bool) {
 // holds reports whether cond holds of x and y here, if that is known.
 func (b *builder) holds(cond ir.Cond, x, y *ir.Value) (holds, known bool) {
 	x, y = b.resolve(x), b.resolve(y)
+	// Try constants, then the tags that x can have, and last the comparisons that were
+	// made before. One fact serves a condition and its negation.
 	if holds, known = opt.Holds(cond, x, y); known {
 		return holds, true
 	}

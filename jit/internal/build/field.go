@@ -12,6 +12,19 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
+// A field access follows the paths that the interpreter recorded. A path is the shapes
+// of the tables that one lookup went through: the receiver, its metatable, the __index
+// table, that table's metatable, and so on. For obj:method() with the method in a
+// class:
+//
+//	guard the shape of obj            it has no "method"
+//	guard the shape of its metatable  which gives the slot of __index
+//	guard the shape of that table     which gives the slot of "method"
+//	load the slot                     the field guard gives its type and prototype
+//
+// Paths with a common start share its guards, and branch where they part. A megamorphic
+// site looks the shape up in a cache for the key, with no guard on it.
+
 // paths is the rest of each recorded object.Path that leads here.
 type paths [][]object.ShapeID
 
@@ -128,8 +141,10 @@ func (b *builder) lookupByPaths(t val, key *object.String, ps paths) {
 	b.switchShapes(t, shapes, feedback.Shape, b.alikeFor(key, ps, true), func(id object.ShapeID) {
 		v, rest, nilTag := b.rawField(t, id, key), ps.through(id), b.tagConst(object.TagNil)
 		switch {
+		// The shape is known here, but the site never recorded it.
 		case len(rest) == 0:
 			b.lookupPast(t, v, key, 0)
+		// Every lookup found the key in this table. A nil in the slot would go on to __index.
 		case len(rest.firsts()) == 0:
 			v = b.specialize(v)
 			b.check(ir.Ne, v.tag, nilTag, feedback.Metatable)
@@ -351,6 +366,7 @@ func (b *builder) addSlot(t val, shape *object.Shape, key *object.String, v val)
 	})
 	roomy.arrive()
 	roomy.meet(0)
+	// The slots are loaded only now, as growing may have moved them.
 	b.barrier(table, b.tags(v))
 	b.initValue(b.load(table, tableSlots), nil, int64(f.Slot)*abi.ValueSize, fieldClass(key), v)
 	b.store(table, tableShape, b.int(int64(next.ID)))

@@ -117,6 +117,8 @@ func (b *builder) forLoop(f *activation, in bytecode.Instr) {
 				b.guard(ir.Eq, step.bits, b.int(load.Constant().Int()), feedback.Domain)
 			}
 		}
+		// The limit is the exact last value, so the test comes before the addition and that
+		// cannot overflow. An order says more than Ne to the pass that finds ranges.
 		more := ir.Ne
 		if n, known := b.constant(step.bits); known && n > 0 {
 			more = ir.Lt

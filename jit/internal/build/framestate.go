@@ -8,6 +8,21 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
+// A frame state tells the interpreter how to take over. It has an Env for each frame,
+// with the closure, the count word and the live registers, each as a tag and a payload.
+// It also has an Env for each virtual object that those reach, and one for open values.
+// In a listing, with 3 the tag of integers, 8 of functions and 14 of virtual objects:
+//
+//	{before, operand-type, 0 steps | m.lua:1 pc 2 registers [0 1]: 8, v0, 3, v2, v5, v6, 14, 1 | object 1 table: 0, 0, 3, 2}
+//
+// This resumes before pc 2, with (v5, v6) in register 0 and in register 1 a new table
+// that has no metatable and 2 in its slot. "after" would mean that the instruction has
+// made its call, and only has to take the results.
+//
+// The IR holds the SSA values, so the passes and the register allocator keep them alive
+// and up to date. The stack map is made alongside, without them. Maps fills it in once
+// each value has its place.
+
 // liveRegs returns the registers with all but those of live dead.
 func (b *builder) liveRegs(live bytecode.RegSet) []val {
 	regs := b.vals.Make(len(b.st.regs))
@@ -31,6 +46,7 @@ func (b *builder) appendWords(words []*ir.Value, vals ...val) []*ir.Value {
 // frameEnv returns the frame state of the current frame.
 func (b *builder) frameEnv() *ir.Env {
 	st, f := b.st, b.st.frame
+	// Guards share an Env until a register changes or the instruction ends.
 	if st.env != nil {
 		return st.env
 	}
@@ -70,6 +86,8 @@ func (b *builder) frameState(reason feedback.Reason) *ir.FrameState {
 	if len(st.objects) == 0 {
 		return state
 	}
+	// List only the objects that the interpreter can reach, starting from the live
+	// registers of this frame. reachable adds those of the outer frames.
 	var inFrame []val
 	for i := 0; i < len(env.Values); i += 2 {
 		if env.Values[i] == b.tagConst(stackmap.TagVirtual) {
@@ -105,8 +123,11 @@ func (g *Graph) Maps(out *codegen.Output) *stackmap.Code {
 		}
 		return words[v.ID] - 1
 	}
+	// Name every value first. The second loop keeps only the registers whose values have
+	// names, as the allocator may list more.
 	for _, point := range out.Safepoints {
 		for env := range point.Value.State.Envs {
+			// Many safepoints share an Env, and so its part of the map.
 			if values := env.MapValues(); *values == nil {
 				*values = make(stackmap.Values, len(env.Values))
 				for i, v := range env.Values {
@@ -117,6 +138,7 @@ func (g *Graph) Maps(out *codegen.Output) *stackmap.Code {
 	}
 	var held []stackmap.LiveRegister
 	for i, point := range out.Safepoints {
+		// The lists are cut from shared arrays, to save an allocation for each.
 		if cap(held) < len(point.Registers) {
 			held = make([]stackmap.LiveRegister, 0, 256)
 		}

@@ -165,7 +165,8 @@ func (b *builder) checkRawStore(t val, old func() *ir.Value) {
 	j.meet(0)
 }
 
-// setVirtualItem stores into a virtual table if the key and the value allow, and reports whether it did.
+// setVirtualItem stores into a virtual table if the key and the value allow, and
+// reports whether it did.
 func (b *builder) setVirtualItem(t val, i *ir.Value, v val) bool {
 	o := b.asVirtual(t)
 	n, fixed := b.constant(i)

@@ -9,6 +9,22 @@ import (
 	"github.com/tycho-lua/tycho/internal/stackmap"
 )
 
+// Inlining walks the callee's bytecode with a new activation, in the caller's graph and
+// with the caller's knowledge. Arguments become the callee's registers as they are, so
+// constants, known types and virtual objects pass in for free. Each return hands its
+// results to a continuation, which ends the call instruction in the caller; several
+// returns merge at the instruction after it.
+//
+//	local function square(x) return x * x end    guard eq v1, int {square pc 0 | f pc 2}
+//	local function f(x)                          v3 = mul v2, v2
+//	  return square(x) + 1                       v4 = add v3, 1
+//	end
+//
+// A guard in the callee has a frame state with both frames. If it fails, the
+// interpreter resumes in square, and returns to an f that is waiting after its call.
+// The caller cannot change while the callee runs, so its Env is made once, at the call,
+// and all the callee's frame states share it.
+
 // Limits on inlining. A call costs a few nanoseconds and its inlining some hundred
 // microseconds, so only busy sites get much.
 const (
@@ -47,6 +63,7 @@ func (b *builder) inlineFailure(p *object.Proto, args list) stackmap.InlineFailu
 	case b.noInlining:
 		return stackmap.CallerTooLarge
 	}
+	// Follow inlinedFrom and not caller, so that a chain of tail calls counts too.
 	size, depth, copies := len(p.Instrs), 0, 0
 	for f := b.st.frame; f != nil; f = f.inlinedFrom {
 		if depth++; f.proto == p {
@@ -64,6 +81,7 @@ func (b *builder) inlineFailure(p *object.Proto, args list) stackmap.InlineFailu
 		return stackmap.CalleeTooLarge
 	case depth > maxInlineDepth:
 		return stackmap.TooDeep
+	// A call would force the arguments to be allocated, so inlining gains more here.
 	case virtuals && size <= mediumFunction:
 		budget = virtualBudget
 	case !busy:
@@ -85,6 +103,8 @@ func (b *builder) inlineFailure(p *object.Proto, args list) stackmap.InlineFailu
 func (b *builder) pushFrame(f *activation) {
 	from := b.st.frame
 	f.inlinedFrom, f.copyID = from, from.copyID.with(uint64(from.pc)).with(uint64(heap.AddressOf(f.proto)))
+	// A tail call replaces the calling frame, which then is in no frame state. Any other
+	// call freezes the caller as it will be when the call returns.
 	if f.count.Aux&abi.TailCall != 0 {
 		f.caller, f.callerRegs, f.callerEnv, f.onReturn = from.caller, from.callerRegs, from.callerEnv, from.onReturn
 	} else {
@@ -101,6 +121,9 @@ func (b *builder) pushFrame(f *activation) {
 	for i, v := range f.varArgs {
 		f.varArgs[i] = b.refine(v)
 	}
+	// The frozen Envs name virtual objects by id. The callee may change or materialize
+	// those, so its merges and frame states must track them though no register of its own
+	// has them.
 	for _, v := range slices.Concat(f.callerRegs, f.varArgs, []val{f.closure}) {
 		if v.object != 0 && !slices.Contains(f.outerObjects, v.object) {
 			f.outerObjects = append(f.outerObjects, v.object)
@@ -108,6 +131,7 @@ func (b *builder) pushFrame(f *activation) {
 	}
 	st := b.st
 	st.frame, st.regs, st.open, st.env = f, nil, list{}, nil
+	// An inlined call costs the step that a real one does.
 	st.steps++
 }
 
@@ -141,6 +165,8 @@ func (b *builder) inline(fn val, args list, then func(list)) {
 	if p.IsVararg && len(args.vals) > int(p.Params) {
 		f.varArgs = slices.Clone(args.vals[p.Params:])
 	}
+	// Every path ends inside the walk. Whoever called goes on in dead code, which must
+	// have the caller's frame again.
 	outside := b.fork(nil)
 	b.pushFrame(f)
 	b.st.regs, b.st.ownsRegs = regs, true

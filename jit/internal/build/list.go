@@ -53,6 +53,8 @@ func (b *builder) tailValue(l list, i *ir.Value) val {
 
 // pass puts l in the transfer area, and returns its length.
 func (b *builder) pass(l list) *ir.Value {
+	// Allocate and make room before taking the address of the transfer area, which moves
+	// when it grows.
 	vals := make([]val, len(l.vals))
 	for i, v := range l.vals {
 		vals[i] = b.materialize(v)

@@ -10,6 +10,23 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
+// A loop is built in one pass, so its header must describe every iteration before the
+// body has been seen. The header is optimistic: it gives phis only to the registers
+// that the bytecode assigns, keeps the types that they have on entry, and keeps virtual
+// objects virtual. The back edge is then compared with it. Each difference is noted in
+// the loopHints, and the function is built again with a weaker header.
+//
+// An innermost loop is peeled: its first iteration is built on its own, ahead of it.
+//
+//	local sum = 0                       guard that x is a float     the peeled iteration
+//	for _ = 1, n do                     f1 = fadd 0.0, x
+//	  sum = sum + x              loop:  f2 = phi f1, f3             sum is a float by now
+//	end                                 f3 = fadd f2, x             no guard: the first dominates
+//
+// That is all the hoisting that guards and loads get. It is safe because they stay
+// where the first iteration would run them. The peeled iteration also shows which
+// memory the body writes, so loads of the rest stay known in the loop.
+
 // A loopTable has the loops of a function as ranges of instructions that nest.
 type loopTable struct {
 	end     []bytecode.PC // for each header, and -1 elsewhere
@@ -98,16 +115,16 @@ func (b *builder) peeledSize(p *object.Proto, first, last bytecode.PC, depth int
 
 // buildLoop builds the loop from header to end.
 //
-// An innermost loop is built twice. The first copy is its first iteration: the
-// guards and loads in it dominate those of the loop proper, which makes the
-// invariant ones redundant, and it settles types such as that of a sum that starts
-// as the integer 0. The same peeling makes a loop with a jump into its middle reducible.
+// A loop with a jump into its middle is always peeled. The jump then enters the peeled
+// copy, which leaves the loop proper with one entry, as the IR demands.
 func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 	entersMiddle := slices.ContainsFunc(f.pending[header+1:end+1], func(edges []*abstractState) bool { return len(edges) > 0 })
 	if !entersMiddle && len(f.pending[header]) == 0 {
 		return
 	}
 	outer, outerID := b.current, f.copyID
+	// Inlining has put a loop inside one that was taken for innermost. Peeling both would
+	// build this one four times.
 	if outer != nil && outer.tentative {
 		outer.unpeel()
 	}
@@ -123,6 +140,7 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 		b.current, f.building, f.copyID = outer, f.building[:len(f.building)-1], outerID
 	}
 
+	// Without a peeled iteration to look at, assume that the body writes anything.
 	written := allMemory
 	if peel := !hints.unpeeled && slices.ContainsFunc(f.pending[header], func(e *abstractState) bool { return !e.cold }); peel || entersMiddle {
 		var before abstractState
@@ -133,10 +151,12 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 		}
 		l, values := &loopBuild{header: header, tentative: !entersMiddle, hints: hints, limit: b.f.NumValues() + maxPeeledValues}, b.f.NumValues()
 		pass(l, 1)
+		// No path gets to a second iteration, so there is no loop.
 		if len(l.back) == 0 {
 			return
 		}
 		if !entersMiddle {
+			// The poll on the back edge may collect, which raises barrier flags again.
 			written = hints.written | scannedFlags.set()
 			b.peeled += b.f.NumValues() - values
 			for _, e := range l.back {
@@ -166,6 +186,7 @@ func (b *builder) jumpBack(target bytecode.PC) {
 	}
 	f := b.st.frame
 	b.st.steps++
+	// The target is the header of a loop around the one that is being compiled alone.
 	if target < f.first {
 		b.jump(target)
 		return
@@ -203,6 +224,8 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 			assigned.Union(f.proto.Source.Writes(at))
 		}
 	}
+	// A path names a root, or a field below one, the same way in every round. Registers
+	// are below 256, so the outer objects count from there.
 	var varies []bool
 	for i := range f.outerObjects {
 		h.paths, varies = append(h.paths, stableID(256+i)), append(varies, false)
@@ -234,6 +257,7 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 			return
 		}
 		set := b.tags(*v) | hint.tags
+		// A tag that is known on entry needs a phi only if an earlier round saw it change.
 		next := val{tag: b.resolve(v.tag)}
 		if tag, known := only(set); !known {
 			next.tag = newPhi(next.tag)
@@ -248,6 +272,7 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 		}
 		*v = next
 	})
+	// Only now can the entry end, as the phis' first arguments may have needed code in it.
 	h.block = b.newBlock(b.st.block)
 	b.goTo(h.block)
 	b.st.block, b.st.objects = h.block, objects
@@ -276,6 +301,7 @@ func (h *header) visit(roots []val, varies []bool, f func(v *val, path stableID,
 		o = o.with(slices.Clone(o.vals))
 		objects = append(objects, o)
 		for i := range o.vals {
+			// Value 0 of a table is its metatable, which is assumed to stay the same.
 			visit(&o.vals[i], path.with(uint64(i)), varies && (i > 0 || o.kind != stackmap.VirtualTable))
 		}
 	}
@@ -288,6 +314,8 @@ func (h *header) visit(roots []val, varies []bool, f func(v *val, path stableID,
 // close ends the current path by the back edge, if it bears out the header's speculations.
 func (h *header) close(f *activation) {
 	b := h.b
+	// The body wrote memory that the header took for unchanged, so it may have used a
+	// stale load. This round is lost, but goes on to collect more hints.
 	if wrong := changed(h.state, b.st) &^ h.written; wrong != 0 {
 		h.hints.written |= wrong
 		b.again = true
@@ -304,6 +332,8 @@ func (h *header) close(f *activation) {
 	}
 	h.pair(h.connect)
 
+	// The poll charges the iteration's steps itself. If Go deoptimizes there, the
+	// interpreter resumes at the header with nothing owed.
 	f.pc, b.st.env, b.st.after = h.pc, nil, false
 	steps := b.st.steps
 	b.st.steps = 0
@@ -343,13 +373,16 @@ func (h *header) connect(want, have val, path stableID) {
 	old := hint
 	isPhi := func(v *ir.Value) bool { return v.Op == ir.Phi && v.Block == h.block }
 	switch {
+	// The header has a virtual object here, so the back edge must bring its match.
 	case want.object != 0:
 		hint.escapes = hint.escapes || have.object == 0 || h.matched[want.object] != have.object
+	// The header assumed that this value does not change.
 	case !isPhi(want.bits):
 		if have.object != 0 || b.resolve(have.bits) != b.resolve(want.bits) || b.resolve(have.tag) != b.resolve(want.tag) {
 			hint.varies, hint.tags = true, hint.tags|b.tags(have)
 		}
 	default:
+		// There is a phi, but the body was built for the tags that the header allowed.
 		allowed := h.sets[want.tag]
 		if isPhi(want.tag) {
 			want.tag.Args = append(want.tag.Args, b.resolve(have.tag))

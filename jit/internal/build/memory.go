@@ -8,6 +8,20 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
+// Load forwarding works by versions. Memory is split into alias classes, and an
+// abstractState has a current version of each. A load is numbered by its address and
+// the version of its class, so it matches an earlier load or store only if nothing has
+// written to that class in between. A store starts a new version, and records its own
+// value as the result of a load in that version.
+//
+//	p.width = 7      the class of "width" becomes @3; (p.width @3) is 7
+//	q.height = 8     the class of "height" becomes @4
+//	return p.width   the class of "width" is still @3, so this is 7, with no load
+//
+// A store to q.width would have made the version @4 and forced a load, as q may be p.
+// No pointers are compared. Keys and captured variables are hashed to a few classes
+// each, and a collision only costs a load. A call starts a new version of everything.
+
 // An aliasClass is a part of memory that no store to another class can change. A state
 // has a version of each, and loads of one address in one version are one value.
 type aliasClass uint8
@@ -73,6 +87,7 @@ func (b *builder) clobber(set aliasSet) {
 	if set == 0 || b.dead() {
 		return
 	}
+	// Paths share their versions until one of them writes.
 	if !b.st.ownsMemory {
 		shared := b.st.memory
 		b.st.memory, b.st.ownsMemory = b.memories.New(), true
@@ -124,6 +139,7 @@ func (b *builder) loadAt(base, index *ir.Value, m member) *ir.Value {
 func (b *builder) store(base *ir.Value, m member, v *ir.Value) { b.storeAt(base, nil, m, v) }
 
 func (b *builder) storeAt(base, index *ir.Value, m member, v *ir.Value) {
+	// The new version comes first, so that the stored value is recorded under it.
 	if m.class < numClasses {
 		b.clobber(m.class.set())
 	}
@@ -171,12 +187,15 @@ func (b *builder) loadValue(base, index *ir.Value, offset int64, c aliasClass) v
 // storeValue stores an allocated value, and leaves out a tag that is there already.
 func (b *builder) storeValue(base, index *ir.Value, offset int64, c aliasClass, v val) {
 	bits, tag := valueMembers(offset, c)
+	// Ask for the old tag before the payload is stored. That store starts a new version,
+	// which hides the tag if it is in the same class.
 	old := b.lookup(b.loadKey(base, index, tag))
 	sameTag := old != nil && b.resolve(old) == b.resolve(v.tag)
 	b.storeAt(base, index, bits, v.bits)
 	if sameTag {
 		b.assume(base, index, tag, b.resolve(v.tag))
 	} else if tag.class == c {
+		// Another new version would forget the payload that was just stored.
 		b.initAt(base, index, tag, b.resolve(v.tag))
 	} else {
 		b.storeAt(base, index, tag, b.resolve(v.tag))
@@ -197,6 +216,9 @@ func (b *builder) barrierKey(obj *ir.Value, flags aliasClass) key {
 
 // barrier must come before each write to obj. stored is the tags that are written.
 func (b *builder) barrier(obj *ir.Value, stored object.TagSet) {
+	// A value that is no reference does not concern the collector, only the log by which a
+	// State is reset. A barrier is numbered like a load, so a second one on the same
+	// object is left out until something may have raised its flags again.
 	if stored < object.TagString.Set() {
 		if b.lookup(b.barrierKey(obj, snapshotFlags)) == nil {
 			b.effect(ir.Barrier, ir.Void, object.Image, obj)

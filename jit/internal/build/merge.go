@@ -9,6 +9,25 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
+// A merge makes one abstractState from those of several edges. It compares the edges
+// root by root, where a root is a live register, an open value or an object that an
+// outer frame holds. Equal values are kept, and different ones get phis.
+//
+// Virtual objects stay virtual if every edge has one of the same form at the same root,
+// and their fields are then merged in the same way:
+//
+//	edge 1: r1 = object 1 {size: 9}
+//	edge 2: r1 = object 2 {size: 2}
+//	merged: r1 = object 3 {size: phi 9, 2}
+//
+// Identity must survive, so the pairing has to be one to one. If r1 and r2 are the same
+// object on one edge and different objects on another, or if the shapes differ, each
+// edge materializes its own and the phi is of addresses.
+//
+// The order is fixed by where code goes. Planning and preparing emit allocations and
+// conversions at the ends of the edges, so they come before the edges are joined. Phis
+// go in the new block, so they come after.
+
 // A phiInputs is one Lua value as each edge into a block has it.
 type phiInputs struct {
 	tags, bits []*ir.Value
@@ -27,6 +46,7 @@ func (b *builder) prepare(edges []*abstractState, vals []val) phiInputs {
 	}
 	here := b.st
 	defer func() { b.st = here }()
+	// What is known of a value depends on the path, so ask on each edge.
 	sameBits, sameTag := true, true
 	for i, v := range vals {
 		b.st = edges[i]
@@ -37,6 +57,7 @@ func (b *builder) prepare(edges []*abstractState, vals []val) phiInputs {
 		}
 	}
 	tag, known := only(c.set)
+	// nil, false and true are all tag, and need no phi for a payload.
 	if known && tag <= object.TagTrue {
 		c.same = b.typed(tag, b.int(0))
 	} else if sameBits && (sameTag || known) {
@@ -51,9 +72,12 @@ func (b *builder) prepare(edges []*abstractState, vals []val) phiInputs {
 	c.tags, c.bits = b.f.NewList(len(vals)), b.f.NewList(len(vals))
 	for i, v := range vals {
 		b.st = edges[i]
+		// If all edges have the same SSA value as their tag, keep that. The constants that it
+		// is known to be on each would need a phi.
 		if c.tags[i] = b.resolve(v.tag); sameTag && !known {
 			c.tags[i] = v.tag
 		}
+		// A value that is a float on every edge stays in a float register.
 		if known && tag == object.TagFloat {
 			c.bits[i] = b.floatOf(v)
 		} else {
@@ -115,6 +139,7 @@ func (b *builder) merge(edges []*abstractState, live bytecode.RegSet) {
 		roots[i] = b.roots(e, live)
 	}
 	m := merger{b: b, edges: edges}
+	// Each failed plan has materialized an object, so this ends.
 	places, ok := m.plan(roots)
 	for !ok {
 		places, ok = m.plan(roots)
@@ -125,6 +150,9 @@ func (b *builder) merge(edges []*abstractState, live bytecode.RegSet) {
 	}
 
 	b.joinEdges(edges)
+	// All ids are settled before any field, as objects may refer to each other. An object
+	// that is the same on every edge keeps its id, by which the frame states of outer
+	// frames know it.
 	objects := make([]*virtual, len(m.groups))
 	for i, g := range m.groups {
 		objects[i] = g.members[0].with(nil)
@@ -193,6 +221,8 @@ func (b *builder) setRoots(roots []val, live bytecode.RegSet) {
 // alignOpen gives all edges open values of one form.
 func (b *builder) alignOpen(edges []*abstractState) {
 	first := edges[0].open
+	// Lists of different lengths cannot be merged value by value. In the transfer area
+	// they differ only in their count.
 	if slices.ContainsFunc(edges, func(e *abstractState) bool { return len(e.open.vals) != len(first.vals) || e.open.tail != first.tail }) {
 		for i := range edges {
 			b.st = edges[i]
@@ -227,6 +257,8 @@ func (m *merger) match(lists [][]val) ([]mergeSlot, bool) {
 		if places[i].vals = vals; virtuals == 0 {
 			continue
 		}
+		// Materializing also takes the objects that these refer to, which may be in groups
+		// already. Hence the plan starts over.
 		if g, isNew := m.groupOf(vals, virtuals); g == 0 {
 			for e, edge := range m.edges {
 				b.st = edge
@@ -263,6 +295,8 @@ func (m *merger) groupOf(vals []val, virtuals int) (g int, isNew bool) {
 	members := make([]*virtual, len(vals))
 	for e, edge := range m.edges {
 		members[e] = edge.objects[edge.find(vals[e].object)]
+		// Either all are new, or all are in one group already. Anything else would give one
+		// object two identities, or two objects one.
 		if m.taken[e][vals[e].object] != g || !members[e].sameForm(members[0]) {
 			return 0, false
 		}

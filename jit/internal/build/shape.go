@@ -49,6 +49,8 @@ func (b *builder) switchShapes(t val, shapes []object.ShapeID, reason feedback.R
 	shape := b.shapeOf(t)
 	among := key{op: ir.Select, x: shape} // its fact is an index in shapeSets
 	certain := false
+	// An earlier access narrowed the shape to a group. If this one handles all of that
+	// group, it needs no check.
 	if i := b.lookup(among); i != nil {
 		can := b.shapeSets[i.Aux]
 		shapes = slices.DeleteFunc(slices.Clone(shapes), func(id object.ShapeID) bool { return !slices.Contains(can, id) })
@@ -177,6 +179,8 @@ func (b *builder) checkNoMetamethod(t val, e object.Event, withMeta bool) {
 
 // fieldGuard returns the guard of f, the same throughout a compilation.
 func (b *builder) fieldGuard(f *object.Field) object.FieldGuard {
+	// Another goroutine may widen the guard at any time. The code is built on one reading,
+	// and installing it fails if that is out of date by then.
 	guard, ok := b.guards[f]
 	if !ok {
 		guard = b.Engine.Shapes.Guards.Read(f)
@@ -300,6 +304,8 @@ func (b *builder) rawAnyShape(t val, key *object.String) val {
 // checkFieldGuard checks that storing v does not break the guard of f, and returns v.
 func (b *builder) checkFieldGuard(f *object.Field, v val) val {
 	guard := b.fieldGuard(f)
+	// Free has the tags that may be stored with no more ado. For a function or a table the
+	// guard may also record a prototype or a length, which v must match.
 	if b.tags(v)&^guard.Free == 0 || b.dead() {
 		return v
 	}
@@ -318,6 +324,8 @@ func (b *builder) checkFieldGuard(f *object.Field, v val) val {
 		o.lengthGuarded = true
 		b.update(o)
 	case tag == object.TagTable:
+		// Flag the table and send its appends to Go, so that a change of its length widens
+		// the guard.
 		v = b.materialize(v)
 		b.check(ir.Eq, b.load(v.bits, tableLen), b.int(int64(guard.Length)), feedback.FieldStore)
 		b.store(v.bits, objectFlags, b.opConst(ir.Or, b.load(v.bits, objectFlags), object.Watched))

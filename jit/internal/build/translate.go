@@ -22,6 +22,9 @@ func hasFeedback(op bytecode.Op) bool {
 
 // translate builds the specialized form of an instruction.
 func (b *builder) translate(f *activation, in bytecode.Instr) {
+	// The instruction has never run, so there is nothing to specialize on. Let the
+	// interpreter run it and record feedback. If that is no longer allowed, treat every
+	// speculation as failed, which gives each check a generic path.
 	if f.seen == 0 && hasFeedback(in.Op) && f.age == 0 {
 		if b.markCold(); !b.hasFailed(feedback.Unreached) {
 			b.deopt(feedback.Unreached)
@@ -181,6 +184,8 @@ func (b *builder) generic(f *activation, in bytecode.Instr) {
 
 // commitToCall marks the point at which the instruction is committed to a call.
 func (b *builder) commitToCall() {
+	// Self writes its second register before any __index runs, and the liveness across the
+	// call counts on that.
 	if f := b.st.frame; !b.st.after && !f.proto.IsBuiltin && f.code().Op == bytecode.Self {
 		b.setReg(f.code().A+1, b.reg(f.code().B))
 	}
@@ -201,6 +206,7 @@ func (b *builder) finish(results list) {
 	}
 	f := b.st.frame
 	in := f.code()
+	// A guard on the results resumes after the call, so its frame state needs them.
 	b.st.open = results
 	switch op := in.Op; {
 	case op == bytecode.Call && in.D&bytecode.OpenResults != 0:

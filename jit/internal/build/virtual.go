@@ -9,11 +9,24 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// A virtual is a table, closure, box or proxy that has been made but not allocated. Loads
-// and stores work on its vals. It is allocated on the paths, and at the point,
-// where it escapes; where it never does, only frame states mention it.
+// This file has partial escape analysis. A constructor emits nothing: it adds a virtual
+// object to the abstractState, and loads and stores work on that. The object is
+// materialized, which means allocated and filled, when something needs its address: a
+// call, a return, a store into an allocated object. Each path decides for itself.
 //
-// A virtual is immutable: a store makes a new one with the same id.
+//	local box = {size = 2}        virtual object 1 = {size: 2}
+//	if keep then return box end   on this path: alloc, stores, return
+//	return box.size * n           on this one: mul 2, n
+//
+// A register names a virtual object by its id. Materializing replaces the object's
+// entry with one that holds the address, so all references on that path see the same
+// allocation. If a guard fails while the object is virtual, the frame state has its
+// contents and package deopt allocates it. merge.go and loop.go keep objects virtual
+// across control flow.
+
+// A virtual is the contents of a table, closure, box or proxy that is not allocated. It
+// is immutable, as states and frame states share it: a store makes a new one with the
+// same id.
 type virtual struct {
 	id    stackmap.ObjectID
 	kind  stackmap.ObjectKind
@@ -110,6 +123,8 @@ func (b *builder) materialize(v val) val {
 	case stackmap.VirtualTable:
 		items, fields = int64(max(o.roomItems, len(o.items()))), int64(max(o.roomFields, len(o.slots())))
 		size = int64(object.TableSize) + (items+fields)*abi.ValueSize
+		// The first word of a table is its header, its shape and the room for its slots and
+		// items, which follow it in the same allocation.
 		header = int64(object.TagTable) | (items+fields)<<24 | int64(o.shape.ID)<<32 | fields<<48 | items<<56
 		if o.lengthGuarded {
 			header |= object.Watched << (8 * abi.FlagsOffset)
@@ -121,8 +136,11 @@ func (b *builder) materialize(v val) val {
 	}
 	addr := b.effect(ir.Alloc, ir.Word, 0, b.int(size))
 	result := val{tag: v.tag, bits: addr, proto: o.proto}
+	// Record the address before filling. That materializes the objects that this one
+	// refers to, and one of them may refer back to it.
 	b.update(&virtual{id: o.id, kind: stackmap.Materialized, vals: []val{result}})
 	b.init(addr, objectHeader, b.int(header))
+	// A new object has no barrier flag set.
 	b.passedBarrier(addr)
 	switch o.kind {
 	case stackmap.VirtualTable:
@@ -149,8 +167,11 @@ func (b *builder) fillTable(addr *ir.Value, o *virtual, items, fields int64) {
 	if o.lengthGuarded {
 		items = 0
 	}
+	// One store sets the length and the limit for appends. A limit of 0 sends appends to
+	// Go, which then widens the field guard on the length.
 	b.init(addr, word.plus(tableLen.offset), b.int(int64(len(o.items()))|items<<32))
 	b.init(addr, tableHash, b.int(0))
+	// These were stored as parts of whole words, which a later load would not match.
 	b.assume(addr, nil, tableShape, b.int(int64(o.shape.ID)))
 	b.assume(addr, nil, tableSlotCap, b.int(fields))
 	b.assume(addr, nil, tableLen, b.int(int64(len(o.items()))))
@@ -199,6 +220,7 @@ func (b *builder) pruneVirtuals() {
 	f := b.st.frame
 	b.st.regs, b.st.ownsRegs = b.liveRegs(f.proto.Liveness().Before(f.pc)), true
 	b.st.objects = b.reachable(b.st.regs, b.st.open.vals)
+	// Frame states do not list an object once the registers hold its address.
 	for r, v := range b.st.regs {
 		if len(b.st.objects) >= maxVirtuals/2 && v.object != 0 {
 			b.st.regs[r] = b.materialize(v)

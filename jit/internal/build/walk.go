@@ -9,10 +9,26 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
+// The walk visits a function's instructions once, in order of pc. Nothing is carried
+// from one instruction to the next except through edges: an instruction ends each of
+// its paths by parking the path's abstractState in the pending list of the instruction
+// that comes next. All jumps but back edges go forward, so when the walk gets to an
+// instruction, all edges to it are there to be merged. Loops are left to loop.go.
+//
+//	0 JumpIf r0, 2     parks one state at 1 and one at 2
+//	1 LoadK  r1 7      has one edge; parks its state at 2
+//	2 Add    r2 r1 r1  has two edges; merges them, with a phi for r1
+//
+// An instruction with no edges is not built. That is how pruning works: if feedback
+// says that the jump at 0 was always taken, it becomes a guard, nothing is parked at 1,
+// and 2 needs no merge.
+
 // walk builds the instructions of f from first to last that have edges to them.
 func (b *builder) walk(f *activation, first, last bytecode.PC) {
 	for pc := first; pc <= last; pc++ {
 		end := f.loops.end[pc]
+		// buildLoop walks the body by calling walk again, which must not start the same loop
+		// anew.
 		if n := len(f.building); end >= 0 && (n == 0 || f.building[n-1].header != pc) {
 			b.buildLoop(f, pc, end)
 			pc = end
@@ -36,6 +52,8 @@ func (b *builder) enter(f *activation, pc bytecode.PC, edges []*abstractState) {
 		l.unpeel()
 	}
 	if in := f.proto.Source.Code[pc]; len(edges) > 1 {
+		// A merge forgets what is true of only one edge. In "if a and b then", say, the edge
+		// on which a is false already knows where the next test goes.
 		copies := len(edges) <= maxCopies
 		edges = slices.DeleteFunc(edges, func(e *abstractState) bool {
 			b.st = e
@@ -77,12 +95,16 @@ func (b *builder) instruction(f *activation, pc bytecode.PC) {
 	b.readFeedback(f, pc)
 	b.pruneVirtuals()
 	in := f.code()
+	// An inlined function has an entry too, so this also covers its breakpoints.
 	if pc == 0 {
 		b.checkBreakpoints(f.breakpointBit)
 	}
 	if canDeopt(in.Op) {
 		b.stress()
 	}
+	// The specialized form comes first. Its checks collect the paths that it cannot
+	// handle. None of those has had an effect yet, so they can share one generic path,
+	// which starts the instruction over.
 	b.translate(f, in)
 	if slow := f.genericPaths; len(slow) > 0 {
 		f.genericPaths = nil
@@ -116,9 +138,12 @@ func (b *builder) jump(target bytecode.PC) {
 	}
 	f := b.st.frame
 	b.st.after = false
+	// Open values that nothing will use must not stay alive, or differ at a merge.
 	if !f.proto.Source.Code[target].UsesOpen() {
 		b.st.open = list{}
 	}
+	// Only code for a single loop has an outside. The interpreter resumes at the target,
+	// so the frame state must be made for that pc.
 	if target < f.first || target > f.last {
 		from := f.pc
 		f.pc, b.st.env = target, nil
@@ -151,6 +176,8 @@ func (b *builder) follow(way feedback.Seen) {
 	}
 	f := b.st.frame
 	if !b.saw(way) {
+		// After a metamethod has run, the interpreter cannot execute the jump again, so a way
+		// that was never taken is built after all.
 		if b.markCold(); !b.st.after && !b.hasFailed(feedback.Unreached) {
 			b.deopt(feedback.Unreached)
 			return
@@ -193,6 +220,7 @@ func (b *builder) decide(cond ir.Cond, x, y *ir.Value) {
 	if b.way(true) != first {
 		cond = cond.Negate()
 	}
+	// A way that was never taken must come first, as only that one can be a guard.
 	if !b.saw(second) {
 		first, second, cond = second, first, cond.Negate()
 	}

@@ -1,7 +1,19 @@
-// Package codegen turns SSA into machine code. It does all that does not depend
-// on the CPU: it has registers allocated, lays out the blocks, puts slow paths out
-// of line, and records where the values of each frame state are. A Target selects the
+// Package codegen turns SSA into machine code. It does all that does not depend on the
+// CPU: it has registers allocated, lays out the blocks, puts slow paths out of line,
+// and records where the values of each frame state are. A Target selects the
 // instructions.
+//
+// A guard costs the hot path a comparison and a jump that is not taken:
+//
+//	guard eq v1, 3 {...}           cmp rsi, 3
+//	v3 = add v2, 1                 jne slow
+//	                               add rbp, 1
+//	                               ...
+//	                         slow: call Stubs.Deopt
+//	                               (a Safepoint: v1 is in rsi, v2 in rbp)
+//
+// The slow path passes nothing. The stub saves all registers, and Go finds the stack
+// map by the return address of the call.
 package codegen
 
 import (
@@ -80,6 +92,8 @@ func compile(f *ir.Func, t Target, opt Options) (*Output, error) {
 		}
 	}
 
+	// The prologue needs the size of the frame, so allocation is complete before any code
+	// is emitted.
 	frame := FrameLayout{Func: f}
 	switch {
 	case f.Kind != ir.Subroutine:
@@ -96,6 +110,7 @@ func compile(f *ir.Func, t Target, opt Options) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Only now are the sizes of all jumps settled, and with them the offsets of labels.
 	for i := range g.safepoints {
 		g.safepoints[i].Offset = int(offsets[g.safepoints[i].Offset])
 	}

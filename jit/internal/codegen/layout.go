@@ -31,6 +31,8 @@ type slowPath struct {
 func (g *generator) function(f *ir.Func) {
 	g.threadJumps(f)
 	order := make([]*ir.Block, 0, len(f.Blocks))
+	// Every block gets its label before any is emitted, as jumps go forward too. The entry
+	// comes first even if it is cold.
 	for _, cold := range [...]bool{false, true} {
 		for i, b := range f.Blocks {
 			if p := &g.layout[b.ID]; p.target == b && (b.Cold && i > 0) == cold {
@@ -51,6 +53,7 @@ func (g *generator) function(f *ir.Func) {
 		}
 		g.block(b, next)
 	}
+	// A guard's slow path never comes back. The others rejoin the code that they left.
 	for _, s := range g.slow {
 		g.emitter.Bind(s.entry)
 		g.emitter.SlowPath(s.in)
@@ -70,6 +73,7 @@ func (g *generator) threadJumps(f *ir.Func) {
 	for _, b := range f.Blocks {
 		g.layout[b.ID].target = b
 	}
+	// Going backward, the target of a forward jump is already resolved.
 	for i := len(f.Blocks) - 1; i > 0; i-- {
 		b := f.Blocks[i]
 		code := g.alloc.Code(b)
@@ -100,6 +104,8 @@ func (g *generator) block(b, next *ir.Block) {
 	}
 	g.emitter.Bind(g.layout[b.ID].label)
 	code := g.alloc.Code(b)
+	// A poll right before the back edge is fused with it: one conditional jump then both
+	// tests the fuel and closes the loop. Moves after the poll would rule that out.
 	var poll *regalloc.Instr
 	if n := len(code.Body); b.Terminator().Op == ir.Jump && len(code.Exit) == 0 && n > 0 && !code.Body[n-1].IsMove && code.Body[n-1].Value.Op == ir.Poll {
 		poll = &code.Body[n-1]
@@ -144,6 +150,7 @@ func (g *generator) instr(in *regalloc.Instr, next *ir.Block) {
 	case ir.Deopt:
 		e.SlowPath(in)
 		g.safepoint(in)
+	// The safepoint is the return address, so it comes before the result is moved.
 	case ir.Call, ir.Switch:
 		e.Value(in)
 		g.safepoint(in)

@@ -140,7 +140,7 @@ func (w *world) outcome() *outcome {
 func compare(got, want *outcome, writers []*ir.Value) error {
 	for i, e := range want.events {
 		if g := got.events[min(i, len(got.events)-1)]; g.name != e.name || !slices.Equal(g.words, e.words) {
-			return fmt.Errorf("visit %d is\n%s %x, want\n%s %x", i, g.name, g.words, e.name, e.words)
+			return fmt.Errorf("runtime call %d is\n%s %x, want\n%s %x", i, g.name, g.words, e.name, e.words)
 		}
 	}
 	for i, word := range want.output {

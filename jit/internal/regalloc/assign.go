@@ -2,6 +2,15 @@ package regalloc
 
 import "github.com/tycho-lua/tycho/jit/internal/ir"
 
+// The forward pass goes through each block with the register state, and places the
+// operands of one instruction at a time. With two registers:
+//
+//	a = load         r0 = load
+//	b = load         r1 = load
+//	c = add a, 1     [b] = r1; r1 = add r0, 1    a lives on, and b is needed last: spill it
+//	d = mul c, a     r1 = mul r1, r0             c and a die here
+//	e = add d, b     r0 = [b]; r1 = add r1, r0   reload b, unless the CPU can add from a slot
+
 // assign is the forward pass. Until slots are assigned, the Imm of a Slot operand
 // is the ID of its value.
 func (a *allocator) assign() {
@@ -39,6 +48,7 @@ func (a *allocator) assign() {
 // instruction places the operands of v, which is the last user of the values in kills.
 func (a *allocator) instruction(v *value, kills []kill) {
 	in := Instr{Value: v.Value}
+	// Pin all the arguments before loading any, or one could evict another.
 	a.pinned = 0
 	for _, x := range v.Args {
 		a.pin(x)
@@ -47,6 +57,8 @@ func (a *allocator) instruction(v *value, kills []kill) {
 		in.Args[i] = a.operand(a.of(x), v.accepts[i])
 	}
 
+	// A call takes every register. Arguments that die here need no spill, but the values
+	// of its frame state do, as Go reads those during the call.
 	if v.Op.Has(ir.RunsCode) {
 		for _, k := range kills {
 			if !k.byState {
@@ -57,12 +69,16 @@ func (a *allocator) instruction(v *value, kills []kill) {
 			a.evict(r)
 		}
 	} else {
+		// List the registers before releasing any: a guard may be the last user of a value
+		// that its own frame state has.
 		if v.State != nil {
 			in.LiveRegisters = a.liveRegisters()
 		}
 		for _, k := range kills {
 			a.release(&a.values[k.value])
 		}
+		// A constant is cheap to load again, so it keeps its register only if this loop has
+		// more use for it.
 		for r := range (a.pinned & a.now.used).All {
 			if arg := a.holder(r); arg.def == 0 && a.distance(arg) >= loopExit {
 				a.release(arg)
@@ -70,6 +86,7 @@ func (a *allocator) instruction(v *value, kills []kill) {
 		}
 	}
 
+	// The result is placed last, so that it can take the register of a dead argument.
 	if v.flags&needed != 0 {
 		r := a.resultRegister(v, &in)
 		a.occupy(r, v, true)
@@ -105,6 +122,7 @@ func (a *allocator) operand(v *value, accept Accept) Operand {
 	case v.reg != NoReg:
 		return InRegister(v.reg)
 	case v.def != 0 && accept&AcceptSlot != 0:
+		// Use the slot in place, unless a register is free and will soon be of use.
 		if a.block.Cold || a.registersFor(v)&^a.now.used == 0 || !a.usedSoon(v) {
 			return a.place(v, NoReg)
 		}
@@ -152,6 +170,7 @@ func (a *allocator) emitMove(v *value, dst, src Operand) {
 func (a *allocator) resultRegister(v *value, in *Instr) Reg {
 	var avoid RegSet
 	commutes := v.Op.Has(ir.Commutative)
+	// "a = b - a" would overwrite a before reading it, and take extra moves.
 	if a.machine.TwoAddress && !commutes && v.Op.Has(ir.Pure) && in.Args[1].Kind == Register {
 		avoid = 1 << in.Args[1].Reg
 	}
@@ -187,6 +206,8 @@ func (a *allocator) isFree(r Reg) bool { return r != NoReg && !a.now.used.Has(r)
 func (a *allocator) anyRegister(v *value, keep, avoid RegSet) Reg {
 	all := a.registersFor(v) &^ keep
 	free := all &^ a.now.used
+	// Registers that the loop's header uses come last, as the back edge would have to
+	// restore them.
 	for _, choice := range [...]RegSet{free &^ avoid &^ a.reserved, free &^ avoid, free} {
 		if choice != 0 {
 			return choice.First()
@@ -254,6 +275,7 @@ func (a *allocator) evict(r Reg) {
 // It only has to call v clean from the outermost header on: the moves into that
 // header are made later, and will then include the store.
 func (a *allocator) hoistSpill(v *value, loop *ir.Loop) bool {
+	// A spill in a cold block is best left there, where the hot path does not pay for it.
 	if a.block.Cold || loop == nil || v.def >= a.header(loop).first {
 		return false
 	}

@@ -72,6 +72,8 @@ func (a *allocator) analyze() {
 	if p := a.blocks[a.f.Blocks[0].ID].liveIn.next(0); p != 0 {
 		a.err = fmt.Errorf("v%d is used where it may not be defined", a.order[p].ID)
 	}
+	// Add what the back edges keep alive. Outer headers come before inner ones, so each
+	// header's set is complete when it is copied.
 	for _, b := range a.f.Blocks {
 		loop := a.flow.LoopOf(b)
 		if loop != nil && loop.Header == b {
@@ -159,6 +161,8 @@ func (a *allocator) scanEdge(b, succ *ir.Block) {
 		return
 	}
 	index := slices.Index(succ.Preds, b)
+	// Going backward, a header comes after its back edge, so it is not yet known whether
+	// its phis are needed. Assume that they are.
 	back := a.blocks[succ.ID].index <= a.blocks[b.ID].index
 	for _, p := range list {
 		phi := a.of(p)
@@ -275,6 +279,8 @@ func (a *allocator) keepAlive(v *value, byState bool) {
 	}
 	a.live.add(v.def)
 	v.last = max(v.last, a.pos)
+	// A value from outside the loop is needed by the next iteration, so no use inside the
+	// loop kills it.
 	if v.def >= a.loopStart {
 		a.kills = append(a.kills, kill{a.pos, v.ID, byState})
 		a.pressure[v.class()]++
@@ -332,6 +338,8 @@ func (a *allocator) foldable(load, user *value) bool {
 	if i := slices.Index(user.Args, load.Value); slices.Contains(user.Args[i+1:], load.Value) {
 		return false
 	}
+	// Folding delays the load until its user. Nothing in between may change the memory, or
+	// need the value as an argument or in a frame state.
 	for _, v := range a.order[load.def+1 : a.pos] {
 		if mustFollow(v, load.Value) || slices.Contains(v.Args, load.Value) {
 			return false
@@ -388,6 +396,7 @@ func (a *allocator) distance(v *value) int64 {
 		if next <= int64(last) {
 			break
 		}
+		// The header expects v in a register, so its next use is round the back edge.
 		if v.def < first && a.header(l).in.holds(v.home, v) {
 			if v.passedUse < first {
 				return int64(last-a.pos) + int64(last-first) + exits

@@ -7,6 +7,15 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
+// A block's register state is chosen when the forward pass gets to it. An ordinary
+// block starts from that of one predecessor, and the others get moves to match. A loop
+// header cannot see its back edge yet, so it chooses from the uses in the loop: it
+// loads what the loop will want, and spills what it will not, once, on the way in.
+//
+//	x = ...; y = ...      [y] = r1           y is not used in the loop
+//	loop: use x, i        loop: use r0, r1   and i can have its register
+//	use y                 r0 = [y]
+
 // temporaries is the number of registers of each class that a loop header leaves
 // to values that its estimate of pressure does not see.
 const temporaries = 2
@@ -84,6 +93,8 @@ func (a *allocator) reconcile(b *ir.Block, lead int) {
 			if !other.holds(r, v) {
 				there = other.find(v)
 			}
+			// Clean is a promise that the slot is valid. Dropping the promise costs nothing now,
+			// and saves the other edge a store.
 			if other.dirty.Has(there) {
 				a.now.dirty |= 1 << r
 			} else if there == NoReg && !a.usedSoon(v) {
@@ -102,6 +113,8 @@ func (a *allocator) incoming(phi *value, i int) Reg {
 // placePhis gives registers to the phis of a block that is no loop header. A phi
 // that gets none lives in its slot.
 func (a *allocator) placePhis(b *ir.Block, lead int) {
+	// First serve the phis that can have a register which saves a move. The rest then take
+	// what is left, and cannot take those.
 	list := b.Phis()
 	for _, p := range list {
 		phi := a.of(p)
@@ -172,6 +185,8 @@ const (
 func (a *allocator) enterLoop(b *ir.Block, lead int) {
 	info := &a.blocks[b.ID]
 	a.findCandidates(b)
+	// room counts the registers not yet given out. spare counts those that the loop's own
+	// values never need, which are all that values from outside may have.
 	room := [2]int32{int32(a.machine.Words.Len()), int32(a.machine.Floats.Len())}
 	spare := [2]int32{room[0] - info.pressure[0], room[1] - info.pressure[1]}
 	var wanted [2]int32
@@ -214,6 +229,7 @@ func (a *allocator) enterLoop(b *ir.Block, lead int) {
 		}
 		chosen = append(chosen, c)
 	}
+	// Free the registers of the losers before placing the winners.
 	for r := range (a.now.used &^ kept).All {
 		a.drop(r, a.loop.Parent)
 	}

@@ -6,6 +6,12 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
+// The moves on an edge are parallel: all read before any writes. They are emitted one
+// at a time, each once nothing still has to read its destination. What is left then is
+// cycles, which a spare register breaks:
+//
+//	r0, r1, r2 = r1, r0, r0    becomes    r2 = r0; swap = r1; r1 = r0; r0 = swap
+
 // A move is part of what an edge does. All the moves of an edge read before any writes.
 type move struct {
 	dst, src Operand
@@ -45,6 +51,8 @@ func (a *allocator) collectEdge(pred, b *ir.Block, index int) {
 		}
 	}
 
+	// A dirty value must be stored on this edge, unless it is dead or the successor has it
+	// dirty in a register too.
 	mustStore := a.now.dirty
 	for r := range info.in.used.All {
 		v := &a.values[info.in.holder[r]]
@@ -60,6 +68,7 @@ func (a *allocator) collectEdge(pred, b *ir.Block, index int) {
 			add(a.place(v, NoReg), v)
 		}
 	}
+	// A phi that got no register takes its argument in its slot.
 	for _, p := range b.Phis() {
 		if phi := a.of(p); phi.flags&needed != 0 && !info.in.holds(phi.home, phi) && info.in.find(phi) == NoReg {
 			add(a.place(phi, NoReg), a.of(p.Args[index]))

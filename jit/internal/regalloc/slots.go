@@ -7,6 +7,10 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
+// A value has one slot for its whole life, which lets a stack map name it once. Slots
+// are shared by a linear scan over lifetimes: values that live over positions 2-5, 4-9
+// and 7-8 get slots 0, 1 and 0.
+
 const slotSize = 8
 
 // maxGroup bounds the values that share a slot to save moves, as each pair is compared.
@@ -95,9 +99,11 @@ func (a *allocator) locate(o *Operand) {
 // lifetime returns bounds on the positions at which v's slot is read or written.
 func (a *allocator) lifetime(v *value) (first, last position) {
 	first, last = v.def, max(v.def, v.last)
+	// A value that is last used in a loop, but defined before it, lives to the loop's end.
 	for l := a.flow.LoopOf(a.order[last].Block); l != nil && v.def < a.header(l).first; l = l.Parent {
 		_, last = a.bounds(l)
 	}
+	// A phi's slot is written at the ends of the predecessors.
 	if v.Op == ir.Phi {
 		for _, pred := range v.Block.Preds {
 			end := a.blocks[pred.ID].last
