@@ -92,6 +92,8 @@ const nextLine = 0
 
 // finish fills in nextLine, and takes each branch to a Jump straight to its target.
 func (g *generator) finish() {
+	// Going backward, the next line and the Jump at the target are final already, so one
+	// pass resolves whole chains.
 	for pc := len(g.code) - 1; pc >= 0; pc-- {
 		if g.lines[pc] == nextLine {
 			g.lines[pc] = g.lines[pc+1]

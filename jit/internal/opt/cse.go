@@ -18,6 +18,7 @@ func numberValues(u *unit) {
 	flow := u.flow
 	var block *ir.Block
 	u.rewrite(func(v *ir.Value) *ir.Value {
+		// On entering a block, learn from the branch that leads to it.
 		if block != v.Block {
 			block = v.Block
 			if branch, cond := entryTest(block); branch != nil {
@@ -31,10 +32,13 @@ func numberValues(u *unit) {
 			if holds, known := u.table.known(flow, v).decide(v.Cond); known {
 				return u.decide(v, holds)
 			}
+			// Only now, or the guard would prove itself.
 			if v.Op == ir.Guard {
 				u.table.learn(block, v.Cond, v)
 			}
 		}
+		// A Partial value or a load is safe to share though not to move: the one that
+		// dominates has already run, behind its own checks.
 		if v.Op.Has(ir.Pure|ir.Partial) || v.Op.Has(ir.Reads) && v.Memory != ir.Volatile && v.Memory != ir.Acquire {
 			return u.table.share(flow, v)
 		}

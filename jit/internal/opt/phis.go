@@ -67,6 +67,7 @@ func (s *cycleSearch) keepsEntryValue(phi *ir.Value) bool {
 }
 
 func (s *cycleSearch) onlyEntryValue(v, head *ir.Value, loop *ir.Loop) bool {
+	// A phi that this search has passed already can bring in nothing new.
 	if v == head.Args[0] || s.seenFrom[v.ID] == head {
 		return true
 	}

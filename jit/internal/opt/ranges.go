@@ -41,6 +41,7 @@ type bound struct {
 const lookahead = 4
 
 func (r *ranges) visit(v *ir.Value) *ir.Value {
+	// On entering a block, learn from the branch that leads to it.
 	if r.at != v.Block {
 		r.at = v.Block
 		if branch, cond := entryTest(r.at); branch != nil {
@@ -54,6 +55,7 @@ func (r *ranges) visit(v *ir.Value) *ir.Value {
 		if holds, known := compareIntervals(r.of(v.Args[0]), r.of(v.Args[1])).decide(v.Cond); known {
 			return r.decide(v, holds)
 		}
+		// Only now, or the guard would prove itself.
 		if v.Op == ir.Guard {
 			r.assume(v.Cond, v.Args[0], v.Args[1])
 		}
@@ -62,12 +64,14 @@ func (r *ranges) visit(v *ir.Value) *ir.Value {
 		return v
 	}
 	result := r.evaluate(v, lookahead)
+	// A value with an effect must stay, even if its result is known.
 	if result.isConst() && (v.Op == ir.Phi || v.Op.Has(ir.Pure|ir.Partial)) {
 		return r.f.Const(result.lo)
 	}
 	switch v.Op {
 	case ir.Div, ir.Rem:
 		a := r.of(v.Args[0])
+		// Strength reduction has a shorter sequence for a dividend that is not negative.
 		r.nonNegative[v.ID] = a.lo >= 0
 		if v.Op == ir.Rem && a.lo >= 0 && a.hi < r.of(v.Args[1]).lo {
 			return v.Args[0]
@@ -95,6 +99,8 @@ func (r *ranges) in(b *ir.Block, v *ir.Value, depth int) interval {
 		return exactly(v.Aux)
 	}
 	i := r.latest[v.ID]
+	// The sweep has not got to v, which comes round a back edge. Bound it from its
+	// definition.
 	if i == 0 && depth > 0 {
 		return r.evaluate(v, depth-1)
 	}
