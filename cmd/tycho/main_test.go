@@ -19,7 +19,16 @@ import (
 // The tests run their own executable as the command.
 const asCommand = "TYCHO_TEST_AS_COMMAND"
 
+// With showInitial as the value of asCommand, it only prints initialGOARM.
+const showInitial = "show"
+
+var initialGOARM = os.Getenv("GOARM")
+
 func TestMain(m *testing.M) {
+	if os.Getenv(asCommand) == showInitial {
+		os.Stdout.WriteString(initialGOARM)
+		return
+	}
 	if os.Getenv(asCommand) != "" {
 		os.Args[0] = "tycho"
 		main()
@@ -131,6 +140,19 @@ func TestLuaOptions(t *testing.T) {
 		{name: "missing argument", args: words("-e"), want: fails("'-e' needs argument\n")},
 	} {
 		c.check(t)
+	}
+}
+
+// The assembler library exits at start-up if it sees any of these values.
+func TestToolchainVariablesDoNotMatter(t *testing.T) {
+	env := words("GOARM=7,softfloat GOPPC64=power10 GOMIPS=new GOMIPS64=new GOWASM=satconv,new")
+	invocation{name: "start", env: env, args: words("--jit=eager s.lua"), want: prints(strings.Join(env, " ") + " "),
+		script: `for _, name in ipairs{"GOARM", "GOPPC64", "GOMIPS", "GOMIPS64", "GOWASM"} do io.write(name, "=", os.getenv(name), " ") end`}.check(t)
+
+	cmd := command(t, env)
+	cmd.Env = append(cmd.Env, asCommand+"="+showInitial)
+	if got := outcomeOf(t, cmd); got != prints("7,softfloat") {
+		t.Errorf("the initializer of a package that imports Tycho saw %#v", got)
 	}
 }
 

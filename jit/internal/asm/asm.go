@@ -13,6 +13,8 @@ import (
 
 	"github.com/twitchyliquid64/golang-asm/obj"
 	"github.com/twitchyliquid64/golang-asm/objabi"
+
+	_ "github.com/tycho-lua/tycho/jit/internal/asm/restoreenv" // or objabi may exit at start-up
 )
 
 // An Arch makes the Assemblers of one CPU. There must be only one for each

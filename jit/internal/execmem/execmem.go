@@ -41,6 +41,9 @@ func fill(code []byte, flush func(code []byte) error) (*Region, error) {
 	if len(code) == 0 {
 		return nil, errors.New("mapping executable memory: no code")
 	}
+	if err := checkPolicy(); err != nil {
+		return nil, fmt.Errorf("mapping executable memory: %w", err)
+	}
 	page := os.Getpagesize()
 	pages, err := allocate((len(code) + page - 1) / page * page)
 	if err != nil {

@@ -86,3 +86,15 @@ func TestEachSystemHasOneWayToMap(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyLinuxProperCallsMembarrier(t *testing.T) {
+	for system, want := range map[string]string{"linux": "sync_linux_arm64.go", "android": "sync_other.go", "darwin": "sync_other.go"} {
+		target := build.Default
+		target.GOOS, target.GOARCH = system, "arm64"
+		for _, file := range []string{"sync_linux_arm64.go", "sync_other.go"} {
+			if built, err := target.MatchFile(".", file); err != nil || built != (file == want) {
+				t.Errorf("%s: %s is built: %v, %v; want only %s", system, file, built, err, want)
+			}
+		}
+	}
+}

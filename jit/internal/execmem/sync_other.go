@@ -1,6 +1,9 @@
-//go:build !(linux && arm64)
+//go:build !(linux && arm64) || android
 
 package execmem
 
-// syncCores has no call to make here. docs/platforms.md says why new pages need none.
+// syncCores does nothing here. docs/platforms.md says why new pages need no barrier.
+//
+// Android has membarrier, but before API level 29 its seccomp filter kills the process
+// that calls it, and only the C library can tell the level.
 func syncCores() {}
