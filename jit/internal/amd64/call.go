@@ -36,11 +36,13 @@ func (e *emitter) transfer(in *regalloc.Instr) {
 		// A call and a return would not pair up, and would be mispredicted.
 		back := e.NewLabel()
 		e.op(x86.ALEAQ, operand{Kind: atLabel, Imm: int64(back)}, reg(rax))
-		e.Move(mem(rsp, -8), reg(rax))
 		e.Move(mem(a.Reg, 0), reg(rsp))
-		e.Move(reg(rdx), c)
+		e.Move(reg(rdx), c) // before the push, as c may be a slot
+		e.op(x86.APUSHQ, reg(rax), operand{})
+		// The other stack's return address is read before RSP comes to lie above it.
+		e.Move(reg(rax), mem(b.Reg, -8))
 		e.Move(reg(rsp), b)
-		e.op(obj.AJMP, operand{}, mem(rsp, -8))
+		e.op(obj.AJMP, operand{}, reg(rax))
 		e.Bind(back)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"runtime"
 	"sync"
 
 	"github.com/twitchyliquid64/golang-asm/obj"
@@ -96,6 +97,8 @@ type emitter struct {
 	constants []constant
 	labelOf   map[int64]codegen.Label // indexes constants
 	prologue  prologueLabels
+	// volatileBelowSP is set if the system may write below RSP at any instruction.
+	volatileBelowSP bool
 }
 
 var idle = sync.Pool{New: func() any { return &emitter{labelOf: map[int64]codegen.Label{}} }}
@@ -104,6 +107,7 @@ func newEmitter(frame codegen.FrameLayout) *emitter {
 	e := idle.Get().(*emitter)
 	clear(e.labelOf)
 	*e = emitter{Assembler: arch.New(), frame: frame, marks: e.marks[:0], constants: e.constants[:0], labelOf: e.labelOf}
+	e.volatileBelowSP = runtime.GOOS == "windows"
 	return e
 }
 

@@ -36,16 +36,8 @@ func (e *emitter) Prologue() {
 		e.op(x86.ASUBQ, imm(int64(f.Params)), reg(rcx))
 		e.op(x86.ACMOVQLT, reg(rbx), reg(rcx))
 		e.op3(x86.AIMUL3Q, abi.ValueSize, reg(rcx), reg(rbx))
-		e.op(x86.ASUBQ, reg(rbx), reg(rsp))
 	}
-	// RSP may point outside the stack until the check, as signals use another stack.
-	e.op(x86.ASUBQ, imm(e.fixedPart()), reg(rsp))
-	if f.Kind == ir.Function {
-		e.op(x86.ACMPQ, reg(rsp), contextStackLimit)
-		e.jumpIf(below, e.prologue.noStack)
-		e.charge(1)
-		e.jumpIf(less, e.prologue.noFuel)
-	}
+	e.makeFrame()
 	if f.IsVararg {
 		e.copyVarArgs()
 	}
@@ -53,6 +45,33 @@ func (e *emitter) Prologue() {
 		e.op(x86.ACMPL, reg(rdx), imm(int64(f.Params)))
 		e.jumpIf(below, e.prologue.fewArgs)
 		e.Bind(e.prologue.filled)
+	}
+}
+
+// makeFrame lowers RSP by the size of the frame, and checks the stack limit and the fuel.
+//
+// Unix delivers signals on another stack, so there RSP may point outside the Lua stack
+// until the check. Windows could write wherever it points, so there the new value waits
+// in RSI, at the cost of one instruction.
+func (e *emitter) makeFrame() {
+	f, sp := e.frame.Func, reg(rsp)
+	if e.volatileBelowSP && f.Kind == ir.Function {
+		sp = reg(rsi)
+		e.op(x86.ALEAQ, mem(rsp, -e.fixedPart()), sp)
+	} else {
+		e.op(x86.ASUBQ, imm(e.fixedPart()), sp)
+	}
+	if f.IsVararg {
+		e.op(x86.ASUBQ, reg(rbx), sp)
+	}
+	if f.Kind == ir.Function {
+		e.op(x86.ACMPQ, sp, contextStackLimit)
+		e.jumpIf(below, e.prologue.noStack)
+		e.charge(1)
+		e.jumpIf(less, e.prologue.noFuel)
+	}
+	if sp != reg(rsp) {
+		e.Move(reg(rsp), sp)
 	}
 }
 
@@ -82,9 +101,11 @@ func (e *emitter) finishPrologue() {
 		e.Bind(e.prologue.noFuel)
 		e.op(x86.AADDQ, imm(1), reg(fuel))
 		e.Bind(e.prologue.noStack)
-		e.op(x86.AADDQ, imm(e.fixedPart()), reg(rsp))
-		if f.IsVararg {
-			e.op(x86.AADDQ, reg(rbx), reg(rsp))
+		if !e.volatileBelowSP { // undo what makeFrame did
+			e.op(x86.AADDQ, imm(e.fixedPart()), reg(rsp))
+			if f.IsVararg {
+				e.op(x86.AADDQ, reg(rbx), reg(rsp))
+			}
 		}
 		e.op(obj.AJMP, operand{}, stubCall)
 	}

@@ -47,10 +47,15 @@ func contextRegister(r regalloc.Reg) operand {
 
 func (target) Stubs() (code []byte, offsets abi.Stubs, err error) {
 	e := newEmitter(codegen.FrameLayout{})
+	return e.stubs(e.Finish)
+}
+
+// stubs emits all stubs, and has finish assemble them.
+func (e *emitter) stubs(finish func() ([]byte, []int32, error)) (code []byte, offsets abi.Stubs, err error) {
 	resume, returned := e.resumeStub()
 	call, operate := e.callStub(abi.ExitCall), e.callStub(abi.ExitOperate)
 	helper, poll, deopt := e.savingStub(abi.ExitHelper), e.savingStub(abi.ExitPoll), e.savingStub(abi.ExitDeopt)
-	code, at, err := e.Finish()
+	code, at, err := finish()
 	if err != nil {
 		return nil, abi.Stubs{}, err
 	}
@@ -77,31 +82,30 @@ func (e *emitter) resumeStub() (resume, returned codegen.Label) {
 		e.op(x86.ACMPQ, contextResume, imm(int64(r)))
 		e.jumpIf(when, to)
 	}
-	toReturnAddress := func() { e.op(x86.ASUBQ, imm(8), reg(rsp)) }
 
-	e.Move(reg(rsp), contextSP)
+	// RSP goes straight to the return address, which must never lie below it.
+	e.Move(reg(rax), contextSP)
+	e.op(x86.ALEAQ, mem(rax, -8), reg(rsp))
 	e.Move(reg(fuel), contextFuel)
 	e.Move(reg(rdx), contextCount)
 	dispatch(abi.ResumeReturn, notEqual, other)
-	toReturnAddress()
 	e.Add(obj.ARET)
 
 	e.Bind(other)
 	dispatch(abi.ResumeRegisters, equal, registers)
 	e.Move(reg(rax), contextCallee)
 	dispatch(abi.ResumeJump, equal, jump)
+	e.op(x86.AADDQ, imm(8), reg(rsp)) // there is no return address yet
 	e.op(obj.ACALL, operand{}, contextTarget)
 	e.Bind(returned)
 	e.Move(contextCount, reg(rdx))
 	e.exit(abi.ExitReturn)
 
 	e.Bind(jump)
-	toReturnAddress()
 	e.op(obj.AJMP, operand{}, contextTarget)
 
 	e.Bind(registers)
 	e.restoreRegisters(machine.Words | machine.Floats)
-	toReturnAddress()
 	e.Add(obj.ARET)
 	return resume, returned
 }
@@ -123,10 +127,13 @@ func (e *emitter) savingStub(why abi.Exit) codegen.Label {
 
 // exit goes back to the frame of crossing.Run.
 func (e *emitter) exit(why abi.Exit) {
-	if why != abi.ExitReturn {
-		e.op(x86.AADDQ, imm(8), reg(rsp)) // over the return address
+	if why == abi.ExitReturn {
+		e.Move(contextSP, reg(rsp))
+	} else {
+		// SP is above the return address. RSP stays on it until it leaves this stack.
+		e.op(x86.ALEAQ, mem(rsp, 8), reg(rax))
+		e.Move(contextSP, reg(rax))
 	}
-	e.Move(contextSP, reg(rsp))
 	e.Move(contextFuel, reg(fuel))
 	e.Move(contextExit, imm(int64(why)))
 	e.Move(reg(rbp), contextGoFP)

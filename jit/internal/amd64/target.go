@@ -9,6 +9,9 @@
 //
 // The other registers are allocatable. With RAX and RDX kept back, division and
 // wide multiplication put no constraints on the allocator.
+//
+// No instruction leaves a live word below RSP. Windows has no red zone, and may
+// overwrite that memory at any time.
 package amd64
 
 import (

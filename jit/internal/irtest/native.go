@@ -269,6 +269,8 @@ func (m *machine) visitCall() {
 func (m *machine) visitReturn() {
 	ctx := &m.context
 	if ctx.SP == m.otherStack {
+		// The return address of the other stack was dead, and may have been overwritten.
+		m.other[(m.otherStack-8-addressOf(&m.other))/8] = uint64(m.stubs.Return)
 		ctx.SP = m.suspended
 		ctx.Resume, ctx.Count = abi.ResumeReturn, m.call("switch", 0, ctx.Count, m.states())
 		m.moveStack()
