@@ -35,6 +35,7 @@ func TestService(t *testing.T) {
 	check(`{`+order+`, "user": {"verified": true}}`, `200 {"allow":true}`)
 	check(`{`+order+`, "user": null}`, `200 {"allow":false,"reason":"large order by an unverified user"}`)
 	check(`{"country": "XX"}`, `200 {"allow":false,"reason":"country"}`)
+	checkHostileEvents(check)
 	check(`{"country": `, "400 invalid JSON")
 	check(`{"note": "`+strings.Repeat("x", 1<<17), "400 invalid JSON")
 
@@ -53,4 +54,32 @@ func TestService(t *testing.T) {
 		t.Error("a broken rule was loaded")
 	}
 	check(`{}`, `200 {"allow":false,"reason":"closed"}`)
+}
+
+func checkHostileEvents(check func(event, want string)) {
+	denied := func(reason string) string { return `200 {"allow":false,"reason":"` + reason }
+	order := func(items string) string { return `{"country": "NL", "items": ` + items + `}` }
+	check(order(`[{"price": 0, "count": 1}, {"price": 249.5, "count": 2.0}]`), `200 {"allow":true}`)
+	for _, items := range []string{
+		`[{"price": 4294967296, "count": 4294967296}]`,
+		`[{"price": 9223372036854775807, "count": 1}, {"price": 9223372036854775807, "count": 1}]`,
+		`[{"price": 1e308, "count": 1e308}]`,
+	} {
+		check(order(items), denied("large order"))
+	}
+	for _, items := range []string{
+		`null`, `[]`, `7`, `"many"`, `{"1": {"price": 900, "count": 1}}`, `[7]`, `[null, {"price": 900, "count": 1}]`,
+		`[{"price": -1, "count": 1}]`, `[{"price": 900, "count": -1}]`, `[{"price": 900, "count": 0}]`, `[{"price": 900, "count": 1.5}]`,
+		`[{"price": "1", "count": 1}]`, `[{"price": 1, "count": "1"}]`, `[{"price": null, "count": 1}]`, `[{"price": 1}]`,
+	} {
+		check(order(items), denied("malformed items"))
+	}
+	for _, user := range []string{`true`, `"x"`, `{}`, `{"verified": "false"}`, `{"verified": 0}`, `{"verified": null}`} {
+		check(order(`[{"price": 900, "count": 1}], "user": `+user), denied("large order"))
+	}
+	for _, event := range []string{`{}`, `{"country": null}`, `{"country": "kp"}`, `{"country": "KP "}`, `{"country": ["KP"]}`} {
+		check(event, denied("country"))
+	}
+	check(`{"country": "NL"}`, denied("malformed items"))
+	check(`7`, denied("malformed event"))
 }
