@@ -3,6 +3,8 @@ package profiler
 import (
 	"fmt"
 	"io"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/google/pprof/profile"
 
@@ -61,7 +63,7 @@ func (b *pprofBuilder) locationsOf(stack []call) (locations []*profile.Location)
 
 func (b *pprofBuilder) function(f function) *profile.Function {
 	if b.functions[f] == nil {
-		b.functions[f] = &profile.Function{ID: uint64(len(b.Function) + 1), Filename: f.file, StartLine: int64(f.line)}
+		b.functions[f] = &profile.Function{ID: uint64(len(b.Function) + 1), Filename: escapeInvalid(f.file), StartLine: int64(f.line)}
 		b.Function = append(b.Function, b.functions[f])
 	}
 	return b.functions[f]
@@ -77,5 +79,23 @@ func (b *pprofBuilder) nameFunctions() {
 		if out.Name = f.name; f.name == "" || uses[f.name] > 1 {
 			out.Name = f.fullName()
 		}
+		out.Name = escapeInvalid(out.Name)
 	}
+}
+
+// escapeInvalid writes each byte that is not UTF-8 as \xFF. A Lua name can hold any
+// bytes, and protobuf parsers reject a string that is not UTF-8. One replacement
+// character for all would give different functions the same name.
+func escapeInvalid(text string) string {
+	var b strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&b, `\x%02X`, text[0])
+		} else {
+			b.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return b.String()
 }

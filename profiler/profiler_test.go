@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/pprof/profile"
 
@@ -371,5 +372,23 @@ func TestOnlyThisPackageLinksPprof(t *testing.T) {
 	}
 	if deps := strings.Fields(string(out)); len(deps) == 0 || slices.Contains(deps, "github.com/google/pprof/profile") {
 		t.Errorf("package tycho depends on %v", deps)
+	}
+}
+
+func TestPprofStringsAreUTF8(t *testing.T) {
+	p := run(engine(t, jit.Off), `load([[
+local t = {}
+t["é\xff"] = function() repeat until not more() end
+t["é\xff"]()]], "@caf\xe9.lua")()`, nil)
+	var data bytes.Buffer
+	if err := p.WritePprof(&data); err != nil {
+		t.Fatal(err)
+	}
+	parsed, err := profile.Parse(&data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text := parsed.String(); !utf8.ValidString(text) || !strings.Contains(text, `t.é\xFF caf\xE9.lua`) {
+		t.Errorf("the profile is\n%s", text)
 	}
 }
