@@ -103,15 +103,6 @@ func (in *interpreter) call(body func(context.Context) error) error {
 	})
 }
 
-// callGlobal calls the global function called name.
-func (in *interpreter) callGlobal(name string, args ...any) (results []api.Value, err error) {
-	err = in.call(func(ctx context.Context) error {
-		results, err = in.state.Global(name).Function().Call(ctx, args...)
-		return err
-	})
-	return results, err
-}
-
 func (in *interpreter) runProgram(prog *tycho.Program, args ...any) (results []api.Value, err error) {
 	err = in.call(func(ctx context.Context) error {
 		results, err = in.state.Run(ctx, prog, args...)
@@ -201,31 +192,20 @@ func (in *interpreter) perform(a action) error {
 	case 'e':
 		return in.runStatements("=(command line)", a.text)
 	case 'W':
-		_, err := in.callGlobal("warn", "@on")
-		return err
+		return in.enableWarnings()
 	}
-	global, module, named := strings.Cut(a.text, "=")
+	name, module, named := strings.Cut(a.text, "=")
 	if !named {
 		module = a.text
-		global, _, _ = strings.Cut(module, "-") // what follows is a version
+		name, _, _ = strings.Cut(module, "-") // what follows is a version
 	}
-	results, err := in.callGlobal("require", module)
-	if err != nil {
-		return err
-	}
-	return in.state.SetGlobal(global, append(results, api.Value{})[0])
+	return in.require(name, module)
 }
 
-// runScript takes the script's arguments from arg, which a -e may have changed.
 func (in *interpreter) runScript() error {
-	arg := in.state.Global("arg").Table()
-	n, err := arg.Len()
+	args, err := in.scriptArguments()
 	if err != nil {
-		return errors.New("'arg' is not a table")
-	}
-	args := make([]any, n)
-	for i := range args {
-		args[i] = arg.Get(i + 1)
+		return err
 	}
 	if name := in.args[in.script]; name != "-" || in.args[in.script-1] == "--" {
 		return in.runFile(name, args...)

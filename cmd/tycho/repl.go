@@ -38,12 +38,13 @@ func (in *interpreter) converse() error {
 		}
 		_, exits := errors.AsType[*api.Exit](err)
 		_, scripts := errors.AsType[*api.Error](err)
+		_, noPrompt := errors.AsType[promptError](err)
 		switch {
 		case err == nil || err == liner.ErrPromptAborted:
 		case err == io.EOF:
 			fmt.Println()
 			return nil
-		case exits || errors.Is(err, errTimeout) || !scripts:
+		case exits || noPrompt || errors.Is(err, errTimeout) || !scripts:
 			return err
 		default:
 			in.report(os.Stderr, "", err)
@@ -53,7 +54,7 @@ func (in *interpreter) converse() error {
 
 // readEntry reads an expression, or as many lines as a statement takes.
 func (in *interpreter) readEntry(c console) (*tycho.Program, error) {
-	entry, err := c.readLine(in.prompt("_PROMPT", "> "))
+	entry, err := in.readLine(c, "_PROMPT", "> ")
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,8 @@ func (in *interpreter) readEntry(c console) (*tycho.Program, error) {
 	if rest, ok := strings.CutPrefix(entry, "="); ok {
 		entry = "return " + rest
 	}
-	if prog, err := in.engine.Compile("=stdin", []byte("return "+entry)); err == nil {
+	// A return takes only one semicolon, so this one makes "f();" a statement, which prints nothing.
+	if prog, err := in.engine.Compile("=stdin", []byte("return "+entry+";")); err == nil {
 		return prog, nil
 	}
 	for {
@@ -69,7 +71,7 @@ func (in *interpreter) readEntry(c console) (*tycho.Program, error) {
 		if syntax, ok := errors.AsType[*lang.Error](fault); !ok || !syntax.Incomplete {
 			return prog, fault
 		}
-		line, err := c.readLine(in.prompt("_PROMPT2", ">> "))
+		line, err := in.readLine(c, "_PROMPT2", ">> ")
 		if err == io.EOF {
 			return nil, fault
 		} else if err != nil {
@@ -79,13 +81,18 @@ func (in *interpreter) readEntry(c console) (*tycho.Program, error) {
 	}
 }
 
-func (in *interpreter) prompt(global, otherwise string) string {
-	if v := in.state.Global(global); v.Kind() != api.KindNil {
-		if results, _ := in.callGlobal("tostring", v); len(results) > 0 {
-			return results[0].String()
-		}
+// A promptError ends the REPL, as it ends lua's, since the next prompt would fail too.
+type promptError struct{ error }
+
+func (e promptError) Unwrap() error { return e.error }
+
+// readLine shows the prompt that a global has, or otherwise the given one.
+func (in *interpreter) readLine(c console, global, otherwise string) (string, error) {
+	prompt, err := in.globalText(global, otherwise)
+	if err != nil {
+		return "", promptError{err}
 	}
-	return otherwise
+	return c.readLine(prompt)
 }
 
 func (in *interpreter) evaluate(prog *tycho.Program) error {
@@ -98,7 +105,7 @@ func (in *interpreter) evaluate(prog *tycho.Program) error {
 		args[i] = v
 		defer v.Release()
 	}
-	if _, err = in.callGlobal("print", args...); err == nil {
+	if err = in.print(args); err == nil {
 		return nil
 	}
 	return &api.Error{Message: fmt.Sprintf("error calling 'print' (%v)", err), Cause: err}
