@@ -93,7 +93,7 @@ func serve(server *dap.Server, o *options, around *setting) (context.Context, er
 		fmt.Fprintf(os.Stderr, "waiting for a debugger on %s\n", l.Addr())
 		around.stdout = io.MultiWriter(server.Writer(false, io.Discard), os.Stdout)
 		around.stderr = io.MultiWriter(server.Writer(true, io.Discard), os.Stderr)
-		run = func() error { return server.Serve(l) }
+		run = func() error { return server.Serve(l, o.dapAnyUser) }
 	} else if o.script != 0 && o.args[o.script] == "-" {
 		return nil, errors.New("--dap takes standard input, so the script cannot come from there")
 	} else {

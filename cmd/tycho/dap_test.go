@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -321,4 +322,19 @@ func TestDAPOptions(t *testing.T) {
 	} {
 		c.check(t)
 	}
+}
+
+func TestLaunchByURIs(t *testing.T) {
+	a := startAdapter(t, "print(io.open('s.lua') ~= nil)", "--dap")
+	uri := func(path string) string {
+		return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
+	}
+	c := daptest.New(t, a.stdout, a.stdin)
+	c.Initialize(dapArgs{"pathFormat": "uri"})
+	c.Do("launch", dapArgs{"program": uri(a.script), "cwd": uri(a.cmd.Dir)})
+	c.Break(uri(a.script), 1, "")
+	c.Do("configurationDone", nil)
+	want(t, c.Stopped("breakpoint").Source.Path, uri(a.script))
+	c.Do("continue", daptest.Script)
+	want(t, c.AwaitOutput("stdout", "\n"), "true\n")
 }

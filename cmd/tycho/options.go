@@ -35,6 +35,7 @@ Available options are:
   --profile=FILE   write a profile to FILE at exit, for go tool pprof
   --explain        report at exit which lines were slow, and why
   --dap[=ADDR]     serve a debugger on stdin and stdout, or on a TCP address
+  --dap-any-user   let other users of this machine connect to that address
   --trace=LIST     report events: compile, deopt, ic
   --dump=LIST      print listings: bytecode, ir, asm, maps; add :FILE:LINE for one function
   --stress=LIST    make rare events common: deopt, gc
@@ -61,6 +62,7 @@ type options struct {
 
 	dap        bool
 	dapAddress string // or "" for standard input and output
+	dapAnyUser bool
 }
 
 // An action is a -e, -l or -W, which take effect in their order.
@@ -107,6 +109,8 @@ func parseOptions(args []string) (*options, error) {
 			o.explain = true
 		case arg == "--dap":
 			o.dap, o.dapAddress = true, ""
+		case arg == "--dap-any-user":
+			o.dapAnyUser = true
 		case arg == "--sandbox":
 			o.sandbox = true
 		default:

@@ -14,13 +14,16 @@ import (
 	"github.com/tycho-lua/tycho/lang"
 )
 
-var errNoLine = errors.New("there is no such line")
+var (
+	errNoLine      = errors.New("there is no such line")
+	errOtherSystem = errors.New(`the host runs on another kind of system: attach with "cwd" set to the editor's directory of the scripts`)
+)
 
 func (c *session) setBreakpoints(args protocol.SetBreakpointsArguments) (protocol.ResponseMessage, error) {
 	if args.Source.Path == "" {
 		return nil, errors.New("a source with breakpoints needs a path")
 	}
-	path, err := c.ownPath(args.Source.Path)
+	path, err := c.parseSourcePath(args.Source.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +32,11 @@ func (c *session) setBreakpoints(args protocol.SetBreakpointsArguments) (protoco
 			args.Breakpoints = append(args.Breakpoints, protocol.SourceBreakpoint{Line: line})
 		}
 	}
-	file, place := identity(path), placer(path)
+	file, place := path.identity(), placer(path)
+	// Chunks are looked for under the root, so none will have a path of the other kind.
+	if c.attached && !path.isNative() && c.orders.files.root.isNative() {
+		place = func(int) (int, error) { return 0, errOtherSystem }
+	}
 	set, results := debugger.Breakpoints{}, []protocol.Breakpoint{}
 	for _, b := range args.Breakpoints {
 		line, err := b.Line+c.lineOffset(), errNoLine
@@ -65,13 +72,15 @@ func (c *session) setBreakpoints(args protocol.SetBreakpointsArguments) (protoco
 
 // placer returns a function that moves a line to the next that has code in the file.
 // Without the file, it takes the client's word.
-func placer(path string) func(line int) (int, error) {
+func placer(path filePath) func(line int) (int, error) {
 	var text []byte
-	info, err := os.Stat(path)
-	if err == nil && info.Mode().IsRegular() && info.Size() <= bytecode.MaxSource {
-		text, _ = os.ReadFile(path)
+	name := path.String()
+	if path.isNative() {
+		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && info.Size() <= bytecode.MaxSource {
+			text, _ = os.ReadFile(name)
+		}
 	}
-	source := bytecode.Source{Name: "@" + path, Text: string(text)}.AsFile()
+	source := bytecode.Source{Name: "@" + name, Text: string(text)}.AsFile()
 	if text == nil || strings.HasPrefix(source.Text, bytecode.Signature) {
 		return func(line int) (int, error) { return line, nil }
 	}

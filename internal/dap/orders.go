@@ -2,7 +2,6 @@ package dap
 
 import (
 	"fmt"
-	"path/filepath"
 	"sync"
 
 	protocol "github.com/google/go-dap"
@@ -27,12 +26,10 @@ type orders struct {
 }
 
 // aim says which States add is to take, and what their chunks' names are relative to.
-func (o *orders) aim(name, root string, debugs bool) error {
-	root, err := filepath.Abs(root)
+func (o *orders) aim(name string, root filePath, debugs bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.name, o.debugs, o.files, o.debuggers = name, debugs, &files{root: root}, map[*target]*debugger.Debugger{}
-	return err
 }
 
 func (o *orders) add(t *target) {

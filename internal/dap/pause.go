@@ -235,10 +235,10 @@ func (p *pause) stackTrace(args protocol.StackTraceArguments) (protocol.Response
 		frame := protocol.StackFrame{Id: id, Name: f.Name}
 		if f.Proto.IsBuiltin {
 			frame.PresentationHint = "subtle"
-		} else if path := c.orders.files.path(f.Proto.Source.Source); path == "" || f.Line() < 0 {
+		} else if path, isFile := c.orders.files.path(f.Proto.Source.Source); !isFile || f.Line() < 0 {
 			frame.Name += fmt.Sprintf(" (%s:%d)", bytecode.ShortSource(f.Proto.Source.Source), f.Line())
 		} else {
-			frame.Source, frame.Line = &protocol.Source{Name: filepath.Base(path), Path: c.clientPath(path)}, f.Line()-c.lineOffset()
+			frame.Source, frame.Line = &protocol.Source{Name: path.base(), Path: c.formatSourcePath(path)}, f.Line()-c.lineOffset()
 			if c.client.ColumnsStartAt1 {
 				frame.Column = 1
 			}

@@ -1,11 +1,6 @@
 package dap
 
-import (
-	"fmt"
-	"net/url"
-	"path/filepath"
-	"strings"
-)
+import "fmt"
 
 // A client says in initialize how it counts lines and writes paths.
 
@@ -17,25 +12,18 @@ func (c *session) lineOffset() int {
 	return 1
 }
 
-// ownPath returns the file that a client's path names.
-func (c *session) ownPath(path string) (string, error) {
-	if c.client.PathFormat != "uri" {
-		return path, nil
+// parseSourcePath returns the file that the path of a client's source names.
+func (c *session) parseSourcePath(text string) (filePath, error) {
+	if c.client.PathFormat == "uri" && !uriPrefix.MatchString(text) {
+		return filePath{}, fmt.Errorf("path is %q, want a file: URI", text)
 	}
-	uri, err := url.Parse(path)
-	if err != nil || uri.Scheme != "file" || uri.Path == "" {
-		return "", fmt.Errorf("path is %q, want a file: URI", path)
-	}
-	if path = filepath.FromSlash(uri.Path); filepath.VolumeName(path[1:]) != "" {
-		path = path[1:] // from file:///C:/mod.lua
-	}
-	return path, nil
+	return parsePath(text)
 }
 
-// clientPath undoes ownPath.
-func (c *session) clientPath(path string) string {
-	if c.client.PathFormat != "uri" {
-		return path
+// formatSourcePath undoes parseSourcePath.
+func (c *session) formatSourcePath(p filePath) string {
+	if c.client.PathFormat == "uri" {
+		return p.uri()
 	}
-	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
+	return p.String()
 }

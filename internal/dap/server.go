@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -210,8 +211,9 @@ func Listen(address string) (net.Listener, error) {
 }
 
 // Serve serves the connections of l until Accept fails. It then ends them, and returns
-// that error, or nil if l was closed.
-func (s *Server) Serve(l net.Listener) error {
+// that error, or nil if l was closed. Unless anyUser is set, it refuses the clients of
+// this machine's other users.
+func (s *Server) Serve(l net.Listener, anyUser bool) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
@@ -225,11 +227,19 @@ func (s *Server) Serve(l net.Listener) error {
 		}
 		sessions.Go(func() {
 			defer conn.Close()
+			c := newSession(s, conn)
+			if !anyUser {
+				c.refusal = checkPeer(conn, os.Geteuid())
+			}
+			if c.refusal != nil {
+				// The protocol lets a server speak only after a request, so wait a while for one.
+				_ = conn.SetReadDeadline(time.Now().Add(farewell))
+			}
 			defer context.AfterFunc(ctx, func() {
 				_ = conn.SetReadDeadline(time.Now()) // which leaves the session its last word
 				time.AfterFunc(handover, func() { conn.Close() })
 			})()
-			_ = s.ServeStreams(conn, conn) // the client has been told of its fault
+			_ = c.serve(conn) // the client has been told of its fault
 		})
 	}
 }

@@ -19,6 +19,8 @@ type session struct {
 	server *Server
 	orders orders
 	stops  chan *pause
+	// refusal, if set, is the answer to the first request, which ends the session.
+	refusal error
 
 	// The rest belongs to the goroutine of serve.
 	client                        protocol.InitializeRequestArguments
@@ -131,6 +133,10 @@ func (c *session) answer(req *request) {
 }
 
 func (c *session) handle(req *request) (protocol.ResponseMessage, error) {
+	if c.refusal != nil {
+		c.left = true
+		return nil, c.refusal
+	}
 	if _, unknown := errors.AsType[*protocol.DecodeProtocolMessageFieldError](req.fault); req.fault != nil && !unknown {
 		return nil, fmt.Errorf("bad arguments to %s: %w", req.Command, req.fault)
 	}
@@ -223,13 +229,15 @@ func decode(command string, raw json.RawMessage, args any) error {
 }
 
 // join makes c the server's client, for the States that have the given name, or all.
-func (c *session) join(name, root string, debugs bool) error {
+func (c *session) join(name, cwd string, debugs bool) error {
 	if c.attached {
 		return errors.New("this client has launched or attached already")
 	}
-	if err := c.orders.aim(name, root, debugs); err != nil {
+	root, err := parsePath(cwd)
+	if err != nil {
 		return err
 	}
+	c.orders.aim(name, root, debugs)
 	return c.server.admit(c)
 }
 
@@ -273,6 +281,12 @@ func (c *session) launch(raw json.RawMessage) error {
 		return errors.New("this server launches no programs: use attach")
 	case args.Program == "":
 		return errors.New(`launch needs a "program"`)
+	}
+	for _, path := range [...]*string{&args.Program, &args.Cwd} {
+		var err error
+		if *path, err = decodeURI(*path); err != nil {
+			return err
+		}
 	}
 	if err := c.join("", args.Cwd, !args.NoDebug); err != nil {
 		return err

@@ -116,7 +116,7 @@ func (w *wire) respond(req *request, response protocol.ResponseMessage, err erro
 	if err != nil {
 		var long *protocol.ErrorMessage
 		short, long = describe(err)
-		long.ShowUser = req.Command == "launch" || req.Command == "attach"
+		long.ShowUser = req.Command == "initialize" || req.Command == "launch" || req.Command == "attach"
 		response = &protocol.ErrorResponse{Body: protocol.ErrorResponseBody{Error: long}}
 	}
 	w.mu.Lock()
