@@ -113,6 +113,30 @@ func (f Frame) variables(list func(*debugger.Frame) ([]debugger.Variable, error)
 // their declaration. The last of a name shadows the others.
 func (f Frame) Locals() ([]Variable, error) { return f.variables((*debugger.Frame).Locals) }
 
+// A Scope is one block of a [Frame]'s function, with the variables that it has declared so far.
+type Scope struct {
+	// Depth is 0 for the function's own block, which has the parameters, 1 for a block
+	// directly inside that, and so on. The variables of a for loop belong to its body.
+	Depth int
+	// Variables are in the order of their declaration.
+	Variables []Variable
+}
+
+// Scopes returns the variables of [Frame.Locals] by block, innermost block first, so that
+// a variable shadows those of its name in later Scopes. Blocks with no variable are left out.
+func (f Frame) Scopes() ([]Scope, error) {
+	if f.f == nil {
+		return nil, host.ErrZero
+	}
+	found, err := f.f.Scopes()
+	var scopes []Scope
+	for _, scope := range found {
+		variables, _ := wrapVariables(scope.Variables, nil)
+		scopes = append(scopes, Scope{scope.Depth, variables})
+	}
+	return scopes, err
+}
+
 // Upvalues returns the variables that the function has captured. If it uses a global,
 // they include _ENV.
 func (f Frame) Upvalues() ([]Variable, error) { return f.variables((*debugger.Frame).Upvalues) }

@@ -37,6 +37,33 @@ return f(1, false, nil)`, 5)
 	want(t, s.finish(), "3.0 inner 7 8 false 9")
 }
 
+func TestBlockScopes(t *testing.T) {
+	s := stopAt(t, tycho.Config{}, `local x = "outer"
+for x = 1, 1 do
+  if x then
+    do local gone = 0 end
+    do local x = 2 local x = 3
+      seen = x
+    end
+  end
+  loop = x
+end
+return x, loop, seen`, 6)
+	var shown []string
+	for _, scope := range daptest.Ask[protocol.ScopesResponseBody](s.Client, "scopes", args{"frameId": s.top.Id}).Scopes[:5] {
+		shown = append(shown, scope.Name+": "+s.Show(scope.VariablesReference))
+	}
+	want(t, strings.Join(shown, "\n"), `Locals: x (shadowed 3)="outer"; x (shadowed 2)=1; x (shadowed 1)=2; x=3
+Block 3: x (shadowed 1)=2; x=3
+Block 1: x=1
+Function: x="outer"
+Varargs: `)
+	s.Set(s.Scope(s.top, "Function"), "x", "'a'")
+	s.Set(s.Scope(s.top, "Block 1"), "x", "'b'")
+	s.Set(s.Scope(s.top, "Block 3"), "x", "'c'")
+	want(t, s.finish(), "a b c")
+}
+
 func TestBrowsingTables(t *testing.T) {
 	s := stopAt(t, tycho.Config{}, `local t = setmetatable({5, ["a b"] = {}}, {__index = error, __pairs = error, __tostring = error})
 local long = {} for i = 1, 450 do long[i] = -i end t.self = t

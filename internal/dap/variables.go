@@ -49,7 +49,15 @@ func (p *pause) scopes(args protocol.ScopesArguments) (protocol.ResponseMessage,
 		scopes = append(scopes, protocol.Scope{Name: name, PresentationHint: hint, VariablesReference: p.refer(&container{frame: f, scope: list})})
 	}
 	if !f.Proto.IsBuiltin {
-		if add("Locals", "locals", f.Locals); f.Proto.IsVararg {
+		// Editors expand the first scope, so that one has the locals of all blocks. The
+		// blocks follow if there is more to tell than that all are the function's own.
+		add("Locals", "locals", f.Locals)
+		if depths := f.Blocks(); len(depths) > 0 && depths[0] > 0 {
+			for _, depth := range depths {
+				add(blockName(depth), "", func() ([]debugger.Variable, error) { return f.BlockLocals(depth) })
+			}
+		}
+		if f.Proto.IsVararg {
 			add("Varargs", "arguments", f.VarArgs)
 		}
 		add("Upvalues", "", f.Upvalues)
@@ -60,6 +68,13 @@ func (p *pause) scopes(args protocol.ScopesArguments) (protocol.ResponseMessage,
 	}
 	scopes = append(scopes, protocol.Scope{Name: "Globals", Expensive: true, VariablesReference: p.refer(&container{frame: f, value: env[0]})})
 	return &protocol.ScopesResponse{Body: protocol.ScopesResponseBody{Scopes: scopes}}, nil
+}
+
+func blockName(depth int) string {
+	if depth == 0 {
+		return "Function"
+	}
+	return fmt.Sprintf("Block %d", depth)
 }
 
 // list returns the variables of a container, with names that differ, since that is all

@@ -3,6 +3,7 @@ package debugger
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/host"
@@ -58,8 +59,62 @@ func (f *Frame) locals() (locals []*bytecode.Variable) {
 // Locals returns the parameters and local variables in the order of their
 // declaration, so that the last of a name shadows the others.
 func (f *Frame) Locals() ([]Variable, error) {
+	return f.localsIf(func(*bytecode.Variable) bool { return true })
+}
+
+// blockDepth returns how many blocks of its function are around a variable. The compiler
+// puts the body one level below the parameters, but in Lua they share a block.
+func blockDepth(v *bytecode.Variable) int { return max(int(v.Depth)-1, 0) }
+
+// Blocks returns the depth of each block that has a variable in scope, innermost first.
+// The blocks around one instruction are nested, so a depth identifies one of them. That
+// comes from the bytecode, and is the same for an optimized or inlined frame.
+func (f *Frame) Blocks() (depths []int) {
+	if f.Proto.IsBuiltin {
+		return nil
+	}
+	for _, local := range slices.Backward(f.locals()) {
+		if depth := blockDepth(local); !slices.Contains(depths, depth) {
+			depths = append(depths, depth)
+		}
+	}
+	return depths
+}
+
+// BlockLocals returns those of the Locals that the block at depth declares.
+func (f *Frame) BlockLocals(depth int) ([]Variable, error) {
+	return f.localsIf(func(v *bytecode.Variable) bool { return blockDepth(v) == depth })
+}
+
+// A Scope is the variables of one block.
+type Scope struct {
+	Depth     int
+	Variables []Variable
+}
+
+// Scopes returns the Locals by block, innermost first.
+func (f *Frame) Scopes() ([]Scope, error) {
+	// A frame without variables must still say so if it is no longer valid.
+	if err := f.stop.look(func(*host.State) { f.check() }); err != nil {
+		return nil, err
+	}
+	var scopes []Scope
+	for _, depth := range f.Blocks() {
+		list, err := f.BlockLocals(depth)
+		if err != nil {
+			return nil, err
+		}
+		scopes = append(scopes, Scope{depth, list})
+	}
+	return scopes, nil
+}
+
+func (f *Frame) localsIf(wanted func(*bytecode.Variable) bool) ([]Variable, error) {
 	return f.list(func(s *host.State, add func(string, object.Value, func(object.Value))) {
 		for _, local := range f.locals() {
+			if !wanted(local) {
+				continue
+			}
 			v := s.Variable(f.thread, f.level, local)
 			if v.Tag == object.TagBox {
 				v = v.Box().Value

@@ -34,6 +34,7 @@ func dump(stop *api.Stop) string {
 	}
 	for _, f := range frames {
 		fmt.Fprintf(&b, "\n%s %s:%d", f.Function, f.Source, f.Line)
+		b.WriteString(showScopes(f))
 		for _, list := range [][]api.Variable{must(f.Locals()), must(f.Upvalues()), must(f.VarArgs())} {
 			variables(list, 0)
 			b.WriteString(" |")
