@@ -11,7 +11,7 @@ import (
 )
 
 // A Debugger stops the scripts of one State; State.Debug makes it. Any goroutine may
-// call its methods at any time. A running script heeds them within about 100 µs, or when
+// call its methods at any time. A running script notices them within about 100 µs, or when
 // the Go function that it waits for returns.
 //
 // Only the functions that have a breakpoint or are being stepped slow down, and only in

@@ -40,8 +40,8 @@ func (s *Stop) Reason() StopReason { return StopReason(s.s.Reason) }
 // breakpoint's condition. Otherwise it returns nil.
 func (s *Stop) Err() error { return s.s.Err }
 
-// Context returns the context that the script runs under. Its deadline goes on
-// nearing, and ends the script after the stop.
+// Context returns the context that the script runs under. Its deadline is not
+// suspended, and ends the script after the stop.
 func (s *Stop) Context() context.Context { return s.s.Context }
 
 // Frames returns the frames of the running coroutine, innermost first, and then those
@@ -148,7 +148,7 @@ func (f Frame) VarArgs() ([]Variable, error) { return f.variables((*debugger.Fra
 // can read and assign the frame's Locals and Upvalues and the globals, and has its "...".
 //
 // It meets no breakpoint, and has 100 million steps of its own. If it fails or ctx ends
-// it, the script is none the worse. The error is a [*lang.Error] for a fault in the
+// it, the script is not affected. The error is a [*lang.Error] for a fault in the
 // syntax, and else an [*Error].
 func (f Frame) Evaluate(ctx context.Context, code string) ([]Value, error) {
 	if f.f == nil {

@@ -75,7 +75,7 @@ func (r *report) tally() {
 			continue
 		}
 		if r.total += s.spent; stack[0].Proto == &vm.CollectorFrame.Proto {
-			r.collecting += s.spent // it runs when it can, so the line is not to blame
+			r.collecting += s.spent // it runs at any safepoint, so the line is not its cause
 			continue
 		}
 		i := slices.IndexFunc(stack, func(c call) bool { return !c.Proto.IsBuiltin })

@@ -22,7 +22,7 @@ const (
 	costlyMixture = 0.10
 	// warmUp is how long a function may be interpreted without anything being wrong.
 	warmUp = 80 * time.Millisecond
-	// One wrong guess costs up to some hundred deoptimizations in each piece of code
+	// One failed speculation costs up to some hundred deoptimizations in each piece of code
 	// that made it, until that is replaced. These are more than that.
 	manyDeopts, manyCodes = 2000, 3
 	// deoptCost is roughly the time of one, with the interpreting that follows.
@@ -46,7 +46,7 @@ func (r *report) examine(l *lineTime) (findings []string) {
 		findings = append(findings, shapes)
 	}
 	if r.share(own) >= costlyCall && shapes == "" {
-		findings = append(findings, cmp.Or(l.first(tooManyCallees), r.refusal(l.line)))
+		findings = append(findings, cmp.Or(l.first(tooManyCallees), r.inlineFailure(l.line)))
 	}
 	if d != nil && (warm || inHotFunction) && r.repeated(d) {
 		findings = append(findings, d.explain(l.line))
@@ -117,7 +117,7 @@ func callAt(at stackmap.Position, callee string) string {
 	return "The call of '" + callee + "'"
 }
 
-var obstacles = [...]string{
+var inlineFailures = [...]string{
 	stackmap.OpenArguments:  "it passes very many arguments, or a number that varies, as '...' or a call in the last place can",
 	stackmap.TooDeep:        "it is too deep inside other inlined calls",
 	stackmap.Recursive:      "the function is already running, as in recursion",
@@ -125,17 +125,17 @@ var obstacles = [...]string{
 	stackmap.CallerTooLarge: "the code around it is too large already",
 }
 
-// refusal explains a call that the code which ran at l did not inline.
-func (r *report) refusal(l line) string {
+// inlineFailure explains a call that the code which ran at l did not inline.
+func (r *report) inlineFailure(l line) string {
 	for _, code := range slices.Backward(r.record.ran[l]) {
-		for _, refusal := range code.Marks.FailedInlines {
-			if lineAt(refusal.Position) != l {
+		for _, failure := range code.Marks.FailedInlines {
+			if lineAt(failure.Position) != l {
 				continue
 			}
 			// Little can be done about recursion, so once is enough.
-			if recursive := refusal.Why == stackmap.Recursive; !recursive || !r.toldOfRecursion {
+			if recursive := failure.Why == stackmap.Recursive; !recursive || !r.toldOfRecursion {
 				r.toldOfRecursion = r.toldOfRecursion || recursive
-				return fmt.Sprintf("%s is not inlined: %s.", callAt(refusal.Position, luaFunction(refusal.Callee).name), obstacles[refusal.Why])
+				return fmt.Sprintf("%s is not inlined: %s.", callAt(failure.Position, luaFunction(failure.Callee).name), inlineFailures[failure.Why])
 			}
 		}
 	}

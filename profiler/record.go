@@ -13,18 +13,19 @@ import (
 
 // A record is the vm.Recorder of a Profile.
 //
-// A tick tells the line that machine code was at, with the functions inlined around
-// it. But the stack can only be read at the next visit to Go, and the function may
-// have returned by then. Its time then waits for the next stack that has it.
+// A sample has two halves. At a tick, the sampler reads which line machine code is at,
+// with the functions inlined around it. The callers can be read only at the next runtime
+// call, and the function may have returned by then. So its time is kept pending until a
+// stack has that function again, and is attributed to that stack.
 type record struct {
 	calls   []call
 	ids     map[call]uint32 // indexes in calls
 	samples []*sample
 	byStack map[stackKey]*sample
-	waiting map[*object.Proto][]waitingTime // by the function that was compiled
+	pending map[*object.Proto][]pendingTime // by the function that was compiled
 	callers map[*object.Proto]stackKey      // that such a function last had
 
-	ran    map[line][]*stackmap.Code // the marked code that was sampled at each line
+	ran    map[line][]*stackmap.Code // the instrumented code that was sampled at each line
 	deopts map[line]*deopts
 }
 
@@ -45,7 +46,7 @@ type sample struct {
 	spent time.Duration
 }
 
-type waitingTime struct {
+type pendingTime struct {
 	frame *stackmap.VirtualFrame
 	count int64
 	spent time.Duration
@@ -69,65 +70,65 @@ type deopts struct {
 func newRecord() *record {
 	return &record{
 		ids: map[call]uint32{}, byStack: map[stackKey]*sample{},
-		waiting: map[*object.Proto][]waitingTime{}, callers: map[*object.Proto]stackKey{},
+		pending: map[*object.Proto][]pendingTime{}, callers: map[*object.Proto]stackKey{},
 		ran: map[line][]*stackmap.Code{}, deopts: map[line]*deopts{},
 	}
 }
 
 // Sample implements vm.Recorder.
-func (r *record) Sample(stack []vm.Call, marked vm.MarkedLine, spent time.Duration) (more bool) {
+func (r *record) Sample(stack []vm.Call, sampled vm.MarkedLine, spent time.Duration) (more bool) {
 	switch {
 	case spent == 0:
-	case marked.Code == nil:
+	case sampled.Code == nil:
 		r.add(r.keyOf(stack), 1, spent)
 	default:
-		r.wait(marked, spent)
+		r.hold(sampled, spent)
 	}
-	for i := 0; i < len(stack) && len(r.waiting) > 0; i++ {
+	for i := 0; i < len(stack) && len(r.pending) > 0; i++ {
 		p := stack[i].Proto
 		if code := stack[i].Code; code != nil {
 			p = code.Proto
 		}
-		if !stack[i].Inlined && r.waiting[p] != nil {
+		if !stack[i].Inlined && r.pending[p] != nil {
 			r.callers[p] = r.keyOf(stack[i+1:])
-			r.release(p)
+			r.attribute(p)
 		}
 	}
-	if marked.Code != nil {
-		return r.waiting[marked.Code.Proto] != nil
+	if sampled.Code != nil {
+		return r.pending[sampled.Code.Proto] != nil
 	}
-	return spent == 0 && len(r.waiting) > 0
+	return spent == 0 && len(r.pending) > 0
 }
 
-func (r *record) wait(marked vm.MarkedLine, spent time.Duration) {
-	if at := lineAt(marked.Frame.Position); !slices.Contains(r.ran[at], marked.Code) {
-		r.ran[at] = append(r.ran[at], marked.Code)
+func (r *record) hold(sampled vm.MarkedLine, spent time.Duration) {
+	if at := lineAt(sampled.Frame.Position); !slices.Contains(r.ran[at], sampled.Code) {
+		r.ran[at] = append(r.ran[at], sampled.Code)
 	}
-	list := r.waiting[marked.Code.Proto]
-	i := slices.IndexFunc(list, func(w waitingTime) bool { return w.frame == marked.Frame })
+	list := r.pending[sampled.Code.Proto]
+	i := slices.IndexFunc(list, func(w pendingTime) bool { return w.frame == sampled.Frame })
 	if i < 0 {
-		i, list = len(list), append(list, waitingTime{frame: marked.Frame})
+		i, list = len(list), append(list, pendingTime{frame: sampled.Frame})
 	}
 	list[i].count++
 	list[i].spent += spent
-	r.waiting[marked.Code.Proto] = list
+	r.pending[sampled.Code.Proto] = list
 }
 
-// release puts the time that waits for p below its latest callers.
-func (r *record) release(p *object.Proto) {
-	for _, w := range r.waiting[p] {
+// attribute puts the pending time of p below its latest callers.
+func (r *record) attribute(p *object.Proto) {
+	for _, w := range r.pending[p] {
 		var key []byte
 		for f := w.frame; f != nil; f = f.Parent {
 			key = r.appendCall(key, call{f.Position, true, f.Parent != nil})
 		}
 		r.add(stackKey(key)+r.callers[p], w.count, w.spent)
 	}
-	delete(r.waiting, p)
+	delete(r.pending, p)
 }
 
 func (r *record) finish() {
-	for p := range r.waiting {
-		r.release(p)
+	for p := range r.pending {
+		r.attribute(p)
 	}
 }
 
@@ -159,7 +160,7 @@ func (r *record) add(stack stackKey, count int64, spent time.Duration) {
 }
 
 // stack returns the calls of s that a script's author knows of. Go functions below
-// all Lua are the host's way in, and a stack that has no Lua at all is empty.
+// all Lua frames are the host's entry frames, and a stack that has no Lua at all is empty.
 func (r *record) stack(s *sample) (stack []call) {
 	lua := 0
 	for key := []byte(s.stack); len(key) > 0; {

@@ -26,10 +26,10 @@ func runDebugged(program string, o *options) int {
 		server   dap.Server
 		launched dap.Launch
 	)
-	around := ownSetting()
-	ctx, terminate := context.WithCancel(around.ctx)
+	env := processEnvironment()
+	ctx, terminate := context.WithCancel(env.ctx)
 	defer terminate()
-	around.ctx = ctx
+	env.ctx = ctx
 	ready := make(chan struct{})
 	server.Ready = sync.OnceFunc(func() { close(ready) })
 	if o.script == 0 {
@@ -38,8 +38,8 @@ func runDebugged(program string, o *options) int {
 		}
 	}
 
-	serving, err := serve(&server, o, &around)
-	if err == nil && !arrives(serving, ready) {
+	serving, err := serve(&server, o, &env)
+	if err == nil && !awaitClient(serving, ready) {
 		if err = context.Cause(serving); err == context.Canceled {
 			return 0 // the only client has left without running anything
 		}
@@ -53,10 +53,10 @@ func runDebugged(program string, o *options) int {
 
 	status := 1
 	if err != nil {
-		o.report(around.stderr, program+": ", err)
+		o.report(env.stderr, program+": ", err)
 	} else {
-		around.prepare = func(st *tycho.State) { server.Add(filepath.Base(o.args[o.script]), host.StateOf(st), false) }
-		status = execute(program, o, around)
+		env.prepare = func(st *tycho.State) { server.Add(filepath.Base(o.args[o.script]), host.StateOf(st), false) }
+		status = execute(program, o, env)
 	}
 	if server.Exit(status) && o.dapAddress == "" {
 		return 0 // the editor that started the command takes any other for a fault of the adapter
@@ -64,8 +64,8 @@ func runDebugged(program string, o *options) int {
 	return status
 }
 
-// arrives waits for a client to be ready, which counts even if it has left again.
-func arrives(serving context.Context, ready <-chan struct{}) bool {
+// awaitClient waits for a client to be ready, which counts even if it has left again.
+func awaitClient(serving context.Context, ready <-chan struct{}) bool {
 	select {
 	case <-ready:
 	case <-serving.Done():
@@ -80,7 +80,7 @@ func arrives(serving context.Context, ready <-chan struct{}) bool {
 
 // serve starts the server, and leads the script's streams to it. The context ends, with
 // any error as its cause, once no more clients can come.
-func serve(server *dap.Server, o *options, around *setting) (context.Context, error) {
+func serve(server *dap.Server, o *options, env *environment) (context.Context, error) {
 	if o.interactive || o.version {
 		return nil, errors.New("--dap cannot go with -i or -v")
 	}
@@ -91,16 +91,16 @@ func serve(server *dap.Server, o *options, around *setting) (context.Context, er
 			return nil, fmt.Errorf("--dap cannot listen: %w", err)
 		}
 		fmt.Fprintf(os.Stderr, "waiting for a debugger on %s\n", l.Addr())
-		around.stdout = io.MultiWriter(server.Writer(false, io.Discard), os.Stdout)
-		around.stderr = io.MultiWriter(server.Writer(true, io.Discard), os.Stderr)
+		env.stdout = io.MultiWriter(server.Writer(false, io.Discard), os.Stdout)
+		env.stderr = io.MultiWriter(server.Writer(true, io.Discard), os.Stderr)
 		run = func() error { return server.Serve(l, o.dapAnyUser) }
 	} else if o.script != 0 && o.args[o.script] == "-" {
 		return nil, errors.New("--dap takes standard input, so the script cannot come from there")
 	} else {
 		// A write to a client that has vanished must fail, and not end the process.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		around.stdin = strings.NewReader("")
-		around.stdout, around.stderr = server.Writer(false, os.Stderr), server.Writer(true, os.Stderr)
+		env.stdin = strings.NewReader("")
+		env.stdout, env.stderr = server.Writer(false, os.Stderr), server.Writer(true, os.Stderr)
 		run = func() error { return server.ServeStreams(os.Stdin, os.Stdout) }
 	}
 	serving, done := context.WithCancelCause(context.Background())

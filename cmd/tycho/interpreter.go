@@ -39,10 +39,10 @@ var (
 
 const allGrants = tycho.GrantFiles | tycho.GrantProcesses | tycho.GrantEnvironment | tycho.GrantDebug | tycho.GrantBinaryChunks
 
-func newInterpreter(o *options, around setting, engine *tycho.Engine) (*interpreter, error) {
-	in := &interpreter{options: o, engine: engine, deadline: around.ctx, release: func() {}}
+func newInterpreter(o *options, env environment, engine *tycho.Engine) (*interpreter, error) {
+	in := &interpreter{options: o, engine: engine, deadline: env.ctx, release: func() {}}
 	cfg := tycho.Config{
-		Stdin: around.stdin, Stdout: around.stdout, Stderr: around.stderr,
+		Stdin: env.stdin, Stdout: env.stdout, Stderr: env.stderr,
 		Limits: api.Limits{Memory: o.memory, Steps: o.steps}, Compat51: o.compat51,
 	}
 	if !o.sandbox {
@@ -112,7 +112,7 @@ func (in *interpreter) runProgram(prog *tycho.Program, args ...any) (results []a
 }
 
 func (in *interpreter) runSource(name string, src []byte, args ...any) error {
-	in.remember(name, src)
+	in.keepSource(name, src)
 	prog, err := in.engine.Compile(name, src)
 	if err == nil {
 		_, err = in.runProgram(prog, args...)
@@ -165,7 +165,7 @@ func (in *interpreter) runAll() error {
 	}
 	switch {
 	case in.interactive:
-		return in.converse()
+		return in.runREPL()
 	case in.script == 0 && !in.version && !in.executes():
 		return in.runStdin()
 	}

@@ -52,11 +52,11 @@ func run(args []string) int {
 	if o.version {
 		fmt.Println(banner())
 	}
-	return execute(program, o, ownSetting())
+	return execute(program, o, processEnvironment())
 }
 
-// A setting is what surrounds a run.
-type setting struct {
+// An environment is the context and the standard streams of a run.
+type environment struct {
 	ctx            context.Context
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -64,31 +64,31 @@ type setting struct {
 	prepare func(*tycho.State)
 }
 
-func ownSetting() setting {
-	return setting{context.Background(), os.Stdin, os.Stdout, os.Stderr, func(*tycho.State) {}}
+func processEnvironment() environment {
+	return environment{context.Background(), os.Stdin, os.Stdout, os.Stderr, func(*tycho.State) {}}
 }
 
 // execute runs what o asks for, and returns the exit status.
-func execute(program string, o *options, around setting) int {
+func execute(program string, o *options, env environment) int {
 	o.debug.Output, o.debug.Verify = os.Stderr, os.Getenv("TYCHO_VERIFY") == "1"
-	in, err := newInterpreter(o, around, backstage.NewEngine(tycho.Options{JIT: jit.Options{Mode: o.jit}}, o.debug))
+	in, err := newInterpreter(o, env, backstage.NewEngine(tycho.Options{JIT: jit.Options{Mode: o.jit}}, o.debug))
 	if err != nil {
-		o.report(around.stderr, program+": ", err)
+		o.report(env.stderr, program+": ", err)
 		return 1
 	}
 	endProfile, err := in.startProfile()
 	if err != nil {
-		o.report(around.stderr, program+": ", err)
+		o.report(env.stderr, program+": ", err)
 		return 1
 	}
-	around.prepare(in.state)
+	env.prepare(in.state)
 
 	status, closing := 0, true
 	finish := func(err error) {
 		if exit, ok := errors.AsType[*api.Exit](err); ok {
 			status, closing = exit.Status, false
 		} else if err != nil {
-			o.report(around.stderr, program+": ", err)
+			o.report(env.stderr, program+": ", err)
 			status = 1
 		}
 	}

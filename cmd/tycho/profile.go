@@ -39,9 +39,9 @@ func (in *interpreter) startProfile() (finish func() error, err error) {
 	}, nil
 }
 
-// remember keeps the source of a chunk for --explain. Several -e share a name, and
+// keepSource keeps the source of a chunk for --explain. Several -e share a name, and
 // then none is quoted.
-func (in *interpreter) remember(name string, src []byte) {
+func (in *interpreter) keepSource(name string, src []byte) {
 	if _, taken := in.sources[name]; taken {
 		in.sources[name] = nil
 	} else if in.explain {

@@ -20,11 +20,11 @@ import (
 type console interface {
 	// readLine returns io.EOF at the end, and liner.ErrPromptAborted for Ctrl-C.
 	readLine(prompt string) (string, error)
-	remember(entry string)
+	addHistory(entry string)
 }
 
-// converse is the REPL. It ends with its input, os.exit or --timeout.
-func (in *interpreter) converse() error {
+// runREPL is the REPL. It ends with its input, os.exit or --timeout.
+func (in *interpreter) runREPL() error {
 	var c console = in.piped
 	if in.piped == nil {
 		t := openTerminal()
@@ -58,7 +58,7 @@ func (in *interpreter) readEntry(c console) (*tycho.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { c.remember(entry) }()
+	defer func() { c.addHistory(entry) }()
 	if rest, ok := strings.CutPrefix(entry, "="); ok {
 		entry = "return " + rest
 	}
@@ -136,7 +136,7 @@ func (l *lineReader) readLine(prompt string) (string, error) {
 	return strings.TrimSuffix(line, "\n"), nil
 }
 
-func (l *lineReader) remember(string) {}
+func (l *lineReader) addHistory(string) {}
 
 // A terminal is a console with line editing and history.
 type terminal struct {
@@ -185,7 +185,7 @@ func (t *terminal) readLine(prompt string) (string, error) {
 }
 
 // The editor works on single lines, so each is an item of the history.
-func (t *terminal) remember(entry string) {
+func (t *terminal) addHistory(entry string) {
 	for line := range strings.SplitSeq(entry, "\n") {
 		if strings.TrimSpace(line) != "" {
 			t.editor.AppendHistory(line)

@@ -5,6 +5,6 @@ package crossing
 //lint:file-ignore U1000 The assembly uses this name.
 
 // directCall has the assembly call Visit by Go's internal register convention,
-// which saves two calls, or about 3 ns of each visit. Go may change that convention,
-// so releases that it was not tested with go through visit.
+// which saves two calls, or about 3 ns of each runtime call. Go may change that
+// convention, so releases that it was not tested with go through runtimeCall.
 const directCall = true

@@ -5,7 +5,7 @@ import "github.com/tycho-lua/tycho/internal/abi"
 // Supported says whether Run can enter machine code on this CPU.
 const Supported = true
 
-// Run calls Visit and resumes machine code, in turns, until Visit sets ctx.Resume
-// to ResumeHost. Its argument keeps ctx alive; the caller must keep the code and
-// the Lua stack alive.
+// Run is the trampoline. It calls Visit and resumes machine code, in turns, until Visit
+// sets ctx.Resume to ResumeHost. Its argument keeps ctx alive; the caller must keep the
+// code and the Lua stack alive.
 func Run(ctx *abi.Context)

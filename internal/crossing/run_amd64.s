@@ -24,7 +24,7 @@ TEXT ·Run(SB), 0, $8-8
 	CALL	CX
 #else
 	MOVQ	R15, 0(SP)
-	CALL	·visit(SB)
+	CALL	·runtimeCall(SB)
 #endif
 	MOVQ	ctx+0(FP), R15
 	CMPQ	const_offsetResume(R15), $const_resumeHost

@@ -23,7 +23,7 @@ continuation:
 	CALL	(R16)
 #else
 	MOVD	R26, 8(RSP)
-	CALL	·visit(SB)
+	CALL	·runtimeCall(SB)
 #endif
 	MOVD	ctx+0(FP), R26
 	MOVD	const_offsetResume(R26), R16

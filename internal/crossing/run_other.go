@@ -7,5 +7,5 @@ import "github.com/tycho-lua/tycho/internal/abi"
 // Supported says whether Run can enter machine code on this CPU.
 const Supported = false
 
-// Run calls Visit once. With no machine code to resume, that visit does all the work.
-func Run(ctx *abi.Context) { visit(ctx) }
+// Run calls Visit once. With no machine code to resume, that call does all the work.
+func Run(ctx *abi.Context) { runtimeCall(ctx) }

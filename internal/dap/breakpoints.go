@@ -32,16 +32,16 @@ func (c *session) setBreakpoints(args protocol.SetBreakpointsArguments) (protoco
 			args.Breakpoints = append(args.Breakpoints, protocol.SourceBreakpoint{Line: line})
 		}
 	}
-	file, place := path.identity(), placer(path)
+	file, resolve := path.identity(), lineResolver(path)
 	// Chunks are looked for under the root, so none will have a path of the other kind.
-	if c.attached && !path.isNative() && c.orders.files.root.isNative() {
-		place = func(int) (int, error) { return 0, errOtherSystem }
+	if c.attached && !path.isNative() && c.settings.files.root.isNative() {
+		resolve = func(int) (int, error) { return 0, errOtherSystem }
 	}
 	set, results := debugger.Breakpoints{}, []protocol.Breakpoint{}
 	for _, b := range args.Breakpoints {
 		line, err := b.Line+c.lineOffset(), errNoLine
 		if line > 0 {
-			line, err = place(line)
+			line, err = resolve(line)
 		}
 		condition := strings.TrimSpace(b.Condition)
 		if err == nil {
@@ -60,19 +60,19 @@ func (c *session) setBreakpoints(args protocol.SetBreakpointsArguments) (protoco
 		set[line] = condition
 		results = append(results, protocol.Breakpoint{Id: c.newID(), Verified: true, Line: line - c.lineOffset()})
 	}
-	o := &c.orders
-	o.change(func() {
-		if o.breakpoints == nil {
-			o.breakpoints = map[string]debugger.Breakpoints{}
+	settings := &c.settings
+	settings.change(func() {
+		if settings.breakpoints == nil {
+			settings.breakpoints = map[string]debugger.Breakpoints{}
 		}
-		o.breakpoints[file] = set
+		settings.breakpoints[file] = set
 	}, func(d *debugger.Debugger) { d.SetBreakpoints(file, set) })
 	return &protocol.SetBreakpointsResponse{Body: protocol.SetBreakpointsResponseBody{Breakpoints: results}}, nil
 }
 
-// placer returns a function that moves a line to the next that has code in the file.
-// Without the file, it takes the client's word.
-func placer(path filePath) func(line int) (int, error) {
+// lineResolver returns a function that moves a line to the next that has code in the file.
+// Without the file, it accepts any line.
+func lineResolver(path filePath) func(line int) (int, error) {
 	var text []byte
 	name := path.String()
 	if path.isNative() {

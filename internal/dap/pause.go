@@ -39,8 +39,8 @@ type pause struct {
 
 var errNotStopped = errors.New("the script is not stopped")
 
-// offer is the handler of a State's debugger.
-func (c *session) offer(t *target, stop *debugger.Stop) vm.Step {
+// handleStop is the handler of a State's debugger.
+func (c *session) handleStop(t *target, stop *debugger.Stop) vm.Step {
 	if stop.Context.Err() != nil {
 		return vm.Continue // the script is about to end
 	}
@@ -90,12 +90,12 @@ func (c *session) inPause(answer func(*pause) (protocol.ResponseMessage, error))
 }
 
 func (c *session) beginPause(p *pause) {
-	if c.paused = p; !c.orders.wants(p.Stop) {
+	if c.paused = p; !c.settings.wants(p.Stop) {
 		c.resume(vm.AsBefore)
-		c.orders.repeatPause()
+		c.settings.repeatPause()
 		return
 	}
-	c.orders.setPause(false)
+	c.settings.setPause(false)
 	body := protocol.StoppedEventBody{ThreadId: scriptThread, AllThreadsStopped: true}
 	body.Reason = [...]string{debugger.Breakpoint: "breakpoint", debugger.Step: "step", debugger.Pause: "pause", debugger.Error: "exception"}[p.Reason]
 	if c.atEntry && p.Reason == debugger.Pause {
@@ -103,7 +103,7 @@ func (c *session) beginPause(p *pause) {
 	}
 	if c.atEntry = false; p.Err != nil {
 		if body.Text = p.Err.Error(); p.Reason == debugger.Breakpoint {
-			c.say("The condition of the breakpoint failed: " + body.Text)
+			c.logConsole("The condition of the breakpoint failed: " + body.Text)
 		}
 	}
 	c.event("stopped", &protocol.StoppedEvent{Body: body})
@@ -235,7 +235,7 @@ func (p *pause) stackTrace(args protocol.StackTraceArguments) (protocol.Response
 		frame := protocol.StackFrame{Id: id, Name: f.Name}
 		if f.Proto.IsBuiltin {
 			frame.PresentationHint = "subtle"
-		} else if path, isFile := c.orders.files.path(f.Proto.Source.Source); !isFile || f.Line() < 0 {
+		} else if path, isFile := c.settings.files.path(f.Proto.Source.Source); !isFile || f.Line() < 0 {
 			frame.Name += fmt.Sprintf(" (%s:%d)", bytecode.ShortSource(f.Proto.Source.Source), f.Line())
 		} else {
 			frame.Source, frame.Line = &protocol.Source{Name: path.base(), Path: c.formatSourcePath(path)}, f.Line()-c.lineOffset()

@@ -2,9 +2,9 @@
 // and for the command.
 //
 // Each connection has a session, whose one goroutine answers the requests in their
-// order. A script that stops offers itself to that goroutine, and then does the work
-// of the requests on its own until it is told to go on. A session takes one stop at
-// a time, so to its client all States are one thread.
+// order. A script that stops sends a pause to that goroutine, and then does the work
+// of the requests on its own goroutine until it is told to go on. A session takes one
+// stop at a time, so to its client all States are one thread.
 package dap
 
 import (
@@ -26,19 +26,19 @@ type Server struct {
 	// Launch, if set, checks what a client asks to run. It is not called again once a
 	// Program has started.
 	Launch func(Launch) (*Program, error)
-	// Ready, if set, hears of each client that has set its breakpoints, after the Start of
+	// Ready, if set, is called for each client that has set its breakpoints, after the Start of
 	// its Program. Unlike Wait it does not miss one that leaves at once.
 	Ready func()
 
-	mu       sync.Mutex
-	targets  map[*target]bool
-	client   *session // the one that has attached or launched
-	ready    bool     // it has sent its configuration
-	program  *Program // once it has started
-	exited   bool
-	exitCode int
-	known    bool          // a client has been told that it has exited, or has ended it
-	changed  chan struct{} // closed when client, ready or exited changes
+	mu           sync.Mutex
+	targets      map[*target]bool
+	client       *session // the one that has attached or launched
+	ready        bool     // it has sent its configuration
+	program      *Program // once it has started
+	exited       bool
+	exitCode     int
+	exitReported bool          // a client has been told that it has exited, or has ended it
+	changed      chan struct{} // closed when client, ready or exited changes
 }
 
 // Launch is the arguments of a launch request.
@@ -73,13 +73,13 @@ func (s *Server) Add(name string, state *host.State, echo bool) (remove func()) 
 		s.targets = map[*target]bool{}
 	}
 	if s.targets[t] = true; s.client != nil {
-		s.client.orders.add(t)
+		s.client.settings.add(t)
 	}
 	return sync.OnceFunc(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if delete(s.targets, t); s.client != nil {
-			s.client.orders.remove(t)
+			s.client.settings.remove(t)
 		}
 		close(t.removed)
 	})
@@ -90,10 +90,10 @@ func (s *Server) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change()
-	s.announce()
+	s.notify()
 }
 
-func (s *Server) announce() {
+func (s *Server) notify() {
 	if s.changed != nil {
 		close(s.changed)
 		s.changed = nil
@@ -124,15 +124,19 @@ func (s *Server) await(ctx context.Context, done func() bool) error {
 // Wait waits for a client to have attached and set its breakpoints.
 func (s *Server) Wait(ctx context.Context) error { return s.await(ctx, func() bool { return s.ready }) }
 
-// How long a client has to take its leave: when another wants its place or the listener
-// closes, and once the program has exited.
-const handover, farewell = time.Second, 5 * time.Second
+const (
+	// takeoverTimeout is how long a client has to disconnect when another wants its place,
+	// or the listener closes.
+	takeoverTimeout = time.Second
+	// disconnectTimeout is how long it has once the program has exited, or it is refused.
+	disconnectTimeout = 5 * time.Second
+)
 
-var errTaken = errors.New("another client is attached")
+var errClientAttached = errors.New("another client is attached")
 
-// admit makes c the client.
-func (s *Server) admit(c *session) error {
-	ctx, cancel := context.WithTimeout(c.ctx, handover)
+// setClient makes c the client.
+func (s *Server) setClient(c *session) error {
+	ctx, cancel := context.WithTimeout(c.ctx, takeoverTimeout)
 	defer cancel()
 	if s.await(ctx, func() bool {
 		if s.client != nil {
@@ -140,21 +144,21 @@ func (s *Server) admit(c *session) error {
 		}
 		s.client = c
 		for t := range s.targets {
-			c.orders.add(t)
+			c.settings.add(t)
 		}
 		return true
 	}) != nil {
-		return errTaken
+		return errClientAttached
 	}
 	return nil
 }
 
-// dismiss undoes admit, if that has succeeded.
-func (s *Server) dismiss(c *session) {
+// dropClient undoes setClient, if that has succeeded.
+func (s *Server) dropClient(c *session) {
 	s.update(func() {
 		if s.client == c {
 			for t := range s.targets {
-				c.orders.remove(t)
+				c.settings.remove(t)
 			}
 			s.client, s.ready = nil, false
 		}
@@ -163,12 +167,12 @@ func (s *Server) dismiss(c *session) {
 
 // Exit tells the client that the program has ended, and waits a while for it to leave.
 // It reports whether a client knows of the end.
-func (s *Server) Exit(code int) (known bool) {
+func (s *Server) Exit(code int) (exitReported bool) {
 	s.update(func() { s.exited, s.exitCode = true, code })
-	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	ctx, cancel := context.WithTimeout(context.Background(), disconnectTimeout)
 	defer cancel()
-	_ = s.await(ctx, func() bool { known = s.known; return s.client == nil })
-	return known
+	_ = s.await(ctx, func() bool { exitReported = s.exitReported; return s.client == nil })
+	return exitReported
 }
 
 // Writer returns a writer for the program's standard output or error. It writes to the
@@ -233,11 +237,11 @@ func (s *Server) Serve(l net.Listener, anyUser bool) error {
 			}
 			if c.refusal != nil {
 				// The protocol lets a server speak only after a request, so wait a while for one.
-				_ = conn.SetReadDeadline(time.Now().Add(farewell))
+				_ = conn.SetReadDeadline(time.Now().Add(disconnectTimeout))
 			}
 			defer context.AfterFunc(ctx, func() {
-				_ = conn.SetReadDeadline(time.Now()) // which leaves the session its last word
-				time.AfterFunc(handover, func() { conn.Close() })
+				_ = conn.SetReadDeadline(time.Now()) // the session can still write its last events
+				time.AfterFunc(takeoverTimeout, func() { conn.Close() })
 			})()
 			_ = c.serve(conn) // the client has been told of its fault
 		})

@@ -15,22 +15,22 @@ import (
 
 // A session is the conversation with one client.
 type session struct {
-	wire
-	server *Server
-	orders orders
-	stops  chan *pause
+	transport
+	server   *Server
+	settings stopSettings
+	stops    chan *pause
 	// refusal, if set, is the answer to the first request, which ends the session.
 	refusal error
 
 	// The rest belongs to the goroutine of serve.
-	client                        protocol.InitializeRequestArguments
-	initialized, configured, left bool
-	attached                      bool     // or launched
-	program                       *Program // if this client launched it
-	started, atEntry, terminated  bool
-	paused                        *pause
-	lastID                        int
-	threadIDs                     map[uintptr]int // of the coroutines at the last stop that listed them
+	client                                protocol.InitializeRequestArguments
+	initialized, configured, disconnected bool
+	attached                              bool     // or launched
+	program                               *Program // if this client launched it
+	started, atEntry, terminated          bool
+	paused                                *pause
+	lastID                                int
+	threadIDs                             map[uintptr]int // of the coroutines at the last stop that listed them
 	// next is what must follow the response that is being made.
 	next func()
 }
@@ -38,8 +38,8 @@ type session struct {
 func newSession(s *Server, w io.Writer) *session {
 	c := &session{server: s, stops: make(chan *pause), lastID: scriptThread}
 	c.w, c.partial, c.pending = w, map[string]string{}, map[*request]bool{}
-	c.ctx, c.hangUp = context.WithCancel(context.Background())
-	c.orders.session = c
+	c.ctx, c.closeConn = context.WithCancel(context.Background())
+	c.settings.session = c
 	return c
 }
 
@@ -59,7 +59,7 @@ func (c *session) serve(r io.Reader) error {
 			close(exited)
 		}
 	}()
-	for exit := exited; !c.left; {
+	for exit := exited; !c.disconnected; {
 		var (
 			stops                    chan *pause
 			over, scriptEnd, removed <-chan struct{}
@@ -86,9 +86,9 @@ func (c *session) serve(r io.Reader) error {
 			c.abandonPause()
 		case <-over:
 			exit = nil
-			c.server.update(func() { c.server.known = true })
+			c.server.update(func() { c.server.exitReported = true })
 			c.event("exited", &protocol.ExitedEvent{Body: protocol.ExitedEventBody{ExitCode: c.server.exitCode}})
-			c.sayTerminated()
+			c.sendTerminated()
 		case <-c.ctx.Done():
 			return nil
 		}
@@ -100,14 +100,14 @@ func (c *session) serve(r io.Reader) error {
 func (c *session) endOfInput(err error) error {
 	if c.initialized { // before that, the protocol allows no event
 		if err != nil {
-			c.say("Tycho ends this connection: " + err.Error())
+			c.logConsole("Tycho ends this connection: " + err.Error())
 		}
-		c.sayTerminated()
+		c.sendTerminated()
 	}
 	return err
 }
 
-func (c *session) sayTerminated() {
+func (c *session) sendTerminated() {
 	if !c.terminated {
 		c.terminated = true
 		c.event("terminated", &protocol.TerminatedEvent{})
@@ -116,8 +116,8 @@ func (c *session) sayTerminated() {
 
 // end lets the scripts run on without the client.
 func (c *session) end() {
-	c.hangUp()
-	c.server.dismiss(c)
+	c.closeConn()
+	c.server.dropClient(c)
 	if c.paused != nil {
 		c.resume(vm.Continue)
 	}
@@ -134,11 +134,11 @@ func (c *session) answer(req *request) {
 
 func (c *session) handle(req *request) (protocol.ResponseMessage, error) {
 	if c.refusal != nil {
-		c.left = true
+		c.disconnected = true
 		return nil, c.refusal
 	}
-	if _, unknown := errors.AsType[*protocol.DecodeProtocolMessageFieldError](req.fault); req.fault != nil && !unknown {
-		return nil, fmt.Errorf("bad arguments to %s: %w", req.Command, req.fault)
+	if _, unknown := errors.AsType[*protocol.DecodeProtocolMessageFieldError](req.decodeErr); req.decodeErr != nil && !unknown {
+		return nil, fmt.Errorf("bad arguments to %s: %w", req.Command, req.decodeErr)
 	}
 	if m, ok := req.message.(*protocol.InitializeRequest); ok {
 		return c.initialize(m.Arguments)
@@ -158,15 +158,15 @@ func (c *session) handle(req *request) (protocol.ResponseMessage, error) {
 	case *protocol.TerminateRequest:
 		return &protocol.TerminateResponse{}, c.terminate()
 	case *protocol.CancelRequest:
-		return &protocol.CancelResponse{}, nil // the wire has done it
+		return &protocol.CancelResponse{}, nil // the transport has done it
 
 	case *protocol.SetBreakpointsRequest:
 		return c.setBreakpoints(m.Arguments)
 	case *protocol.SetExceptionBreakpointsRequest:
-		return &protocol.SetExceptionBreakpointsResponse{}, c.orders.setErrors(m.Arguments.Filters)
+		return &protocol.SetExceptionBreakpointsResponse{}, c.settings.setErrors(m.Arguments.Filters)
 	case *protocol.PauseRequest:
 		if c.paused == nil {
-			c.orders.setPause(true)
+			c.settings.setPause(true)
 		}
 		return &protocol.PauseResponse{}, nil
 	case *protocol.ContinueRequest:
@@ -237,8 +237,8 @@ func (c *session) join(name, cwd string, debugs bool) error {
 	if err != nil {
 		return err
 	}
-	c.orders.aim(name, root, debugs)
-	return c.server.admit(c)
+	c.settings.selectTargets(name, root, debugs)
+	return c.server.setClient(c)
 }
 
 func (c *session) attach(raw json.RawMessage) error {
@@ -257,8 +257,8 @@ func (c *session) attach(raw json.RawMessage) error {
 		return err
 	}
 	c.accept(args.StopOnEntry)
-	if args.State != "" && c.orders.idle() {
-		c.say(fmt.Sprintf("No State is called %q yet.", args.State))
+	if args.State != "" && c.settings.idle() {
+		c.logConsole(fmt.Sprintf("No State is called %q yet.", args.State))
 	}
 	return nil
 }
@@ -297,7 +297,7 @@ func (c *session) launch(raw json.RawMessage) error {
 		program, err = c.server.Launch(args)
 	}
 	if err != nil {
-		c.server.dismiss(c)
+		c.server.dropClient(c)
 		return err
 	}
 	c.program = program
@@ -308,7 +308,7 @@ func (c *session) launch(raw json.RawMessage) error {
 // accept completes a launch or an attach.
 func (c *session) accept(stopOnEntry bool) {
 	c.attached, c.atEntry, c.next = true, stopOnEntry, c.begin
-	c.orders.setPause(stopOnEntry)
+	c.settings.setPause(stopOnEntry)
 }
 
 // begin follows launch or attach and configurationDone, which come in either order.
@@ -330,13 +330,13 @@ func (c *session) terminate() error {
 	switch {
 	case program != nil && c.attached:
 		c.next = func() {
-			c.server.update(func() { c.server.known = true })
-			if program.Terminate(); c.paused != nil && !c.left {
+			c.server.update(func() { c.server.exitReported = true })
+			if program.Terminate(); c.paused != nil && !c.disconnected {
 				c.abandonPause()
 			}
 		}
 	case c.program != nil:
-		c.program, c.next = nil, c.sayTerminated // it will never start
+		c.program, c.next = nil, c.sendTerminated // it will never start
 	default:
 		return errors.New("there is no launched program to terminate")
 	}
@@ -356,12 +356,12 @@ func (c *session) disconnect(raw []byte) error {
 	if asked := m.Arguments.Terminate; asked == nil && c.program != nil || asked != nil && *asked {
 		_ = c.terminate() // the State of a host is not the client's to end
 	}
-	c.left = true
+	c.disconnected = true
 	return nil
 }
 
-// say shows a line in the client's console.
-func (c *session) say(line string) {
+// logConsole shows a line in the client's console.
+func (c *session) logConsole(line string) {
 	c.event("output", &protocol.OutputEvent{Body: protocol.OutputEventBody{Category: "console", Output: line + "\n"}})
 }
 

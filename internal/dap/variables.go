@@ -100,8 +100,8 @@ func (p *pause) list(reference int) (c *container, list []debugger.Variable, mor
 }
 
 // show returns v without a name.
-func (p *pause) show(f *debugger.Frame, v host.Value, room int) (shown protocol.Variable) {
-	d, err := p.Describe(v, room)
+func (p *pause) show(f *debugger.Frame, v host.Value, maxLength int) (shown protocol.Variable) {
+	d, err := p.Describe(v, maxLength)
 	if shown.Value = d.Text; err != nil {
 		shown.Value = "(" + err.Error() + ")"
 	}
@@ -188,13 +188,13 @@ func (p *pause) evaluate(ctx context.Context, args protocol.EvaluateArguments) (
 	if err != nil {
 		return nil, err
 	}
-	room := evaluatedString
+	maxLength := evaluatedString
 	if args.Context == "clipboard" {
-		room = math.MaxInt
+		maxLength = math.MaxInt
 	}
 	r, texts := &protocol.EvaluateResponse{}, []string{}
 	for _, value := range page(values, 0, pageSize) {
-		v := p.show(f, value, room)
+		v := p.show(f, value, maxLength)
 		if texts = append(texts, v.Value); len(values) == 1 {
 			r.Body.Type, r.Body.VariablesReference = v.Type, v.VariablesReference
 		}

@@ -1,6 +1,9 @@
-// Package debugger is the debugger behind package api and the DAP server. Package vm
-// finds where to halt. This one keeps the breakpoints, decides whether a halt is a
-// stop, and opens the stopped State to a handler.
+// Package debugger is the debugger behind package api and the DAP server.
+//
+// Package vm reports each place at which the debugger may want to stop, as a vm.Halt.
+// This package keeps the breakpoints, tests their conditions, and calls the client's
+// handler for the halts that are real stops. The handler runs on the script's goroutine,
+// with a re-entry token that lets it use the State while the script holds the lock.
 package debugger
 
 import (
@@ -24,7 +27,7 @@ type Client struct {
 	// Source returns the name that breakpoints have for a chunk, or "".
 	Source func(chunk string) string
 	Stop   func(*Stop) vm.Step
-	// Output, if set, hears of what the script writes. It must keep no view of text.
+	// Output, if set, gets a copy of what the script writes. It must keep no view of text.
 	Output func(text string, stderr bool)
 }
 
@@ -32,7 +35,7 @@ type Client struct {
 type Debugger struct {
 	state  *host.State
 	client Client
-	link   vm.Debugger
+	hooks  vm.Debugger
 
 	mu          sync.Mutex
 	breakpoints map[string]Breakpoints // by source
@@ -55,14 +58,14 @@ type condition struct {
 // Attach gives s a Debugger, in place of any other. If s is closed that never stops.
 func Attach(s *host.State, c Client) *Debugger {
 	d := &Debugger{state: s, client: c, breakpoints: map[string]Breakpoints{}}
-	d.link = vm.Debugger{Orders: d.orders, Stop: d.halt, Echo: c.Output}
+	d.hooks = vm.Debugger{Orders: d.settings, Stop: d.onHalt, Echo: c.Output}
 	if s := s.Debuggee(); s != nil {
-		s.AttachDebugger(&d.link)
+		s.AttachDebugger(&d.hooks)
 	}
 	return d
 }
 
-// change changes the orders.
+// change applies a change of settings, and has the State fetch them at its next safepoint.
 func (d *Debugger) change(apply func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -76,7 +79,7 @@ func (d *Debugger) change(apply func()) {
 func (d *Debugger) Detach() {
 	d.change(func() { d.detached = true })
 	if s := d.state.Debuggee(); s != nil {
-		s.DetachDebugger(&d.link)
+		s.DetachDebugger(&d.hooks)
 	}
 }
 
@@ -106,15 +109,15 @@ func (d *Debugger) SetPause(on bool) { d.change(func() { d.pause = on }) }
 // StopOnErrors says at which errors to stop.
 func (d *Debugger) StopOnErrors(which vm.ErrorStops) { d.change(func() { d.errors = which }) }
 
-func (d *Debugger) orders() vm.Orders {
+func (d *Debugger) settings() vm.Orders {
 	d.conditions = nil
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	orders := vm.Orders{Pause: d.pause, Errors: d.errors}
+	settings := vm.Orders{Pause: d.pause, Errors: d.errors}
 	if maps.DeleteFunc(d.breakpoints, func(_ string, b Breakpoints) bool { return len(b) == 0 }); len(d.breakpoints) > 0 {
-		orders.Lines = d.lines
+		settings.Lines = d.lines
 	}
-	return orders
+	return settings
 }
 
 func (d *Debugger) lines(chunk string) []int {
@@ -124,8 +127,8 @@ func (d *Debugger) lines(chunk string) []int {
 	return slices.Collect(maps.Keys(d.breakpoints[source]))
 }
 
-// halt stops, unless the reason for that has gone or a condition does not hold.
-func (d *Debugger) halt(why vm.Halt) vm.Step {
+// onHalt stops, unless the reason for that has gone or a condition does not hold.
+func (d *Debugger) onHalt(why vm.Halt) vm.Step {
 	s := d.state
 	top, _ := s.FrameAt(s.Thread(), 0)
 	at, source := stackmap.Position{Proto: top.Proto, PC: top.PC}, ""
@@ -137,11 +140,12 @@ func (d *Debugger) halt(why vm.Halt) vm.Step {
 	test, breaks := d.breakpoints[source][at.Line()]
 	pause, detached := d.pause, d.detached
 	d.mu.Unlock()
+	// The settings may have changed since the VM fetched them, so each reason is checked again.
 	if detached {
 		return vm.Continue
 	}
 	if breaks = breaks && why.Breakpoint; breaks && test != "" {
-		breaks, stop.Err = d.holds(stop, condition{at, test})
+		breaks, stop.Err = d.evalCondition(stop, condition{at, test})
 	}
 	switch {
 	case why.Failed:
@@ -161,8 +165,8 @@ func (d *Debugger) halt(why vm.Halt) vm.Step {
 	return stop.serve(why, d.client.Stop)
 }
 
-// holds tests a condition. One that fails counts as true, unless the script is ending anyway.
-func (d *Debugger) holds(stop *Stop, c condition) (holds bool, err error) {
+// evalCondition tests a condition. One that fails counts as true, unless the script is ending anyway.
+func (d *Debugger) evalCondition(stop *Stop, c condition) (holds bool, err error) {
 	f := &Frame{Position: c.at, stop: stop, thread: stop.thread}
 	code := d.conditions[c]
 	if code == nil {
@@ -174,25 +178,25 @@ func (d *Debugger) holds(stop *Stop, c condition) (holds bool, err error) {
 		}
 		d.conditions[c] = code
 	}
-	if err = stop.within(stop.Context, func() { holds = vm.First(f.run(code)).Truthy() }); err != nil {
+	if err = stop.protected(stop.Context, func() { holds = vm.First(f.run(code)).Truthy() }); err != nil {
 		return stop.Context.Err() == nil, err
 	}
 	return holds, nil
 }
 
-// serve lends the State to a handler.
+// serve calls a handler, which may re-enter the State until it returns.
 func (stop *Stop) serve(why vm.Halt, handler func(*Stop) vm.Step) (step vm.Step) {
 	s := stop.state
 	// What is shown in a stop stays to be seen after the script's deadline.
-	stop.lasting = context.WithoutCancel(stop.Context)
-	s.Aside(stop.lasting, func() {
+	stop.inspectCtx = context.WithoutCancel(stop.Context)
+	s.Aside(stop.inspectCtx, func() {
 		if why.Failed {
 			stop.Err = stop.describeError(why.Error, why.Cause)
 		}
-		loan := s.Lend()
+		token := s.Lend()
 		defer func() {
 			stop.ended.Store(true)
-			s.Reclaim(loan)
+			s.Reclaim(token)
 			s.Drop(stop.handles)
 		}()
 		step = handler(stop)

@@ -39,22 +39,23 @@ type Stop struct {
 	// Context is that of the script.
 	Context context.Context
 
-	state   *host.State
-	thread  *object.Thread
-	lasting context.Context
-	handles []*host.Handle
-	ended   atomic.Bool
+	state  *host.State
+	thread *object.Thread
+	// inspectCtx is Context without its deadline, for reads that run no Lua.
+	inspectCtx context.Context
+	handles    []*host.Handle
+	ended      atomic.Bool
 	// busy refuses a Go function that an evaluation has called, which sees other levels.
 	busy atomic.Bool
 }
 
-// within runs body, which may call Lua and raise errors, inside the gate.
-func (stop *Stop) within(ctx context.Context, body func()) (err error) {
+// protected runs body, which may call Lua and raise errors, while the State is locked.
+func (stop *Stop) protected(ctx context.Context, body func()) (err error) {
 	stop.state.Aside(ctx, func() { err = stop.state.Within(ctx, body) })
 	return err
 }
 
-// do is within for the handler.
+// do is protected for the handler, which does not hold the lock.
 func (stop *Stop) do(ctx context.Context, body func(s *host.State)) error {
 	if stop.ended.Load() {
 		return errEnded
@@ -64,22 +65,22 @@ func (stop *Stop) do(ctx context.Context, body func(s *host.State)) error {
 	}
 	defer stop.busy.Store(false)
 	s := stop.state
-	pass, _, err := s.Borrow()
+	token, _, err := s.Borrow()
 	if err != nil {
 		return err
 	}
-	err = stop.within(ctx, func() {
+	err = stop.protected(ctx, func() {
 		body(s)
 		s.FlushStdout()
 	})
 	if !s.Closed() {
-		s.Release(pass)
+		s.Release(token)
 	}
 	return err
 }
 
 // look is do for what runs no Lua.
-func (stop *Stop) look(body func(s *host.State)) error { return stop.do(stop.lasting, body) }
+func (stop *Stop) look(body func(s *host.State)) error { return stop.do(stop.inspectCtx, body) }
 
 // export returns v with a handle that lasts as long as the stop.
 func (stop *Stop) export(v object.Value) host.Value { return stop.keep(stop.state.Export(v)) }

@@ -23,17 +23,17 @@ var (
 	errBuiltinArgument = errors.New("cannot change an argument of a C function")
 )
 
-// A place is where a frame has one of its numbered values.
-type place struct {
-	kind  placeKind
+// A location is where a frame has one of its numbered values.
+type location struct {
+	kind  locationKind
 	index int
 	name  string
 }
 
-type placeKind uint8
+type locationKind uint8
 
 const (
-	nowhere placeKind = iota
+	nowhere locationKind = iota
 	inVariable
 	inTemporary
 	inVarArg
@@ -94,36 +94,36 @@ func (f *Frame) ownValues() int {
 	return len(visible) + max(f.temporariesEnd()-free, 0)
 }
 
-func (s *State) locate(t *object.Thread, f *Frame, n int) place {
+func (s *State) locate(t *object.Thread, f *Frame, n int) location {
 	temporary := "(temporary)"
 	switch {
 	case n == 0:
-		return place{}
+		return location{}
 	case n < 0:
 		if _, ok := f.VarArg(-(n + 1)); ok && !f.Proto.IsBuiltin {
-			return place{inVarArg, -(n + 1), "(vararg)"}
+			return location{inVarArg, -(n + 1), "(vararg)"}
 		}
-		return place{}
+		return location{}
 	case f.Proto.IsBuiltin:
 		temporary = "(C temporary)"
 		if _, ok := f.VarArg(n - 1); ok {
-			return place{inArgument, n - 1, temporary}
+			return location{inArgument, n - 1, temporary}
 		}
 	default:
 		visible, free := f.variables()
 		if n <= len(visible) {
-			return place{inVariable, int(visible[n-1].Reg), cmp.Or(visible[n-1].Name, temporary)}
+			return location{inVariable, int(visible[n-1].Reg), cmp.Or(visible[n-1].Name, temporary)}
 		}
 		if i := n - len(visible) - 1; i < f.temporariesEnd()-free {
-			return place{inTemporary, free + i, temporary}
+			return location{inTemporary, free + i, temporary}
 		}
 	}
 	if e := s.eventAt(t, f); e != nil && e.returning {
 		if i := n - f.ownValues() - 1; i < e.count {
-			return place{inResult, e.roots + i, temporary}
+			return location{inResult, e.roots + i, temporary}
 		}
 	}
-	return place{}
+	return location{}
 }
 
 // Local returns the name and the value of t's value number n at level. The name is
@@ -140,7 +140,7 @@ func (s *State) Local(t *object.Thread, level, n int) (name string, v Value) {
 	return p.name, v
 }
 
-func (s *State) valueAt(f *Frame, p place) (v Value) {
+func (s *State) valueAt(f *Frame, p location) (v Value) {
 	switch p.kind {
 	case inVariable:
 		v = f.Register(bytecode.Reg(p.index))
@@ -175,7 +175,7 @@ func (s *State) SetLocal(t *object.Thread, level, n int, v Value) (name string, 
 	return p.name, err
 }
 
-func (s *State) setRegister(h *header, r bytecode.Reg, v Value, tamper bool) error {
+func (s *State) setRegister(h *header, r bytecode.Reg, v Value, invalidate bool) error {
 	if !h.live().Has(r) {
 		return nil // nothing will read it
 	}
@@ -192,7 +192,7 @@ func (s *State) setRegister(h *header, r bytecode.Reg, v Value, tamper bool) err
 			*h.reg(in.A + 4) = object.Int(int64(object.NoCursor))
 		}
 	}
-	if tamper {
+	if invalidate {
 		s.Shapes.Guards.Tamper(p.Unit)
 	}
 	if to := h.reg(r); to.Tag == object.TagBox {

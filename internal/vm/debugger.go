@@ -14,11 +14,11 @@ type Debugger struct {
 	Orders func() Orders
 	// Stop may use the State, inside Aside.
 	Stop func(Halt) Step
-	// Echo, if set, hears of what the script writes to its standard streams.
+	// Echo, if set, gets a copy of what the script writes to its standard streams.
 	Echo func(text string, stderr bool)
 }
 
-// Orders says where a State is to halt.
+// Orders is the debugger's settings: where a State is to halt.
 type Orders struct {
 	// Lines returns the lines that have a breakpoint in a chunk. It is nil if none has.
 	Lines  func(chunk string) []int
@@ -63,7 +63,7 @@ type debugState struct {
 	// around calls of Go functions.
 	alerted atomic.Bool
 
-	tracer *tracer // once the State has heeded a debugger
+	tracer *tracer // once the State has fetched a debugger's settings
 	// rewatched is set when Ctx.Watch may have changed under a running loop.
 	rewatched bool
 }
@@ -92,7 +92,7 @@ func (s *State) Echo(text string, stderr bool) {
 	}
 }
 
-// heedDebugger acts on an Alert. It changes no frame.
+// heedDebugger fetches the debugger's settings if an Alert is pending. It changes no frame.
 func (s *State) heedDebugger() {
 	if s.alerted.Load() {
 		s.takeOrders()
@@ -100,7 +100,9 @@ func (s *State) heedDebugger() {
 }
 
 func (s *State) takeOrders() {
+	// The flag is cleared first, so that an Alert during the fetch is not lost.
 	s.alerted.Store(false)
+	// An evaluation at a stop must meet no breakpoint, so the change waits for the stop to end.
 	if s.tracer != nil && s.tracer.halted {
 		s.tracer.missedAlert = true
 		return

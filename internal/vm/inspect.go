@@ -12,7 +12,8 @@ import (
 )
 
 // The methods here are a debugger's view of frames. Unlike the debug library it reaches
-// only named variables, so it seldom has to Tamper, which costs every State.
+// only named variables, so it seldom has to invalidate constant upvalues, which discards
+// machine code for every State.
 
 // Stack yields the visible frames of t, innermost first, each with a name for its function.
 func (s *State) Stack(t *object.Thread) iter.Seq2[stackmap.Position, string] {
@@ -45,9 +46,9 @@ func (s *State) Coroutines() (list []*object.Thread) {
 	})
 }
 
-// made returns what read finds in the frame of t at level, which it deoptimizes if
-// that is an object that has not been allocated.
-func (s *State) made(t *object.Thread, level int, read func(f *Frame) Value) Value {
+// materialized returns what read finds in the frame of t at level, which it deoptimizes
+// if that is a virtual object.
+func (s *State) materialized(t *object.Thread, level int, read func(f *Frame) Value) Value {
 	f, _ := s.FrameAt(t, level)
 	if read(&f).Tag == stackmap.TagVirtual {
 		f = s.interpreted(t, level)
@@ -58,7 +59,7 @@ func (s *State) made(t *object.Thread, level int, read func(f *Frame) Value) Val
 // Variable returns what the register of v holds in the frame of t at level: its value,
 // or the box that has it.
 func (s *State) Variable(t *object.Thread, level int, v *bytecode.Variable) Value {
-	return s.made(t, level, func(f *Frame) Value { return f.Register(v.Reg) })
+	return s.materialized(t, level, func(f *Frame) Value { return f.Register(v.Reg) })
 }
 
 // SetVariable assigns to the Local v in the frame of t at level.

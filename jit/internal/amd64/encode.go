@@ -65,23 +65,23 @@ const (
 	always    flag = 0x10
 )
 
-// A mark is something for link to do between two encoded instructions.
-type mark struct {
+// A fixup is something for link to do between two encoded instructions.
+type fixup struct {
 	after *obj.Prog
 	at    int32 // the end of after in the encoded instructions
 	label codegen.Label
-	kind  markKind
+	kind  fixupKind
 	when  flag
 	size  uint8 // the bytes that it adds
 }
 
-type markKind uint8
+type fixupKind uint8
 
 const (
-	markLabel markKind = iota
-	markJump
-	markAlign
-	markRelative // the instruction before it has an atLabel operand
+	fixupLabel fixupKind = iota
+	fixupJump
+	fixupAlign
+	fixupRelative // the instruction before it has an atLabel operand
 )
 
 type constant struct {
@@ -92,7 +92,7 @@ type constant struct {
 type emitter struct {
 	*asm.Assembler
 	frame     codegen.FrameLayout
-	marks     []mark
+	fixups    []fixup
 	labels    int
 	constants []constant
 	labelOf   map[int64]codegen.Label // indexes constants
@@ -106,7 +106,7 @@ var idle = sync.Pool{New: func() any { return &emitter{labelOf: map[int64]codege
 func newEmitter(frame codegen.FrameLayout) *emitter {
 	e := idle.Get().(*emitter)
 	clear(e.labelOf)
-	*e = emitter{Assembler: arch.New(), frame: frame, marks: e.marks[:0], constants: e.constants[:0], labelOf: e.labelOf}
+	*e = emitter{Assembler: arch.New(), frame: frame, fixups: e.fixups[:0], constants: e.constants[:0], labelOf: e.labelOf}
 	e.volatileBelowSP = runtime.GOOS == "windows"
 	return e
 }
@@ -117,15 +117,15 @@ func (e *emitter) NewLabel() codegen.Label {
 }
 
 func (e *emitter) Bind(l codegen.Label) {
-	e.marks = append(e.marks, mark{after: e.Last(), kind: markLabel, label: l})
+	e.fixups = append(e.fixups, fixup{after: e.Last(), kind: fixupLabel, label: l})
 }
 
-func (e *emitter) AlignLoop() { e.marks = append(e.marks, mark{after: e.Last(), kind: markAlign}) }
+func (e *emitter) AlignLoop() { e.fixups = append(e.fixups, fixup{after: e.Last(), kind: fixupAlign}) }
 
 func (e *emitter) Jump(to codegen.Label) { e.jumpIf(always, to) }
 
 func (e *emitter) jumpIf(when flag, to codegen.Label) {
-	e.marks = append(e.marks, mark{after: e.Last(), kind: markJump, label: to, when: when, size: shortJump})
+	e.fixups = append(e.fixups, fixup{after: e.Last(), kind: fixupJump, label: to, when: when, size: shortJump})
 }
 
 // pooled returns o, or if it is a constant, memory that holds it.
@@ -184,7 +184,7 @@ func (e *emitter) encode(a *obj.Addr, o operand) {
 	case atLabel:
 		// [rbp+disp32] differs from [rip+disp32] in one bit, which link clears.
 		a.Type, a.Reg, a.Offset = obj.TYPE_MEM, x86.REG_BP, math.MaxInt32
-		e.marks = append(e.marks, mark{after: e.Last(), kind: markRelative, label: codegen.Label(o.Imm)})
+		e.fixups = append(e.fixups, fixup{after: e.Last(), kind: fixupRelative, label: codegen.Label(o.Imm)})
 	}
 }
 
@@ -233,21 +233,21 @@ const (
 	maxPadding    = 24
 )
 
-// measure settles the size of each mark and the offset of each bound label, and
-// returns the bytes that the marks add. Jumps start short and only grow.
+// measure settles the size of each fixup and the offset of each bound label, and
+// returns the bytes that the fixups add. Jumps start short and only grow.
 func (e *emitter) measure(offsets []int32) (added int32) {
 	const patience = 8 // rounds, after which all jumps are made long
 	for round := 0; ; round++ {
 		added = 0
-		for i := range e.marks {
-			m := &e.marks[i]
+		for i := range e.fixups {
+			m := &e.fixups[i]
 			if round == 0 {
 				m.at = int32(m.after.Pc) + int32(m.after.Isize)
 			}
 			switch m.kind {
-			case markLabel:
+			case fixupLabel:
 				offsets[m.label] = m.at + added
-			case markAlign:
+			case fixupAlign:
 				if m.size = uint8(-(m.at + added) & (loopAlignment - 1)); m.size > maxPadding {
 					m.size = 0
 				}
@@ -256,10 +256,10 @@ func (e *emitter) measure(offsets []int32) (added int32) {
 		}
 
 		grown, before := false, int32(0)
-		for i := range e.marks {
-			m := &e.marks[i]
+		for i := range e.fixups {
+			m := &e.fixups[i]
 			before += int32(m.size)
-			if m.kind != markJump || m.size != shortJump {
+			if m.kind != fixupJump || m.size != shortJump {
 				continue
 			}
 			if d := offsets[m.label] - (m.at + before); d != int32(int8(d)) || round >= patience {
@@ -279,21 +279,21 @@ func (e *emitter) measure(offsets []int32) (added int32) {
 var nops = [...]string{"", "\x90", "\x66\x90", "\x0f\x1f\x00", "\x0f\x1f\x40\x00", "\x0f\x1f\x44\x00\x00",
 	"\x66\x0f\x1f\x44\x00\x00", "\x0f\x1f\x80\x00\x00\x00\x00", "\x0f\x1f\x84\x00\x00\x00\x00\x00"}
 
-// link appends the encoded instructions to code, with the marks carried out.
+// link appends the encoded instructions to code, with the fixups applied.
 func (e *emitter) link(code, plain []byte, offsets []int32) []byte {
 	var done int32
-	for i := range e.marks {
-		m := &e.marks[i]
+	for i := range e.fixups {
+		m := &e.fixups[i]
 		code, done = append(code, plain[done:m.at]...), m.at
 		switch m.kind {
-		case markAlign:
+		case fixupAlign:
 			for n := int(m.size); n > 0; n -= len(nops) - 1 {
 				code = append(code, nops[min(n, len(nops)-1)]...)
 			}
-		case markRelative:
+		case fixupRelative:
 			code[len(code)-5] &^= 0x80
 			littleEndian.PutUint32(code[len(code)-4:], uint32(offsets[m.label]-int32(len(code))))
-		case markJump:
+		case fixupJump:
 			d := offsets[m.label] - int32(len(code)) - int32(m.size)
 			switch {
 			case m.size == shortJump && m.when == always:

@@ -73,7 +73,7 @@ func (e *emitter) startStub() codegen.Label {
 	return l
 }
 
-// resumeStub emits Stubs.Resume, which package crossing enters with R15 set. The
+// resumeStub emits Stubs.Resume, which the trampoline enters with R15 set. The
 // call that it makes for ResumeCall is followed by Stubs.Return.
 func (e *emitter) resumeStub() (resume, returned codegen.Label) {
 	resume, returned = e.startStub(), e.NewLabel()
@@ -125,7 +125,7 @@ func (e *emitter) savingStub(why abi.Exit) codegen.Label {
 	return l
 }
 
-// exit goes back to the frame of crossing.Run.
+// exit makes a runtime call. It jumps into the frame of the trampoline, crossing.Run.
 func (e *emitter) exit(why abi.Exit) {
 	if why == abi.ExitReturn {
 		e.Move(contextSP, reg(rsp))

@@ -61,7 +61,7 @@ func (e *emitter) startStub() codegen.Label {
 	return l
 }
 
-// resumeStub emits Stubs.Resume, which package crossing enters with R26 set. The
+// resumeStub emits Stubs.Resume, which the trampoline enters with R26 set. The
 // call that it makes for ResumeCall is followed by Stubs.Return.
 func (e *emitter) resumeStub() (resume, returned codegen.Label) {
 	resume, returned = e.startStub(), e.NewLabel()
@@ -114,7 +114,8 @@ func (e *emitter) savingStub(why abi.Exit) codegen.Label {
 	return l
 }
 
-// exit goes back to the frame of crossing.Run, whose RSP and R29 were never changed.
+// exit makes a runtime call. It jumps into the frame of the trampoline, crossing.Run,
+// whose RSP and R29 were never changed.
 func (e *emitter) exit(why abi.Exit) {
 	if why != abi.ExitReturn {
 		e.Move(returnAddress, reg(link))

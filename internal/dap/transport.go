@@ -17,11 +17,11 @@ import (
 	protocol "github.com/google/go-dap"
 )
 
-// A wire is the two ends of a connection. Any goroutine may send.
-type wire struct {
+// A transport is the two ends of a connection. Any goroutine may send.
+type transport struct {
 	// ctx ends with the connection.
-	ctx    context.Context
-	hangUp context.CancelFunc
+	ctx       context.Context
+	closeConn context.CancelFunc
 
 	sending sync.Mutex
 	w       io.Writer
@@ -36,9 +36,9 @@ type wire struct {
 // A request has a context that the client can cancel.
 type request struct {
 	protocol.Request
-	message protocol.Message // or nil, with fault
-	fault   error
-	raw     []byte
+	message   protocol.Message // or nil, with decodeErr
+	decodeErr error
+	raw       []byte
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -55,7 +55,7 @@ var errMalformed = errors.New("malformed message")
 
 // read passes on requests until the input ends. It cancels without waiting for the
 // session, which may be busy with an evaluation.
-func (w *wire) read(r io.Reader, requests chan<- *request) error {
+func (w *transport) read(r io.Reader, requests chan<- *request) error {
 	limited := &io.LimitedReader{R: r}
 	for in := bufio.NewReader(limited); ; {
 		limited.N = maxMessage
@@ -75,7 +75,7 @@ func (w *wire) read(r io.Reader, requests chan<- *request) error {
 		} else if req.Type != "request" {
 			return fmt.Errorf("%w: its type is %.40q, want \"request\"", errMalformed, req.Type)
 		}
-		if req.message, req.fault = protocol.DecodeProtocolMessage(raw); req.fault != nil {
+		if req.message, req.decodeErr = protocol.DecodeProtocolMessage(raw); req.decodeErr != nil {
 			req.message = nil
 		}
 		w.register(req)
@@ -87,7 +87,7 @@ func (w *wire) read(r io.Reader, requests chan<- *request) error {
 	}
 }
 
-func (w *wire) register(req *request) {
+func (w *transport) register(req *request) {
 	switch m := req.message.(type) {
 	case *protocol.CancelRequest:
 		w.cancelIf(func(r *request) bool { return m.Arguments != nil && r.Seq == m.Arguments.RequestId })
@@ -100,7 +100,7 @@ func (w *wire) register(req *request) {
 	w.pending[req] = true
 }
 
-func (w *wire) cancelIf(chosen func(*request) bool) {
+func (w *transport) cancelIf(chosen func(*request) bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for req := range w.pending {
@@ -111,7 +111,7 @@ func (w *wire) cancelIf(chosen func(*request) bool) {
 }
 
 // respond answers req with a response, or with err if that is not nil.
-func (w *wire) respond(req *request, response protocol.ResponseMessage, err error) {
+func (w *transport) respond(req *request, response protocol.ResponseMessage, err error) {
 	short := ""
 	if err != nil {
 		var long *protocol.ErrorMessage
@@ -149,19 +149,19 @@ func describe(err error) (short string, long *protocol.ErrorMessage) {
 	return short, long
 }
 
-func (w *wire) event(name string, event protocol.EventMessage) {
+func (w *transport) event(name string, event protocol.EventMessage) {
 	w.sending.Lock()
 	defer w.sending.Unlock()
 	w.writeEvent(name, event)
 }
 
-func (w *wire) writeEvent(name string, event protocol.EventMessage) {
+func (w *transport) writeEvent(name string, event protocol.EventMessage) {
 	header := event.GetEvent()
 	header.Type, header.Event = "event", name
 	w.write(&header.ProtocolMessage, event)
 }
 
-func (w *wire) write(header *protocol.ProtocolMessage, m protocol.Message) {
+func (w *transport) write(header *protocol.ProtocolMessage, m protocol.Message) {
 	if w.ctx.Err() != nil {
 		return
 	}
@@ -170,7 +170,7 @@ func (w *wire) write(header *protocol.ProtocolMessage, m protocol.Message) {
 	}
 	w.seq++
 	if header.Seq = w.seq; protocol.WriteProtocolMessage(w.w, m) != nil {
-		w.hangUp()
+		w.closeConn()
 	}
 }
 
@@ -178,7 +178,7 @@ func (w *wire) write(header *protocol.ProtocolMessage, m protocol.Message) {
 const outputChunk = 64 << 10
 
 // output sends what a script has written. JSON cannot hold part of a character.
-func (w *wire) output(text string, stderr bool) {
+func (w *transport) output(text string, stderr bool) {
 	category := "stdout"
 	if stderr {
 		category = "stderr"
