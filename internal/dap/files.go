@@ -1,6 +1,7 @@
 package dap
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -20,10 +21,19 @@ func (f *files) path(chunk string) (filePath, bool) {
 	}
 	// The host has named the chunk, so the separators are those of its system.
 	name = filepath.ToSlash(name)
-	if p, ok := absolutePath(name); ok {
-		return p, true
+	p, isAbsolute := absolutePath(name)
+	if !isAbsolute {
+		return f.root.join(name), true
 	}
-	return f.root.join(name), true
+	// A client on another kind of system has no such path. Its root stands for the host's
+	// working directory, so a file under that can still be found.
+	if p.isNative() && !f.root.isNative() {
+		dir, _ := os.Getwd() // if it is unknown, Rel fails
+		if relative, err := filepath.Rel(dir, p.String()); err == nil && filepath.IsLocal(relative) {
+			return f.root.join(filepath.ToSlash(relative)), true
+		}
+	}
+	return p, true
 }
 
 // identify returns the identity of a chunk's file, or "".

@@ -1,6 +1,9 @@
 package dap
 
-import "testing"
+import (
+	"path/filepath"
+	"testing"
+)
 
 func TestURIOfAShare(t *testing.T) {
 	const uri, path = "file://server/share/my%20mod/a.lua", `\\server\share\my mod\a.lua`
@@ -15,6 +18,20 @@ func TestCaseMattersOnlyInWindowsPaths(t *testing.T) {
 	for root, wantSame := range map[filePath]bool{{"C:", "/absent"}: true, {"", "/absent"}: false} {
 		if same := root.join("a.lua").identity() == root.join("A.lua").identity(); same != wantSame {
 			t.Errorf("in %s, a.lua and A.lua are the same: %v", root, same)
+		}
+	}
+}
+
+func TestAbsoluteChunkNamesForAClientOnAnotherSystem(t *testing.T) {
+	f := files{root: filePath{"C:", "/game"}}
+	if f.root.isNative() {
+		f.root.volume = ""
+	}
+	outside, _ := parsePath("../a.lua")
+	for name, want := range map[string]filePath{"mods/a.lua": f.root.join("mods/a.lua"), "../a.lua": outside} {
+		absolute, _ := filepath.Abs(name)
+		if got, _ := f.path("@" + absolute); got != want {
+			t.Errorf("%s is at %s, want %s", absolute, got, want)
 		}
 	}
 }
