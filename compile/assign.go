@@ -91,6 +91,7 @@ func (g *generator) store(p place, value reg, line int32) {
 		g.emit(bytecode.SetUpval, value, reg(t.Bits), 0, 0, line)
 	case p.table == deferred && t.Left.Kind == syntax.Upvalue:
 		g.emit(bytecode.SetGlobal, value, reg(t.Left.Bits), 0, g.stringConstant(t.Text), line)
+		g.keyLine(0, t.Line)
 	default:
 		if p.table == deferred {
 			p.table = g.lateOperand(t.Left, line)
@@ -103,6 +104,7 @@ func (g *generator) store(p place, value reg, line int32) {
 		}
 		g.name(p.table, t.Left)
 		g.emit(op, value, p.table, key, d, line)
+		g.keyLine(0, t.Line)
 	}
 }
 

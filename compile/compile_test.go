@@ -78,7 +78,7 @@ func TestProgramsVerifyAndRoundTrip(t *testing.T) {
 }
 
 func markUndumped(p *bytecode.Proto) {
-	p.Undumped = true
+	p.Undumped, p.KeyLines = true, nil
 	for _, inner := range p.Protos {
 		markUndumped(inner)
 	}

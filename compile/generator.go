@@ -30,6 +30,7 @@ type generator struct {
 	protos    []*bytecode.Proto
 	variables []bytecode.Variable
 	operands  []bytecode.OperandName
+	keyLines  []bytecode.KeyLine
 
 	top, frameSize reg
 	depth          uint8
@@ -43,6 +44,7 @@ type generator struct {
 func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
 	g.code, g.lines, g.constants, g.indexes = g.code[:0], g.lines[:0], g.constants[:0], nil
 	g.templates, g.protos, g.variables, g.operands = g.templates[:0], g.protos[:0], g.variables[:0], g.operands[:0]
+	g.keyLines = g.keyLines[:0]
 	g.top, g.frameSize, g.labels = 0, 0, make([]label, tree.Labels)
 
 	params := g.arrivingVariables(tree.Params)
@@ -59,7 +61,7 @@ func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
 		Params: uint8(params), IsVararg: tree.IsVararg, Registers: uint8(g.frameSize),
 		Code: clone(g.code), Lines: clone(g.lines), Constants: clone(g.constants),
 		Templates: clone(g.templates), Protos: clone(g.protos),
-		Variables: clone(g.variables), Operands: clone(g.operands),
+		Variables: clone(g.variables), Operands: clone(g.operands), KeyLines: clone(g.keyLines),
 	}
 	if tree.Line != 0 {
 		p.LastLineDefined = tree.EndLine
@@ -110,6 +112,13 @@ func (g *generator) pc() int32 { return int32(len(g.code)) }
 
 // lastLine returns the line of the last instruction.
 func (g *generator) lastLine() int32 { return g.lines[len(g.lines)-1] }
+
+// keyLine notes the line on which an item of the last instruction starts.
+func (g *generator) keyLine(item int, line int32) {
+	if line != g.lastLine() {
+		g.keyLines = append(g.keyLines, bytecode.KeyLine{PC: bytecode.PC(g.pc() - 1), Item: int32(item), Line: line})
+	}
+}
 
 // instrBytes is about how much memory an instruction takes until it is linked.
 const instrBytes = 128

@@ -36,6 +36,10 @@ func (g *generator) table(e *syntax.Expr, dst reg) {
 		table = dst
 	}
 	g.emit(bytecode.NewTable, table, first, g.top-base, int32(len(g.templates)-1), line)
+	g.keyLine(0, e.Line)
+	for i, item := 1, e.Right; item != rest; i, item = i+1, item.Next {
+		g.keyLine(i, item.Start)
+	}
 	if rest != nil {
 		g.setTop(base + 1)
 		g.tableItems(rest, base, items+1)
@@ -80,10 +84,14 @@ func (g *generator) template(list *syntax.Expr) (t bytecode.Template, rest *synt
 // tableItems stores items in the table in the top register. The first positional
 // one goes to the given index.
 func (g *generator) tableItems(list *syntax.Expr, table reg, index int32) {
+	starts := make([]int32, 0, listBatch+1) // of the positional items that wait
 	flush := func(op bytecode.Op, line int32) {
 		n := g.top - (table + 1)
 		g.emit(op, table, (table+1)*bit(n > 0), n, index, line)
-		g.top, index = table+1, index+int32(n)
+		for i, start := range starts {
+			g.keyLine(i+1, start)
+		}
+		g.top, index, starts = table+1, index+int32(n), starts[:0]
 	}
 	for item := list; item != nil; item = item.Next {
 		switch top := g.top; {
@@ -92,11 +100,14 @@ func (g *generator) tableItems(list *syntax.Expr, table reg, index int32) {
 			value := g.operand(item.Right)
 			op, c, d := g.storeKey(item.Left, key, item.Line)
 			g.emit(op, value, table, c, d, item.Line)
+			g.keyLine(0, item.Start)
 			g.top = top
 		case isTrailingOpen(item):
+			starts = append(starts, item.Start)
 			g.values(item, open)
 			flush(bytecode.SetListOpen, item.Use)
 		default:
+			starts = append(starts, item.Start)
 			if g.push(item) == table+listBatch || g.top >= g.plenty {
 				flush(bytecode.SetList, item.Use)
 			}

@@ -241,8 +241,9 @@ func (p *parser) table() *syntax.Expr {
 	p.next()
 	var item *syntax.Expr
 	for link := &e.Right; p.token != '}'; link = &item.Next {
+		start := p.line
 		item = p.tableItem()
-		*link = item
+		*link, item.Start = item, start
 		if !p.accept(',') && !p.accept(';') {
 			break
 		}

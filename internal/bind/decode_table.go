@@ -24,7 +24,7 @@ func (d *decoder) fromTable(c *codec, t *object.Table, p unsafe.Pointer) *mismat
 func (d *decoder) toList(c *codec, t *object.Table, p unsafe.Pointer) *mismatch {
 	for key := range d.s.Pairs(t) {
 		if !isIndex(t, key) {
-			return mismatchf("want %s, got a table with the key %s", c.name(), literal(key)).in(t)
+			return mismatchf("want %s, got a table with the key %s", c.name(), literal(key)).at(t, key)
 		}
 	}
 	n, stride := int(t.Len), c.elem.typ.Size()
@@ -62,14 +62,14 @@ func (d *decoder) toMap(c *codec, t *object.Table, p unsafe.Pointer) *mismatch {
 		key.Elem().SetZero()
 		elem.Elem().SetZero()
 		if m := d.toKey(c, k, key); m != nil {
-			return m.in(t)
+			return m.at(t, k)
 		}
 		if m := d.decode(c.elem, v, elem.UnsafePointer()); m != nil {
 			return m.under(t, k)
 		}
 		before := to.Len()
 		if to.SetMapIndex(key.Elem(), elem.Elem()); to.Len() == before {
-			return mismatchf("bad key: %s is the same %s as another key", literal(k), c.key.name()).in(t)
+			return mismatchf("bad key: %s is the same %s as another key", literal(k), c.key.name()).at(t, k)
 		}
 	}
 	return nil
@@ -94,7 +94,7 @@ func (d *decoder) toStruct(c *codec, t *object.Table, p unsafe.Pointer) *mismatc
 			f = c.fieldAt[key.Str().Text()]
 		}
 		if f == nil || f.flattened {
-			return mismatchf("unknown key %s%s", literal(key), suggest(key, c.fieldNames())).in(t)
+			return mismatchf("unknown key %s%s", literal(key), suggest(key, c.fieldNames())).at(t, key)
 		}
 		if m := d.toField(f, t, v, p); m != nil {
 			return m

@@ -19,8 +19,14 @@ type mismatch struct {
 	problem string
 	cause   error
 	path    []string // innermost first, each as ".name" or "[2]"
-	// tables are those on the path, innermost first. They are valid until Lua runs.
-	tables []*object.Table
+	// places are those on the path, innermost first. They are valid until Lua runs.
+	places []faultPlace
+}
+
+// A faultPlace is table[key], or the whole table if key is nil.
+type faultPlace struct {
+	table *object.Table
+	key   Value
 }
 
 func mismatchf(format string, args ...any) *mismatch {
@@ -28,8 +34,11 @@ func mismatchf(format string, args ...any) *mismatch {
 }
 
 // in notes that the fault is in the table t.
-func (m *mismatch) in(t *object.Table) *mismatch {
-	m.tables = append(m.tables, t)
+func (m *mismatch) in(t *object.Table) *mismatch { return m.at(t, object.Nil) }
+
+// at notes that the fault is that t has key.
+func (m *mismatch) at(t *object.Table, key Value) *mismatch {
+	m.places = append(m.places, faultPlace{t, key})
 	return m
 }
 
@@ -40,7 +49,7 @@ func (m *mismatch) under(t *object.Table, key Value) *mismatch {
 		step = "." + key.Str().Text()
 	}
 	m.path = append(m.path, step)
-	return m.in(t)
+	return m.at(t, key)
 }
 
 // Messages show at most this many bytes of a string, and steps of a path.
@@ -64,11 +73,11 @@ func (m *mismatch) Error() string {
 }
 
 // public returns m as the error of a host's call, with the position of the
-// innermost constructor that s has on record. s may be nil.
+// innermost key or constructor that s has on record. s may be nil.
 func (m *mismatch) public(s *host.State) *api.Error {
 	e := &api.Error{Message: m.Error(), Cause: m.cause}
-	for _, t := range m.tables {
-		if source, line := s.OriginOf(t); line > 0 {
+	for _, p := range m.places {
+		if source, line := s.OriginOf(p.table, p.key); line > 0 {
 			e.Source, e.Line = bytecode.ShortSource(source), line
 			e.Message = fmt.Sprintf("%s:%d: %s", e.Source, e.Line, e.Message)
 			break

@@ -25,6 +25,16 @@ type Proto struct {
 	Variables []Variable    // in order of declaration, so by Start
 	Lines     []int32       // for each instruction; nil if stripped
 	Operands  []OperandName // by PC, then by Reg
+	KeyLines  []KeyLine     // by PC, then by Item; not in a dump
+}
+
+// A KeyLine says where the source of a store starts, if that is not on the line of its
+// instruction. Those lines are reference Lua's, which are mostly where it ends.
+type KeyLine struct {
+	PC PC
+	// Item is 0 for the key of an assignment or the opening brace of a constructor, and
+	// counts the items of a NewTable or a SetList from 1.
+	Item, Line int32
 }
 
 // A ConstantKind is the type of a Constant.

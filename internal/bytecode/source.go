@@ -85,6 +85,17 @@ func (p *Proto) Line(pc PC) int {
 	return int(p.Lines[pc])
 }
 
+// KeyLine returns the line on which an item of the instruction at pc starts, as the
+// type KeyLine counts them, or -1 if p is stripped.
+func (p *Proto) KeyLine(pc PC, item int) int {
+	if i, found := slices.BinarySearchFunc(p.KeyLines, item, func(k KeyLine, item int) int {
+		return cmp.Or(cmp.Compare(k.PC, pc), cmp.Compare(int(k.Item), item))
+	}); found {
+		return int(p.KeyLines[i].Line)
+	}
+	return p.Line(pc)
+}
+
 // OperandName returns what the source calls the value that the instruction at pc
 // finds in r.
 func (p *Proto) OperandName(pc PC, r Reg) (kind NameKind, name string, ok bool) {

@@ -113,7 +113,7 @@ func (l *linker) link(source *bytecode.Proto, parent *Proto) *Proto {
 	p.Start = heap.AddressOf(&p.Instrs[0])
 	p.Entry.Store(l.unit.callStub)
 	l.unit.Size += int64(protoBytes + instrBytes*len(source.Code) +
-		itemBytes*(len(source.Constants)+len(source.Upvalues)+len(source.Variables)+len(source.Operands)+2*len(source.Templates)))
+		itemBytes*(len(source.Constants)+len(source.Upvalues)+len(source.Variables)+len(source.Operands)+len(source.KeyLines)+2*len(source.Templates)))
 	for i, k := range source.Constants {
 		p.Constants[i] = l.constant(k)
 	}

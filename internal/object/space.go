@@ -15,6 +15,8 @@ const (
 	// Watched says that a field guard relies on the table's length.
 	Watched
 	finalizable
+	// Recorded says that the record of origins must hear of each assignment to the table.
+	Recorded
 )
 
 // A Space is the objects of one State.

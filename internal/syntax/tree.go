@@ -74,6 +74,8 @@ type Expr struct {
 	// loading a constant, a variable or a field, and testing a value, until it has
 	// read as far as the token that says what the value is for, on line Use.
 	Line, Use int32
+	// Start is the line of the first token of an item of a Table.
+	Start int32
 
 	Left, Right *Expr
 	Next        *Expr

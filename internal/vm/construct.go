@@ -46,7 +46,6 @@ func (s *State) newTable(p *object.Proto, in *object.Instr, values []Value) *obj
 	s.learnSize(sample)
 	t := s.NewTable(TableSizes(p, in))
 	*sample, s.sampled = tableSample{t, in}, true
-	s.NoteOrigin(t, p, in)
 	template := &p.Templates[in.D]
 	if len(template.Keys) == 0 {
 		s.SetList(t, 1, values)

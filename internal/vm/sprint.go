@@ -16,7 +16,7 @@ func frameOf(base uintptr) *header { return heap.At[header](base - object.FrameH
 
 const (
 	tagInt, tagFloat, tagTable = object.TagInt, object.TagFloat, object.TagTable
-	needsBarrier               = object.Scanned | object.Image
+	needsBarrier               = object.Scanned | object.Image | object.Recorded
 )
 
 // sprint runs instructions for as long as they are the common case, and stops

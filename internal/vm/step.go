@@ -116,11 +116,18 @@ func (s *State) step(h *header) action {
 
 	case bytecode.NewTable:
 		in.See(feedback.Ran)
-		*a = s.newTable(h.proto(), in, h.regs(int(in.B), int(in.C))).Value()
+		values := h.regs(int(in.B), int(in.C))
+		t := s.newTable(h.proto(), in, values)
+		if s.RecordsOrigins() {
+			s.noteConstructor(h, t, values)
+		}
+		*a = t.Value()
 	case bytecode.SetList, bytecode.SetListOpen:
 		n := s.gather(h.regs(int(in.B), int(in.C)), op == bytecode.SetListOpen)
 		if a.Tag == object.TagTable { // unless the debug library has been at it
-			s.SetList(a.Table(), int(in.D), s.transfer[:n])
+			if s.SetList(a.Table(), int(in.D), s.transfer[:n]); s.RecordsOrigins() {
+				s.noteList(h, a.Table(), s.transfer[:n])
+			}
 		}
 
 	case bytecode.Not:

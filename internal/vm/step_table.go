@@ -39,6 +39,9 @@ func (s *State) getField(h *header, in *object.Instr, v Value) action {
 
 func (s *State) setField(h *header, in *object.Instr, target Value) action {
 	key, v := h.key(in), *h.reg(in.A)
+	if s.RecordsOrigins() {
+		s.noteAssignment(h, target, key, v)
+	}
 	if s.profiling {
 		in.See(v.Tag.Seen())
 		s.profileLookup(in, target, key.Str(), object.EventNewIndex)
@@ -63,6 +66,9 @@ func (s *State) getIndex(h *header, in *object.Instr, key Value) action {
 
 func (s *State) setIndex(h *header, in *object.Instr, key Value) action {
 	target, v := *h.reg(in.B), *h.reg(in.A)
+	if s.RecordsOrigins() {
+		s.noteAssignment(h, target, key, v)
+	}
 	if s.profiling {
 		in.See(v.Tag.Seen())
 		s.profileIndex(in, target, key, object.EventNewIndex)
