@@ -24,13 +24,15 @@ type Config struct {
 	// Modules holds modules written in Lua: require "a.b" loads a/b.lua or a/b/init.lua.
 	Modules fs.FS
 
-	// Limits bounds memory and work. Its zero value is 256 MiB and any number of steps.
+	// Limits bounds memory and work. Its zero value is 256 MiB, and no step limit
+	// but the default of Prepare and Eval.
 	Limits api.Limits
 	// Grants adds powers beyond the sandbox, as in GrantFiles|GrantEnvironment.
 	Grants Grant
 
 	// Stdout gets the output of print, and Stderr that of warn. They discard if
-	// they are nil, and a nil Stdin is empty. The States of a Pool share them.
+	// they are nil, and a nil Stdin is empty. States that share a writer write to it
+	// one at a time.
 	Stdout, Stderr io.Writer
 	Stdin          io.Reader
 
@@ -38,6 +40,13 @@ type Config struct {
 	Strict bool
 	// Compat51 adds what scripts written for Lua 5.1 and gopher-lua call.
 	Compat51 bool
+
+	// Deterministic makes math.random give the same numbers in each State, and in each
+	// call of a Pool or of Prepare. Otherwise they differ, until a script seeds it.
+	Deterministic bool
+	// Seed chooses those numbers, as math.randomseed does. It is an error without
+	// Deterministic, except in Eval, which is always deterministic.
+	Seed uint64
 }
 
 // A Grant is a set of powers beyond the sandbox. Give them only to trusted scripts.
@@ -57,13 +66,17 @@ const (
 	GrantBinaryChunks
 )
 
-const defaultMemory = 256 << 20
+const (
+	defaultMemory = 256 << 20
+	defaultSteps  = 100_000_000 // of Prepare and Eval
+)
 
 // A plan is a Config that is checked and copied, from which States are made.
 type plan struct {
 	limits           vm.Limits
 	library          stdlib.Config
 	globals, preload []named
+	pooled           bool
 }
 
 type named struct {
@@ -89,6 +102,9 @@ func (c *Config) plan() (*plan, error) {
 	if c.Limits.Steps < api.Unlimited {
 		return nil, fmt.Errorf("step limit is %d, want 0 or more, or api.Unlimited", c.Limits.Steps)
 	}
+	if c.Seed != 0 && !c.Deterministic {
+		return nil, fmt.Errorf("seed is %d, but Config.Deterministic is not set", c.Seed)
+	}
 	p := &plan{
 		limits:  vm.Limits{Memory: max(c.Limits.Memory, 0), Steps: max(c.Limits.Steps, 0)},
 		globals: sorted(c.Globals), preload: sorted(c.Preload),
@@ -100,10 +116,20 @@ func (c *Config) plan() (*plan, error) {
 			Debug:        c.Grants&GrantDebug != 0,
 			BinaryChunks: c.Grants&GrantBinaryChunks != 0,
 			Compat51:     c.Compat51, Strict: c.Strict,
+			Deterministic: c.Deterministic, Seed: c.Seed,
 		},
 	}
 	if c.Limits.Memory == 0 {
 		p.limits.Memory = defaultMemory
 	}
 	return p, nil
+}
+
+// boundedPlan is plan with the default step limit.
+func (c *Config) boundedPlan() (*plan, error) {
+	p, err := c.plan()
+	if err == nil && c.Limits.Steps == 0 {
+		p.limits.Steps, p.limits.DefaultSteps = defaultSteps, true
+	}
+	return p, err
 }

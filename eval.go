@@ -14,7 +14,7 @@ import (
 //
 // Decoding is strict: a key that T has no field for is an error, as is any value
 // that does not convert exactly. The error is an [*api.Error] that gives the
-// table constructor at fault and the path to the value:
+// line of the key at fault and the path to the value:
 //
 //	app.lua:3: backends[2].port: want uint16, got string "80"
 //	app.lua:2: unknown key "timout" (did you mean "timeout"?)
@@ -22,13 +22,18 @@ import (
 // A field that the script leaves out is zero. A script that returns nothing is an
 // error, unless T is struct{}. Functions in T call into the State, which then lives
 // as long as they do. Eval does not use the JIT.
+//
+// Eval acts as if cfg.Deterministic were set. If cfg has no step limit and ctx has no
+// deadline, it stops after 100 million steps.
 func Eval[T any](ctx context.Context, prog *Program, cfg Config) (T, error) {
 	var result, zero T
-	p, err := cfg.plan()
+	cfg.Deterministic = true
+	p, err := cfg.boundedPlan()
 	if err != nil {
 		return zero, err
 	}
-	// Only the interpreter records where tables come from, so the chunk gets an
+	p.library.RefuseCycles = true
+	// Only the interpreter records where keys are set, so the chunk gets an
 	// engine that has no other tier.
 	own := &Engine{vm: vm.NewEngine()}
 	own.vm.Stress.GC = prog.engine.debug.Stress.GC

@@ -16,9 +16,14 @@ import (
 
 // A Pool lends out States that all start as one set-up left them. Nothing that a
 // borrower does reaches the next: globals, upvalues, library tables, metatables,
-// coroutines, hooks and the random generator are all put back, at a cost in
-// proportion to what was written. Finalizers of what a borrower made do not run.
-// Data behind ffi.Ref is the host's, and is not put back.
+// coroutines and hooks are all put back, at a cost in proportion to what was
+// written. Each borrower gets new numbers from math.random, unless the Config is
+// Deterministic. Finalizers of what a borrower made do not run.
+//
+// Data behind ffi.Ref is the host's, and is not put back. Calls that have a Ref of the
+// same pointer, map or slice run one at a time, in this Pool or any other. A Go
+// function may make such a call itself. To make it on another goroutine and wait
+// for it, the function must pass its context on.
 //
 // A Pool is safe for concurrent use, and needs no closing. It makes a State whenever
 // none is free, and leaves all but GOMAXPROCS of the idle ones to Go's collector.
@@ -39,10 +44,10 @@ type pooled struct {
 	rule object.Value // of Prepare
 }
 
-func (s *pooled) seal() error {
+func (s *pooled) seal(reseed bool) error {
 	var library *stdlib.State
 	var saved stdlib.State
-	if err := s.Seal(func() { library.Restore(&saved) }); err != nil {
+	if err := s.Seal(reseed, func() { library.Restore(&saved) }); err != nil {
 		return err
 	}
 	library = stdlib.Of(s.State.State)
@@ -55,7 +60,11 @@ func (s *pooled) seal() error {
 // The State and the handles that it has stay valid during each [Pool.Do] that is
 // given that State, so its Go functions may keep them.
 func (e *Engine) NewPool(cfg Config, setup func(*State) error) (*Pool, error) {
-	return e.newPool(context.Background(), cfg, func(_ context.Context, st *State) (object.Value, error) {
+	plan, err := cfg.plan()
+	if err != nil {
+		return nil, err
+	}
+	return e.newPool(context.Background(), plan, func(_ context.Context, st *State) (object.Value, error) {
 		if setup == nil {
 			return object.Nil, nil
 		}
@@ -63,11 +72,8 @@ func (e *Engine) NewPool(cfg Config, setup func(*State) error) (*Pool, error) {
 	})
 }
 
-func (e *Engine) newPool(ctx context.Context, cfg Config, setup func(context.Context, *State) (object.Value, error)) (*Pool, error) {
-	plan, err := cfg.plan()
-	if err != nil {
-		return nil, err
-	}
+func (e *Engine) newPool(ctx context.Context, plan *plan, setup func(context.Context, *State) (object.Value, error)) (*Pool, error) {
+	plan.pooled = true
 	p := &Pool{engine: e, plan: plan, setup: setup}
 	s, err := p.claimAnother(ctx)
 	if err != nil {
@@ -95,7 +101,7 @@ func (p *Pool) claimAnother(ctx context.Context) (*pooled, error) {
 	}
 	s := &pooled{State: st.host.Load()}
 	if s.rule, err = p.setup(ctx, st); err == nil {
-		err = s.seal()
+		err = s.seal(!p.plan.library.Deterministic)
 	}
 	if err != nil {
 		return nil, err
@@ -149,10 +155,17 @@ func (p *Pool) Do(f func(st *State) error) error {
 // changes of another, as in a [Pool]. prog runs again for each State that this
 // takes, under the context of the call that needs it.
 //
+// If cfg has no step limit, each run of prog and each call stops after 100 million
+// steps, unless its context has a deadline.
+//
 // In and Out are converted as package ffi describes. An Out of struct{} ignores the
 // result, and a handle in an Out is invalid.
 func Prepare[In, Out any](ctx context.Context, prog *Program, cfg Config) (func(context.Context, In) (Out, error), error) {
-	p, err := prog.engine.newPool(ctx, cfg, func(ctx context.Context, st *State) (rule object.Value, err error) {
+	plan, err := cfg.boundedPlan()
+	if err != nil {
+		return nil, err
+	}
+	p, err := prog.engine.newPool(ctx, plan, func(ctx context.Context, st *State) (rule object.Value, err error) {
 		s := st.host.Load()
 		err = s.Do(ctx, func() {
 			if rule = vm.First(s.Call(st.plan.load(s, prog))); rule.Tag != object.TagFunction {
@@ -160,6 +173,7 @@ func Prepare[In, Out any](ctx context.Context, prog *Program, cfg Config) (func(
 			}
 			s.Anchor(rule)
 		})
+		s.LockUntilReset = true // a call ends with the conversion of its result
 		return rule, err
 	})
 	if err != nil {

@@ -62,7 +62,7 @@ func TestPoolUndoesEverything(t *testing.T) {
 	engines.Each(t, func(t *testing.T, e engines.Engine) {
 		setups := 0
 		pool := must(e.NewPool(tycho.Config{
-			Grants: tycho.GrantDebug, Limits: api.Limits{Steps: 50_000, Memory: 4 << 20},
+			Deterministic: true, Grants: tycho.GrantDebug, Limits: api.Limits{Steps: 50_000, Memory: 4 << 20},
 			Globals: map[string]any{"crash": func() { panic("boom") }},
 		}, func(st *tycho.State) error {
 			setups++

@@ -41,6 +41,7 @@ func (e *Engine) NewState(cfg Config) (*State, error) {
 
 func (p *plan) newState(e *vm.Engine) (*State, error) {
 	s := host.New(e.NewState(vm.Limits{Memory: p.limits.Memory}), bind.Binder{})
+	s.Pooled = p.pooled
 	var global *named // being set
 	err := s.Access(func() {
 		stdlib.Open(s.State, &p.library)

@@ -125,7 +125,7 @@ func As[T any](v api.Value) (x T, err error) {
 		return any(v).(T), nil
 	}
 	if !h.IsCopy() {
-		err = h.Ref.Access(func(s *host.State, v Value) { x = result[T](s, c, v, false) })
+		err = h.Ref.Read(func(s *host.State, v Value) { x = result[T](s, c, v, false) })
 	} else {
 		x, err = asCopy[T](c, h)
 	}

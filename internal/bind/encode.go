@@ -133,6 +133,7 @@ func (r Ref) toLua(s *host.State, m mode) Value {
 			target = target.elem
 		}
 		if c.kind == kindMap || c.kind == kindSlice || c.kind == kindPointer && (target.kind >= kindStruct || target.kind == kindInterface) {
+			s.Share(x)
 			return c.copyToLua(s, x, m&^made|writable)
 		}
 	}

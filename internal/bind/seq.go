@@ -1,15 +1,20 @@
 package bind
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"reflect"
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
+	"github.com/tycho-lua/tycho/internal/goroutine"
 	"github.com/tycho-lua/tycho/internal/heap"
 	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/locks"
 	"github.com/tycho-lua/tycho/internal/object"
 	"github.com/tycho-lua/tycho/internal/vm"
 )
@@ -17,69 +22,137 @@ import (
 // A producer runs an iter.Seq on a goroutine of its own, in turns with the script.
 // iter.Pull would be cheaper, but it ends the process if it is resumed or stopped
 // by a goroutine that is locked to another thread, and a State may change hands.
+//
+// Under testing/synctest the goroutine is in the bubble, as the iterator may use its
+// channels and clock. synctest.Test does not return before it has ended, and a cleanup
+// may not wake it. The only sign that the test is over is that its context ends, so
+// in a bubble the iterator stops with the context of the call that last used it.
 type producer struct {
-	seq       reflect.Value
-	wanted    chan struct{}
+	seq reflect.Value
+	// The channels are made with the goroutine, and so belong to its bubble.
+	wanted    chan context.Context // in a bubble, that of the call
 	items     chan []reflect.Value // closed when the goroutine ends
 	cancelled chan struct{}
 	cancel    func()
-	failure   error
+	helper    locks.Helper
+	// ended is set when the goroutine ends, with failure. Its bubble may be gone by now.
+	ended   atomic.Bool
+	failure error
 
-	// started is set while the goroutine waits for the script.
+	// started is set once there is a goroutine, and finished once the script is done with it.
 	started, finished bool
+	bubbled           bool
+	writes            bool // the iterator comes from data behind a Ref
 }
 
-var errSeqExit = errors.New("a Go iterator called runtime.Goexit")
+var (
+	errSeqExit   = errors.New("a Go iterator called runtime.Goexit")
+	errSeqBubble = errors.New("a Go iterator has stopped: under testing/synctest, it ends with the context of the call that last used it")
+)
 
-func (p *producer) run() {
+func (it *iterator) start(s *host.State) {
+	p := it.producer // the goroutine must not keep it alive
+	cancelled := make(chan struct{})
+	p.wanted, p.items, p.cancelled = make(chan context.Context, 1), make(chan []reflect.Value), cancelled
+	p.cancel = sync.OnceFunc(func() { close(cancelled) })
+	if p.started, p.bubbled = true, goroutine.InBubble(); !p.bubbled {
+		runtime.AddCleanup(it, func(cancel func()) { cancel() }, p.cancel) // for a State that is dropped
+	}
+	if ctx := p.lifetime(s); s.Pooled {
+		go p.helper.Run(func() { p.run(ctx) })
+	} else {
+		go p.run(ctx)
+	}
+}
+
+// lifetime returns the context with which the goroutine ends.
+func (p *producer) lifetime(s *host.State) context.Context {
+	if p.bubbled {
+		return s.Context()
+	}
+	return context.Background()
+}
+
+func (p *producer) run(lifetime context.Context) {
 	p.failure = errSeqExit
 	defer func() {
 		if r := recover(); r != nil {
 			p.failure = &vm.Panic{Value: r, Stack: debug.Stack()}
 		}
+		p.ended.Store(true)
 		close(p.items)
 	}()
+	var cutShort error
 	p.seq.Call([]reflect.Value{reflect.MakeFunc(p.seq.Type().In(0), func(item []reflect.Value) []reflect.Value {
 		select {
 		case p.items <- item:
 		case <-p.cancelled:
 		}
 		select {
-		case <-p.wanted:
+		case lifetime = <-p.wanted:
 			return []reflect.Value{reflect.ValueOf(true)}
+		case <-lifetime.Done():
+			cutShort = errSeqBubble
 		case <-p.cancelled:
-			return []reflect.Value{reflect.ValueOf(false)}
 		}
+		return []reflect.Value{reflect.ValueOf(false)}
 	})})
-	p.failure = nil
+	p.failure = cutShort
+}
+
+// lendLocks lets the iterator make calls that share a Ref with s, until the Loan ends.
+func (p *producer) lendLocks(s *host.State) *locks.Loan {
+	loan := s.LendLocks()
+	p.helper.Loan.Store(loan)
+	return loan
 }
 
 // next returns the next item, or nil.
-func (p *producer) next(s *host.State) []reflect.Value {
-	switch {
-	case p.finished:
+func (it *iterator) next(s *host.State) []reflect.Value {
+	if it.finished {
 		return nil
-	case p.started:
-		p.wanted <- struct{}{}
-	default:
-		p.started = true
-		go p.run()
 	}
-	return p.receive(s)
+	defer it.lendLocks(s).End()
+	if !it.started {
+		it.start(s)
+	} else if !it.ended.Load() {
+		it.wanted <- it.lifetime(s)
+	}
+	item := it.receive(s)
+	if it.finished && it.failure == errSeqBubble {
+		s.Abort(cmp.Or(s.Context().Err(), errSeqBubble))
+	}
+	return item
 }
 
-func (p *producer) receive(s *host.State) []reflect.Value {
-	select {
-	case item, ok := <-p.items:
-		if p.finished = p.finished || !ok; !ok && p.failure != nil {
-			s.Abort(p.failure)
+func (p *producer) receive(s *host.State) (item []reflect.Value) {
+	ok := false
+	if !p.ended.Load() {
+		select {
+		case item, ok = <-p.items:
+		case <-s.Context().Done():
+			if p.writes && s.HoldsLocks() {
+				p.drain() // it must be out of the data before the next call gets the lock
+			}
+			p.Cancel()
+			p.finished = true
+			s.Abort(s.Context().Err())
 		}
-		return item
-	case <-s.Context().Done():
-		p.finished = true
+	}
+	if p.finished = !ok; !ok && p.failure != nil && p.failure != errSeqBubble {
+		s.Abort(p.failure)
+	}
+	return item
+}
+
+// running reports whether there is a goroutine, and so whether the channels may be used.
+func (p *producer) running() bool { return p.started && !p.ended.Load() }
+
+func (p *producer) drain() {
+	if p.running() {
 		p.cancel()
-		s.Abort(s.Context().Err())
-		return nil
+		for range p.items {
+		}
 	}
 }
 
@@ -87,13 +160,17 @@ func (p *producer) receive(s *host.State) []reflect.Value {
 func (p *producer) Done() bool { return p.finished }
 
 // Cancel implements host.Task.
-func (p *producer) Cancel() { p.cancel() }
+func (p *producer) Cancel() {
+	if p.running() {
+		p.cancel()
+	}
+}
 
 // Stop implements host.Task. It waits, so that the iterator's deferred calls have run.
-func (p *producer) Stop() {
-	if p.cancel(); p.started && !p.finished {
-		for range p.items {
-		}
+func (p *producer) Stop(s *host.State) {
+	if !p.finished {
+		defer p.lendLocks(s).End()
+		p.drain()
 	}
 	p.finished = true
 }
@@ -113,7 +190,9 @@ func init() {
 	stop := vm.NewBuiltin("host.iterator.close", func(s *vm.State) vm.Results {
 		if object.ClassOf(s.Arg(1)) == iteratorClass {
 			it := self(s)
-			if it.cancel(); it.started && !it.finished {
+			if it.started && !it.finished {
+				defer it.lendLocks(host.Of(s)).End()
+				it.Cancel()
 				for it.receive(host.Of(s)) != nil {
 				}
 			}
@@ -144,14 +223,8 @@ func init() {
 // however the loop ends.
 func iterate(s *host.State, seq reflect.Value, m mode) vm.Results {
 	const size = 8 << 10 // of a goroutine
-	p := &producer{
-		seq: seq, finished: seq.IsNil(),
-		wanted: make(chan struct{}, 1), items: make(chan []reflect.Value), cancelled: make(chan struct{}),
-	}
-	p.cancel = sync.OnceFunc(func() { close(p.cancelled) })
-	it := &iterator{p, m}
-	runtime.AddCleanup(it, func(cancel func()) { cancel() }, p.cancel) // for a State that is dropped
-	s.Track(p)
+	it := &iterator{&producer{seq: seq, finished: seq.IsNil(), writes: m&writable != 0}, m}
+	s.Track(it.producer)
 	u := s.NewProxy(iteratorClass, unsafe.Pointer(it), size)
 	s.FinalizeLater(u.Value())
 	return s.Return(u.Value(), object.Nil, object.Nil, u.Value())
@@ -170,7 +243,7 @@ func (d *decoder) toSeq(c *codec, v Value, p unsafe.Pointer) *mismatch {
 	var items [][]reflect.Value
 	for key, v := range d.s.Pairs(t) {
 		if yield.NumIn() == 1 && !isIndex(t, key) {
-			return mismatchf("want %s, got a table with the key %s", c.name(), literal(key)).in(t)
+			return mismatchf("want %s, got a table with the key %s", c.name(), literal(key)).at(t, key)
 		}
 		d.spend(1)
 		var item []reflect.Value

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tycho-lua/tycho/internal/goroutine"
 	"github.com/tycho-lua/tycho/internal/vm"
 )
 
@@ -37,6 +38,12 @@ func (s *State) FreeHandles() (freed bool) {
 }
 
 func (s *State) awaitGoCollector() {
+	if goroutine.InBubble() {
+		// The pacer's channel and clock are the process's, and a bubble must not mix
+		// its own with them. No time passes in it during a collection anyway.
+		runtime.GC()
+		return
+	}
 	select {
 	case <-goCollector.request():
 	case <-s.Context().Done():

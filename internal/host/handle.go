@@ -231,12 +231,17 @@ func (s *State) Import(v Value) object.Value {
 }
 
 // Access is State.Access for the object of h, which may be nil.
-func (h *Handle) Access(body func(s *State, v object.Value)) error {
+func (h *Handle) Access(body func(s *State, v object.Value)) error { return h.access(false, body) }
+
+// Read is Access for a body that may read through views.
+func (h *Handle) Read(body func(s *State, v object.Value)) error { return h.access(true, body) }
+
+func (h *Handle) access(readsViews bool, body func(s *State, v object.Value)) error {
 	if err := h.Check(); err != nil {
 		return err
 	}
 	defer runtime.KeepAlive(h) // or its cleanup could let go of the object under body
-	return h.State.Access(func() { body(h.State, h.State.Resolve(h)) })
+	return h.State.access(readsViews, func() { body(h.State, h.State.Resolve(h)) })
 }
 
 // Do is State.Do for the object of h, which may be nil.

@@ -20,13 +20,17 @@ var Returned = func() *State {
 
 // Seal makes an idle State as it is now the one that Recycle and Park return to. The
 // caller then has it as after Claim. restore resets what this package cannot name.
-func (s *State) Seal(restore func()) error {
+// reseed is as for vm.State.Seal.
+func (s *State) Seal(reseed bool, restore func()) error {
 	if !s.move(idle, running) {
 		return s.refusal()
 	}
 	s.dropReleased()
 	s.sealed = s.Serial
-	s.image = &image{s.State.Seal(), restore, len(s.slots), len(s.tasks)}
+	if s.refs != nil {
+		s.refs.Seal()
+	}
+	s.image = &image{s.State.Seal(reseed), restore, len(s.slots), len(s.tasks)}
 	return nil
 }
 
@@ -40,6 +44,10 @@ func (s *State) sealedTasks() int {
 func (s *State) reset() {
 	if len(s.tasks) > s.image.tasks {
 		s.stopTasks(s.image.tasks)
+	}
+	if s.refs != nil {
+		s.endLoans(0)
+		s.refs.Reset()
 	}
 	if s.resetAt.Load() != s.Serial {
 		s.resetAt.Store(s.Serial)

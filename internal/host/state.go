@@ -41,6 +41,9 @@ type State struct {
 	lastLoan Pass
 	handles
 	stored stored
+	sharing
+	// id stands for the State in contexts, which must not keep it alive.
+	id uint64
 
 	image *image // once sealed
 	tasks []Task
@@ -69,9 +72,11 @@ const (
 	firstLoan
 )
 
+var lastID atomic.Uint64
+
 // New returns an idle State.
 func New(s *vm.State, b Binder) *State {
-	h := &State{State: s, Binder: b, lastLoan: firstLoan}
+	h := &State{State: s, Binder: b, lastLoan: firstLoan, id: lastID.Add(1)}
 	s.Host = h
 	h.shared.Store(s)
 	return h
@@ -125,16 +130,22 @@ func (s *State) Do(ctx context.Context, body func()) error {
 	return s.Finish(ctx, p, body)
 }
 
-// Access runs body, which may raise errors but calls no Lua.
-func (s *State) Access(body func()) error {
+// Access runs body, which may raise errors but calls no Lua, and reads through no view.
+func (s *State) Access(body func()) error { return s.access(false, body) }
+
+func (s *State) access(readsViews bool, body func()) error {
 	p, ctx, err := s.Borrow()
 	if err != nil {
 		return err
 	}
-	return s.Finish(ctx, p, func() {
+	work := func() {
 		s.tidy()
 		body()
-	})
+	}
+	if readsViews {
+		return s.Finish(ctx, p, work)
+	}
+	return s.guard(p, func() error { return s.enter(ctx, work) })
 }
 
 // tidy does the collection that is due, as a host that only reads and writes values
@@ -177,6 +188,9 @@ func (s *State) Idle() bool { return s.move(idle, running) }
 // the goroutine that has passed the gate of a State that runs nothing. It returns
 // the first result, and the caller is still inside.
 func (s *State) Call1(ctx context.Context, f object.Value, n int) (v object.Value, err error) {
+	if err := s.lockRefs(ctx); err != nil {
+		return v, err
+	}
 	finished := false
 	defer func() {
 		if !finished {
@@ -189,6 +203,7 @@ func (s *State) Call1(ctx context.Context, f object.Value, n int) (v object.Valu
 	if failure != nil {
 		err = s.Binder.Error(ctx, s, failure)
 	}
+	s.unlockRefs()
 	finished = true
 	return v, err
 }
@@ -223,6 +238,7 @@ func (s *State) abandon(r any) error {
 	for _, t := range s.tasks {
 		t.Cancel()
 	}
+	s.releaseRefs()
 	if s.Release(closed); r != nil && r != (vm.Abandoned{}) {
 		panic(r)
 	}
@@ -231,7 +247,20 @@ func (s *State) abandon(r any) error {
 
 var errExited = fmt.Errorf("%w: a Go function called runtime.Goexit", ErrClosed)
 
+// run is enter under the locks of the State's Refs.
 func (s *State) run(ctx context.Context, body func()) error {
+	if s.locking {
+		return s.enter(ctx, body)
+	}
+	if err := s.lockRefs(ctx); err != nil {
+		return err
+	}
+	err := s.enter(ctx, body)
+	s.unlockRefs()
+	return err
+}
+
+func (s *State) enter(ctx context.Context, body func()) error {
 	if !s.Entered() {
 		s.forgetStored()
 		s.dropReleased()
@@ -253,12 +282,12 @@ func (s *State) Fail(err error) { s.RaiseCause(s.NewString(err.Error()), err) }
 // A loanContext is the context of one call of a Go function.
 type loanContext struct {
 	context.Context
-	state *State
+	state uint64 // its id
 	loan  Pass
 }
 
 func (c *loanContext) Value(key any) any {
-	if key == any(c.state) {
+	if s, ok := key.(*State); ok && s.id == c.state {
 		return c
 	}
 	return c.Context.Value(key)
@@ -268,7 +297,14 @@ func (c *loanContext) Value(key any) any {
 func (s *State) NextLoan() Pass { return s.lastLoan + 1 }
 
 // LoanContext returns the context that passes the gate during the loan p.
-func (s *State) LoanContext(p Pass) context.Context { return &loanContext{s.Context(), s, p} }
+func (s *State) LoanContext(p Pass) context.Context {
+	ctx := s.Context()
+	if lent := s.LendLocks(); lent != nil {
+		s.endLoans(p) // of a call that failed in its arguments
+		ctx, s.lent = lent, append(s.lent, lentLocks{p, lent})
+	}
+	return &loanContext{ctx, s.id, p}
+}
 
 // Lend opens the gate for the Go function about to run. The caller must defer Reclaim.
 func (s *State) Lend() Pass {
@@ -287,6 +323,7 @@ func (s *State) Reclaim(p Pass) {
 		}
 		time.Sleep(50 * time.Microsecond)
 	}
+	s.endLoans(p)
 }
 
 // Shut closes s, after running last in it. It does nothing to a closed State.
@@ -301,7 +338,7 @@ func (s *State) Shut(ctx context.Context, last, after func()) error {
 		err := s.run(ctx, last)
 		s.stopTasks(0)
 		after()
-		s.State, s.Arguments, s.image = nil, nil, nil
+		s.State, s.Arguments, s.image, s.refs = nil, nil, nil, nil
 		s.shared.Store(nil)
 		return err
 	})
@@ -312,7 +349,7 @@ type Task interface {
 	Done() bool
 	// Cancel asks it to end. Stop also waits for that.
 	Cancel()
-	Stop()
+	Stop(*State)
 }
 
 // Track has t stopped when s is closed or reset.
@@ -326,7 +363,12 @@ func (s *State) Track(t Task) {
 
 func (s *State) stopTasks(from int) {
 	for _, t := range s.tasks[from:] {
-		t.Stop()
+		if !t.Done() && s.refs != nil {
+			// Its deferred calls may use the data behind a Ref.
+			_ = s.refs.Acquire(context.Background()) // only a context makes it fail
+		}
+		t.Stop(s)
 	}
+	s.releaseRefs()
 	s.tasks = slices.Delete(s.tasks, from, len(s.tasks))
 }

@@ -130,7 +130,8 @@ func TestSandboxRepeatsItself(t *testing.T) {
 		print({}, print, coroutine.running(), math.random(0), ("%p %p"):format("ab", ("x"):rep(99)))
 		print(("ab"):rep(300):gsub("(a)(b)", ("%2"):rep(99)):len())`
 	e := vm.NewEngine()
-	first, second := newMachine(t, e, stdlib.Config{}, vm.Limits{}), newMachine(t, e, stdlib.Config{}, vm.Limits{})
+	cfg := stdlib.Config{Deterministic: true}
+	first, second := newMachine(t, e, cfg, vm.Limits{}), newMachine(t, e, cfg, vm.Limits{})
 	if f := first.run(t.Context(), "script", script); f != nil {
 		t.Fatal(first.describe(f))
 	}
@@ -140,10 +141,10 @@ func TestSandboxRepeatsItself(t *testing.T) {
 	}
 }
 
-func TestEnvironmentSeedsAtRandom(t *testing.T) {
+func TestSeedsAtRandom(t *testing.T) {
 	var outputs [2]string
 	for i := range outputs {
-		m := newMachine(t, vm.NewEngine(), stdlib.Config{Environment: true}, vm.Limits{})
+		m := newMachine(t, vm.NewEngine(), stdlib.Config{}, vm.Limits{})
 		m.run(t.Context(), "script", "print(math.random(0))")
 		outputs[i] = m.output.String()
 	}

@@ -34,6 +34,12 @@ type Config struct {
 	Compat51 bool
 	// Strict makes reading an undefined global an error.
 	Strict bool
+	// Deterministic starts math.random from Seed, not at random.
+	Deterministic bool
+	Seed          uint64
+	// RefuseCycles makes require fail as soon as modules seem to load each other without
+	// end. Otherwise it does so only near the limit on nesting, as reference Lua does.
+	RefuseCycles bool
 }
 
 // A State is what the library keeps for one vm.State outside its heap. A copy of
@@ -44,7 +50,8 @@ type State struct {
 	system    *system    // or nil
 	collector collectorSettings
 	warnings  warnings
-	addresses int64 // how many objects %p has numbered
+	loading   *loadingModule // the innermost, or nil
+	addresses int64          // how many objects %p has numbered
 }
 
 // Of returns the library's part of s, which must have been opened.
@@ -58,6 +65,7 @@ func Open(s *vm.State, cfg *Config) {
 	openBase(s)
 	openPackage(s, cfg)
 	openString(s)
+	openRandom(s, cfg)
 	for _, l := range [...]*library{tableLibrary, mathLibrary, coroutineLibrary, utf8Library} {
 		l.open(s, 0)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/tycho-lua/tycho/internal/object"
@@ -14,6 +15,8 @@ const (
 	directorySeparator = string(os.PathSeparator)
 	// modulePath is where a module may be in Config.Modules.
 	modulePath = "?.lua;?/init.lua"
+	// preloadData is what a loader from package.preload gets in place of a file name.
+	preloadData = ":preload:"
 )
 
 var errCModule = errors.New("cannot load C modules")
@@ -95,7 +98,7 @@ func packageRequire(s *vm.State) vm.Results {
 	}
 	loader, data := findLoader(s, name)
 	s.Root(data)
-	if module := vm.First(s.Call(loader, name, data)); !module.IsNil() {
+	if module := runLoader(s, loader, name, data); !module.IsNil() {
 		s.SetIndex(modules, name, module)
 	}
 	module := s.Index(modules, name)
@@ -104,6 +107,59 @@ func packageRequire(s *vm.State) vm.Results {
 		s.SetIndex(modules, name, module)
 	}
 	return s.Return(module, data)
+}
+
+// A loadingModule is one whose loader is running. A loader cannot yield, so they form
+// a stack. The frame of require keeps the strings alive.
+type loadingModule struct {
+	name, file string
+	outer      *loadingModule
+}
+
+// nearOverflow is a nesting of calls from Go that only runaway recursion reaches. It
+// leaves room for one more round of a cycle before "C stack overflow".
+const nearOverflow = 150
+
+func runLoader(s *vm.State, loader, name, data Value) Value {
+	lib := Of(s)
+	m := &loadingModule{name: name.Str().Text(), file: name.Str().Text(), outer: lib.loading}
+	if data.Tag == object.TagString && data.Str().Text() != preloadData {
+		m.file = data.Str().Text()
+	}
+	// Entering a module once more proves nothing: it may have set a flag that ends the
+	// recursion, which reference Lua allows.
+	if first := m.earlier(); first != nil && (s.Thread().Depth >= nearOverflow || lib.cfg.RefuseCycles && first.earlier() != nil) {
+		s.Errorf("require cycle: %s", m.cycle())
+	}
+	lib.loading = m
+	defer func() { lib.loading = m.outer }()
+	return vm.First(s.Call(loader, name, data))
+}
+
+// earlier returns the innermost load of the same module that m is inside, or nil.
+func (m *loadingModule) earlier() *loadingModule {
+	outer := m.outer
+	for outer != nil && outer.name != m.name {
+		outer = outer.outer
+	}
+	return outer
+}
+
+// cycle returns the files of the first round of the cycle that m is in, as in
+// "a.lua -> b.lua -> a.lua".
+func (m *loadingModule) cycle() string {
+	for inner := m; inner != nil; inner = inner.outer {
+		if inner.earlier() != nil {
+			m = inner
+		}
+	}
+	var files []string
+	for end := m.earlier().outer; m != end; m = m.outer {
+		const longest = 256
+		files = append(files, m.file[:min(len(m.file), longest)])
+	}
+	slices.Reverse(files)
+	return strings.Join(files, " -> ")
 }
 
 func findLoader(s *vm.State, name Value) (loader, data Value) {
@@ -131,7 +187,7 @@ func findLoader(s *vm.State, name Value) (loader, data Value) {
 func searchPreload(s *vm.State) vm.Results {
 	name := s.CheckString(1)
 	if loader := s.Index(s.GetString(s.Registry, preloadKey), s.Arg(1)); !loader.IsNil() {
-		return s.Return(loader, s.NewString(":preload:"))
+		return s.Return(loader, s.NewString(preloadData))
 	}
 	return s.Return1(s.NewString("no field package.preload['" + name + "']"))
 }

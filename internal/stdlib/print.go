@@ -8,15 +8,15 @@ import (
 	"github.com/tycho-lua/tycho/internal/vm"
 )
 
-// basePrint hands a line to the host's writer whole, unless a __tostring, which
-// may print too, has to run in the middle of it.
+// basePrint hands a line to the host's writer whole, unless a __tostring prints in
+// the middle of it.
 func basePrint(s *vm.State) vm.Results {
 	b := newBuffer(s)
 	for i := range s.NumArgs() {
 		tick(s, i, lookupsPerStep)
 		v := s.Arg(i + 1)
 		if len(b.bytes) > 0 && !s.Metamethod(v, object.EventToString).IsNil() {
-			writeOutput(s, b.bytes)
+			bufferOutput(s, b.bytes)
 			b.bytes = b.bytes[:0]
 		}
 		text := ToString(s, v).Str().Text()
@@ -31,13 +31,24 @@ func basePrint(s *vm.State) vm.Results {
 	return 0
 }
 
-// writeOutput writes to standard output, through the buffer of io.stdout if the
-// State has that. As in reference Lua, print has no way to fail.
+// bufferOutput writes to standard output through the buffer of io.stdout, which is
+// flushed when the host's call ends. As in reference Lua, print has no way to fail.
+func bufferOutput(s *vm.State, text []byte) {
+	_ = stdout(s).write(s, unsafe.String(unsafe.SliceData(text), len(text))) // write copies it
+}
+
+// writeOutput ends a line of standard output. Without the io library, a script has no
+// way to flush, so the line goes out at once.
 func writeOutput(s *vm.State, text []byte) {
-	if st, view := Of(s), unsafe.String(unsafe.SliceData(text), len(text)); st.cfg.hasIO() {
-		_ = stdout(s).write(s, view) // write copies it
-	} else if s.Echo(view, false); st.cfg.Stdout != nil {
-		st.cfg.Stdout.Write(text)
+	switch st := Of(s); {
+	case st.cfg.hasIO():
+		bufferOutput(s, text)
+	case st.system != nil && st.system.stdout != nil && len(st.system.stdout.out) > 0:
+		bufferOutput(s, text)
+		flushStdout(s)
+	default:
+		s.Echo(unsafe.String(unsafe.SliceData(text), len(text)), false)
+		_ = writeShared(s, st.cfg.Stdout, text)
 	}
 }
 
@@ -45,6 +56,10 @@ func warn(s *vm.State) vm.Results {
 	n := max(s.NumArgs(), 1)
 	for i := range n {
 		spendBytes(s, len(s.CheckString(i+1)))
+	}
+	if st := Of(s); n > 1 && st.warnings.on {
+		flushStdout(s)
+		defer lockWriter(s, st.cfg.Stderr).unlock()
 	}
 	for i := range n {
 		tick(s, i, lookupsPerStep)
@@ -65,14 +80,14 @@ func (st *State) warn(s *vm.State, text string, more bool) {
 		w.on = text == "@on" || w.on && text != "@off"
 	case w.on:
 		write := func(text string) {
-			if s.Echo(text, true); st.cfg.Stderr != nil {
-				st.cfg.Stderr.Write([]byte(text)) // a writer may keep a string, but not a slice
-			}
+			s.Echo(text, true)
+			_ = writeShared(s, st.cfg.Stderr, []byte(text)) // a writer may keep a string, but not a slice
 		}
+		if first && st.system != nil {
+			st.system.Flush(false)
+		}
+		defer lockWriter(s, st.cfg.Stderr).unlock()
 		if first {
-			if st.system != nil {
-				st.system.Flush(false)
-			}
 			write("Lua warning: ")
 		}
 		if write(text); !more {

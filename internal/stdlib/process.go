@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/goroutine"
 	"github.com/tycho-lua/tycho/internal/object"
 	"github.com/tycho-lua/tycho/internal/vm"
 )
@@ -14,7 +15,7 @@ import (
 // A child is a shell that os.execute or io.popen started.
 type child struct {
 	cmd  *exec.Cmd
-	done chan error
+	done *goroutine.Future[error]
 	// captured holds output that is for writers of the host, which only the
 	// goroutine of the State may use.
 	captured []relay
@@ -30,7 +31,7 @@ type relay struct {
 func startChild(s *vm.State, command string, in, out *os.File) (*child, error) {
 	s.Spend(100 * systemCallSteps)
 	systemOf(s).Flush(true)
-	c := &child{cmd: shellCommand(strings.Clone(command)), done: make(chan error, 1)}
+	c := &child{cmd: shellCommand(strings.Clone(command))}
 	if in == nil {
 		in = stdin(s).file
 	}
@@ -51,7 +52,7 @@ func startChild(s *vm.State, command string, in, out *os.File) (*child, error) {
 		c.release()
 		return nil, err
 	}
-	go func() { c.done <- c.cmd.Wait() }()
+	c.done = goroutine.Go(c.cmd.Wait)
 	return c, nil
 }
 
@@ -85,7 +86,7 @@ func (c *child) result(s *vm.State) vm.Results {
 	for _, each := range c.captured {
 		_ = each.to.flush(s)
 		_, _ = each.from.Seek(0, io.SeekStart)
-		_, _ = io.Copy(each.to.w, each.from) // the child would not have told us of a failure either
+		_ = copyShared(s, each.to.w, each.from) // the child would not have told us of a failure either
 	}
 	how, code, success := "exit", c.cmd.ProcessState.ExitCode(), object.Nil
 	if signal, ok := fatalSignal(c.cmd.ProcessState); ok {

@@ -7,10 +7,18 @@ import (
 	"github.com/tycho-lua/tycho/internal/vm"
 )
 
-// freshSeed returns a seed that the script did not choose. Without the environment
-// it follows from what the script has done, so that runs repeat.
+func openRandom(s *vm.State, cfg *Config) {
+	if cfg.Deterministic {
+		s.Random.Seed(int64(cfg.Seed), 0)
+	} else {
+		s.Random.Randomize()
+	}
+}
+
+// freshSeed returns a seed that the script did not choose. In a deterministic State
+// it follows from what the script has done.
 func freshSeed(s *vm.State) (a, b int64) {
-	if Of(s).cfg.Environment {
+	if !Of(s).cfg.Deterministic {
 		return rand.Int64(), rand.Int64()
 	}
 	return int64(s.Random.Next()), int64(s.Random.Next())
@@ -18,9 +26,6 @@ func freshSeed(s *vm.State) (a, b int64) {
 
 func mathRandom(s *vm.State) vm.Results {
 	g := &s.Random
-	if !g.Seeded() {
-		g.Seed(freshSeed(s))
-	}
 	r, low, high := g.Next(), int64(1), int64(0)
 	switch s.NumArgs() {
 	case 0:

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/tycho-lua/tycho/internal/goroutine"
 	"github.com/tycho-lua/tycho/internal/vm"
 )
 
@@ -32,7 +33,7 @@ type stream struct {
 
 	in, inBuffer []byte
 	// reading delivers a read that a cancellation left under way.
-	reading chan transfer
+	reading *goroutine.Future[transfer]
 
 	out       []byte
 	digits    []byte // of the number that is being written
@@ -175,31 +176,53 @@ func (f *stream) write(s *vm.State, text string) error {
 	if s.Spend(int64(len(text) / scannedPerStep)); f.standard {
 		s.Echo(text, f == systemOf(s).stderr)
 	}
-	endsLine := f.buffering == lineBuffered && strings.Contains(text, "\n")
+	flushes := f.buffering == unbuffered || f.buffering == lineBuffered && strings.Contains(text, "\n")
+	if f.standard && len(f.out)+len(text) > streamBuffer {
+		// Other States may write between two flushes, so a full buffer is cut after a
+		// line. What is still too long goes out whole, under one lock.
+		if err := f.flushFirst(s, bytes.LastIndexByte(f.out, '\n')+1); err != nil {
+			return err
+		}
+		if len(f.out)+len(text) > streamBuffer {
+			if f == systemOf(s).stderr {
+				flushStdout(s)
+			}
+			defer lockWriter(s, f.w).unlock()
+			flushes = true
+		}
+	}
 	for len(f.out)+len(text) > streamBuffer {
-		if len(f.out) == 0 { // a short text stays whole, for writers that States share
+		if len(f.out) == 0 {
 			f.out, text = append(f.out, text[:streamBuffer]...), text[streamBuffer:]
 		}
 		if err := f.flush(s); err != nil {
 			return err
 		}
 	}
-	if f.out = append(f.out, text...); endsLine || f.buffering == unbuffered {
+	if f.out = append(f.out, text...); flushes {
 		return f.flush(s)
 	}
 	return nil
 }
 
 // flush writes the pending output. What cannot be written is lost.
-func (f *stream) flush(s *vm.State) error {
-	if len(f.out) == 0 {
+func (f *stream) flush(s *vm.State) error { return f.flushFirst(s, len(f.out)) }
+
+// flushFirst is flush for the first n bytes. Only a standard stream may keep any.
+func (f *stream) flushFirst(s *vm.State, n int) error {
+	if n == 0 {
 		return nil
 	}
 	if f == systemOf(s).stderr {
 		flushStdout(s)
 	}
-	data := f.out
+	data, rest := f.out[:n], f.out[n:]
 	f.out = data[:0]
+	if f.standard {
+		err := writeShared(s, f.w, data)
+		f.out = append(f.out, rest...)
+		return err
+	}
 	if !f.slow || s.Context().Done() == nil {
 		_, err := f.w.Write(data)
 		return err
@@ -253,9 +276,7 @@ func (f *stream) fill(s *vm.State) error {
 		t = f.readAhead()
 	} else {
 		if f.reading == nil {
-			done := make(chan transfer, 1)
-			f.reading = done
-			go func() { done <- f.readAhead() }()
+			f.reading = goroutine.Go(f.readAhead)
 		}
 		t, f.reading = await(s, f.reading), nil
 	}
@@ -275,12 +296,11 @@ func (f *stream) readAhead() (t transfer) {
 	return t
 }
 
-// await receives from c, or ends the host's call if that is cancelled first.
-func await[T any](s *vm.State, c <-chan T) (v T) {
-	select {
-	case v = <-c:
-	case <-s.Context().Done():
-		s.Abort(s.Context().Err())
+// await returns the result, or ends the host's call if that is cancelled first.
+func await[T any](s *vm.State, result *goroutine.Future[T]) T {
+	v, err := result.Wait(s.Context())
+	if err != nil {
+		s.Abort(err)
 	}
 	return v
 }

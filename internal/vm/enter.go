@@ -68,7 +68,7 @@ func (s *State) EnterCall(ctx context.Context, f *object.Closure, n int) (Value,
 	}
 	s.nesting, t.Depth, t.Pinned = 0, 0, 0
 	if !s.escaping && (s.fatal != nil || s.Steps() > s.stepLimit) {
-		s.setFatal(ErrSteps)
+		s.setFatal(s.stepsError())
 		s.escaping = true
 	}
 	var result Value

@@ -55,14 +55,21 @@ type Image struct {
 	gc                     GCControl
 	quota                  *object.Quota
 	random                 Generator
+	reseed                 bool
 }
 
 // Seal makes the State as it is now the one that Reset returns to. The anchors
 // that exist must then never be let go of. Neither may be called inside Enter.
-func (s *State) Seal() *Image {
+//
+// If reseed is set, math.random is the exception: it gives new numbers from now on and
+// after each Reset.
+func (s *State) Seal(reseed bool) *Image {
+	if reseed {
+		s.Random.Randomize()
+	}
 	s.Space.Seal(&s.Main.Header) // every call writes it, and its stack is empty
 	s.anchors.free, s.sealedWaste = nil, max(s.Heap.Occupied()-s.InUse(), 0)
-	return &Image{*s.Main, len(s.anchors.values), s.typeMeta, s.Ctx.NumberMeta, s.Ctx.StringMeta, s.GC, s.Quota, s.Random}
+	return &Image{*s.Main, len(s.anchors.values), s.typeMeta, s.Ctx.NumberMeta, s.Ctx.StringMeta, s.GC, s.Quota, s.Random, reseed}
 }
 
 // Reset undoes all that has happened since Seal.
@@ -82,6 +89,14 @@ func (s *State) Reset(to *Image) {
 	s.Space.Reset()
 	*s.Main = to.main
 	s.anchors.values, s.anchors.free = s.anchors.values[:to.anchors], s.anchors.free[:0]
-	s.GC, s.Random, s.thrown = to.gc, to.random, object.Nil
+	// A generator that the call did not touch is as good as new, so only a call that
+	// uses it pays. Seeding it on first use would deoptimize each call.
+	if g, was := &s.Random, &to.random; (g[0]^was[0])|(g[1]^was[1])|(g[2]^was[2])|(g[3]^was[3]) != 0 {
+		if to.reseed {
+			was.Randomize()
+		}
+		*g = *was
+	}
+	s.GC, s.thrown = to.gc, object.Nil
 	s.Ctx.SP, s.Ctx.StackLimit = s.Main.SP, s.Main.Limit
 }

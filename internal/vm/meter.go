@@ -1,6 +1,8 @@
 package vm
 
 import (
+	"context"
+	"fmt"
 	"math"
 
 	"github.com/tycho-lua/tycho/internal/heap"
@@ -74,7 +76,7 @@ func (s *State) startMeter() {
 		s.skipIdleTime()
 	}
 	s.stepLimit, s.reprieved = math.MaxInt64, false
-	if s.Limits.Steps > 0 {
+	if s.Limits.Steps > 0 && !(s.Limits.DefaultSteps && hasDeadline(s.context)) {
 		s.stepLimit = s.Steps() + min(s.Limits.Steps, math.MaxInt64/2)
 	}
 	// The slice and its alarm carry on from the last call, or short calls would
@@ -85,6 +87,19 @@ func (s *State) startMeter() {
 	if s.needsSafepoint() {
 		s.trip()
 	}
+}
+
+func hasDeadline(ctx context.Context) bool {
+	_, ok := ctx.Deadline()
+	return ok
+}
+
+// stepsError returns ErrSteps, with the way out if the host may not know of the limit.
+func (s *State) stepsError() error {
+	if !s.Limits.DefaultSteps {
+		return ErrSteps
+	}
+	return fmt.Errorf("%w (the default is %d; set Config.Limits.Steps, or give the context a deadline)", ErrSteps, s.Limits.Steps)
 }
 
 func (s *State) refuel() {
@@ -112,7 +127,7 @@ func (s *State) checkLimits() {
 	case s.fatal != nil:
 		s.Abort(s.fatal)
 	case s.Steps() > s.stepLimit:
-		s.Abort(ErrSteps)
+		s.Abort(s.stepsError())
 	}
 	s.checkContext()
 }

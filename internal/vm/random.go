@@ -1,9 +1,12 @@
 package vm
 
-import "math/bits"
+import (
+	"math/bits"
+	"math/rand/v2"
+)
 
 // A Generator is Blackman and Vigna's xoshiro256**. It is seeded and projected as in
-// reference Lua, so a seed gives the same numbers. The zero Generator is not seeded.
+// reference Lua, so a seed gives the same numbers. The zero Generator gives only zeros.
 // Machine code has its own forms of Next and Project.
 type Generator [4]uint64
 
@@ -28,6 +31,7 @@ func (g *Generator) Project(r, span uint64) uint64 {
 	return r & mask
 }
 
+// Seed is math.randomseed(a, b).
 func (g *Generator) Seed(a, b int64) {
 	*g = Generator{uint64(a), 0xff, uint64(b), 0}
 	for range 16 {
@@ -35,4 +39,8 @@ func (g *Generator) Seed(a, b int64) {
 	}
 }
 
-func (g *Generator) Seeded() bool { return g[0]|g[1]|g[2]|g[3] != 0 }
+// Randomize gives g a state that nobody can predict. Its first word is not zero, for
+// which machine code would deoptimize.
+func (g *Generator) Randomize() {
+	*g = Generator{rand.Uint64() | 1, rand.Uint64(), rand.Uint64(), rand.Uint64()}
+}

@@ -87,7 +87,11 @@ func (e *Engine) SetTier(t Tier, stubs abi.Stubs) {
 func (e *Engine) Link(main *bytecode.Proto) *object.Unit { return object.Link(main, e.stubs.Call) }
 
 // Limits bounds a State. Zero is no bound.
-type Limits struct{ Memory, Steps int64 }
+type Limits struct {
+	Memory, Steps int64
+	// DefaultSteps says that the host did not choose Steps, so a deadline lifts it.
+	DefaultSteps bool
+}
 
 // An Output holds text back so as to write it in larger pieces.
 type Output interface {
