@@ -7,6 +7,8 @@ import (
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/compile"
+	"github.com/tycho-lua/tycho/ffi"
+	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/object"
@@ -21,6 +23,8 @@ import (
 type Options struct {
 	// JIT says when to compile to machine code, and whom to tell of deoptimizations.
 	JIT jit.Options
+	// Types adds members, such as operators, to Go types. See ffi.Type.
+	Types []ffi.TypeSpec
 }
 
 // An Engine compiles Programs and makes States. Its States share bytecode and
@@ -30,6 +34,9 @@ type Engine struct {
 	vm    *vm.Engine
 	debug switches.Debug
 	stats func() jit.Stats
+	types *bind.Types
+	// badTypes is what is wrong with Options.Types. New has no way to say so.
+	badTypes error
 }
 
 // New returns an Engine.
@@ -38,6 +45,11 @@ func New(opt Options) *Engine { return newEngine(opt, switches.Debug{}) }
 func newEngine(opt Options, debug switches.Debug) *Engine {
 	e := &Engine{vm: vm.NewEngine(), debug: debug}
 	e.stats = jit.Attach(e.vm, opt.JIT, debug)
+	var specs []bind.TypeSpec
+	for _, spec := range opt.Types {
+		specs = append(specs, bind.TypeSpec(spec))
+	}
+	e.types, e.badTypes = bind.NewTypes(specs)
 	return e
 }
 

@@ -19,6 +19,7 @@ import (
 //	app.lua:3: backends[2].port: want uint16, got string "80"
 //	app.lua:2: unknown key "timout" (did you mean "timeout"?)
 //
+// A type's UnmarshalJSON or UnmarshalText sees every value that is given for it.
 // A field that the script leaves out is zero. A script that returns nothing is an
 // error, unless T is struct{}. Functions in T call into the State, which then lives
 // as long as they do. Eval does not use the JIT.
@@ -35,10 +36,10 @@ func Eval[T any](ctx context.Context, prog *Program, cfg Config) (T, error) {
 	p.library.RefuseCycles = true
 	// Only the interpreter records where keys are set, so the chunk gets an
 	// engine that has no other tier.
-	own := &Engine{vm: vm.NewEngine()}
+	own := &Engine{vm: vm.NewEngine(), types: prog.engine.types, badTypes: prog.engine.badTypes}
 	own.vm.Stress.GC = prog.engine.debug.Stress.GC
 	prog = &Program{engine: own, unit: own.vm.Link(prog.unit.Main.Source), binary: prog.binary}
-	st, err := p.newState(own.vm)
+	st, err := p.newState(own)
 	if err != nil {
 		return zero, err
 	}
@@ -50,7 +51,7 @@ func Eval[T any](ctx context.Context, prog *Program, cfg Config) (T, error) {
 		if _, ignored := any(&result).(*struct{}); len(results) == 0 && !ignored {
 			s.Errorf("script returns nothing, want %v", reflect.TypeFor[T]())
 		}
-		result = bind.Result[T](s, vm.First(results))
+		result = bind.Configuration[T](s, vm.First(results))
 	})
 	if e, ok := errors.AsType[*api.Error](err); ok && decoding {
 		prog.blame(e)

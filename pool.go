@@ -95,7 +95,7 @@ func (p *Pool) claimAnother(ctx context.Context) (*pooled, error) {
 	if s := p.claimKept(); s != nil {
 		return s, nil
 	}
-	st, err := p.plan.newState(p.engine.vm)
+	st, err := p.plan.newState(p.engine)
 	if err != nil {
 		return nil, err
 	}

@@ -36,11 +36,14 @@ func (e *Engine) NewState(cfg Config) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.newState(e.vm)
+	return p.newState(e)
 }
 
-func (p *plan) newState(e *vm.Engine) (*State, error) {
-	s := host.New(e.NewState(vm.Limits{Memory: p.limits.Memory}), bind.Binder{})
+func (p *plan) newState(e *Engine) (*State, error) {
+	if e.badTypes != nil {
+		return nil, e.badTypes
+	}
+	s := host.New(e.vm.NewState(vm.Limits{Memory: p.limits.Memory}), &bind.Binder{Types: e.types})
 	s.Pooled = p.pooled
 	var global *named // being set
 	err := s.Access(func() {

@@ -17,20 +17,34 @@ func (v Value) handle(k Kind) *host.Handle {
 	return host.Invalid(fmt.Errorf("want %v, got %v", k, v.Kind())).Ref
 }
 
-// A Table is a handle of a Lua table. Its methods are raw: they call no
-// metamethod. Keys and values are Values, or Go values as package ffi converts them.
+// A Table is a handle of a Lua table, or of a view of a Go struct, slice or map or of
+// JSON. Its methods are raw: they call no metamethod. Keys and values are Values, or Go values as package ffi converts them.
 type Table struct{ h *host.Handle }
 
 // Table returns v as a Table. If it is none, each method of the result says so in its error.
-func (v Value) Table() Table { return Table{v.handle(KindTable)} }
+func (v Value) Table() Table {
+	if v.Kind() == KindUserdata {
+		return Table{v.v.Ref} // only its State can tell whether it is a view
+	}
+	return Table{v.handle(KindTable)}
+}
+
+func (t Table) access(body func(s *host.State, t object.Value)) error {
+	return t.h.Read(func(s *host.State, v object.Value) {
+		if vm.TypeOf(v) != object.TagTable {
+			s.Fail(fmt.Errorf("want %v, got %v", KindTable, KindUserdata))
+		}
+		body(s, v)
+	})
+}
 
 // Value returns t as a Value, which shares its handle.
 func (t Table) Value() Value { return Value{host.Value{Ref: t.h}} }
 
 // Get returns t[key]. If that fails, the Value carries the error.
 func (t Table) Get(key any) (v Value) {
-	if err := t.h.Access(func(s *host.State, t object.Value) {
-		v.v = s.Export(s.Get(t.Table(), s.Binder.ToLua(s, key)))
+	if err := t.access(func(s *host.State, t object.Value) {
+		v.v = s.Export(s.RawGet(t, s.Binder.ToLua(s, key)))
 	}); err != nil {
 		v.v = host.Invalid(err)
 	}
@@ -39,25 +53,30 @@ func (t Table) Get(key any) (v Value) {
 
 // Set does t[key] = value.
 func (t Table) Set(key, value any) error {
-	return t.h.Access(func(s *host.State, t object.Value) {
-		s.RawSet(t.Table(), s.Binder.ToLua(s, key), s.Binder.ToLua(s, value))
+	return t.access(func(s *host.State, t object.Value) {
+		s.RawSet(t, s.Binder.ToLua(s, key), s.Binder.ToLua(s, value))
 	})
 }
 
 // Len returns #t.
 func (t Table) Len() (n int, err error) {
-	err = t.h.Access(func(_ *host.State, t object.Value) { n = int(t.Table().Len) })
+	err = t.access(func(s *host.State, t object.Value) { n = int(s.RawLen(t)) })
 	return n, err
 }
 
 // Each calls f for each pair of t, in the order of pairs, and stops at the first
 // error. As in Lua, f may change or remove keys, but should add none.
 func (t Table) Each(f func(key, value Value) error) error {
+	var key, value Value
 	for cursor := object.Cursor(0); ; {
-		var key, value Value
-		err := t.h.Access(func(s *host.State, t object.Value) {
-			k, v, after := s.Next(t.Table(), cursor)
-			key.v, value.v, cursor = s.Export(k), s.Export(v), after
+		err := t.access(func(s *host.State, t object.Value) {
+			var k, v object.Value
+			if view, u := vm.TabularOf(t); view != nil {
+				k, v = view.Next(s.State, u, s.Import(key.v))
+			} else {
+				k, v, cursor = s.Next(t.Table(), cursor)
+			}
+			key.v, value.v = s.Export(k), s.Export(v)
 		})
 		if err != nil || key.Kind() == KindNil {
 			return err

@@ -100,8 +100,8 @@ func (r *rebuilder) materialize(objects []*stackmap.Object) {
 		// A proxy refers to no virtual object, so it can be made whole at once.
 		case stackmap.VirtualProxy:
 			values := r.values(o.Values)
-			r.made[o.ID] = s.NewPart(heap.At[object.Class](uintptr(values[stackmap.ProxyClass].Bits)),
-				unsafe.Pointer(heap.At[byte](uintptr(values[stackmap.ProxyAddr].Bits))), uintptr(values[stackmap.ProxyOwner].Bits))
+			r.made[o.ID] = s.View(heap.At[object.Class](uintptr(values[stackmap.ProxyClass].Bits)),
+				unsafe.Pointer(heap.At[byte](uintptr(values[stackmap.ProxyAddr].Bits))), uintptr(values[stackmap.ProxyOwner].Bits)).Value()
 		}
 	}
 	for _, o := range objects {

@@ -50,9 +50,9 @@ func ExampleRef() {
 
 func ExampleJSON() {
 	run(`local json = require "json"
-		print(event.id, event.note == json.null, event.absent, #event.tags, json.encode{tags = event.tags})`,
+		print(event.id, event.note, json.isnull(event, "note"), #event.tags, json.encode{tags = event.tags})`,
 		map[string]any{"event": ffi.JSON(`{"id": 9007199254740993, "note": null, "tags": []}`)})
-	// Output: 9007199254740993	true	nil	0	{"tags":[]}
+	// Output: 9007199254740993	nil	true	0	{"tags":[]}
 }
 
 func ExampleYield() {

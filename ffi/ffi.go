@@ -45,6 +45,7 @@ package ffi
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bind"
@@ -70,6 +71,24 @@ func As[T any](v api.Value) (T, error) { return bind.As[T](v) }
 // Scripts use the host's memory in place. They see what the host changes between
 // calls, and it must change nothing from another goroutine during one.
 func Ref(target any) any { return bind.Ref{Target: target} }
+
+// Copy returns a value that converts as v does, but as a deep copy in real tables, which
+// is the script's own. What v has twice is one table, so cycles stay cycles. Functions,
+// times and opaque values are not copied.
+func Copy(v any) any { return bind.Copy{Target: v} }
+
+// A TypeSpec adds members to a Go type, as an item of tycho.Options.Types.
+type TypeSpec bind.TypeSpec
+
+// Type returns the TypeSpec that gives T these members besides its fields and methods. T is
+// a struct, a slice, an array, a map, or a pointer to one, and the host need not own it.
+//
+// Members are as those of an [Opaque] type, and work on read-only views too. __index and
+// __newindex get only the names that T lacks. A fault in members is an error from
+// whatever makes a State.
+func Type[T any](members map[string]any) TypeSpec {
+	return TypeSpec(bind.NewTypeSpec(reflect.TypeFor[T](), members))
+}
 
 // JSON is a document that scripts read as they do tables, without decoding what
 // they do not touch. Invalid JSON is an error when it is converted. Integers are

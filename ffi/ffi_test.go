@@ -164,7 +164,7 @@ func TestGoMemoryIsCharged(t *testing.T) {
 		"for i = 1, 1e3 do rw.ByName.x = {name = big} t[i] = rw.ByName.x rw.ByName.x = nil end",
 		"local e = rw.Entities[1] for i = 1, 1e5 do e.Target = {Target = e.Target} end",
 		"for i = 1, 12 do rw.Extra = {big, rw.Extra} end for i = 1, 12 do t[i] = big .. i end",
-		"local e = rw.Entities for i = 1, 1e4 do t[i] = '' end e[1].Tags = t for i = 3, 99 do e[i] = e[1] table.insert(e[i].Tags, '') end",
+		"local e = rw.Entities for i = 1, 1e4 do t[i] = '' end e[1].Tags = t for i = 3, 99 do e[i] = {Tags = {table.unpack(t)}} end",
 		"for i = 1, 99 do rw.Counts = {} t[i] = same(rw.Counts) for k = 1, 1e4 do rw.Counts[k] = 1 end for k = 1, 1e4 do rw.Counts[k] = nil end end",
 		"return #parse('[' .. ('0,'):rep(2e5) .. '0]')",
 		"require('json').decode('[' .. ('[],'):rep(2e5) .. '0]')",

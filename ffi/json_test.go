@@ -39,7 +39,13 @@ func randomJSON(r *rand.Rand, depth int) string {
 		if kind == 2 {
 			key = fmt.Sprintf(`"%s%d"%s:`, text(), i, space())
 		}
-		members = append(members, space()+key+space()+randomJSON(r, depth-1)+space())
+		value := randomJSON(r, depth-1)
+		if kind == 2 && value == "null" { // pairs cannot find it, so the script has to know its name
+			if key = `"none":`; i > 0 {
+				continue
+			}
+		}
+		members = append(members, space()+key+space()+value+space())
 	}
 	return "{["[kind-2:kind-1] + space() + strings.Join(members, ",") + "}]"[kind-2:kind-1]
 }
@@ -50,9 +56,11 @@ func TestJSONAgreesWithPackageJSON(t *testing.T) {
 		local json = require "json"
 		-- copy reads from a view the keys that like has.
 		local function copy(v, like)
-			if type(like) ~= "table" and (type(like) ~= "userdata" or like == json.null) then return v end
+			if type(like) ~= "table" then return v end
 			local t = json.encode(like):find "^%[" and json.array() or {}
 			for k, x in pairs(like) do t[k] = copy(v[k], x) end
+			for i = 1, #like do t[i] = json.isnull(v, i) and json.null or t[i] end
+			t.none = json.isnull(v, "none") and json.null or nil
 			return t
 		end
 		return function(doc)
@@ -70,7 +78,7 @@ func TestJSONAgreesWithPackageJSON(t *testing.T) {
 	}
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
-		doc := ffi.JSON(`{"k":` + randomJSON(r, 3) + "}")
+		doc := ffi.JSON(`{"k":[` + randomJSON(r, 3) + "]}")
 		results, err := read(t.Context(), doc)
 		if err != nil {
 			t.Fatalf("%s: %v", doc, err)

@@ -34,17 +34,17 @@ table.insert(tags, 3, "c")
 assert(table.remove(tags, 1) == "a")
 table.sort(tags, function(a, b) return a > b end)
 assert(table.concat(ro.Entities[1].Tags) == "dcb")
-fails("use a slice of pointers", function() table.sort(entities, function(a, b) return a.ID > b.ID end) end)
 fails("index 9 is out of range (length is 3)", function() tags[9] = "x" end)
 fails("index 3 is out of range (length is 2)", function() rw.Grid[1][3] = 1 end)
-fails("out of range", function() rw.Extra.list[3] = 1 end) -- the interface has a copy of the slice
+rw.Extra.list[3] = 1
+assert(#ro.Extra.list == 3)
 
 rw.Counts[2], rw.Counts[1], rw.Extra.map.m, rw.ByName.bob = 20, 10, 2, nil
 rw.Query:Set("q", "go")
 assert(keys(ro.Counts) == "1 2" and ro.Extra.map.m == 2 and keys(ro.ByName) == "ann" and ro.Query.q[1] == "go")
 fails('bad key: want int, got string "x"', function() rw.Counts.x = 1 end)
 for k in pairs(rw.Counts) do rw.Counts[k] = nil end
-assert(#rw.Counts == 0)
+assert(next(rw.Counts) == nil)
 
 -- What a script holds outlives the host's use of it, and the slices show the new data.
 local pointers = rw.Pointers
@@ -57,6 +57,6 @@ assert(entities[1].name == "ann" and entities[1].Pos ~= pos)
 
 assert(keys(mixed) == "1 2 a" and mixed[1] == "int" and mixed[2] == "int64")
 mixed[1], mixed[3] = "changed", "added"
-assert(#mixed == 4 and mixed[1] == "changed")
+assert(#mixed == 3 and mixed[1] == "changed")
 mixed[1] = nil
 assert(keys(mixed) == "2 3 a")

@@ -132,6 +132,7 @@ type Context struct {
 	Transfer   uintptr
 	Free       Region
 	Args       [6]uint64
+	View       [3]uintptr // for the one helper that cannot use Args
 
 	Thread     uintptr // the running coroutine
 	StringMeta uintptr // the metatable of strings, or 0

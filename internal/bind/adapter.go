@@ -15,50 +15,57 @@ import (
 
 // valuesFunction readies a function that does its own conversions.
 func valuesFunction(f func([]api.Value) (api.Value, error)) *Function {
-	return &Function{run: func(s *host.State) vm.Results {
-		// The function may call Lua only if it gets a handle, so until then the
-		// State's one list is free.
-		handles := s.Serial
-		list := s.ExportAll(s.Arguments[:0], s.Args())
-		args := asValues(list)
-		var v api.Value
-		var err error
-		if s.Serial == handles {
-			v, err = f(args)
-		} else {
-			s.Arguments = nil
-			if failed := lend(s, func() { v, err = f(args) }); failed != nil {
-				err = failed
-			}
-		}
-		clear(list)
-		if len(list) <= vm.MinTransfer {
-			s.Arguments = list
-		}
+	run := func(s *host.State, args []Value) vm.Results {
+		v, err := withValues(s, args, f)
 		if err != nil {
-			return throw(s, 1, err)
+			return throw(s, err)
 		}
 		return s.Return1(s.Import(unwrap(v)))
-	}, leaf: func(state *vm.State, values []Value) bool {
-		s := host.Of(state)
-		if len(values) > cap(s.Arguments) {
-			return false
-		}
-		list := s.Arguments[:len(values)]
-		for i, v := range values {
-			if v.Tag > object.TagFloat {
-				return false
+	}
+	return &Function{
+		run: func(s *host.State) vm.Results { return run(s, s.Args()) },
+		leaf: func(s *vm.State, args []Value) bool {
+			for _, v := range args {
+				if v.Tag > object.TagFloat { // a leaf's arguments are not rooted
+					return false
+				}
 			}
-			list[i] = host.Scalar(v)
-		}
-		v, err := f(asValues(list))
+			if run(host.Of(s), args) < 0 {
+				s.Rethrow()
+			}
+			return true
+		},
+	}
+}
+
+// listFunction is valuesFunction for any number of results.
+func listFunction(f func([]api.Value) ([]api.Value, error)) *Function {
+	return &Function{run: func(s *host.State) vm.Results {
+		// The results may be the arguments, so their list cannot be used again.
+		results, err := withValues(s, s.Args(), func(args []api.Value) ([]api.Value, error) { return f(slices.Clone(args)) })
 		if err != nil {
-			throw(s, 0, err)
-			s.Rethrow()
+			return throw(s, err)
 		}
-		s.Return1(s.Import(unwrap(v)))
-		return true
+		s.Spend(int64(len(results) / 16))
+		for i, v := range results {
+			x := s.Import(unwrap(v))
+			s.Results(i + 1)[i] = x
+		}
+		return vm.Results(len(results))
 	}}
+}
+
+// withValues calls f, which may use the State, with args in the State's spare list.
+func withValues[R any](s *host.State, args []Value, f func([]api.Value) (R, error)) (r R, err error) {
+	list := s.ExportAll(s.Arguments[:0], args)
+	s.Arguments = nil
+	if failed := lend(s, func() { r, err = f(asValues(list)) }); failed != nil {
+		err = failed
+	}
+	if clear(list); len(list) <= vm.MinTransfer {
+		s.Arguments = list
+	}
+	return r, err
 }
 
 func asValues(list []host.Value) []api.Value {
@@ -100,11 +107,13 @@ func direct(params ...*codec) bool {
 }
 
 // reflectedForTables returns run, but leaves to reflection a call of f with a table,
-// whose copy may hold handles.
+// whose copy may hold handles, or with a view of which f would get a copy.
 func reflectedForTables(f any, run func(s *host.State) vm.Results) *Function {
 	x := reflect.ValueOf(f)
 	return &Function{run: func(s *host.State) vm.Results {
-		if slices.ContainsFunc(s.Args(), func(v Value) bool { return v.Tag == object.TagTable }) {
+		if slices.ContainsFunc(s.Args(), func(v Value) bool {
+			return v.Tag == object.TagTable || bindingOf(v) != nil && !isPlainTarget(v)
+		}) {
 			return codecOf(x.Type()).signature().call(s, x, reflect.Value{}, 0)
 		}
 		return run(s)
@@ -119,13 +128,20 @@ func argument[T any](s *host.State, c *codec, i int) (x T) {
 	return d.argument(c, i).Interface().(T)
 }
 
-func answer[T any](s *host.State, c *codec, x T) vm.Results {
+// answer returns the result of call.
+func answer[T any](s *host.State, c *codec, call func() T) vm.Results {
+	var x T
+	if !c.mayBeBuilt() {
+		x = call()
+	} else if err := lend(s, func() { x = call() }); err != nil {
+		return throw(s, err)
+	}
 	if c.kind == kindScalar || c.kind == kindString || c.kind == kindPointer {
 		return s.Return1(push(s, c, x, made))
 	}
 	if c.typ == errorType {
 		if err, failed := any(x).(error); failed {
-			return throw(s, 1, err)
+			return throw(s, err)
 		}
 		return 0
 	}
@@ -141,7 +157,8 @@ func Func1[A, R any](f func(A) R) any {
 		return f
 	}
 	run := func(s *host.State) vm.Results {
-		return answer(s, r, f(argument[A](s, a, 1)))
+		x := argument[A](s, a, 1)
+		return answer(s, r, func() R { return f(x) })
 	}
 	return reflectedForTables(f, run).withLeaf(r, func(s *vm.State, args []Value) bool {
 		if len(args) == 1 && args[0].Tag == a.word {
@@ -160,7 +177,8 @@ func Func2[A, B, R any](f func(A, B) R) any {
 		return f
 	}
 	run := func(s *host.State) vm.Results {
-		return answer(s, r, f(argument[A](s, a, 1), argument[B](s, b, 2)))
+		x, y := argument[A](s, a, 1), argument[B](s, b, 2)
+		return answer(s, r, func() R { return f(x, y) })
 	}
 	return reflectedForTables(f, run).withLeaf(r, func(s *vm.State, args []Value) bool {
 		if len(args) == 2 && args[0].Tag == a.word && args[1].Tag == b.word {
@@ -180,7 +198,8 @@ func Func3[A, B, C, R any](f func(A, B, C) R) any {
 		return f
 	}
 	run := func(s *host.State) vm.Results {
-		return answer(s, r, f(argument[A](s, a, 1), argument[B](s, b, 2), argument[C](s, c, 3)))
+		x, y, z := argument[A](s, a, 1), argument[B](s, b, 2), argument[C](s, c, 3)
+		return answer(s, r, func() R { return f(x, y, z) })
 	}
 	return reflectedForTables(f, run).withLeaf(r, func(s *vm.State, args []Value) bool {
 		if len(args) == 3 && args[0].Tag == a.word && args[1].Tag == b.word && args[2].Tag == c.word {

@@ -2,7 +2,7 @@
 // public face, and docs/bindings.md has the rules.
 //
 // Each Go type has a codec, which is made once for the process. Going to Lua,
-// scalars and strings are copied, and anything larger becomes a proxy: a userdata
+// scalars and strings are copied, and anything larger becomes a view: a userdata
 // whose object.Class lets both tiers reach the Go memory. Going to Go, a decoder
 // copies, within the State's limits.
 //
@@ -51,14 +51,20 @@ func Wrap(v host.Value) api.Value { return *(*api.Value)(unsafe.Pointer(&v)) }
 
 func unwrap(v api.Value) host.Value { return *(*host.Value)(unsafe.Pointer(&v)) }
 
-// Binder is the host.Binder.
-type Binder struct{}
+// A Binder is the host.Binder of one State.
+type Binder struct {
+	Types *Types
+	// doubtful is the bytes that results may have brought in since the last census.
+	doubtful int64
+	// spareKeys is for the next check of JSON.
+	spareKeys []string
+}
 
 // ToLua converts x, read-only, or raises an error.
-func (Binder) ToLua(s *host.State, x any) Value { return anyToLua(s, x, 0) }
+func (*Binder) ToLua(s *host.State, x any) Value { return anyToLua(s, x, 0) }
 
 // Error returns the *api.Error for f.
-func (Binder) Error(ctx context.Context, s *host.State, f *vm.Failure) error {
+func (*Binder) Error(ctx context.Context, s *host.State, f *vm.Failure) error {
 	if m, ok := f.Cause.(*mismatch); ok {
 		return m.public(s)
 	}
@@ -125,7 +131,7 @@ func As[T any](v api.Value) (x T, err error) {
 		return any(v).(T), nil
 	}
 	if !h.IsCopy() {
-		err = h.Ref.Read(func(s *host.State, v Value) { x = result[T](s, c, v, false) })
+		err = h.Ref.Read(func(s *host.State, v Value) { x = convertResult[T](s, c, v, false) })
 	} else {
 		x, err = asCopy[T](c, h)
 	}
@@ -158,8 +164,17 @@ func asCopy[T any](c *codec, h host.Value) (x T, err error) {
 	return *p, nil
 }
 
-// Result converts a result of a script to a T, or raises an error.
-func Result[T any](s *host.State, v Value) T { return result[T](s, codecFor[T](), v, true) }
+// Configuration converts the result of a configuration file to a T, or raises an error.
+// Each value goes through its type's UnmarshalJSON or UnmarshalText, if it has one.
+func Configuration[T any](s *host.State, v Value) T {
+	p, d := new(T), decoder{meter: meter{s: s}, validating: true}
+	if c := codecFor[T](); c != nothingCodec {
+		if m := d.decode(c, v, unsafe.Pointer(p)); m != nil {
+			s.Fail(m)
+		}
+	}
+	return *p
+}
 
 // Preload makes require find x under name.
 func Preload(s *host.State, name string, x any) {

@@ -122,7 +122,7 @@ func finish[R any](ctx context.Context, s *host.State, f Value, n int, c *codec)
 	if err != nil || c.take(v, unsafe.Pointer(&r)) || c == nothingCodec {
 		return r, err
 	}
-	return within(ctx, s, func() R { return result[R](s, c, v, true) })
+	return within(ctx, s, func() R { return convertResult[R](s, c, v, true) })
 }
 
 // within returns what get does, for a goroutine that has passed the gate.
@@ -136,7 +136,7 @@ func within[R any](ctx context.Context, s *host.State, get func() R) (r R, err e
 // callWith is the long way to call h. prepare puts the arguments in place.
 func callWith[R any](ctx context.Context, h *host.Handle, c *codec, prepare func() vm.Results) (r R, err error) {
 	if err = h.Do(ctx, func(s *host.State, f Value) {
-		r = result[R](s, c, vm.First(s.CallPrepared(f, int(prepare()))), true)
+		r = convertResult[R](s, c, vm.First(s.CallPrepared(f, int(prepare()))), true)
 	}); err != nil {
 		return *new(R), err
 	}
@@ -191,6 +191,6 @@ func (r Rule[In, Out]) Call(ctx context.Context, s *host.State, f Value, in In) 
 	}
 	return within(ctx, s, func() Out {
 		s.Return1(push(s, r.in, in, borrowed))
-		return result[Out](s, r.out, vm.First(s.CallPrepared(f, 1)), true)
+		return convertResult[Out](s, r.out, vm.First(s.CallPrepared(f, 1)), true)
 	})
 }

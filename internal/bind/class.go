@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -17,17 +18,55 @@ import (
 	"github.com/tycho-lua/tycho/internal/vm"
 )
 
-// A binding is this package's part of an object.Class. The first Members of the
-// class are the fields of the codec, in order.
-type binding struct {
-	codec    *codec
-	writable bool
-	withheld []string       // the methods that only a writable value has
-	name     *object.String // kept for the class's __name
-	lookup   mapLookup      // of a map
+// An access says what a script may do to a Go value.
+type access uint8
+
+const (
+	readOnly access = iota
+	readWrite
+	// result is for a slice or a map that becomes owned when the script writes to it.
+	result
+	// owned is for the script's own copy, in a table.
+	owned
+	numAccesses
+)
+
+// A variant tells apart the classes of one type.
+type variant struct {
+	access access
+	// byPlace is set if the Addr of a map is that of its place. See view_map.go.
+	byPlace bool
 }
 
-// bindingOf returns the binding of v if it is a proxy of a Go value, and else nil.
+// classSlots holds the classes of one type.
+type classSlots [2 * numAccesses]atomic.Pointer[object.Class]
+
+func (slots *classSlots) of(v variant) *atomic.Pointer[object.Class] {
+	if v.byPlace {
+		return &slots[numAccesses+v.access]
+	}
+	return &slots[v.access]
+}
+
+// A binding is this package's part of the object.Class of a Go type. The first Members
+// of the class are the fields of the codec, in order.
+type binding struct {
+	metatables
+	variant
+	codec  *codec
+	name   *object.String // kept for the class's __name
+	lookup mapLookup      // of a map
+	// onUnknownKey and onUnknownStore are the host's __index and __newindex, or nil.
+	onUnknownKey, onUnknownStore *Function
+
+	types    *Types
+	builtins []*vm.Builtin // kept for the class, if types is not nil
+}
+
+// TypeName implements object.Binding.
+func (b *binding) TypeName() string { return b.name.Text() }
+
+// bindingOf returns the binding of v if it is a view of a Go value, and else nil.
 func bindingOf(v Value) *binding {
 	if c := object.ClassOf(v); c != nil {
 		b, _ := c.Binding.(*binding)
@@ -37,87 +76,151 @@ func bindingOf(v Value) *binding {
 }
 
 func (b *binding) mode() mode {
-	if b.writable {
+	if b.access == readWrite {
 		return writable
 	}
 	return 0
 }
 
+// newClass returns a class that stands for no Go type, and has no members.
+func newClass(name string, b object.Binding) *object.Class {
+	class := &object.Class{Binding: b}
+	class.Identity = heap.AddressOf(class)
+	class.Events[object.EventName] = className(name).Value()
+	class.SetMembers(nil)
+	return class
+}
+
+var classNames []*object.String
+
+// className keeps name for the process. It must be called while the package is initialized.
+func className(name string) *object.String {
+	classNames = append(classNames, object.Static(name))
+	return classNames[len(classNames)-1]
+}
+
+// tabularClass is newClass for JSON that passes for a table.
+func tabularClass(name string, b interface {
+	source
+	object.Binding
+}) *object.Class {
+	class := newClass(name, b)
+	class.IsTable, class.NullItems = true, true
+	class.Events[object.EventIndex], class.Events[object.EventNewIndex] = tabularIndex, tabularNewIndex
+	class.Events[object.EventLen], class.Events[object.EventPairs] = tabularLen, tabularPairs
+	return class
+}
+
+// class returns the class of c's views.
+func (c *codec) class(s *host.State, a access) *object.Class {
+	return typesOf(s).class(c, variant{access: a})
+}
+
+// placeClass returns the class of c's views whose Addr is that of a place.
+func (c *codec) placeClass(s *host.State, a access) *object.Class {
+	return typesOf(s).class(c, variant{a, c.kind == kindMap})
+}
+
+// placeIdentity returns the Identity of the classes of whatever is registered at a place of the type c.
+func (c *codec) placeIdentity() uintptr {
+	switch c.kind {
+	case kindInterface, kindPointer:
+		return cellClass.Identity
+	case kindMap:
+		return heap.AddressOf(c) + 1
+	}
+	return heap.AddressOf(c)
+}
+
+func (c *codec) markerClass() *object.Class { return &c.marker }
+
+func (c *codec) normalize(v variant) variant {
+	if c.kind == kindOpaque || c.atomic || v.access == result && c.kind != kindSlice && c.kind != kindMap {
+		v.access = readOnly
+	}
+	return v
+}
+
 var classesMu sync.Mutex
 
-// class returns the class of c's proxies.
-func (c *codec) class(writable bool) *object.Class {
-	if class := c.classSlot(writable).Load(); class != nil {
+func (t *Types) class(c *codec, v variant) *object.Class {
+	if class := t.slots(c).of(c.normalize(v)).Load(); class != nil {
 		return class
 	}
-	return c.buildClass(writable)
-}
-
-func (c *codec) classSlot(writable bool) *classSlot {
-	if writable && c.kind != kindOpaque && !c.atomic {
-		return &c.classes[1]
-	}
-	return &c.classes[0]
-}
-
-func (c *codec) buildClass(writable bool) *object.Class {
 	classesMu.Lock()
 	defer classesMu.Unlock()
 	// Classes refer to each other, so none is published until all are complete.
-	made := classBuilder{}
-	class := made.build(c, writable)
-	for slot, class := range made {
+	made := classBuilder{t, map[*atomic.Pointer[object.Class]]*object.Class{}}
+	class := made.build(c, v)
+	for slot, class := range made.classes {
 		slot.Store(class)
 	}
 	return class
 }
 
-type classBuilder map[*classSlot]*object.Class
+type classBuilder struct {
+	types   *Types
+	classes map[*atomic.Pointer[object.Class]]*object.Class
+}
 
-func (cb classBuilder) build(c *codec, writable bool) *object.Class {
-	slot := c.classSlot(writable)
+func (cb classBuilder) build(c *codec, v variant) *object.Class {
+	v = c.normalize(v)
+	slot := cb.types.slots(c).of(v)
 	if class := slot.Load(); class != nil {
 		return class
-	} else if class := cb[slot]; class != nil {
+	} else if class := cb.classes[slot]; class != nil {
 		return class
 	}
-	b := &binding{codec: c, writable: slot == &c.classes[1], name: object.Static(c.name())}
-	class := &object.Class{Identity: heap.AddressOf(c), Binding: b, Events: proxyEvents}
-	cb[slot] = class
+	b := &binding{variant: v, codec: c, name: object.Static(c.name()), types: cb.types}
+	isContainer := c.kind == kindSlice || c.kind == kindArray || c.kind == kindMap
+	class := &object.Class{
+		Identity: heap.AddressOf(c), Binding: b, ColonOnly: isContainer,
+		// A struct that shows none of its fields is no table: a copy of its pairs would lose it.
+		IsTable:   isContainer || c.kind == kindStruct && !c.atomic && (len(c.fields) > 0 || c.typ.NumField() == 0),
+		NullItems: isContainer && c.kind != kindMap && c.elem.holdsJSON(),
+		Unstable:  c == listCodec || c == recordCodec,
+	}
+	if cb.classes[slot] = class; v.byPlace {
+		class.Identity = c.placeIdentity()
+	}
+	class.Events[object.EventIndex], class.Events[object.EventNewIndex] = viewIndex, viewNewIndex
+	if class.Events[object.EventEq] = viewEqual; class.IsTable {
+		class.Events[object.EventLen], class.Events[object.EventPairs] = tabularLen, viewPairs
+	}
 	var members []object.Member
-	switch c.kind {
-	case kindStruct:
+	switch {
+	case v.access == owned:
+	case c.kind == kindStruct:
 		for _, f := range c.fields {
 			member := object.Member{Key: f.key}
 			if len(f.hops) == 0 {
-				member.Place = cb.place(f.codec, b.writable)
+				member.Place = cb.place(f.codec, v.access)
 				member.Offset = f.offset
 			}
 			members = append(members, member)
 		}
-	case kindSlice:
-		class.Sequence, class.ItemSize, class.Item = object.GoSlice, c.elem.typ.Size(), cb.place(c.elem, b.writable)
-	case kindArray:
-		class.Sequence, class.ItemSize, class.Item = object.GoArray, c.elem.typ.Size(), cb.place(c.elem, b.writable)
+	case c.kind == kindSlice:
+		class.Sequence, class.ItemSize, class.Item = object.GoSlice, c.elem.typ.Size(), cb.place(c.elem, v.access)
+	case c.kind == kindArray:
+		class.Sequence, class.ItemSize, class.Item = object.GoArray, c.elem.typ.Size(), cb.place(c.elem, v.access)
 		class.Len = int64(c.typ.Len())
-	case kindMap:
+	case c.kind == kindMap:
 		b.lookup = lookupFor(c)
 	}
-	if c.kind == kindStruct || c.kind == kindOpaque {
-		class.Events[object.EventLen] = object.Nil
-	}
 	if pointer := reflect.PointerTo(c.typ); pointer.Implements(errorType) || pointer.Implements(reflect.TypeFor[fmt.Stringer]()) {
-		class.Events[object.EventToString] = proxyToString
+		class.Events[object.EventToString] = viewToString
 	}
+	declared := map[string]any{}
 	if c.kind == kindOpaque {
-		class.Events[object.EventPairs] = object.Nil
-		members = b.declare(class, reflect.New(c.typ).Interface().(Opaque).LuaMembers())
-	} else {
-		members = append(members, b.methods()...)
+		maps.Copy(declared, reflect.New(c.typ).Interface().(Opaque).LuaMembers())
+	} else if c.typ == timeType {
+		maps.Copy(declared, timeOperators)
+		declared["__sub"] = subtractFromTime()
 	}
-	if c.typ == timeType {
-		b.declare(class, timeOperators)
-		class.Events[object.EventSub] = permanent("__sub", subtractFromTime())
+	maps.Copy(declared, cb.types.membersOf(c))
+	members = append(members, b.declare(class, declared)...)
+	if c.kind != kindOpaque {
+		members = append(members, b.methods(declared)...)
 	}
 	if c.atomic {
 		class.Hash, class.Equal = c.hash, c.equal
@@ -146,73 +249,141 @@ func (c *codec) hash(p unsafe.Pointer) uintptr {
 	return uintptr(maphash.Comparable(hashSeed, c.valueAt(p).Interface()))
 }
 
-// place says how both tiers reach a field or an item of the type c.
-func (cb classBuilder) place(c *codec, writable bool) object.Place {
+// place says how both tiers reach a field or an item of the type c, in a value with the access a.
+func (cb classBuilder) place(c *codec, a access) object.Place {
+	writable := a == readWrite
+	if a == result && (c.kind == kindSlice || c.kind == kindMap) {
+		return object.Place{Form: object.Indirect}
+	} else if !writable {
+		a = readOnly
+	}
 	switch {
 	case c.kind == kindScalar:
 		return object.Place{Form: object.Plain, Scalar: c.scalar, Writable: writable}
 	case c.kind == kindString:
 		return object.Place{Form: object.Text}
+	case c.kind == kindMap && !(writable && c.hasPointerMethods):
+		return object.Place{Form: object.Map, Class: cb.build(c, variant{access: a})}
 	case c.kind >= kindStruct && !c.copied(writable):
-		return object.Place{Form: object.Inline, Class: cb.build(c, writable)}
+		return object.Place{Form: object.Inline, Class: cb.build(c, variant{a, c.kind == kindMap})}
 	case c.kind == kindPointer && c.elem.kind >= kindStruct && !(c.elem.atomic && writable):
-		return object.Place{Form: object.Pointer, Class: cb.build(c.elem, writable)}
+		return object.Place{Form: object.Pointer, Class: cb.build(c.elem, variant{a, c.elem.kind == kindMap})}
 	}
 	return object.Place{Form: object.Indirect}
 }
 
-// permanent returns f as a Lua function that belongs to no State.
-func permanent(name string, f *Function) Value {
-	return vm.Define(&vm.Builtin{
+// permanent returns f as a Lua function that belongs to no State, and lives as long as b.
+func (b *binding) permanent(name string, f *Function) Value {
+	builtin := &vm.Builtin{
 		Name: "host." + name, Continue: afterYield,
 		Run: func(s *vm.State) vm.Results { return f.run(host.Of(s)) },
-	}).Value()
+	}
+	if b.types == nil {
+		return vm.Define(builtin).Value()
+	}
+	b.builtins = append(b.builtins, builtin)
+	return vm.DefineLocal(builtin).Value()
 }
 
 func constant(name string, v Value) object.Member {
 	return object.Member{Key: object.Static(name), Place: object.Place{Form: object.Constant, Value: v}}
 }
 
+// checkMember returns what is wrong with x as the member of c called name, or nil.
+func checkMember(c *codec, name string, x any) error {
+	_, isText := x.(string)
+	_, isFunction := x.(*Function)
+	switch r := reflect.ValueOf(x); {
+	case isText && name == "__name":
+	case !isFunction && (r.Kind() != reflect.Func || r.IsNil()):
+		return fmt.Errorf("member %s of %s is %T, want a function", name, c.name(), x)
+	case strings.HasPrefix(name, "__") && !slices.ContainsFunc(hostEvents, func(e object.Event) bool { return e.Key().Text() == name }):
+		return fmt.Errorf("member %s of %s is not a metamethod that a Go type can have", name, c.name())
+	case c.fieldAt[name] != nil:
+		return fmt.Errorf("member %s of %s has the name of a field", name, c.name())
+	}
+	return nil
+}
+
 // declare gives class the metamethods among declared, and returns the other members.
 func (b *binding) declare(class *object.Class, declared map[string]any) (members []object.Member) {
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		x := declared[name]
-		if text, ok := x.(string); ok && name == "__name" {
+		if err := checkMember(b.codec, name, x); err != nil {
+			panic(err)
+		} else if text, ok := x.(string); ok {
 			b.name = object.Static(text)
 			continue
 		}
 		f, ok := x.(*Function)
-		if r := reflect.ValueOf(x); !ok && r.Kind() == reflect.Func && !r.IsNil() {
-			f = functionOf(x, 0)
-		} else if !ok {
-			panic(fmt.Errorf("member %s of %s is %T, want a function", name, b.codec.name(), x))
+		if !ok {
+			f = functionOf(x, b.mode())
 		}
-		if e := slices.IndexFunc(hostEvents, func(e object.Event) bool { return e.Key().Text() == name }); e >= 0 {
-			class.Events[hostEvents[e]] = permanent(name, f)
-		} else if strings.HasPrefix(name, "__") {
-			panic(fmt.Errorf("member %s of %s is not a metamethod that a Go type can have", name, b.codec.name()))
-		} else {
-			members = append(members, constant(name, permanent(name, f)))
-		}
-		if name == "__eq" {
-			class.Events[object.EventEq] = permanent(name, b.amongItsOwn(f))
+		// These two stand behind the fields of a type that has any.
+		switch e := slices.IndexFunc(hostEvents, func(e object.Event) bool { return e.Key().Text() == name }); {
+		case e < 0:
+			members = append(members, constant(name, b.permanent(name, b.forItsOwnAccess(f))))
+		case name == "__index" && b.codec.kind != kindOpaque:
+			b.onUnknownKey = b.forItsOwnAccess(f)
+		case name == "__newindex" && b.codec.kind != kindOpaque:
+			b.onUnknownStore = f
+		case name == "__eq":
+			class.Events[object.EventEq] = b.permanent(name, b.amongItsOwn(f))
+		default:
+			class.Events[hostEvents[e]] = b.permanent(name, b.forItsOwnAccess(f))
 		}
 	}
 	return members
 }
 
+// forItsOwnAccess keeps a member of a writable value, whose results are writable, from
+// opening up a read-only one: a script can fetch it from the first and call it on the second.
+func (b *binding) forItsOwnAccess(f *Function) *Function {
+	if b.access != readWrite {
+		return f
+	}
+	return &Function{run: func(s *host.State) vm.Results {
+		n := f.run(s)
+		if slices.ContainsFunc(s.Args(), isReadOnly) {
+			for i := range max(int(n), 0) {
+				s.Results(int(n))[i] = asReadOnly(s, s.Results(int(n))[i])
+			}
+		}
+		return n
+	}}
+}
+
+// isReadOnly reports whether v is a view through which writable data could be reached.
+func isReadOnly(v Value) bool {
+	b := bindingOf(object.Forwarded(v))
+	return b != nil && b.access != readWrite && !b.codec.atomic && (v.Tag != object.TagUserdata || v.Userdata().Small&object.Copied == 0 || b.codec.shares)
+}
+
+// asReadOnly returns the read-only view of what v is a writable one of, and else v.
+func asReadOnly(s *host.State, v Value) Value {
+	b := bindingOf(v)
+	if b == nil || b.access != readWrite {
+		return v
+	}
+	u := v.Userdata()
+	if u.Small&object.Copied != 0 {
+		return b.codec.copyToLua(s, viewOf(s, v).value(), made)
+	}
+	return s.View(typesOf(s).class(b.codec, variant{readOnly, b.byPlace}), u.Pointer(), u.Owner).Value()
+}
+
 // amongItsOwn makes an __eq answer false, not fail, for an operand of another type.
 func (b *binding) amongItsOwn(eq *Function) *Function {
 	return &Function{run: func(s *host.State) vm.Results {
-		if bindingOf(s.Arg(1)) != b || bindingOf(s.Arg(2)) != b {
+		if x, y := bindingOf(s.Arg(1)), bindingOf(s.Arg(2)); x == nil || y == nil || x.codec != b.codec || y.codec != b.codec {
 			return s.Return1(object.False)
 		}
 		return eq.run(s)
 	}}
 }
 
-// hostEvents are the metamethods that an opaque type can have. Proxies are made
-// freely, so a __gc would mean nothing.
+// hostEvents are the metamethods that a Go type can have. Views come and go, so a
+// __gc would mean nothing.
 var hostEvents = func() (events []object.Event) {
 	for e := range object.EventGC {
 		events = append(events, e)
@@ -238,107 +409,4 @@ func subtractFromTime() *Function {
 		}
 		return since.run(s)
 	}}
-}
-
-// methods returns the members for the methods that b's mode allows.
-func (b *binding) methods() (members []object.Member) {
-	c := b.codec
-	for m := range reflect.PointerTo(c.typ).Methods() {
-		switch {
-		case c.fieldAt[m.Name] != nil || fromLock(c.typ, m.Name, nil):
-		case b.writable || onlyReads(c.typ, m.Name):
-			members = append(members, constant(m.Name, permanent(m.Name, b.method(m))))
-		default:
-			b.withheld = append(b.withheld, m.Name)
-		}
-	}
-	return members
-}
-
-// fromLock reports whether t is a lock with the method, or embeds one.
-func fromLock(t reflect.Type, name string, outer []reflect.Type) bool {
-	if isLock(t) {
-		return hasMethod(t, name) || hasMethod(reflect.PointerTo(t), name)
-	} else if t.Kind() != reflect.Struct || slices.Contains(outer, t) {
-		return false
-	}
-	for f := range t.Fields() {
-		if f.Anonymous && fromLock(pointee(f.Type), name, append(outer, t)) {
-			return true
-		}
-	}
-	return false
-}
-
-// onlyReads reports whether a method looks unable to change a value of type t: it
-// gets a copy, and returns something besides an error.
-func onlyReads(t reflect.Type, name string) bool {
-	m, ok := t.MethodByName(name)
-	return ok && m.Type.NumOut() > 0 && m.Type.Out(0) != errorType && !embedsShared(t, name, nil)
-}
-
-// embedsShared reports whether the struct t may have the method from an embedded
-// field that a copy of t shares with the original.
-func embedsShared(t reflect.Type, name string, outer []reflect.Type) bool {
-	if t.Kind() != reflect.Struct || slices.Contains(outer, t) {
-		return false
-	}
-	for f := range t.Fields() {
-		if _, has := f.Type.MethodByName(name); !has || !f.Anonymous {
-			continue
-		}
-		inner := f.Type
-		if inner.Kind() == reflect.Pointer {
-			if inner = inner.Elem(); !hasMethod(inner, name) {
-				return true
-			}
-		}
-		if k := inner.Kind(); k == reflect.Interface || k == reflect.Map || k == reflect.Slice || embedsShared(inner, name, append(outer, t)) {
-			return true
-		}
-	}
-	return false
-}
-
-func hasMethod(t reflect.Type, name string) bool {
-	_, ok := t.MethodByName(name)
-	return ok
-}
-
-// method returns the function that calls m on a proxy.
-func (b *binding) method(m reflect.Method) *Function {
-	c, signature := b.codec, sync.OnceValue(func() *signature { return signatureOf(m.Type, true) })
-	return &Function{run: func(s *host.State) vm.Results {
-		self := bindingOf(s.Arg(1))
-		if self == nil || self.codec != c {
-			s.Errorf("method %s wants a %s as self, got %s (call it with ':')", m.Name, c.name(), describe(s.Arg(1)))
-		} else if b.writable && !self.writable {
-			s.Errorf("method %s could change a read-only %s", m.Name, c.name())
-		}
-		receiver := reflect.NewAt(c.typ, s.Arg(1).Userdata().Pointer())
-		if !b.writable && (c.kind == kindMap || c.kind == kindSlice) {
-			receiver = c.clone(s, receiver.Elem())
-		}
-		return signature().call(s, m.Func, receiver, b.mode())
-	}}
-}
-
-// clone returns a pointer to a copy of the map or slice x, which a method may then
-// write to without harm.
-func (c *codec) clone(s *host.State, x reflect.Value) reflect.Value {
-	p, n := reflect.New(c.typ), int64(x.Len())
-	if c.kind == kindSlice {
-		size := n * int64(c.elem.typ.Size())
-		s.Reserve(size)
-		s.Spend(size / copiedPerStep)
-		p.Elem().Set(reflect.AppendSlice(p.Elem(), x))
-		return p
-	}
-	s.Reserve(n * c.entrySize())
-	s.Spend(n)
-	p.Elem().Set(reflect.MakeMapWithSize(c.typ, x.Len()))
-	for key, elem := range x.Seq2() {
-		p.Elem().SetMapIndex(key, elem)
-	}
-	return p
 }

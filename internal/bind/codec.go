@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -24,6 +23,7 @@ const (
 	kindString
 	kindBytes
 	kindDuration
+	kindNumber // json.Number
 	kindValue  // api.Value
 	kindHandle // api.Table and its kin
 	kindInterface
@@ -33,8 +33,9 @@ const (
 	kindJSON
 	kindModule
 	kindYield
+	kindWrapper // Ref and Copy
 
-	// The rest become proxies.
+	// The rest become views.
 
 	kindStruct
 	kindOpaque
@@ -51,8 +52,10 @@ type codec struct {
 	tag    object.Tag // of a kindHandle
 	// word is the tag of the Lua values whose Bits are the Go value, or TagDead.
 	word object.Tag
-	// parses is set if the type is an encoding.TextUnmarshaler, and prints if it is a TextMarshaler.
-	parses, prints bool
+	// parses is set if the type is an encoding.TextUnmarshaler, unmarshals if it is a
+	// json.Unmarshaler, and marshals if encoding/json leaves its encoding to a method.
+	parses, unmarshals, marshals bool
+	hasPointerMethods            bool
 	// atomic is set for a time or an opaque value type, which scripts treat as they
 	// do a number: it never changes under them.
 	atomic bool
@@ -65,11 +68,42 @@ type codec struct {
 	fields    []field
 	fieldAt   map[string]*field
 
-	classes   [2]classSlot      // read-only and writable
+	// inline is the fields of a struct in which something can be registered, and parts
+	// the number of places in a value at which something can.
+	inline []part
+	parts  int64
+
+	classes   classSlots
+	marker    object.Class
+	zeroMap   any
 	signature func() *signature // of a kindFunc
 }
 
-type classSlot = atomic.Pointer[object.Class]
+type part struct {
+	offset uintptr
+	codec  *codec
+}
+
+// countParts completes c's inline and parts.
+func (c *codec) countParts() int64 {
+	switch {
+	case c.parts > 0 || c.atomic && c.typ.Comparable():
+	case c.kind == kindArray:
+		c.parts = 1 + int64(c.typ.Len())*c.elem.countParts()
+	case c.kind >= kindStruct || c.kind == kindPointer || c.kind == kindInterface:
+		c.parts = 1
+		c.inline = slices.DeleteFunc(c.inline, func(p part) bool { return p.codec.countParts() == 0 || p.codec.typ.Size() == 0 })
+		for _, p := range c.inline {
+			c.parts += p.codec.parts
+		}
+	}
+	return c.parts
+}
+
+// holdsJSON reports whether a nil of the type c is a null of JSON.
+func (c *codec) holdsJSON() bool {
+	return c.kind == kindJSON || c.kind == kindInterface && c.typ.NumMethod() == 0
+}
 
 // A field is a field of a struct, or of one that it embeds.
 type field struct {
@@ -108,16 +142,18 @@ func (f *field) in(p unsafe.Pointer, create bool) unsafe.Pointer {
 type Opaque interface{ LuaMembers() map[string]any }
 
 var (
-	timeType    = reflect.TypeFor[time.Time]()
-	errorType   = reflect.TypeFor[error]()
-	opaqueType  = reflect.TypeFor[Opaque]()
-	parserType  = reflect.TypeFor[encoding.TextUnmarshaler]()
-	printerType = reflect.TypeFor[encoding.TextMarshaler]()
+	timeType   = reflect.TypeFor[time.Time]()
+	errorType  = reflect.TypeFor[error]()
+	opaqueType = reflect.TypeFor[Opaque]()
+	parserType = reflect.TypeFor[encoding.TextUnmarshaler]()
 
 	specialKinds = map[reflect.Type]kind{
 		reflect.TypeFor[time.Duration]():   kindDuration,
 		reflect.TypeFor[api.Value]():       kindValue,
 		reflect.TypeFor[json.RawMessage](): kindJSON,
+		reflect.TypeFor[json.Number]():     kindNumber,
+		reflect.TypeFor[Ref]():             kindWrapper,
+		reflect.TypeFor[Copy]():            kindWrapper,
 	}
 	handleTags = map[reflect.Type]object.Tag{
 		reflect.TypeFor[api.Table]():     object.TagTable,
@@ -157,8 +193,10 @@ func codecOf(t reflect.Type) *codec {
 	made := codecBuilder{}
 	c := made.build(t)
 	for _, c := range made {
-		c.grows = c.holds(kindString, kindBytes, kindJSON, kindSlice, kindMap)
+		c.grows = c.holds(kindString, kindNumber, kindBytes, kindJSON, kindSlice, kindMap)
 		c.shares = c.holds(kindPointer, kindInterface, kindSlice, kindMap, kindFunc, kindSeq) || c.sharesByMethod()
+		c.countParts()
+		c.marker.Identity = c.placeIdentity()
 	}
 	for t, c := range made {
 		codecs.Store(t, c)
@@ -217,7 +255,9 @@ func (b codecBuilder) build(t reflect.Type) *codec {
 		return c
 	}
 	c := &codec{typ: t, kind: specialKinds[t], tag: handleTags[t]}
-	c.parses, c.prints = reflect.PointerTo(t).Implements(parserType), reflect.PointerTo(t).Implements(printerType)
+	pointer := reflect.PointerTo(t)
+	c.parses, c.unmarshals = pointer.Implements(parserType), pointer.Implements(reflect.TypeFor[json.Unmarshaler]())
+	c.marshals, c.hasPointerMethods = hasMarshaler(pointer), pointer.NumMethod() > t.NumMethod()
 	b[t], c.word = c, object.TagDead
 	switch k := t.Kind(); {
 	case c.kind != kindUnsupported:
@@ -246,6 +286,7 @@ func (b codecBuilder) build(t reflect.Type) *codec {
 		c.kind, c.elem = kindArray, b.build(t.Elem())
 	case k == reflect.Map:
 		c.kind, c.key, c.elem = kindMap, b.build(t.Key()), b.build(t.Elem())
+		c.zeroMap = reflect.Zero(t).Interface()
 	case k == reflect.Func && t.PkgPath() == "iter":
 		c.kind = kindSeq
 	case k == reflect.Func:
@@ -253,16 +294,22 @@ func (b codecBuilder) build(t reflect.Type) *codec {
 	case k == reflect.Struct:
 		c.kind, c.atomic = kindStruct, t == timeType
 		b.addFields(c)
+		for f := range t.Fields() {
+			if f.IsExported() || f.Anonymous {
+				c.inline = append(c.inline, part{f.Offset, b.build(f.Type)})
+			}
+		}
 	}
 	return c
 }
 
 // addFields lists the fields of a struct in the order of their declaration. As in
-// Go, a name goes to the least deeply embedded field, and to none if two tie.
+// encoding/json, a name goes to the least deeply embedded field, and of several to
+// the one with a tag. If that leaves a tie, it goes to none.
 func (b codecBuilder) addFields(c *codec) {
-	type claim struct{ depth, count int }
+	type claim struct{ rank, count int }
 	var all []field
-	var depths []int
+	var ranks []int
 	claims := map[string]claim{}
 	var walk func(outer []reflect.Type, hops []hop, offset uintptr)
 	walk = func(outer []reflect.Type, hops []hop, offset uintptr) {
@@ -275,11 +322,15 @@ func (b codecBuilder) addFields(c *codec) {
 			flattened := f.Anonymous && !tagged && !slices.Contains(outer, inner) && b.isRecord(inner)
 			if f.IsExported() {
 				all = append(all, field{name, object.Static(name), b.build(f.Type), hops, offset + f.Offset, flattened})
-				depths = append(depths, len(outer))
-				if old, ok := claims[name]; !ok || len(outer) < old.depth {
-					claims[name] = claim{len(outer), 1}
-				} else if len(outer) == old.depth {
-					claims[name] = claim{old.depth, old.count + 1}
+				rank := 2 * len(outer)
+				if tagged {
+					rank--
+				}
+				ranks = append(ranks, rank)
+				if old, ok := claims[name]; !ok || rank < old.rank {
+					claims[name] = claim{rank, 1}
+				} else if rank == old.rank {
+					claims[name] = claim{rank, old.count + 1}
 				}
 			}
 			if flattened && inner == f.Type {
@@ -291,7 +342,7 @@ func (b codecBuilder) addFields(c *codec) {
 	}
 	walk([]reflect.Type{c.typ}, nil, 0)
 	for i, f := range all {
-		if claims[f.name] == (claim{depths[i], 1}) {
+		if claims[f.name] == (claim{ranks[i], 1}) {
 			c.fields = append(c.fields, f)
 		}
 	}

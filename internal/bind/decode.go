@@ -13,6 +13,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/heap"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/vm"
 )
 
 // A meter holds one conversion to the limits of its State. A table that is shared
@@ -70,6 +71,10 @@ type decoder struct {
 	// storing is set if the script will be able to write through the result.
 	storing bool
 	ledger  host.Ledger // of what it allocates, if storing
+	// validating is set if no value may get around its type's UnmarshalJSON or UnmarshalText.
+	validating bool
+	// lent is the copies that a Go function is being given pointers to.
+	lent []lentCopy
 	// loan is the call of a Go function that the values are arguments of, or 0.
 	loan host.Pass
 }
@@ -93,7 +98,7 @@ func (c *codec) takeOther(v Value, p unsafe.Pointer) bool {
 			return true
 		}
 	case kindPointer:
-		if b := bindingOf(v); b != nil && b.codec == c.elem {
+		if b := bindingOf(v); b != nil && b.codec == c.elem && isPlainTarget(v) {
 			*(*unsafe.Pointer)(p) = v.Userdata().Pointer()
 			return true
 		}
@@ -101,8 +106,8 @@ func (c *codec) takeOther(v Value, p unsafe.Pointer) bool {
 	return false
 }
 
-// result converts what a script returned, or raises an error. A struct{} takes anything.
-func result[T any](s *host.State, c *codec, v Value, metered bool) (x T) {
+// convertResult converts what a script returned, or raises an error. A struct{} takes anything.
+func convertResult[T any](s *host.State, c *codec, v Value, metered bool) (x T) {
 	if c.take(v, unsafe.Pointer(&x)) || c == nothingCodec {
 		return x
 	}
@@ -117,7 +122,10 @@ func (c *codec) refuse(v Value) *mismatch { return mismatchf("want %s, got %s", 
 
 // decode converts v into the zero value at p.
 func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
-	switch {
+	if c.kind != kindValue && c.kind != kindHandle && c.kind != kindFunc {
+		v = d.resolve(v)
+	}
+	switch b := bindingOf(v); {
 	case c.kind == kindValue:
 		d.chargeText(v)
 		x := d.s.Export(v)
@@ -140,16 +148,17 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
 		return c.refuse(v)
 	case v.Tag == object.TagString && c.parses:
 		d.chargeText(v)
-		if err := reflect.NewAt(c.typ, p).Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(v.Str().Text())); err != nil {
-			return &mismatch{problem: c.refuse(v).problem + ": " + err.Error(), cause: err}
-		}
-		return nil
-	case bindingOf(v) != nil:
-		if done, m := d.fromProxy(c, v, p); done {
+		return c.unmarshalText(v, v.Str().Text(), p)
+	case d.validating && c.unmarshals && (b == nil || b.codec != c):
+		return d.unmarshalJSON(c, v, p)
+	case d.validating && c.parses && c.kind == kindScalar && v.Tag <= object.TagFloat:
+		return c.unmarshalText(v, literal(v), p)
+	case b != nil:
+		if done, m := d.fromView(c, v, p); done {
 			return m
 		}
-	case object.ClassOf(v) == jsonClass && c.kind != kindPointer:
-		v = viewOf(d.s, v).table(&d.meter)
+	case object.ClassOf(v) == jsonClass && c.kind != kindHandle && c.kind != kindSeq:
+		return d.fromDocument(c, documentOf(d.s, v).text, p)
 	}
 	switch c.kind {
 	case kindScalar:
@@ -167,10 +176,15 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
 			d.madeBytes(*(*[]byte)(p))
 		}
 		return nil
+	case kindNumber:
+		if text, m := d.json(v); v.IsNumber() && m == nil {
+			*(*string)(p) = string(text)
+			return nil
+		}
 	case kindDuration:
 		return decodeDuration(c, v, (*time.Duration)(p))
 	case kindHandle:
-		if v.Tag == c.tag {
+		if vm.TypeOf(v) == c.tag {
 			*(**host.Handle)(p) = d.handle(v)
 			return nil
 		}
@@ -191,13 +205,43 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
 	case kindInterface:
 		return d.toInterface(c, v, p)
 	case kindSeq:
+		if vm.TypeOf(v) == object.TagTable {
+			v = d.flatten(v).Value()
+		}
 		return d.toSeq(c, v, p)
 	case kindStruct, kindSlice, kindArray, kindMap:
-		if v.Tag == object.TagTable && !c.atomic {
-			return d.fromTable(c, v.Table(), p)
+		// One struct is no other, however alike they are.
+		b := bindingOf(v)
+		if vm.TypeOf(v) == object.TagTable && !c.atomic && (b == nil || b.codec.kind != kindStruct || c.kind == kindMap) {
+			return d.fromTable(c, d.flatten(v), p)
 		}
 	}
 	return c.refuse(v)
+}
+
+// resolve returns what has the contents of v: the view that it forwards to, or the table
+// of a view that is the script's own. A result that is stored becomes that.
+func (d *decoder) resolve(v Value) Value {
+	for {
+		v = object.Forwarded(v)
+		b := bindingOf(v)
+		if b == nil || b.access != owned && !(d.storing && (b.access == result || v.Userdata().Small&object.Returned != 0)) {
+			return v
+		}
+		v = viewOf(d.s, v).own()
+	}
+}
+
+func (c *codec) unmarshalText(v Value, text string, p unsafe.Pointer) *mismatch {
+	return c.blame(v, reflect.NewAt(c.typ, p).Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text)))
+}
+
+// blame returns the error of a method that would not take v as a c, or nil.
+func (c *codec) blame(v Value, err error) *mismatch {
+	if err == nil {
+		return nil
+	}
+	return &mismatch{problem: c.refuse(v).problem + ": " + err.Error(), cause: err}
 }
 
 func (d *decoder) chargeText(v Value) {
@@ -232,37 +276,6 @@ func decodeDuration(c *codec, v Value, p *time.Duration) *mismatch {
 	return mismatchf(`want %s (seconds, or text such as "1m30s"), got %s`, c.name(), describe(v))
 }
 
-// fromProxy gives back the Go value behind v, if that suits c.
-func (d *decoder) fromProxy(c *codec, v Value, p unsafe.Pointer) (done bool, m *mismatch) {
-	b, u := bindingOf(v), v.Userdata()
-	pointer := reflect.NewAt(b.codec.typ, u.Pointer())
-	// An interface gets what the host most likely gave.
-	choices := [...]reflect.Value{pointer, pointer.Elem()}
-	if u.Small&object.Copied != 0 || b.codec.atomic || b.codec.kind == kindSlice || b.codec.kind == kindMap {
-		choices[0], choices[1] = choices[1], choices[0]
-	}
-	for _, x := range choices {
-		if !x.Type().AssignableTo(c.typ) {
-			continue
-		}
-		byPointer := x.Kind() == reflect.Pointer
-		if d.storing && !b.writable && b.codec.kind != kindOpaque && !b.codec.atomic && (byPointer || b.codec.shares) {
-			return true, mismatchf("cannot store a read-only %s where it could be changed", b.codec.name())
-		}
-		if byPointer && b.codec.atomic {
-			x = reflect.NewAt(b.codec.typ, b.codec.copyOf(x.Elem()))
-			d.made(x.UnsafePointer(), int64(b.codec.typ.Size()))
-		}
-		size := int64(x.Type().Size())
-		d.charge(size)
-		if c.valueAt(p).Set(x); c.kind == kindInterface && size > 8 {
-			d.made((*[2]unsafe.Pointer)(p)[1], size) // the interface has its own copy
-		}
-		return true, nil
-	}
-	return false, nil
-}
-
 var listCodec, recordCodec, mapCodec, nothingCodec *codec
 
 func init() {
@@ -289,10 +302,11 @@ func (d *decoder) toInterface(c *codec, v Value, p unsafe.Pointer) *mismatch {
 		x = v.Float()
 	case v.Tag == object.TagString:
 		x = d.text(v)
-	case v.Tag == object.TagTable:
-		natural := d.naturalCodec(v.Table())
+	case vm.TypeOf(v) == object.TagTable:
+		t := d.flatten(v)
+		natural := d.naturalCodec(t)
 		held := natural.alloc()
-		if m := d.fromTable(natural, v.Table(), held); m != nil {
+		if m := d.fromTable(natural, t, held); m != nil {
 			return m
 		}
 		x = natural.valueAt(held).Interface()
@@ -309,7 +323,7 @@ func (m *meter) naturalCodec(t *object.Table) *codec {
 		list, record = list && isIndex(t, key), record && key.Tag == object.TagString
 	}
 	switch {
-	case list && (t.Len > 0 || isMarkedArray(m.s, t)):
+	case list && (t.Len > 0 || t.Flags&object.IsList != 0):
 		return listCodec
 	case record:
 		return recordCodec

@@ -1,10 +1,14 @@
 package bind
 
 import (
+	"cmp"
+	"iter"
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/vm"
 )
 
 func (d *decoder) fromTable(c *codec, t *object.Table, p unsafe.Pointer) *mismatch {
@@ -64,6 +68,9 @@ func (d *decoder) toMap(c *codec, t *object.Table, p unsafe.Pointer) *mismatch {
 		if m := d.toKey(c, k, key); m != nil {
 			return m.at(t, k)
 		}
+		if d.storing && isMetamethod(k, v) { // t is about to be emptied, and metamethods are read raw
+			return mismatchf("cannot store a table that has the metamethod %s (store a copy without it)", literal(k)).in(t)
+		}
 		if m := d.decode(c.elem, v, elem.UnsafePointer()); m != nil {
 			return m.under(t, k)
 		}
@@ -73,6 +80,13 @@ func (d *decoder) toMap(c *codec, t *object.Table, p unsafe.Pointer) *mismatch {
 		}
 	}
 	return nil
+}
+
+func isMetamethod(key, v Value) bool {
+	if key.Tag != object.TagString || v.Tag != object.TagFunction && (v.Tag != object.TagTable || key.Str().Text() != "__index") {
+		return false
+	}
+	return slices.ContainsFunc(hostEvents, func(e object.Event) bool { return e.Key().Equal(key.Str()) })
 }
 
 // toKey converts k into the key of the map c that p points to.
@@ -103,10 +117,8 @@ func (d *decoder) toStruct(c *codec, t *object.Table, p unsafe.Pointer) *mismatc
 	// Scripts keep defaults in a table that is the __index of others.
 	for i := range c.fields {
 		if f := &c.fields[i]; t.Meta != 0 && !f.flattened && d.s.GetString(t, f.key).IsNil() {
-			if from, v := d.inherited(t, f.key); !v.IsNil() {
-				if m := d.toField(f, from, v, p); m != nil {
-					return m
-				}
+			if m := d.inherit(f, t, p); m != nil {
+				return m
 			}
 		}
 	}
@@ -121,25 +133,48 @@ func (d *decoder) toField(f *field, t *object.Table, v Value, p unsafe.Pointer) 
 		}
 		d.made(f.in(p, true), int64(f.hops[len(f.hops)-1].to.Size()))
 	}
+	if v == null { // as in encoding/json, it leaves the field as it is
+		return nil
+	}
 	if m := d.decode(f.codec, v, f.in(p, true)); m != nil {
 		return m.under(t, f.key.Value())
 	}
 	return nil
 }
 
-// inherited looks for key along the tables that are t's __index.
-func (d *decoder) inherited(t *object.Table, key *object.String) (*object.Table, Value) {
-	for range maxDepth {
-		next := d.s.Handler(t.Meta, object.EventIndex)
-		if next.Tag != object.TagTable {
-			break
-		}
-		d.spend(1)
-		if t = next.Table(); !d.s.GetString(t, key).IsNil() {
-			return t, d.s.GetString(t, key)
+// ancestors yields the tables and views that t inherits from, by __index.
+func (m *meter) ancestors(t Value) iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		for i := 0; i < maxDepth && t.Tag == object.TagTable; i++ {
+			own := ownMetatable(m.s, t.Table())
+			if own == nil {
+				return
+			}
+			m.spend(1)
+			if t = m.s.GetString(own, object.EventIndex.Key()); vm.TypeOf(t) != object.TagTable || !yield(t) {
+				return
+			}
 		}
 	}
-	return nil, object.Nil
+}
+
+// inherit sets the field f of the struct at p to what t inherits for it.
+func (d *decoder) inherit(f *field, t *object.Table, p unsafe.Pointer) *mismatch {
+	for parent := range d.ancestors(t.Value()) {
+		// What is a Go value of the field's type already needs no conversion, and no validation.
+		if b := bindingOf(parent); b != nil && (!d.storing || !f.codec.shares) {
+			if same := b.codec.fieldAt[f.name]; same != nil && same.codec == f.codec {
+				if at := same.in(parent.Userdata().Pointer(), false); at != nil {
+					f.codec.valueAt(f.in(p, true)).Set(f.codec.valueAt(at))
+				}
+				return nil
+			}
+		}
+		if v := d.s.RawGet(parent, f.key.Value()); !v.IsNil() {
+			return d.toField(f, cmp.Or(tableOrNil(parent), t), v, p)
+		}
+	}
+	return nil
 }
 
 func (c *codec) fieldNames() (names []string) {

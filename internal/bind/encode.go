@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -31,9 +32,26 @@ const (
 // A Ref is what ffi.Ref returns.
 type Ref struct{ Target any }
 
+// MarshalJSON makes a Ref inside Go data encode as its target.
+func (r Ref) MarshalJSON() ([]byte, error) { return json.Marshal(r.Target) }
+
+func (m mode) access() access {
+	switch {
+	case m&writable != 0:
+		return readWrite
+	case m&made != 0:
+		return result
+	}
+	return readOnly
+}
+
+// errorf raises a message with the position of the script, whatever builtins are in between.
+func errorf(s *host.State, format string, args ...any) { s.RaiseAt(s.Position(), format, args...) }
+
+// failf is errorf for an error that the host can unwrap.
 func failf(s *host.State, format string, args ...any) {
 	err := fmt.Errorf(format, args...)
-	s.RaiseCause(s.NewString(s.Where(1)+err.Error()), err)
+	s.RaiseCause(s.NewString(s.Position()+err.Error()), err)
 }
 
 func (m mode) deeper(s *host.State) mode {
@@ -61,8 +79,9 @@ func (c *codec) giveOther(s *host.State, p unsafe.Pointer, to *Value) (ok bool) 
 			*to, ok = s.NewString(text), true
 		}
 	case kindPointer:
-		if class, target := c.elem.classes[0].Load(), *(*unsafe.Pointer)(p); class != nil && target != nil {
-			*to, ok = s.NewProxy(class, target, 0).Value(), true
+		class := typesOf(s).slots(c.elem).of(variant{readOnly, c.elem.kind == kindMap}).Load()
+		if target := *(*unsafe.Pointer)(p); class != nil && target != nil {
+			*to, ok = s.View(class, target, 0).Value(), true
 		}
 	}
 	return ok
@@ -105,8 +124,19 @@ func anyToLua(s *host.State, x any, m mode) Value {
 		return x.closure(s)
 	case Ref:
 		return x.toLua(s, m)
+	case Copy:
+		return deepCopy(s, anyToLua(s, x.Target, m.deeper(s)&^(writable|made)))
 	}
 	return reflectedToLua(s, reflect.ValueOf(x), m)
+}
+
+// heldToLua is anyToLua for a value that Go data has in an interface. That is where
+// encoding/json puts all numbers, as float64, so a whole one reads as an integer.
+func heldToLua(s *host.State, x any, m mode) Value {
+	if f, ok := x.(float64); ok {
+		return object.Normalize(object.Float(f))
+	}
+	return anyToLua(s, x, m)
 }
 
 func reflectedToLua(s *host.State, x reflect.Value, m mode) Value {
@@ -120,6 +150,8 @@ func (c *codec) copyToLua(s *host.State, x reflect.Value, m mode) Value {
 		return c.elem.pointeeToLua(s, x.UnsafePointer(), m)
 	case kindString:
 		return s.NewString(x.String())
+	case kindMap:
+		return c.mapView(s, x, m)
 	}
 	return c.toLua(s, c.copyOf(x), m|detached)
 }
@@ -147,12 +179,21 @@ func (c *codec) pointeeToLua(s *host.State, p unsafe.Pointer, m mode) Value {
 	case p == nil:
 		return object.Nil
 	case c.kind >= kindStruct && !(c.atomic && m&writable != 0):
-		return c.proxy(s, p, m&^detached)
+		class := c.placeClass(s, (m &^ made).access())
+		if known, id := s.FindView(class, uintptr(p)); known == nil && id == 0 && m&made != 0 {
+			u := s.View(class, p, 0)
+			c.chargeResult(s, u, c.valueAt(p))
+			return u.Value()
+		}
+		return c.viewAt(s, p, 0, m)
+	case c.kind == kindInterface && m&made == 0:
+		return place{codec: c, at: p, owner: anchor(s, p)}.read(s, m.deeper(s)&^detached)
 	}
 	return c.toLua(s, p, m.deeper(s)&^detached)
 }
 
-// toLua converts the value at p, or raises an error. A proxy refers to that memory.
+// toLua converts the value at p, or raises an error. A value that is in a place, and
+// is of a kind that has views, must be read by place.read.
 func (c *codec) toLua(s *host.State, p unsafe.Pointer, m mode) Value {
 	switch c.kind {
 	case kindScalar:
@@ -165,6 +206,8 @@ func (c *codec) toLua(s *host.State, p unsafe.Pointer, m mode) Value {
 		return s.NewString(*(*string)(p))
 	case kindBytes:
 		return s.NewStringBytes(*(*[]byte)(p))
+	case kindNumber:
+		return numberToLua(s, *(*string)(p))
 	case kindDuration:
 		return object.Float((*(*time.Duration)(p)).Seconds())
 	case kindValue:
@@ -179,7 +222,7 @@ func (c *codec) toLua(s *host.State, p unsafe.Pointer, m mode) Value {
 		if err, ok := x.(error); ok && c.typ == errorType {
 			return s.NewString(err.Error())
 		}
-		return anyToLua(s, x, m.deeper(s))
+		return heldToLua(s, x, m.deeper(s))
 	case kindPointer:
 		return c.elem.pointeeToLua(s, *(*unsafe.Pointer)(p), m)
 	case kindFunc, kindSeq:
@@ -191,37 +234,69 @@ func (c *codec) toLua(s *host.State, p unsafe.Pointer, m mode) Value {
 		return newJSON(s, *(*[]byte)(p), m)
 	case kindModule:
 		return moduleToLua(s, *(*map[string]any)(p), m.deeper(s))
+	case kindWrapper:
+		return anyToLua(s, c.valueAt(p).Interface(), m.deeper(s))
 	case kindUnsupported, kindYield:
 		failf(s, "cannot convert %s to a Lua value", c.name())
 	}
-	if m&detached == 0 && c.copied(m&writable != 0) {
-		p, m = c.copyOf(c.valueAt(p)), m|detached
+	if m&detached == 0 {
+		p = c.copyOf(c.valueAt(p))
 	}
-	return c.proxy(s, p, m)
+	return c.copyView(s, p, m)
 }
 
-func (c *codec) proxy(s *host.State, p unsafe.Pointer, m mode) Value {
-	if m&(detached|made) == 0 {
-		return s.NewProxy(c.class(m&writable != 0), p, 0).Value()
+// viewAt returns the view of the place p, which owner keeps, or a Go pointer if that is 0.
+func (c *codec) viewAt(s *host.State, p unsafe.Pointer, owner uintptr, m mode) Value {
+	class := c.placeClass(s, (m &^ made).access())
+	if c.kind != kindMap {
+		return s.View(class, p, owner).Value()
 	}
-	size := int64(c.typ.Size())
+	known, _ := s.FindView(class, uintptr(p))
+	u := s.View(class, p, owner)
+	if m, ok := viewOf(s, u.Value()).entries(); ok && known == nil {
+		u.ID = m.u.ID
+	}
+	return u.Value()
+}
+
+// mapView returns the view of the map x, which is in no place.
+func (c *codec) mapView(s *host.State, x reflect.Value, m mode) Value {
+	class, p := c.class(s, m.access()), x.UnsafePointer()
+	if p == nil {
+		return s.NewView(class, nil, 0, 0).Value()
+	}
+	known, id := s.FindView(class, uintptr(p))
+	u := s.View(class, p, 0)
+	if known == nil && id == 0 && m&made != 0 {
+		c.chargeResult(s, u, x)
+	}
+	return u.Value()
+}
+
+// copyView returns a view of the copy at p.
+func (c *codec) copyView(s *host.State, p unsafe.Pointer, m mode) Value {
+	var u *object.Userdata
+	switch isNew := true; c.kind {
+	case kindMap:
+		return c.mapView(s, c.valueAt(p), m)
+	case kindSlice:
+		if u, isNew = c.sliceView(s, p, m); !isNew {
+			return u.Value()
+		}
+	default:
+		size := int64(c.typ.Size())
+		if m&made != 0 {
+			size = 0
+		}
+		s.Reserve(size)
+		u = s.NewView(c.class(s, readOnly), p, 0, size) // a write to the copy would be lost
+		if u.Small = object.Copied; c.atomic {
+			u.Small |= object.ByValue
+		}
+	}
 	if m&made != 0 {
-		size += c.footprint(p, footprintDepth)
+		c.chargeResult(s, u, c.valueAt(p))
 	}
-	s.Reserve(size)
-	flags := uint8(0)
-	if m&detached != 0 {
-		if flags = object.Copied; c.kind == kindSlice || c.kind == kindMap {
-			flags |= object.ByReference
-		} else {
-			m &^= writable // a write to the copy would be lost
-		}
-		if c.atomic {
-			flags |= object.ByValue
-		}
-	}
-	u := s.NewProxy(c.class(m&writable != 0), p, size)
-	u.Small = flags
 	return u.Value()
 }
 
@@ -233,58 +308,3 @@ func moduleToLua(s *host.State, members map[string]any, m mode) Value {
 	}
 	return t.Value()
 }
-
-// A footprint is estimated from a few items of each slice and map, down to a few levels.
-const footprintDepth, footprintSamples = 4, 8
-
-// footprint estimates the bytes that the value at p holds outside itself, as far
-// as a script can see. It follows a pointer only from a slice or a map, as one in
-// a struct more often leads to something older than to a part of it.
-func (c *codec) footprint(p unsafe.Pointer, depth int) (size int64) {
-	if !c.grows || depth == 0 {
-		return 0
-	}
-	switch c.kind {
-	case kindString, kindBytes, kindJSON:
-		return int64(len(*(*string)(p))) // a slice starts as a string does
-	case kindStruct:
-		for i := range c.fields {
-			if f := &c.fields[i]; len(f.hops) == 0 && !f.flattened {
-				size += f.codec.footprint(unsafe.Add(p, f.offset), depth)
-			}
-		}
-		return size
-	case kindMap:
-		x := c.valueAt(p)
-		n, seen := int64(x.Len()), int64(0)
-		for it := x.MapRange(); seen < footprintSamples && it.Next(); seen++ {
-			size += c.key.itemFootprint(c.key.copyOf(it.Key()), depth-1) + c.elem.itemFootprint(c.elem.copyOf(it.Value()), depth-1)
-		}
-		return size/max(seen, 1)*n + n*c.entrySize()
-	}
-	x, stride := c.valueAt(p), int64(c.elem.typ.Size())
-	n := int64(x.Len())
-	seen := min(n, footprintSamples)
-	for i := range seen {
-		size += c.elem.itemFootprint(x.Index(int(i*(n/seen))).Addr().UnsafePointer(), depth-1)
-	}
-	if size = size / max(seen, 1) * n; c.kind == kindSlice {
-		size += n * stride
-	}
-	return size
-}
-
-func (c *codec) itemFootprint(p unsafe.Pointer, depth int) int64 {
-	switch x := c.valueAt(p); {
-	case depth == 0:
-	case c.kind == kindPointer && !x.IsNil():
-		return int64(c.elem.typ.Size()) + c.elem.footprint(x.UnsafePointer(), depth)
-	case c.kind == kindInterface && !x.IsNil():
-		held := codecOf(x.Elem().Type())
-		return int64(held.typ.Size()) + held.itemFootprint(held.copyOf(x.Elem()), depth)
-	}
-	return c.footprint(p, depth)
-}
-
-// entrySize is about what an entry of a map takes, with the room around it.
-func (c *codec) entrySize() int64 { return 2 * int64(c.key.typ.Size()+c.elem.typ.Size()+1) }

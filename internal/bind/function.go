@@ -28,6 +28,8 @@ func functionOf(f any, m mode) *Function {
 	switch f := f.(type) {
 	case func([]api.Value) (api.Value, error):
 		return valuesFunction(f)
+	case func([]api.Value) ([]api.Value, error):
+		return listFunction(f)
 	case func(float64) float64:
 		return Func1(f).(*Function)
 	case func(float64, float64) float64:
@@ -38,7 +40,7 @@ func functionOf(f any, m mode) *Function {
 	if c.kind == kindSeq {
 		return &Function{run: func(s *host.State) vm.Results {
 			if s.NumArgs() == 2 && s.Arg(1).IsNil() { // each round of the loop would start it anew
-				s.Errorf("a Go iterator must be called, as in 'for x in items() do'")
+				errorf(s, "a Go iterator must be called, as in 'for x in items() do'")
 			}
 			return iterate(s, x, m&writable)
 		}}
@@ -58,6 +60,8 @@ type signature struct {
 	params, results       []*codec
 	variadic              *codec // of the items of a last "..." parameter, which is not in params
 	takesContext, canFail bool
+	// builds is set if a result or the error could be something that the function makes in the State.
+	builds bool
 }
 
 func signatureOf(t reflect.Type, isMethod bool) *signature {
@@ -79,8 +83,15 @@ func signatureOf(t reflect.Type, isMethod bool) *signature {
 		if sig.canFail = i == t.NumOut()-1 && t.Out(i) == errorType; !sig.canFail {
 			sig.results = append(sig.results, codecOf(t.Out(i)))
 		}
+		sig.builds = sig.builds || codecOf(t.Out(i)).mayBeBuilt()
 	}
 	return sig
+}
+
+// mayBeBuilt reports whether a Go function could make a result of the type c in the State.
+func (c *codec) mayBeBuilt() bool {
+	return c.kind >= kindValue && c.holds(kindValue, kindHandle, kindInterface, kindYield, kindModule) ||
+		(c.kind == kindSlice || c.kind == kindMap) && c.elem.holds(kindValue, kindHandle, kindInterface)
 }
 
 // call calls f with the arguments of the running builtin. receiver, if it is valid,
@@ -104,7 +115,7 @@ func (sig *signature) call(s *host.State, f, receiver reflect.Value, m mode) vm.
 	}
 	var out []reflect.Value
 	var err error
-	if sig.takesContext || s.Serial != handles {
+	if sig.takesContext || sig.builds || s.Serial != handles {
 		err = lend(s, func() { out = f.Call(in) })
 	} else {
 		out = f.Call(in)
@@ -112,8 +123,8 @@ func (sig *signature) call(s *host.State, f, receiver reflect.Value, m mode) vm.
 	if err == nil && sig.canFail {
 		err, _ = out[len(out)-1].Interface().(error)
 	}
-	if err != nil {
-		return throw(s, 1, err)
+	if d.takeBack(s); err != nil {
+		return throw(s, err)
 	}
 	if len(sig.results) == 1 {
 		return sig.results[0].answer(s, out[0], m)
@@ -129,7 +140,7 @@ func (sig *signature) call(s *host.State, f, receiver reflect.Value, m mode) vm.
 func (d *decoder) argument(c *codec, i int) reflect.Value {
 	x := reflect.New(c.typ)
 	if m := d.decode(c, d.s.Arg(i), x.UnsafePointer()); m != nil {
-		d.s.ArgError(i, "%v", m)
+		d.s.ArgErrorAt(d.s.Position(), i, m.Error())
 	}
 	return x.Elem()
 }
@@ -156,8 +167,8 @@ func lend(s *host.State, body func()) (err error) {
 	return nil
 }
 
-// throw raises the error of a Go function, whose caller is at the given level.
-func throw(s *host.State, caller int, err error) vm.Results {
+// throw raises the error of a Go function.
+func throw(s *host.State, err error) vm.Results {
 	if fatal := s.Fatal(); fatal != nil {
 		s.Abort(fatal)
 	}
@@ -168,8 +179,11 @@ func throw(s *host.State, caller int, err error) vm.Results {
 		if v, ok := s.ValueOf(nested); ok {
 			return s.ThrowCause(v, nested.Cause)
 		}
+		if _, isText := nested.Value.(string); nested.Value != nil && !isText {
+			return s.ThrowCause(anyToLua(s, Copy{nested.Value}, 0), nested.Cause)
+		}
 	}
-	return s.ThrowCause(s.NewString(s.Where(caller)+err.Error()), err)
+	return s.ThrowCause(s.NewString(s.Position()+err.Error()), err)
 }
 
 // answer returns the only result of a Go function.

@@ -20,7 +20,7 @@ const maxTallies = 1024
 
 // grow charges for a store in p of what d has made. If p is a slice or a map, it then
 // holds about size more bytes, which may be negative.
-func (p proxy) grow(d *decoder, size int64) {
+func (p view) grow(d *decoder, size int64) {
 	if p.s.Limits.Memory > 0 && size != 0 && p.codec.kind != kindArray {
 		p.tally(size)
 	}
@@ -45,7 +45,7 @@ func (d *decoder) madeBytes(data []byte) {
 	d.made(unsafe.Pointer(unsafe.SliceData(data)), int64(len(data)))
 }
 
-func (p proxy) tally(size int64) {
+func (p view) tally(size int64) {
 	s, key := p.s, p.u.Addr
 	if p.codec.kind == kindMap {
 		key = p.value().Pointer()
@@ -69,7 +69,7 @@ func (p proxy) tally(size int64) {
 }
 
 // census returns the bytes that a slice or a map holds, from a look at every item.
-func (p proxy) census() (size int64) {
+func (p view) census() (size int64) {
 	c, x := p.codec, p.value()
 	p.s.Toil(x.Len() * copiedPerStep)
 	if x.Kind() == reflect.Slice {

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tycho-lua/tycho/internal/host"
 )
@@ -12,10 +14,15 @@ import (
 // validJSON returns text without the space around it, or raises an error. Only
 // what it has passed may go to gjson, which takes any nesting on Go's stack.
 func validJSON(s *host.State, text string) string {
-	c := jsonChecker{text: text, s: s, pauseAt: checkedAtOnce}
+	b := s.Binder.(*Binder)
+	c := jsonChecker{text: text, s: s, pauseAt: checkedAtOnce, keys: b.spareKeys}
 	end, ok := c.value(c.space(0))
 	if ok {
 		end = c.space(end)
+	}
+	if b.spareKeys = nil; cap(c.keys) <= 16*fewKeys {
+		clear(c.keys[:cap(c.keys)])
+		b.spareKeys = c.keys[:0]
 	}
 	s.Spend(int64(end % checkedAtOnce / scannedPerStep))
 	if !ok || end < len(text) {
@@ -34,17 +41,53 @@ type jsonChecker struct {
 	s       *host.State
 	pauseAt int
 	depth   int
+	// keys has those of the objects that are open, while they are few.
+	keys     []string
+	repeated *string
+}
+
+// fewKeys is the most keys of one object that are compared one by one.
+const fewKeys = 16
+
+// An objectKeys finds a key that an object repeats. Readers differ in which of the two
+// counts, so a rule could allow one and the host act on the other.
+type objectKeys struct {
+	first int // in jsonChecker.keys
+	many  map[string]struct{}
+}
+
+// add reports whether key is new.
+func (o *objectKeys) add(c *jsonChecker, key string) bool {
+	if o.many == nil && len(c.keys)-o.first < fewKeys {
+		isNew := !slices.Contains(c.keys[o.first:], key)
+		c.keys = append(c.keys, key)
+		return isNew
+	}
+	if o.many == nil {
+		o.many = map[string]struct{}{}
+		for _, earlier := range c.keys[o.first:] {
+			o.many[earlier] = struct{}{}
+		}
+	}
+	n := len(o.many)
+	if o.many[key] = struct{}{}; n%1024 == 0 {
+		c.s.Reserve(int64(n) * 48)
+	}
+	return len(o.many) > n
 }
 
 func (c *jsonChecker) fault(at int) error {
 	if c.depth > maxDepth {
 		return fmt.Errorf("JSON is nested more than %d deep", maxDepth)
 	}
+	if c.repeated != nil {
+		return fmt.Errorf("invalid JSON at byte %d: repeated key %.40q", at+1, *c.repeated)
+	}
 	// Package json has the words for it, but must read all that comes before.
 	if at < checkedAtOnce {
 		err := json.Unmarshal([]byte(c.text[:min(at+1, len(c.text))]), new(struct{}))
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return fmt.Errorf("invalid JSON at byte %d: %w", syntax.Offset, syntax)
+			return fmt.Errorf("invalid JSON at byte %d: %w", min(at+1, len(c.text)), syntax)
 		}
 	}
 	if at == len(c.text) {
@@ -131,10 +174,20 @@ func (c *jsonChecker) container(i int, closer byte) (end int, ok bool) {
 		return i, false
 	}
 	i = c.space(i + 1)
+	keys := objectKeys{first: len(c.keys)}
 	for more := c.at(i) != closer; more; {
 		if closer == '}' {
+			start := i
 			if i, ok = c.string(i); !ok {
 				return i, false
+			}
+			key := c.text[start+1 : i-1]
+			if !isSimple(key) {
+				key = unquote(c.text[start:i])
+			}
+			if !keys.add(c, key) {
+				c.repeated = new(key)
+				return start, false
 			}
 			if i = c.space(i); c.at(i) != ':' {
 				return i, false
@@ -151,8 +204,18 @@ func (c *jsonChecker) container(i int, closer byte) (end int, ok bool) {
 			return i, false
 		}
 	}
-	c.depth--
+	c.depth, c.keys = c.depth-1, c.keys[:keys.first]
 	return i + 1, true
+}
+
+// isSimple reports whether the inside of a JSON string is ASCII without an escape.
+func isSimple(text string) bool {
+	for _, b := range []byte(text) {
+		if b == '\\' || b >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
 }
 
 func (c *jsonChecker) string(i int) (end int, ok bool) {

@@ -2,8 +2,9 @@ package bind
 
 import (
 	"bytes"
-	"encoding"
+	"encoding/json"
 	"math"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/vm"
 )
 
 // A jsonWriter keeps a long text in pieces. One slice would leave several times its size
@@ -26,7 +28,7 @@ const jsonPiece = 256 << 10
 func jsonEncode(s *host.State) Value {
 	w := jsonWriter{decoder: &decoder{meter: meter{s: s}}}
 	if m := w.value(s.CheckAny(1)); m != nil {
-		s.Errorf("cannot encode as JSON: %v", m)
+		errorf(s, "cannot encode as JSON: %v", m)
 	} else if w.pieces == nil {
 		return s.NewStringBytes(w.tail)
 	}
@@ -37,6 +39,9 @@ func jsonEncode(s *host.State) Value {
 
 // json returns v as JSON.
 func (d *decoder) json(v Value) ([]byte, *mismatch) {
+	storing := d.storing
+	defer func() { d.storing = storing }()
+	d.storing = false // the text keeps nothing of v
 	w := jsonWriter{decoder: d}
 	if m := w.value(v); m != nil || w.pieces == nil {
 		return w.tail, m
@@ -72,6 +77,7 @@ func (w *jsonWriter) copyTo(text []byte) {
 func (w *jsonWriter) value(v Value) *mismatch {
 	w.spill()
 	before := len(w.tail)
+	v = w.resolve(v)
 	switch b := bindingOf(v); {
 	case v.IsNil() || v == null:
 		w.tail = append(w.tail, "null"...)
@@ -80,39 +86,34 @@ func (w *jsonWriter) value(v Value) *mismatch {
 	case v.Tag == object.TagInt:
 		w.tail = strconv.AppendInt(w.tail, v.Int(), 10)
 	case v.Tag == object.TagFloat && !math.IsInf(v.Float(), 0) && !math.IsNaN(v.Float()):
-		format := byte('f')
-		if size := math.Abs(v.Float()); size != 0 && (size < 1e-6 || size >= 1e15) {
-			format = 'e'
-		}
-		if w.tail = strconv.AppendFloat(w.tail, v.Float(), format, -1, 64); !bytes.ContainsAny(w.tail[before:], ".e") {
-			w.tail = append(w.tail, ".0"...)
-		}
+		text, _ := json.Marshal(v.Float()) // it is finite
+		w.tail = append(w.tail, text...)
 	case v.Tag == object.TagString:
 		return w.string(v.Str().Text())
 	case object.ClassOf(v) == jsonClass:
-		text := viewOf(w.s, v).text
-		w.charge(int64(len(text)))
-		for ; len(text) > jsonPiece; text = text[jsonPiece:] {
-			w.tail = append(w.tail, text[:jsonPiece]...)
-			w.spill()
-		}
-		w.tail = append(w.tail, text...)
+		w.raw(documentOf(w.s, v).text)
 		return nil
-	case b != nil && b.codec.prints && b.codec.kind != kindOpaque:
-		text, err := proxyOf(w.s, v).value().Addr().Interface().(encoding.TextMarshaler).MarshalText()
-		if err != nil {
-			return &mismatch{problem: err.Error(), cause: err}
-		}
-		return w.string(string(text))
-	case v.Tag == object.TagTable:
-		return w.table(v.Table())
-	case b != nil && b.codec.kind != kindOpaque:
-		return w.table(proxyOf(w.s, v).table())
+	case b != nil:
+		text, m := w.marshal(viewOf(w.s, v))
+		w.raw(text)
+		return m
+	case vm.TypeOf(v) == object.TagTable:
+		return w.table(w.withInherited(v))
 	default:
 		return mismatchf("JSON has no %s", describe(v))
 	}
 	w.charge(int64(len(w.tail) - before + 1))
 	return nil
+}
+
+// raw writes text that is JSON.
+func (w *jsonWriter) raw(text string) {
+	w.charge(int64(len(text)))
+	for ; len(text) > jsonPiece; text = text[jsonPiece:] {
+		w.tail = append(w.tail, text[:jsonPiece]...)
+		w.spill()
+	}
+	w.tail = append(w.tail, text...)
 }
 
 func (w *jsonWriter) string(text string) *mismatch {
@@ -177,29 +178,20 @@ func (w *jsonWriter) table(t *object.Table) *mismatch {
 	return nil
 }
 
-// table returns a table of p's fields, items or entries.
-func (p proxy) table() *object.Table {
-	s, t := p.s, p.s.NewTable(0, 0)
-	switch p.codec.kind {
-	case kindMap:
-		list := p.keys()
-		for i := range int64(list.keys.Len) {
-			key, v := list.at(p, i+1)
-			s.Set(t, key, v)
-		}
-	case kindStruct:
-		for key, v := p.next(object.Nil); !key.IsNil(); key, v = p.next(key) {
-			s.Set(t, key, v)
-		}
-	default:
-		markArray(s, t)
-		for i := range int64(p.value().Len()) {
-			v := p.get(object.Int(i + 1))
-			if s.Spend(1); v.IsNil() {
-				v = null
+// withInherited is flatten. For an UnmarshalJSON, it adds what t inherits, as a struct would get that.
+func (w *jsonWriter) withInherited(t Value) *object.Table {
+	if !w.validating || t.Tag != object.TagTable || t.Table().Meta == 0 {
+		return w.flatten(t)
+	}
+	all := w.s.NewTable(0, 0)
+	for _, from := range slices.AppendSeq([]Value{t}, w.ancestors(t)) {
+		for key, v := range w.s.Pairs(w.flatten(from)) {
+			// A class has its methods and metamethods there too.
+			isData := from == t || v.Tag != object.TagFunction && !isMetamethod(key, v)
+			if w.spend(1); isData && w.s.Get(all, key).IsNil() {
+				w.s.Set(all, key, v)
 			}
-			s.SetInt(t, i+1, v)
 		}
 	}
-	return t
+	return all
 }

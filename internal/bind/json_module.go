@@ -10,8 +10,6 @@ import (
 
 var (
 	loadedKey, packageKey, searchersKey = object.Static(vm.LoadedKey), object.Static("package"), object.Static("searchers")
-	// arrayKey is where the registry has the metatable that marks a table as a JSON array.
-	arrayKey = object.Static("_JSONARRAY")
 
 	jsonSearcher *vm.Builtin
 )
@@ -21,11 +19,13 @@ func init() {
 		return vm.NewBuiltin(name, func(s *vm.State) vm.Results { return s.Return1(run(host.Of(s))) }).Value()
 	}
 	encode, decode, array := define("json.encode", jsonEncode), define("json.decode", jsonDecode), define("json.array", jsonArray)
+	isnull := define("json.isnull", func(s *host.State) Value { return object.Bool(isNull(s, s.CheckAnyTable(1), s.CheckAny(2))) })
 	loader := define("json.open", func(s *host.State) Value {
-		t := s.NewTable(0, 4)
+		t := s.NewTable(0, 5)
 		s.SetName(t, "array", array)
 		s.SetName(t, "decode", decode)
 		s.SetName(t, "encode", encode)
+		s.SetName(t, "isnull", isnull)
 		s.SetName(t, "null", null)
 		return t.Value()
 	})
@@ -47,40 +47,29 @@ func OfferJSON(s *host.State) {
 	s.SetInt(t, int64(t.Len)+1, jsonSearcher.Value())
 }
 
-func markArray(s *host.State, t *object.Table) {
-	mark := s.GetString(s.Registry, arrayKey)
-	if mark.Tag != object.TagTable {
-		mark = s.NewTable(0, 0).Value()
-		s.SetString(s.Registry, arrayKey, mark, object.Literal)
-	}
-	s.SetMetatable(t.Value(), mark.Table())
-}
-
-func isMarkedArray(s *host.State, t *object.Table) bool {
-	return t.Meta != 0 && t.Metatable().Value() == s.GetString(s.Registry, arrayKey)
-}
-
 func jsonArray(s *host.State) Value {
-	t := s.NewTable(0, 0)
+	v := s.NewTable(0, 0).Value()
 	if !s.Arg(1).IsNil() {
-		if t = s.CheckTable(1); t.Meta != 0 && !isMarkedArray(s, t) {
-			s.ArgError(1, "table has a metatable")
-		}
+		v = s.CheckAnyTable(1)
 	}
-	markArray(s, t)
-	return t.Value()
+	if view, _ := vm.TabularOf(v); view == nil {
+		s.Barrier(&v.Table().Header)
+		v.Table().Flags |= object.IsList
+	} else if _, isList := contentsOf(s, v); !isList {
+		s.ArgError(1, "list expected, got %s", describe(object.Forwarded(v)))
+	}
+	return v
 }
 
 func jsonDecode(s *host.State) Value {
 	m := meter{s: s}
 	if object.ClassOf(s.Arg(1)) == jsonClass {
-		return viewOf(s, s.Arg(1)).table(&m)
+		return m.fromJSON(documentOf(s, s.Arg(1)).text)
+	} else if vm.IsTableView(s.Arg(1)) { // the host may give the same document as Go maps
+		return deepCopy(s, s.Arg(1))
 	}
 	return m.fromJSON(validJSON(s, s.CheckString(1)))
 }
-
-// table returns a copy of v that is made of tables.
-func (v *view) table(m *meter) Value { return m.fromJSON(v.text) }
 
 func (m *meter) fromJSON(text string) Value {
 	s := m.s
@@ -91,17 +80,14 @@ func (m *meter) fromJSON(text string) Value {
 		defer func() { m.bytes += s.Allocated() - before }()
 		return jsonScalar(s, text)
 	}
-	t, counted := s.NewTable(0, 0), m.bytes
-	if text[0] == '[' {
-		markArray(s, t)
-	}
+	b, counted := tableBuilder{s: s, t: s.NewTable(0, 0), isList: text[0] == '['}, m.bytes
 	for key, x := range (gjson.Result{Type: gjson.JSON, Raw: text}).ForEach {
-		if text[0] == '[' {
-			s.SetInt(t, int64(t.Len)+1, m.fromJSON(x.Raw))
-		} else if name := s.NewString(unquote(key.Raw)).Str(); s.GetString(t, name).IsNil() {
-			s.SetString(t, name, m.fromJSON(x.Raw), object.Computed)
+		var name Value
+		if !b.isList {
+			name = s.NewString(unquote(key.Raw))
 		}
+		b.add(name, m.fromJSON(x.Raw))
 		m.charge(counted + s.Allocated() - before - m.bytes)
 	}
-	return t.Value()
+	return b.finish()
 }

@@ -1,8 +1,7 @@
 package bind
 
 import (
-	"math"
-	"strconv"
+	"iter"
 	"strings"
 	"unsafe"
 
@@ -14,42 +13,39 @@ import (
 	"github.com/tycho-lua/tycho/internal/vm"
 )
 
-// null is JSON's null: the light userdata that points nowhere.
-var null = Value{Tag: object.TagLight}
-
-// A view is an object or an array in valid JSON. It is read by scanning, until it
-// has been asked enough to be worth an index. It remembers the views inside it, so
+// A document is an object or an array in valid JSON. It is read by scanning, until it
+// has been asked enough to be worth an index. It remembers the documents inside it, so
 // doc.items[i] in a loop indexes the items once.
 //
-// Its proxy has the address of its text as Addr, and as Owner the proxy of the
-// whole document, to which all indexes are charged.
-type view struct {
+// Its view has the address of its text as Addr, and as Owner the view of the outermost
+// document, to which all indexes are charged.
+type document struct {
 	text    string
 	members []member
-	indexed bool           // members has all, not only the views that were looked up
+	indexed bool           // members has all, not only the documents that were looked up
 	byKey   map[string]int // of an indexed object
 	scans   int
 }
 
 type member struct {
 	key, text string
-	view      *view
+	inner     *document
 }
 
 const (
-	maxScans   = 16
-	memberSize = 2*int64(unsafe.Sizeof(member{})) + 32
-	viewSize   = int64(unsafe.Sizeof(view{}))
+	maxScans     = 16
+	memberSize   = 2*int64(unsafe.Sizeof(member{})) + 32
+	documentSize = int64(unsafe.Sizeof(document{}))
 )
 
-func (v *view) isArray() bool { return v.text[0] == '[' }
+func (v *document) isArray() bool { return v.text[0] == '[' }
 
 // newJSON returns the value of a document. A nil one is nil.
 func newJSON(s *host.State, data []byte, m mode) Value {
 	if data == nil && m&borrowed == 0 {
 		return object.Nil
 	}
-	text, size := unsafe.String(unsafe.SliceData(data), len(data)), viewSize
+	text, size := unsafe.String(unsafe.SliceData(data), len(data)), documentSize
 	if m&borrowed == 0 { // the host may use its buffer again
 		size += int64(len(data))
 		s.Reserve(size)
@@ -58,56 +54,35 @@ func newJSON(s *host.State, data []byte, m mode) Value {
 	if text = validJSON(s, text); !isContainer(text) {
 		return jsonScalar(s, text)
 	}
-	u := (&view{text: text}).proxy(s, size)
-	u.Owner = heap.AddressOf(u)
-	return u.Value()
+	return (&document{text: text}).view(s, size).Value()
 }
 
 func isContainer(text string) bool { return text[0] == '{' || text[0] == '[' }
 
-func (v *view) proxy(s *host.State, size int64) *object.Userdata {
+func (v *document) view(s *host.State, size int64) *object.Userdata {
 	u := s.NewUserdata(v, size)
 	u.Class, u.Addr = heap.AddressOf(jsonClass), heap.AddressOf(unsafe.StringData(v.text))
+	u.Owner, u.ID = u.Address(), s.NewViewID()
 	return u
 }
 
-func viewOf(s *host.State, v Value) *view { return s.GoValue(v.Userdata().Go).(*view) }
+func documentOf(s *host.State, v Value) *document { return s.GoValue(v.Userdata().Go).(*document) }
 
-func jsonScalar(s *host.State, text string) Value {
-	switch text[0] {
-	case 'n':
-		return null
-	case 't', 'f':
-		return object.Bool(text[0] == 't')
-	case '"':
-		return s.NewString(unquote(text))
-	}
-	if !strings.ContainsAny(text, ".eE") {
-		if i, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return object.Int(i)
-		}
-	} else if f, _ := strconv.ParseFloat(text, 64); !math.IsInf(f, 0) {
-		return object.Float(f)
-	}
-	failf(s, "JSON number %.40s is out of range", text)
-	return object.Nil
-}
-
-// A viewer is a view that a builtin is at work on.
-type viewer struct {
-	*view
+// A reader is a document that a builtin is at work on.
+type reader struct {
+	*document
 	s     *host.State
 	owner *object.Userdata
 }
 
-func (v viewer) charge(size int64) {
+func (v reader) charge(size int64) {
 	v.s.Reserve(size)
 	v.s.Enlarge(v.owner.Go, size)
 }
 
 // spend charges for work whose result the view keeps. That of a document from a
 // Pool's set-up takes no steps, or a call's count would depend on the calls before it.
-func (v viewer) spend(steps int) {
+func (v reader) spend(steps int) {
 	if v.owner.Mark == heap.Permanent {
 		v.s.Toil(steps * copiedPerStep)
 	} else {
@@ -115,7 +90,7 @@ func (v viewer) spend(steps int) {
 	}
 }
 
-func (v viewer) index() {
+func (v reader) index() {
 	if v.indexed {
 		return
 	}
@@ -129,9 +104,6 @@ func (v viewer) index() {
 		name := ""
 		if byKey != nil {
 			name = unquote(key.Raw)
-			if _, repeated := byKey[name]; repeated {
-				continue
-			}
 			byKey[name] = len(members)
 		}
 		v.spend(1)
@@ -139,21 +111,26 @@ func (v viewer) index() {
 		members = append(members, member{key: name, text: x.Raw})
 	}
 	for _, old := range v.members {
-		members[byKey[old.key]].view = old.view
+		members[byKey[old.key]].inner = old.inner
 	}
 	v.members, v.byKey, v.indexed = members, byKey, true
 }
 
-func (v viewer) value(m *member) Value {
+func (v reader) value(m *member) Value {
 	if !isContainer(m.text) {
 		return jsonScalar(v.s, m.text)
 	}
-	if m.view == nil {
-		v.charge(viewSize + memberSize)
-		m.view = &view{text: m.text}
+	if m.inner == nil {
+		v.charge(documentSize + memberSize)
+		m.inner = &document{text: m.text}
 	}
-	u := m.view.proxy(v.s, 0)
-	u.Owner = heap.AddressOf(v.owner)
+	key := heap.AddressOf(m.inner)
+	u, _ := v.s.FindView(jsonClass, key)
+	if u == nil {
+		u = m.inner.view(v.s, 0)
+		u.Owner = v.owner.Address()
+		v.s.Register(u, key)
+	}
 	return u.Value()
 }
 
@@ -167,7 +144,7 @@ func isPlainKey(key string) bool {
 	return key != ""
 }
 
-func (v viewer) get(key Value) Value {
+func (v reader) get(key Value) Value {
 	if key = object.Normalize(key); v.isArray() {
 		if v.index(); key.Tag == object.TagInt && key.Bits-1 < uint64(len(v.members)) {
 			return v.value(&v.members[key.Bits-1])
@@ -202,56 +179,91 @@ func (v viewer) get(key Value) Value {
 	}
 }
 
-func (v viewer) next(key Value) (next, value Value) {
-	v.index()
-	done, ok := 0, key.IsNil()
-	if key.Tag == object.TagString {
-		done, ok = v.byKey[key.Str().Text()]
-		done++
-	} else if key.Tag == object.TagInt {
-		done, ok = int(key.Int()), v.isArray() && key.Int() >= 0
+func (v reader) next(key Value) (next, value Value) {
+	if v.index(); v.isArray() {
+		return nextItem(v.s, object.Normalize(key), int64(len(v.members)), v.get)
 	}
-	switch {
-	case !ok:
-		v.s.Errorf("invalid key to 'next'")
-	case done >= len(v.members):
-		return object.Nil, object.Nil
-	case v.isArray():
-		return object.Int(int64(done + 1)), v.value(&v.members[done])
+	i := -1
+	if !key.IsNil() {
+		var ok bool
+		if key.Tag == object.TagString {
+			i, ok = v.byKey[key.Str().Text()]
+		}
+		if !ok {
+			errorf(v.s, "invalid key to 'next'")
+		}
 	}
-	return v.s.NewString(v.members[done].key), v.value(&v.members[done])
+	for i++; i < len(v.members); i++ {
+		if x := v.value(&v.members[i]); !x.IsNil() {
+			return v.s.NewString(v.members[i].key), x
+		}
+		v.s.Spend(1)
+	}
+	return object.Nil, object.Nil
 }
 
-var jsonClass, jsonName = new(object.Class), object.Static("JSON")
+// documents is the Binding of the views of JSON.
+type documents struct{ metatables }
+
+var jsonClass *object.Class
 
 func init() {
-	builtin := func(name string, run func(v viewer) vm.Results) Value {
-		return vm.NewBuiltin("json."+name, func(state *vm.State) vm.Results {
-			s, self := host.Of(state), state.Arg(1)
-			if object.ClassOf(self) != jsonClass {
-				s.TypeError(1, "JSON")
-			}
-			return run(viewer{viewOf(s, self), s, heap.At[object.Userdata](self.Userdata().Owner)})
-		}).Value()
+	jsonClass = tabularClass("JSON", documents{})
+	jsonClass.Events[object.EventToString] = vm.NewBuiltin("json.tostring", func(s *vm.State) vm.Results {
+		if object.ClassOf(s.Arg(1)) != jsonClass {
+			s.TypeError(1, "JSON")
+		}
+		return s.Return1(s.NewString(documentOf(host.Of(s), s.Arg(1)).text))
+	}).Value()
+}
+
+func readerOf(s *host.State, u *object.Userdata) reader {
+	return reader{documentOf(s, u.Value()), s, u.OwnerOf()}
+}
+
+func (documents) TypeName() string { return "JSON" }
+
+func (documents) Get(s *vm.State, u *object.Userdata, key Value) Value {
+	return readerOf(host.Of(s), u).get(key)
+}
+
+func (documents) Set(s *vm.State, _ *object.Userdata, key, _ Value) {
+	errorf(host.Of(s), "cannot assign to %s of read-only JSON (json.decode makes a copy)", literal(key))
+}
+
+func (documents) Len(s *vm.State, u *object.Userdata) int64 {
+	v := readerOf(host.Of(s), u)
+	if !v.isArray() {
+		return 0
 	}
-	next := builtin("next", func(v viewer) vm.Results { return v.s.Return(v.next(v.s.Arg(2))) })
-	jsonClass.Identity = heap.AddressOf(jsonClass)
-	jsonClass.SetMembers(nil)
-	jsonClass.Events = [object.NumEvents]Value{
-		object.EventName:     jsonName.Value(),
-		object.EventIndex:    builtin("index", func(v viewer) vm.Results { return v.s.Return1(v.get(v.s.Arg(2))) }),
-		object.EventPairs:    builtin("pairs", func(v viewer) vm.Results { return v.s.Return(next, v.s.Arg(1), object.Nil) }),
-		object.EventToString: builtin("tostring", func(v viewer) vm.Results { return v.s.Return1(v.s.NewString(v.text)) }),
-		object.EventLen: builtin("len", func(v viewer) vm.Results {
-			if !v.isArray() {
-				return v.s.Return1(object.Int(0))
-			}
-			v.index()
-			return v.s.Return1(object.Int(int64(len(v.members))))
-		}),
-		object.EventNewIndex: builtin("newindex", func(v viewer) vm.Results {
-			v.s.Errorf("cannot assign to %s of read-only JSON (json.decode makes a copy)", literal(v.s.Arg(2)))
-			return 0
-		}),
+	v.index()
+	return int64(len(v.members))
+}
+
+func (documents) Next(s *vm.State, u *object.Userdata, key Value) (next, v Value) {
+	return readerOf(host.Of(s), u).next(key)
+}
+
+func (documents) isNull(s *host.State, u *object.Userdata, key Value) bool {
+	v, i := readerOf(s, u), -1
+	if v.index(); key.Tag == object.TagString {
+		if at, ok := v.byKey[key.Str().Text()]; ok {
+			i = at
+		}
+	} else if key = object.Normalize(key); key.Tag == object.TagInt && v.isArray() && key.Bits-1 < uint64(len(v.members)) {
+		i = int(key.Bits - 1)
 	}
+	return i >= 0 && v.members[i].text == "null"
+}
+
+func (documents) contents(s *host.State, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
+	v := readerOf(s, u)
+	if v.index(); v.isArray() {
+		return items(int64(len(v.members)), v.get), true
+	}
+	return func(yield func(key, x Value) bool) {
+		for i := 0; i < len(v.members) && yield(s.NewString(v.members[i].key), v.value(&v.members[i])); {
+			i++
+		}
+	}, false
 }

@@ -225,7 +225,7 @@ func iterate(s *host.State, seq reflect.Value, m mode) vm.Results {
 	const size = 8 << 10 // of a goroutine
 	it := &iterator{&producer{seq: seq, finished: seq.IsNil(), writes: m&writable != 0}, m}
 	s.Track(it.producer)
-	u := s.NewProxy(iteratorClass, unsafe.Pointer(it), size)
+	u := s.NewView(iteratorClass, unsafe.Pointer(it), 0, size)
 	s.FinalizeLater(u.Value())
 	return s.Return(u.Value(), object.Nil, object.Nil, u.Value())
 }

@@ -14,37 +14,17 @@ import (
 	"github.com/tycho-lua/tycho/internal/vm"
 )
 
-// Browsing runs none of the script's code: a table is read raw. A Go value or a JSON
-// view is read through the metamethods of its class, which are written in Go.
+// Browsing runs none of the script's code: tables and views are read raw.
 
-// pairs yields the pairs of a table or a proxy. The caller must run no Lua between them.
+// pairs yields the pairs of a table or a view. The caller must run no Lua between them.
 func pairs(s *host.State, v object.Value) iter.Seq2[object.Value, object.Value] {
-	if v.Tag == object.TagTable {
-		return s.Pairs(v.Table())
+	if !hasPairs(v) {
+		return func(func(key, value object.Value) bool) {}
 	}
-	return func(yield func(key, value object.Value) bool) {
-		if !hasPairs(v) {
-			return
-		}
-		var loop [3]object.Value
-		copy(loop[:], s.Call(object.ClassOf(v).Events[object.EventPairs], v))
-		for _, each := range loop {
-			s.Root(each)
-		}
-		for {
-			var pair [2]object.Value
-			if copy(pair[:], s.Call(loop[0], loop[1], loop[2])); pair[0].IsNil() || !yield(pair[0], pair[1]) {
-				return
-			}
-			loop[2] = pair[0]
-		}
-	}
+	return s.RawPairs(v)
 }
 
-func hasPairs(v object.Value) bool {
-	class := object.ClassOf(v)
-	return v.Tag == object.TagTable || class != nil && !class.Events[object.EventPairs].IsNil()
-}
+func hasPairs(v object.Value) bool { return vm.TypeOf(v) == object.TagTable }
 
 // Fields returns at most limit of the pairs of v, after the first skip. Other values
 // than tables, Go values and JSON views have none.
@@ -61,11 +41,7 @@ func (stop *Stop) Fields(v host.Value, skip, limit int) (fields []Variable, err 
 			}
 			kept := stop.export(key)
 			fields = append(fields, stop.variable(keyName(s, key), value, func(to object.Value) {
-				if container.Tag == object.TagTable {
-					s.RawSet(container.Table(), s.Import(kept), to)
-				} else {
-					s.SetIndex(container, s.Import(kept), to)
-				}
+				s.RawSet(container, s.Import(kept), to)
 			}))
 		}
 	})
@@ -75,7 +51,7 @@ func (stop *Stop) Fields(v host.Value, skip, limit int) (fields []Variable, err 
 // Metatable returns the metatable of a table, or nil.
 func (stop *Stop) Metatable(v host.Value) (meta host.Value, err error) {
 	err = stop.look(func(s *host.State) {
-		if v := s.Import(v); v.Tag == object.TagTable && v.Table().Meta != 0 {
+		if v := s.Import(v); v.Tag == object.TagTable && v.Table().Meta != 0 && v.Table().Flags&object.Forwards == 0 {
 			meta = stop.export(s.Metatable(v).Value())
 		}
 	})

@@ -84,6 +84,9 @@ func (sp *Space) Hurry(size int64) {
 	}
 }
 
+// Anticipate brings the next Step closer, for size bytes that may have been allocated.
+func (sp *Space) Anticipate(size int64) { sp.dueAt -= size }
+
 // RequestMajor makes the next collection a major one.
 func (sp *Space) RequestMajor() {
 	sp.finishSweep()
@@ -254,7 +257,9 @@ func (sp *Space) markRoots() {
 func (sp *Space) finish() {
 	sp.drain(math.MaxInt64)
 	sp.converge()
+	sleepers := sp.markHostKeys()
 	sp.clearWeak(false)
+	sp.putToSleep(sleepers)
 	waiting := len(sp.pending)
 	sp.resurrect()
 	sp.clearWeak(true)

@@ -89,7 +89,7 @@ func (t *Table) find(key Value) *Entry {
 	for offset := *t.bucket(hash); offset != 0; {
 		e := heap.At[Entry](t.Hash + uintptr(offset))
 		if e.Hash == hash && (e.Key == key.Bits || key.Tag == TagString && e.key().Str().Equal(key.Str()) ||
-			key.Tag == TagUserdata && sameProxy(e.key().Userdata(), key.Userdata())) {
+			key.Tag == TagUserdata && sameView(e.key().Userdata(), key.Userdata())) {
 			return e
 		}
 		offset = e.Next
@@ -133,7 +133,7 @@ func equalByContents(key Value) bool { return key.Tag == TagString || ClassOf(ke
 var epitaphSeed = maphash.MakeSeed()
 
 // epitaph returns what a buried key is known by, besides its hash. That alone is too
-// short for a big table, and is the same for a Go struct and its first field.
+// short for a big table.
 func epitaph(key Value) uint64 {
 	if key.Tag == TagString {
 		// The collector cannot stop to read all of a long string.
@@ -141,12 +141,10 @@ func epitaph(key Value) uint64 {
 		head, tail := text[:min(len(text), LongString)], text[max(len(text)-LongString, min(len(text), LongString)):]
 		return maphash.Comparable(epitaphSeed, [2]string{head, tail}) + uint64(len(text))
 	}
-	u, class := key.Userdata(), ClassOf(key)
-	var length int64
-	if u.Small&ByReference != 0 { // that of any other may change
-		_, length = class.Items(u)
+	if u := key.Userdata(); u.Small&ByValue != 0 {
+		return maphash.Comparable(epitaphSeed, [...]uintptr{ClassOf(key).Identity, u.identity()})
 	}
-	return maphash.Comparable(epitaphSeed, [...]uintptr{class.Identity, u.identity(), uintptr(length), uintptr(u.Small &^ Copied)})
+	return uint64(key.Userdata().ID)
 }
 
 // entryIndex returns the position of key among the entries, removed or not, or -1.

@@ -30,8 +30,9 @@ type span struct {
 func (sp *Space) Seal(own *heap.Header) {
 	var objects []uintptr
 	sp.visited = func(addr uintptr) { objects = append(objects, addr) }
+	sp.views.sealing = true
 	sp.Collect()
-	sp.visited = nil
+	sp.visited, sp.views.sealing = nil, false
 	threads := sp.image.threads
 	for _, addr := range objects {
 		h := heap.At[heap.Header](addr)
@@ -45,6 +46,7 @@ func (sp *Space) Seal(own *heap.Header) {
 		sp.pins[id] = p
 	}
 	sp.Heap.Seal()
+	sp.views.seal()
 	sp.goValues.sealed, sp.goValues.free = len(sp.goValues.slots), nil
 	sp.watched, sp.pending = append(sp.watched, sp.pending...), nil
 	sp.image = image{bytes: sp.image.bytes + sp.live, watched: slices.Clone(sp.watched), threads: threads, collections: sp.Collections}
@@ -83,6 +85,7 @@ func (sp *Space) save(h *heap.Header) {
 // Reset undoes all writes to the image and drops all newer objects, without
 // running their finalizers.
 func (sp *Space) Reset() {
+	sp.views.reset()
 	m := &sp.image
 	saved := m.saved
 	for _, s := range m.spans {

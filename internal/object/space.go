@@ -17,6 +17,12 @@ const (
 	finalizable
 	// Recorded says that the record of origins must hear of each assignment to the table.
 	Recorded
+	// Forwards says that the table is empty, and stands for a view. See Forwarded.
+	Forwards
+	// IsList says that the table is a JSON array even when it is empty.
+	IsList
+	// HasSleepers says that only Go may traverse the table, as a key may have to be woken.
+	HasSleepers
 )
 
 // A Space is the objects of one State.
@@ -27,6 +33,7 @@ type Space struct {
 
 	collector
 	goValues  goValues
+	views     viewRegistry
 	pins      map[UnitID]pin
 	youngPins []UnitID
 	image     image

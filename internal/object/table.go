@@ -127,12 +127,15 @@ func (sp *Space) Get(t *Table, key Value) Value {
 	return t.hashed(key)
 }
 
-// Normalize turns a float with an integer value into that integer, as keys are.
+// Normalize returns the one form that a key has in tables. A whole float becomes an
+// integer, and a view for which a table stands becomes that table.
 func Normalize(key Value) Value {
 	if key.Tag == TagFloat {
 		if i, ok := number.ToInt(key.Float()); ok {
 			return Int(i)
 		}
+	} else if key.Tag == TagUserdata && key.Userdata().ID.isTable() {
+		return Value{uint64(key.Userdata().ID), TagTable}
 	}
 	return key
 }
@@ -260,7 +263,7 @@ func (sp *Space) Next(t *Table, c Cursor) (key, v Value, after Cursor) {
 	}
 	entries := t.entries()
 	for c = max(c, HashCursor); int(c-HashCursor) < len(entries); c++ {
-		if e := &entries[c-HashCursor]; !e.Value.IsNil() {
+		if e := &entries[c-HashCursor]; !e.Value.IsNil() && (t.Flags&HasSleepers == 0 || sp.wakeKey(e.key())) {
 			return e.key(), e.Value, c + 1
 		}
 	}
@@ -279,6 +282,9 @@ func (t *Table) Passed(from, to Cursor) int {
 // CursorAfter returns the position after key, which may have been removed during
 // the traversal, or NoCursor if t never had it.
 func (sp *Space) CursorAfter(t *Table, key Value) Cursor {
+	if key.Tag == TagUserdata {
+		key = Normalize(key)
+	}
 	switch key.Tag {
 	case TagNil:
 		return 0

@@ -13,14 +13,21 @@ type Userdata struct {
 	Meta uintptr
 	User Value // its one user value
 
-	// The rest is for proxies, which class.go describes, and is 0 in other userdata.
+	// The rest is for views, which view.go describes, and is 0 in other userdata.
 	Class uintptr // of a Class
 	Addr  uintptr // of the Go value
-	Owner uintptr // of a Userdata
+	Owner uintptr // of the Userdata that keeps Addr alive
 	Kept  uintptr // of a Userdata or a Table, or 0
+	Key   uintptr // under which it is registered, or 0
+	ID    ViewID
+	// Pin is a number whose meaning depends on what the Userdata is.
+	Pin int64
 }
 
 func (u *Userdata) Value() Value { return Value{uint64(heap.AddressOf(u)), TagUserdata} }
+
+// Address returns the address of u, which may be nil.
+func (u *Userdata) Address() uintptr { return heap.AddressOf(u) }
 
 // NewUserdata returns a userdata for v, which is taken to hold size bytes of Go's heap.
 func (sp *Space) NewUserdata(v any, size int64) *Userdata {
@@ -84,6 +91,7 @@ func (sp *Space) Enlarge(i GoIndex, size int64) {
 // sweepGoValues drops the Go values whose owners are dead.
 func (sp *Space) sweepGoValues(full bool) {
 	sp.sweepOrigins(full)
+	sp.sweepViews(full)
 	g := &sp.goValues
 	sweep := func(i GoIndex) {
 		if slot := &g.slots[i-1]; slot.owner != 0 && sp.isDead(slot.owner) {

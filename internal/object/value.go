@@ -136,12 +136,13 @@ func RawEqual(a, b Value) bool {
 		if a.Tag == TagInt && b.Tag == TagFloat {
 			return number.IntEqFloat(a.Int(), b.Float())
 		}
-		return a.Tag == TagFloat && b.Tag == TagInt && number.IntEqFloat(b.Int(), a.Float())
+		return a.Tag == TagFloat && b.Tag == TagInt && number.IntEqFloat(b.Int(), a.Float()) ||
+			a.Tag > TagString && b.Tag > TagString && Normalize(a) == Normalize(b)
 	case a.Tag == TagFloat:
 		return a.Float() == b.Float()
 	}
 	return a.Bits == b.Bits || a.Tag == TagString && a.Str().Equal(b.Str()) ||
-		a.Tag == TagUserdata && sameProxy(a.Userdata(), b.Userdata())
+		a.Tag == TagUserdata && sameView(a.Userdata(), b.Userdata())
 }
 
 // ValueSize is the size of a Value in memory.

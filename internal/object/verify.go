@@ -112,6 +112,10 @@ func (v *verifier) object(addr uintptr) {
 		v.link(u.Meta, TagTable)
 		v.link(u.Owner, TagUserdata)
 		v.value(u.User)
+		if u.ID.isTable() {
+			v.link(uintptr(u.ID), TagTable)
+		}
+		require(u.Key == 0 || v.sp.views.has(u), "a view is missing from the registry")
 		v.goValue(u.Go, addr)
 	case TagThread:
 		t := heap.At[Thread](addr)

@@ -46,10 +46,14 @@ func (sp *Space) modeOf(t *Table) (mode weakMode) {
 	return mode
 }
 
-// gone reports whether v is an object that a weak table lets go of. Strings are
-// values, so it marks them instead.
+// gone reports whether v is an object that a weak table lets go of. Strings and
+// views that are ByValue are values, so it marks them instead.
 func (sp *Space) gone(v Value) bool {
-	if v.Tag == TagString {
+	if v.Tag == TagUserdata && v.Userdata().Small&ByValue != 0 && sp.isDead(uintptr(v.Bits)) {
+		sp.mark(uintptr(v.Bits))
+		sp.gray = sp.gray[:len(sp.gray)-1] // the caller may not drain, and it refers only to its Go value
+		sp.scan(uintptr(v.Bits))
+	} else if v.Tag == TagString {
 		sp.Mark(v)
 	}
 	return v.Tag > TagString && sp.isDead(uintptr(v.Bits))

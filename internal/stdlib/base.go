@@ -29,7 +29,7 @@ var baseLibrary = newLibrary("_G",
 	function("setmetatable", setMetatable).withIntrinsic(vm.IntrinsicSetMetatable),
 	function("tonumber", toNumber).withIntrinsic(vm.IntrinsicToNumber),
 	function("tostring", func(s *vm.State) vm.Results { return s.Return1(ToString(s, s.CheckAny(1))) }).withIntrinsic(vm.IntrinsicToString),
-	function("type", func(s *vm.State) vm.Results { return s.Return1(object.TypeNames[s.CheckAny(1).Tag].Value()) }).withIntrinsic(vm.IntrinsicType),
+	function("type", func(s *vm.State) vm.Results { return s.Return1(object.TypeNames[vm.TypeOf(s.CheckAny(1))].Value()) }).withIntrinsic(vm.IntrinsicType),
 	function("warn", warn),
 	builtin(vm.Xpcall),
 )
@@ -83,21 +83,27 @@ func getMetatable(s *vm.State) vm.Results {
 	if meta == nil {
 		return s.Return1(object.Nil)
 	}
-	if shown := s.Metamethod(v, object.EventMetatable); !shown.IsNil() {
+	if shown := s.Metamethod(v, object.EventMetatable); shown == object.NoMetatable {
+		return s.Return1(object.Nil)
+	} else if !shown.IsNil() {
 		return s.Return1(shown)
 	}
 	return s.Return1(meta.Value())
 }
 
 func setMetatable(s *vm.State) vm.Results {
-	t := s.Check(1, object.TagTable)
+	t := s.CheckAnyTable(1)
 	var meta *object.Table
 	if v := s.Arg(2); v.Tag == object.TagTable {
 		meta = v.Table()
 	} else if !v.IsNil() || s.NumArgs() < 2 {
 		s.TypeError(2, "nil or table")
 	}
-	if !s.Metamethod(t, object.EventMetatable).IsNil() {
+	if view, _ := vm.TabularOf(t); view != nil {
+		view.SetMetatable(s, t, meta)
+		return s.Return1(t)
+	}
+	if shown := s.Metamethod(t, object.EventMetatable); !shown.IsNil() && shown != object.NoMetatable {
 		s.Errorf("cannot change a protected metatable")
 	}
 	s.SetMetatable(t, meta)
@@ -130,21 +136,19 @@ func rawEqual(s *vm.State) vm.Results {
 }
 
 func rawGet(s *vm.State) vm.Results {
-	t, key := s.CheckTable(1), s.CheckAny(2)
-	s.ToilOver(key)
-	return s.Return1(s.Get(t, key))
+	return s.Return1(s.RawGet(s.CheckAnyTable(1), s.CheckAny(2)))
 }
 
 func rawSet(s *vm.State) vm.Results {
-	t := s.CheckTable(1)
+	t := s.CheckAnyTable(1)
 	s.RawSet(t, s.CheckAny(2), s.CheckAny(3))
-	return s.Return1(t.Value())
+	return s.Return1(t)
 }
 
 func rawLen(s *vm.State) vm.Results {
 	v := s.Arg(1)
-	if v.Tag == object.TagTable {
-		return returnInt(s, int(v.Table().Len))
+	if vm.TypeOf(v) == object.TagTable {
+		return s.Return1(object.Int(s.RawLen(v)))
 	} else if v.Tag != object.TagString {
 		s.TypeError(1, "table or string")
 	}

@@ -27,7 +27,7 @@ var compat51 = [...]*library{
 		function("gcinfo", func(s *vm.State) vm.Results { return returnInt(s, int(s.InUse()>>10)) }),
 	),
 	newLibrary("table",
-		function("table.getn", func(s *vm.State) vm.Results { return returnInt(s, int(s.CheckTable(1).Len)) }),
+		function("table.getn", func(s *vm.State) vm.Results { return returnInt(s, int(s.RawLen(s.CheckAnyTable(1)))) }),
 		function("table.setn", func(s *vm.State) vm.Results {
 			return s.Throw(s.NewString(s.Where(1) + "'setn' is obsolete"))
 		}),
@@ -116,7 +116,7 @@ func getFenv(s *vm.State) vm.Results {
 }
 
 func setFenv(s *vm.State) vm.Results {
-	env := s.Check(2, object.TagTable)
+	env := s.CheckAnyTable(2)
 	if s.Arg(1).Tag != object.TagFunction {
 		s.CheckInt(1)
 	}
@@ -221,7 +221,7 @@ func newProxy(s *vm.State) vm.Results {
 
 func tableMaxn(s *vm.State) vm.Results {
 	largest, i := object.Int(0), 0
-	for key := range s.Pairs(s.CheckTable(1)) {
+	for key := range s.RawPairs(s.CheckAnyTable(1)) {
 		tick(s, i, lookupsPerStep)
 		if i++; key.IsNumber() && s.Compare(object.EventLt, largest, key) {
 			largest = key
@@ -231,8 +231,9 @@ func tableMaxn(s *vm.State) vm.Results {
 }
 
 func tableForeach(s *vm.State) vm.Results {
-	t, f := s.Root(s.Check(1, object.TagTable)).Table(), s.Root(s.Check(2, object.TagFunction))
-	for key, v := range s.Pairs(t) {
+	t, f := s.Root(s.CheckAnyTable(1)), s.Root(s.Check(2, object.TagFunction))
+	for key, v := range s.RawPairs(t) {
+		s.Args()[0] = key // the traversal of a view goes on from it
 		if result := vm.First(s.Call(f, key, v)); !result.IsNil() {
 			return s.Return1(result)
 		}
@@ -241,9 +242,9 @@ func tableForeach(s *vm.State) vm.Results {
 }
 
 func tableForeachi(s *vm.State) vm.Results {
-	t, f := s.Root(s.Check(1, object.TagTable)).Table(), s.Root(s.Check(2, object.TagFunction))
-	for i := range int64(t.Len) {
-		if result := vm.First(s.Call(f, object.Int(i+1), t.GetInt(i+1))); !result.IsNil() {
+	t, f := s.Root(s.CheckAnyTable(1)), s.Root(s.Check(2, object.TagFunction))
+	for i := range s.RawLen(t) {
+		if result := vm.First(s.Call(f, object.Int(i+1), s.RawGet(t, object.Int(i+1)))); !result.IsNil() {
 			return s.Return1(result)
 		}
 	}

@@ -21,10 +21,14 @@ func osTime(s *vm.State) vm.Results {
 	if s.Arg(1).IsNil() {
 		return s.Return1(object.Int(time.Now().Unix()))
 	}
-	table := s.CheckTable(1).Value()
+	table := s.CheckAnyTable(1)
 	const required = -1
 	field := func(name string, otherwise int, base int64) int {
-		v := s.Index(table, s.NewString(name))
+		read := s.Index
+		if table.Tag != object.TagTable {
+			read = s.RawGet // a struct may lack the optional fields
+		}
+		v := read(table, s.NewString(name))
 		n, ok := s.ToInteger(v)
 		switch {
 		case v.IsNil() && otherwise == required:

@@ -192,13 +192,17 @@ func debugSetMetatable(s *vm.State) vm.Results {
 	if s.NumArgs() < 2 || !meta.IsNil() && meta.Tag != object.TagTable {
 		s.TypeError(2, "nil or table")
 	}
-	s.SetMetatable(s.Arg(1), meta.Table())
+	if view, _ := vm.TabularOf(s.Arg(1)); view != nil {
+		view.SetMetatable(s, s.Arg(1), meta.Table())
+	} else {
+		s.SetMetatable(s.Arg(1), meta.Table())
+	}
 	return s.Return1(s.Arg(1))
 }
 
-// hasUserValue reports whether v has user value n. A host's userdata has one, and a file none.
+// hasUserValue reports whether v has user value n. A file and a view have none.
 func hasUserValue(s *vm.State, v Value, n int) bool {
-	return v.Tag == object.TagUserdata && n == 1 && streamOf(s, v) == nil
+	return v.Tag == object.TagUserdata && n == 1 && streamOf(s, v) == nil && object.ClassOf(v) == nil
 }
 
 func debugGetUserValue(s *vm.State) vm.Results {

@@ -166,7 +166,7 @@ func stringGsub(s *vm.State) vm.Results {
 	most := s.OptInt(4, int64(len(text))+1)
 	if repl := s.Arg(3); repl.IsNumber() {
 		s.CheckString(3)
-	} else if repl.Tag < object.TagString || repl.Tag > object.TagFunction {
+	} else if repl.Tag < object.TagString || vm.TypeOf(repl) > object.TagFunction {
 		s.TypeError(3, "string/function/table")
 	}
 	subject, repl := s.Arg(1), s.Arg(3)
@@ -187,7 +187,7 @@ func stringGsub(s *vm.State) vm.Results {
 	b := newBuffer(s)
 	count, copied, changed := 0, 0, false
 	for from, notEnd := 0, -1; int64(count) < most; count++ {
-		if repl.Tag == object.TagTable {
+		if vm.TypeOf(repl) == object.TagTable {
 			s.Poll() // the keys that were looked up are garbage
 		}
 		found, err := m.Find(p, text, from, notEnd)
@@ -226,7 +226,7 @@ func stringGsub(s *vm.State) vm.Results {
 // lookUpReplacement returns what a table or a function has for m's last match.
 func lookUpReplacement(s *vm.State, m *pattern.Matcher, subject, repl Value) Value {
 	settle(s, m, nil)
-	if repl.Tag == object.TagTable {
+	if vm.TypeOf(repl) == object.TagTable {
 		return s.Index(repl, capture(s, m, subject, 0))
 	}
 	return vm.First(s.CallPrepared(repl, captures(s, m, subject, 0)))

@@ -34,20 +34,61 @@ func tableSort(s *vm.State) vm.Results {
 	if n >= math.MaxInt32 {
 		s.ArgError(1, "array too big")
 	}
-	if c := object.ClassOf(l.v); c != nil && c.Item.Form == object.Inline {
-		s.ArgError(1, "cannot sort Go values in place; use a slice of pointers") // a swap would lose one
-	}
 	less := s.Arg(2)
 	if !less.IsNil() {
 		s.Check(2, object.TagFunction)
-	} else if l.raw != nil && sortUniform(s, l.raw) {
-		return 0
+	}
+	if r, _ := l.rearranger(); r != nil {
+		sortView(s, l, n, less)
+	} else {
+		sortList(s, l, n, less)
+	}
+	return 0
+}
+
+func sortList(s *vm.State, l list, n int64, less Value) {
+	if less.IsNil() && l.raw != nil && int64(l.raw.Len) == n && sortUniform(s, l.raw) {
+		return
 	}
 	splits := object.Int(int64(3 * bits.Len64(uint64(n))))
 	if !vm.First(s.Call(s.Load(sorterFor(s, less), object.Nil), l.v, less, object.Int(n), splits)).Truthy() {
 		s.Errorf("invalid order function for sorting")
 	}
-	return 0
+}
+
+// sortView sorts a table of the items, and then moves each once. So Go values keep
+// their exact types, and a comparator that fails leaves the host's list as it was.
+func sortView(s *vm.State, l list, n int64, less Value) {
+	const indexSize = 80 // of what is kept below for each item
+	s.Reserve(n * (2*object.ValueSize + indexSize))
+	before, after := s.Root(s.NewTable(int(n), 0).Value()).Table(), s.Root(s.NewTable(int(n), 0).Value()).Table()
+	for i := range n {
+		tick(s, int(i), lookupsPerStep)
+		v := l.get(s, i+1)
+		s.SetInt(before, i+1, v)
+		s.SetInt(after, i+1, v)
+	}
+	sortList(s, list{after.Value(), after}, n, less)
+	// Values with the same bits are interchangeable, so each takes the next index that had them.
+	first, from, later := make(map[Value]int, n), make([]int, n), make([]int, n)
+	for i := int(n) - 1; i >= 0; i-- {
+		v := before.GetInt(int64(i + 1))
+		later[i], first[v] = first[v], i
+	}
+	for i := range from {
+		v := after.GetInt(int64(i + 1))
+		from[i], first[v] = first[v], later[first[v]]
+	}
+	if l.length(s) != n {
+		s.Errorf("list changed its length during 'sort'")
+	}
+	if r, u := l.rearranger(); r != nil && r.Permute(s, u, from) {
+		return
+	}
+	for i := range n {
+		tick(s, int(i), lookupsPerStep)
+		l.set(s, i+1, after.GetInt(i+1))
+	}
 }
 
 // sorterFor returns the copy of sort.lua that has only ever called less. Functions

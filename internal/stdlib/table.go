@@ -82,6 +82,16 @@ func (l list) set(s *vm.State, i int64, v Value) {
 	}
 }
 
+// rearranger returns what moves the items of l in place, if it is a view that has that.
+func (l list) rearranger() (vm.Rearranger, *object.Userdata) {
+	if l.raw != nil {
+		return nil, nil
+	}
+	view, u := vm.TabularOf(l.v)
+	r, _ := view.(vm.Rearranger)
+	return r, u
+}
+
 // items returns the n values from the key first on, if they are in a raw array part.
 func (l list) items(first, n int64) ([]Value, bool) {
 	if l.raw == nil || first < 1 || n > int64(l.raw.Len)-(first-1) {
@@ -122,11 +132,16 @@ func tableInsert(s *vm.State) vm.Results {
 	end := l.length(s) + 1
 	switch s.NumArgs() {
 	case 2:
-		l.set(s, end, s.Arg(2))
+		if r, u := l.rearranger(); r == nil || !r.Insert(s, u, end, s.Arg(2)) {
+			l.set(s, end, s.Arg(2))
+		}
 	case 3:
 		pos := s.CheckInt(2)
 		if uint64(pos)-1 >= uint64(end) {
 			s.ArgError(2, "position out of bounds")
+		}
+		if r, u := l.rearranger(); r != nil && r.Insert(s, u, pos, s.Arg(3)) {
+			return 0
 		}
 		if pos < end {
 			l.set(s, end, l.get(s, end-1))
@@ -145,6 +160,11 @@ func tableRemove(s *vm.State) vm.Results {
 	pos := s.OptInt(2, size)
 	if pos != size && uint64(pos)-1 > uint64(size) {
 		s.ArgError(2, "position out of bounds")
+	}
+	if r, u := l.rearranger(); r != nil {
+		if removed, ok := r.Remove(s, u, pos); ok {
+			return s.Return1(removed)
+		}
 	}
 	removed := l.get(s, pos)
 	if l.raw == nil {

@@ -9,11 +9,15 @@ import (
 // ArgError raises an error about argument i of the running builtin.
 func (s *State) ArgError(i int, format string, args ...any) {
 	clip(args)
-	problem := fmt.Sprintf(format, args...)
+	s.ArgErrorAt(s.Where(1), i, fmt.Sprintf(format, args...))
+}
+
+// ArgErrorAt is ArgError with the given position.
+func (s *State) ArgErrorAt(position string, i int, problem string) {
 	kind, name := s.FunctionName(s.thread, 0)
 	if kind == "method" {
 		if i--; i == 0 {
-			s.Errorf("calling '%s' on bad self (%s)", name, problem)
+			s.RaiseAt(position, "calling '%s' on bad self (%s)", name, problem)
 		}
 	}
 	if name == "" {
@@ -21,7 +25,7 @@ func (s *State) ArgError(i int, format string, args ...any) {
 			name = "?"
 		}
 	}
-	s.Errorf("bad argument #%d to '%s' (%s)", i, name, problem)
+	s.RaiseAt(position, "bad argument #%d to '%s' (%s)", i, name, problem)
 }
 
 // TypeError raises an error that says that argument i is not what is wanted.

@@ -44,13 +44,25 @@ func NewBuiltin(name string, run Func) *Builtin { return Define(&Builtin{Name: n
 
 // Define is NewBuiltin for a builtin that has more than a body.
 func Define(b *Builtin) *Builtin {
+	builtins.Lock()
+	defer builtins.Unlock()
+	builtins.all = append(builtins.all, b)
+	return b.ready()
+}
+
+// DefineLocal is Define for a builtin of one Engine, which must exist already. The
+// caller keeps it alive for as long as that does.
+func DefineLocal(b *Builtin) *Builtin {
+	builtins.Lock()
+	defer builtins.Unlock()
+	return b.ready()
+}
+
+func (b *Builtin) ready() *Builtin {
 	b.Proto.IsBuiltin, b.Proto.FrameSize = true, object.FrameHeader+object.FrameFooter
 	b.closure.Header = heap.Header{Kind: uint8(object.TagFunction), Mark: heap.Permanent}
 	b.closure.ProtoAddr = heap.AddressOf(&b.Proto)
-	builtins.Lock()
-	defer builtins.Unlock()
 	b.Proto.Entry.Store(builtins.entry)
-	builtins.all = append(builtins.all, b)
 	return b
 }
 

@@ -40,6 +40,7 @@ func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 	}
 	if s.entered == 0 {
 		s.leaveNative()
+		s.CallRoot = object.Nil
 		if !ok || s.failure != nil || s.cause != nil {
 			s.fatal, s.failure, s.cause, s.causeValue = nil, nil, nil, object.Nil
 		}

@@ -44,6 +44,8 @@ func (s *State) operate(in *object.Instr, n int) action {
 	a, b := s.transfer[0], s.transfer[1]
 	result, next := object.Nil, run
 	switch op := in.Op; {
+	case op == bytecode.Self:
+		result, next = s.method(a, b)
 	case op.Kind() == bytecode.TableGet:
 		result, next = s.index(a, b)
 	case op.Kind() == bytecode.TableSet:

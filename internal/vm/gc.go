@@ -28,7 +28,7 @@ func (s *State) markRoots() {
 			s.Mark(t.Value())
 		}
 	}
-	for _, list := range [...][]Value{s.roots, s.anchors.values, {s.Main.Value(), s.thread.Value(), s.thrown, s.causeValue}} {
+	for _, list := range [...][]Value{s.roots, s.anchors.values, {s.Main.Value(), s.thread.Value(), s.thrown, s.causeValue, s.CallRoot}} {
 		for _, v := range list {
 			s.Mark(v)
 		}

@@ -3,6 +3,7 @@ package vm
 import (
 	"math"
 	"strings"
+	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/abi"
 	"github.com/tycho-lua/tycho/internal/heap"
@@ -35,10 +36,13 @@ const (
 	HelperMath
 	// HelperText: address, length -> string. It copies a short Go string.
 	HelperText
-	// HelperReadBound: proxy, key -> 1 if that takes no metamethod, value.
+	// HelperReadBound: view, key -> 1 if that takes no metamethod, value.
 	HelperReadBound
-	// HelperWriteBound: proxy, key, value -> 1 if that takes no metamethod.
+	// HelperWriteBound: view, key, value -> 1 if that takes no metamethod.
 	HelperWriteBound
+	// HelperView: class, address, owner -> view. It materializes a virtual one, which may
+	// happen while Context.Args is in use, so its operands and result are in Context.View.
+	HelperView
 )
 
 func (s *State) help() {
@@ -66,6 +70,9 @@ func (s *State) help() {
 		}
 	case HelperSetList:
 		s.unlimited(func() { s.SetList(heap.At[object.Table](uintptr(args[0])), int(args[1]), s.transfer[:args[2]]) })
+	case HelperView:
+		view := &s.Ctx.View
+		view[0] = s.View(heap.At[object.Class](view[0]), unsafe.Pointer(heap.At[byte](view[1])), view[2]).Address()
 	case HelperText:
 		args[0] = s.NewStringBytes(heap.Slice[byte](uintptr(args[0]), int(args[1]))).Bits
 	case HelperToString:

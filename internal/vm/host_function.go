@@ -12,8 +12,8 @@ type HostFunction struct {
 }
 
 // A Leaf does what Run would, without a frame, for a function that has one result
-// and calls no Lua. It leaves that result with Return1, or does nothing and reports
-// false. It may raise an error, for which its caller is at level 0.
+// and calls no Lua, though it may use the State. It leaves that result with Return1, or does nothing and reports
+// false. It may raise an error.
 type Leaf func(s *State, args []Value) bool
 
 var hostFunction = Define(&Builtin{

@@ -15,13 +15,7 @@ var (
 
 func init() {
 	NextPair.Run = func(s *State) Results {
-		t := s.CheckTable(1)
-		s.ToilOver(s.Arg(2))
-		c := s.CursorAfter(t, s.Arg(2))
-		if c == object.NoCursor {
-			return s.Throw(s.NewString("invalid key to 'next'"))
-		}
-		key, v, _ := s.advance(t, c)
+		key, v := s.RawNext(s.CheckAnyTable(1), s.Arg(2))
 		if key.IsNil() {
 			return s.Return1(key)
 		}
@@ -30,7 +24,7 @@ func init() {
 	NextItem.Run = func(s *State) Results {
 		i := object.Int(s.CheckInt(2) + 1)
 		v := s.Index(s.Arg(1), i)
-		if v.IsNil() {
+		if v.IsNil() && !s.isNullItem(s.Arg(1), i.Int()) {
 			return s.Return1(v)
 		}
 		return s.Return(i, v)

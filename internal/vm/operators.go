@@ -83,6 +83,14 @@ func (s *State) index(v, key Value) (Value, action) {
 	return v, s.fail(s.runtimeError("'__index' chain too long; possible loop"))
 }
 
+// method is index for v:key().
+func (s *State) method(v, key Value) (Value, action) {
+	if m := object.Method(v, key.Str()); !m.IsNil() {
+		return m, run
+	}
+	return s.index(v, key)
+}
+
 func (s *State) newIndex(target, key, v Value, computed bool) action {
 	for depth := range maxChain {
 		s.toilOfChain(depth, key)
@@ -365,12 +373,6 @@ func (s *State) Index(v, key Value) Value { return s.settle(s.index(v, key)) }
 
 // SetIndex does target[key] = v.
 func (s *State) SetIndex(target, key, v Value) { s.settle(v, s.newIndex(target, key, v, true)) }
-
-// RawSet is Set, with an error for a key that is not valid.
-func (s *State) RawSet(t *object.Table, key, v Value) {
-	s.ToilOver(key)
-	s.settle(v, s.rawSet(t, key, v, object.Computed))
-}
 
 // Arith applies the operator e. A unary one takes its operand twice.
 func (s *State) Arith(e object.Event, a, b Value) Value { return s.settle(s.arith(e, a, b)) }

@@ -139,6 +139,8 @@ type State struct {
 	transfer []Value
 	open     int     // the number of open values in transfer
 	roots    []Value // held by Go code across calls
+	// CallRoot is kept until the host's outermost call ends, for package bind.
+	CallRoot Value
 	anchors  anchors
 	next     action // for the visit that starts a nested loop
 

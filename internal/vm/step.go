@@ -195,7 +195,7 @@ func (s *State) step(h *header) action {
 			s.profileCall(in, *a, s.transfer[:n])
 		}
 		if a.Tag == object.TagFunction && s.callLeaf(a.Closure(), n) {
-			return s.finish(h, 1)
+			return s.finish(s.top(), 1) // the function's use of the State may have moved the stack
 		}
 		if op == bytecode.TailCall {
 			return s.tailCall(*a, n)

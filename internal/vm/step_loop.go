@@ -70,7 +70,7 @@ func (s *State) stepForIn(h *header, in *object.Instr) action {
 	r := h.regs(int(in.A), 5)
 	if r[1].Tag == object.TagTable && s.thread.HookMask == 0 {
 		t := r[1].Table()
-		if cursor := object.Cursor(r[4].Int()); r[0] == NextPair.Value() && cursor != object.NoCursor {
+		if cursor := object.Cursor(r[4].Int()); r[0] == NextPair.Value() && cursor != object.NoCursor && t.Flags&object.Forwards == 0 {
 			key, v, after := s.advance(t, cursor)
 			if after <= object.SlotCursor {
 				in.See(feedback.NextArray)

@@ -33,6 +33,10 @@ func (s *State) getField(h *header, in *object.Instr, v Value) action {
 	if slot, _ := s.cacheField(in, v, key.Str()); slot != nil {
 		return h.produce(in, *slot, run)
 	}
+	if in.Op == bytecode.Self {
+		v, next := s.method(v, key)
+		return h.produce(in, v, next)
+	}
 	v, next := s.index(v, key)
 	return h.produce(in, v, next)
 }

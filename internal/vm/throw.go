@@ -92,9 +92,12 @@ func (s *State) raiseUnhandled(v Value) {
 func (s *State) Raise(v Value) { s.raise(v) }
 
 // Errorf raises a message, with the position of the builtin's caller. It does not return.
-func (s *State) Errorf(format string, args ...any) {
+func (s *State) Errorf(format string, args ...any) { s.RaiseAt(s.Where(1), format, args...) }
+
+// RaiseAt is Errorf with the given position.
+func (s *State) RaiseAt(position, format string, args ...any) {
 	clip(args)
-	s.raise(s.NewString(s.Where(1) + fmt.Sprintf(format, args...)))
+	s.raise(s.NewString(position + fmt.Sprintf(format, args...)))
 }
 
 // ThrowCause is Throw for a Go error, which the host gets back if the script does

@@ -77,6 +77,9 @@ func (b *builder) equalTo(known, other val, onLeft bool) {
 	if b.seenTags() == tag.Set() && b.tags(other).Has(tag) {
 		b.expect(other, tag)
 	}
+	if tag == object.TagTable || tag == object.TagUserdata { // a table equals the view that it forwards to
+		b.check(ir.Ne, other.tag, b.tagConst(object.TagTable+object.TagUserdata-tag), feedback.OperandType)
+	}
 	b.exitIf(ir.Ne, other.tag, known.tag, unequal)
 	if other = b.refine(other); b.dead() {
 		return

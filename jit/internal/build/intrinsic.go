@@ -70,7 +70,7 @@ func intrinsicOf(id vm.Intrinsic) intrinsic {
 	case vm.IntrinsicNext:
 		return fixed(1, 2, (*builder).nextAfter)
 	case vm.IntrinsicRawLen:
-		return fixed(1, 1, func(b *builder, a []val) { b.result(b.intVal(b.arrayLen(b.expect(a[0], object.TagTable)))) })
+		return fixed(1, 1, (*builder).rawlen)
 
 	case vm.IntrinsicTableInsert:
 		return fixed(2, 2, (*builder).tableInsert)
@@ -255,6 +255,7 @@ func (b *builder) rawequal(args []val) {
 		return
 	}
 	b.checkTags(x, wordKeyTags|object.TagNil.Set(), feedback.OperandType)
+	b.check(ir.Ne, y.tag, b.tagConst(object.TagUserdata), feedback.OperandType)
 	if b.when(ir.Ne, x.tag, y.tag, hot, func() { b.result(b.literal(object.False)) }); !b.dead() {
 		b.result(b.boolean(b.identical(x, y)))
 	}

@@ -69,6 +69,7 @@ func (b *builder) getmetatable(args []val) {
 
 func (b *builder) rawget(args []val) {
 	t := b.plainTable(args)
+	b.checkFlags(t, object.Forwards)
 	b.stopSpeculating(feedback.Bounds)
 	b.switchArg(args, 1, wordKeyTags|object.TagInt.Set()|object.TagString.Set(), func(key val, tag object.Tag) {
 		switch tag {
@@ -80,6 +81,12 @@ func (b *builder) rawget(args []val) {
 			b.result(b.valueAt(b.findWord(b.word(t), b.materialize(key))))
 		}
 	})
+}
+
+func (b *builder) rawlen(args []val) {
+	t := b.plainTable(args)
+	b.checkFlags(t, object.Forwards)
+	b.result(b.intVal(b.arrayLen(t)))
 }
 
 func (b *builder) tableInsert(args []val) {
@@ -139,6 +146,7 @@ func (b *builder) tableUnpack(args []val) {
 // nextAfter builds a call of next.
 func (b *builder) nextAfter(args []val) {
 	t, j := b.materialize(b.plainTable(args)), b.newJoin()
+	b.checkFlags(t, object.Forwards|object.HasSleepers)
 	if len(args) == 1 {
 		j.arrive(b.int(0))
 	} else {

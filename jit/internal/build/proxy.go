@@ -1,8 +1,10 @@
 package build
 
 import (
+	"slices"
 	"unsafe"
 
+	"github.com/tycho-lua/tycho/internal/abi"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/feedback"
 	"github.com/tycho-lua/tycho/internal/object"
@@ -11,28 +13,35 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// This file reads and writes Go values directly. object.Class has the rules.
+// This file reads and writes Go values directly. internal/object/view.go has the rules.
 
 var (
-	proxyClass = at(unsafe.Offsetof(object.Userdata{}.Class), 8, immutable)
-	proxyAddr  = at(unsafe.Offsetof(object.Userdata{}.Addr), 8, immutable)
-	proxyOwner = at(unsafe.Offsetof(object.Userdata{}.Owner), 8, immutable)
-	// The collector drops what a slice of pointers keeps, but not an array's keeper.
-	proxyKeeper    = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, changedByCalls)
+	// Go code may move the value, or make the view the script's own copy.
+	proxyClass = at(unsafe.Offsetof(object.Userdata{}.Class), 8, changedByCalls)
+	proxyAddr  = at(unsafe.Offsetof(object.Userdata{}.Addr), 8, changedByCalls)
+	// Materializing any view may give this one another owner, and nothing would then
+	// keep the one that was loaded before alive.
+	proxyOwner = at(unsafe.Offsetof(object.Userdata{}.Owner), 8, untracked)
+	// The collector drops what a slice of pointers keeps, but not the Array of any other.
+	proxyArray     = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, changedByCalls)
 	proxyKeptItems = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, untracked)
 
-	// Only host code changes these.
+	ownerKind    = at(unsafe.Offsetof(object.Userdata{}.Small), 1, changedByCalls)
+	arraySlice   = at(unsafe.Offsetof(object.Userdata{}.User), 8, changedByCalls)
+	classIsTable = at(unsafe.Offsetof(object.Class{}.IsTable), 1, immutable)
+
+	// Only Go code changes these.
 	goPointer = at(0, 8, changedByCalls)
 	goLen     = at(unsafe.Offsetof(object.SliceHeader{}.Len), 8, changedByCalls)
 )
 
-const proxySize = int64(unsafe.Sizeof(object.Userdata{}))
+func ctxView(i int) member { return at(unsafe.Offsetof(abi.Context{}.View)+8*uintptr(i), 8, untracked) }
 
 // A proxy is a value that has been checked to be of a class.
 type proxy struct {
 	val
-	class       *object.Class
-	addr, owner *ir.Value
+	class *object.Class
+	addr  *ir.Value
 }
 
 // whenProxy builds body for each class that the instruction has seen v have. body
@@ -52,12 +61,12 @@ func (b *builder) whenProxy(v val, body func(p proxy)) {
 	b.when(ir.Eq, v.tag, b.tagConst(object.TagUserdata), hot, func() {
 		v := b.refine(v)
 		if o := b.asVirtual(v); o != nil {
-			body(proxy{v, o.class, o.vals[stackmap.ProxyAddr].bits, o.vals[stackmap.ProxyOwner].bits})
+			body(proxy{v, o.class, o.vals[stackmap.ProxyAddr].bits})
 			return
 		}
 		class := b.load(v.bits, proxyClass)
 		for i, c := range cases {
-			matched := func() { body(proxy{v, c.Value, b.load(v.bits, proxyAddr), b.load(v.bits, proxyOwner)}) }
+			matched := func() { body(proxy{v, c.Value, b.load(v.bits, proxyAddr)}) }
 			if i < len(cases)-1 {
 				b.when(ir.Eq, class, address(b, c.Value), hot, matched)
 			} else if b.check(ir.Eq, class, address(b, c.Value), feedback.Shape); !b.dead() {
@@ -67,14 +76,103 @@ func (b *builder) whenProxy(v val, body func(p proxy)) {
 	})
 }
 
-func (b *builder) fillProxy(addr *ir.Value, o *virtual) {
-	for offset := int64(8); offset < proxyClass.offset; offset += 8 {
-		b.init(addr, word.plus(offset), b.int(0))
+// ownerOf returns what keeps the memory of p alive.
+func (b *builder) ownerOf(p proxy) *ir.Value {
+	if o := b.asVirtual(p.val); o != nil {
+		return o.vals[stackmap.ProxyOwner].bits
 	}
-	b.init(addr, proxyClass, o.vals[stackmap.ProxyClass].bits)
-	b.init(addr, proxyAddr, o.vals[stackmap.ProxyAddr].bits)
-	b.init(addr, proxyOwner, o.vals[stackmap.ProxyOwner].bits)
-	b.init(addr, proxyKeptItems, b.int(0))
+	return b.load(b.word(p.val), proxyOwner)
+}
+
+// materializeProxy returns the State's one view for the virtual o.
+func (b *builder) materializeProxy(o *virtual) val {
+	for i, field := range [...]int{stackmap.ProxyClass, stackmap.ProxyAddr, stackmap.ProxyOwner} {
+		b.store(b.f.Context(), ctxView(i), o.vals[field].bits)
+	}
+	b.effect(ir.Helper, ir.Void, int64(vm.HelperView))
+	result := b.typed(object.TagUserdata, b.load(b.f.Context(), ctxView(0)))
+	b.update(&virtual{id: o.id, kind: stackmap.Materialized, vals: []val{result}})
+	return result
+}
+
+// exposeProxies materializes the virtual views that are live across the call about to
+// be made, so that Go finds them if it moves their values. It returns what they were.
+func (b *builder) exposeProxies() (exposed []*virtual) {
+	f := b.st.frame
+	if !slices.ContainsFunc(b.st.objects, func(o *virtual) bool { return o.kind == stackmap.VirtualProxy }) {
+		return nil
+	}
+	var regs []val
+	if !f.proto.IsBuiltin {
+		regs = b.liveRegs(f.proto.Liveness().Across(f.pc))
+	}
+	for _, o := range b.reachable(regs, f.varArgs) {
+		if o.kind == stackmap.VirtualProxy {
+			b.materializeProxy(o)
+			exposed = append(exposed, o)
+		}
+	}
+	b.st.env = nil
+	return exposed
+}
+
+// hideProxies makes the views virtual again after the call, at wherever their values
+// are now. Otherwise a rare call in a loop would have the usual path materialize them
+// too, where the two paths merge. Identity is safe, as materializing finds the same view.
+func (b *builder) hideProxies(exposed []*virtual) {
+	for _, o := range exposed {
+		if !o.class.Unstable {
+			u, vals := b.word(b.refTo(o)), slices.Clone(o.vals)
+			vals[stackmap.ProxyAddr] = b.intVal(b.load(u, proxyAddr))
+			vals[stackmap.ProxyOwner] = b.typed(object.TagUserdata, b.load(u, proxyOwner))
+			b.update(o.with(vals))
+			b.st.env = nil
+		}
+	}
+}
+
+// checkCurrent checks that a store to the memory of p needs nothing else, as
+// object.WriteBound does.
+func (b *builder) checkCurrent(p proxy) {
+	owner, done := b.ownerOf(p), b.newJoin()
+	kind := b.load(owner, ownerKind)
+	b.when(ir.AnyBits, kind, b.int(object.IsArray|object.IsCell), hot, func() {
+		b.check(ir.Eq, b.opConst(ir.And, kind, object.IsCell), b.int(0), feedback.Domain)
+		slice := b.load(owner, arraySlice)
+		b.check(ir.Ne, slice, b.int(0), feedback.Domain)
+		b.check(ir.Eq, b.load(b.load(slice, proxyAddr), goPointer), b.load(owner, proxyAddr), feedback.Domain)
+		done.arrive()
+	})
+	done.arrive()
+	done.meet(0)
+}
+
+// typeTag returns the tag by which the type function names v.
+func (b *builder) typeTag(v val) *ir.Value {
+	if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualProxy && o.class.IsTable {
+		return b.tagConst(object.TagTable)
+	} else if o != nil || !b.tags(v).Has(object.TagUserdata) {
+		return v.tag
+	}
+	if !object.TagSet(b.lua().cache().ArgTags[0].Load()).Has(object.TagUserdata) {
+		b.check(ir.Ne, v.tag, b.tagConst(object.TagUserdata), feedback.OperandType)
+		return v.tag
+	}
+	j := b.newJoin()
+	b.when(ir.Eq, v.tag, b.tagConst(object.TagUserdata), hot, func() {
+		class := b.load(v.bits, proxyClass)
+		b.when(ir.Eq, class, b.int(0), cold, func() { j.arrive(v.tag) })
+		j.arrive(b.choose(ir.Ne, b.load(class, classIsTable), b.int(0), b.tagConst(object.TagTable), b.tagConst(object.TagUserdata)))
+	})
+	j.arrive(v.tag)
+	return j.meet(1)[0]
+}
+
+// checkFlags checks that the table t has none of the flags.
+func (b *builder) checkFlags(t val, flags int64) {
+	if !b.dead() && b.asVirtual(t) == nil {
+		b.check(ir.Eq, b.opConst(ir.And, b.load(b.word(t), objectFlags), flags), b.int(0), feedback.Metatable)
+	}
 }
 
 // goItems returns where the items of p are, and how many.
@@ -88,7 +186,7 @@ func (b *builder) goItems(p proxy) (data, n *ir.Value) {
 // locate builds inside with the place of p[key] and its address, or outside for an
 // index beyond a sequence. Other keys take the generic path.
 func (b *builder) locate(p proxy, key val, inside func(place *object.Place, addr *ir.Value), outside func()) {
-	if name := b.constantString(key); name != nil && p.class.Find(name) >= 0 {
+	if name := b.constantString(key); name != nil && p.class.Find(name) >= 0 && (!p.class.ColonOnly || b.st.frame.code().Op == bytecode.Self) {
 		m := &p.class.Members[p.class.Find(name)]
 		inside(&m.Place, b.add(p.addr, int64(m.Offset)))
 		return
@@ -147,9 +245,11 @@ func (b *builder) readProxy(p proxy, key val, then func(v val)) {
 			b.check(ir.BelowEq, length, b.int(object.LongString), feedback.Domain)
 			then(b.typed(object.TagString, b.helper(vm.HelperText, b.load(addr, goPointer), length)))
 		case place.Form == object.Inline:
-			owner := p.owner
+			var owner *ir.Value
 			if isItem && p.class.Sequence == object.GoSlice {
-				owner = b.keeperOf(p, key)
+				owner = b.arrayOf(p, key)
+			} else {
+				owner = b.ownerOf(p)
 			}
 			then(b.newVirtual(&virtual{kind: stackmap.VirtualProxy, class: place.Class, vals: []val{
 				stackmap.ProxyClass: b.intVal(address(b, place.Class)), stackmap.ProxyAddr: b.intVal(addr),
@@ -167,24 +267,31 @@ func (b *builder) readProxy(p proxy, key val, then func(v val)) {
 	}, func() { then(b.nilVal()) })
 }
 
-// keeperOf returns the owner for the item key of the slice p.
-func (b *builder) keeperOf(p proxy, key val) *ir.Value {
-	u, stale, j := b.word(p.val), b.newJoin(), b.newJoin()
+// arrayOf returns the owner for the item key of the slice p.
+func (b *builder) arrayOf(p proxy, key val) *ir.Value {
+	u := b.word(p.val)
 	data, _ := b.goItems(p)
-	keeper := b.load(u, proxyKeeper)
+	array := b.load(u, proxyArray)
 	if !b.hasFailed(feedback.Domain) && p.object == 0 {
-		b.guard(ir.Ne, keeper, b.int(0), feedback.Domain)
-		b.guard(ir.Eq, b.load(keeper, proxyAddr), data, feedback.Domain)
-		return keeper
+		b.guard(ir.Ne, array, b.int(0), feedback.Domain)
+		b.guard(ir.Eq, b.load(array, proxyAddr), data, feedback.Domain)
+	} else {
+		j := b.newJoin()
+		b.when(ir.Eq, array, b.int(0), cold, func() {
+			b.helper(vm.HelperReadBound, u, key.bits, b.tagConst(object.TagInt))
+			b.clobber(changedByCalls.set())
+			j.arrive(b.load(u, proxyArray))
+		})
+		// The host has replaced the array, and the views of its items may have to follow.
+		b.when(ir.Ne, b.load(array, proxyAddr), data, cold, b.takeGeneric)
+		j.arrive(array)
+		array = j.meet(1)[0]
 	}
-	b.when(ir.Eq, keeper, b.int(0), cold, func() { stale.arrive() })
-	b.when(ir.Ne, b.load(keeper, proxyAddr), data, cold, func() { stale.arrive() })
-	j.arrive(keeper)
-	stale.meet(0)
-	b.helper(vm.HelperReadBound, u, key.bits, b.tagConst(object.TagInt))
-	b.clobber(changedByCalls.set())
-	j.arrive(b.load(u, proxyKeeper))
-	return j.meet(1)[0]
+	if !b.dead() {
+		// Until the next call it is as current as a root, which spares each store its check.
+		b.assume(array, nil, ownerKind, b.int(0))
+	}
+	return array
 }
 
 // whenKept builds then with the proxy that p keeps for its item i, if that stands for target.
@@ -221,6 +328,9 @@ func (b *builder) loadScalar(addr *ir.Value, k object.Scalar) val {
 func (b *builder) writeProxy(p proxy, key, v val) {
 	b.locate(p, key, func(place *object.Place, addr *ir.Value) {
 		k := place.Scalar
+		if place.Form == object.Plain && place.Writable && p.class.Sequence != object.GoSlice {
+			b.checkCurrent(p)
+		}
 		base, m := scalarAt(addr, k)
 		store := func(x *ir.Value) {
 			b.store(base, m, x)

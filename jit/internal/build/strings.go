@@ -164,6 +164,9 @@ func (b *builder) char(c *ir.Value) val {
 
 // typeName returns what the type function does.
 func (b *builder) typeName(v val) val {
+	if v = (val{tag: b.typeTag(v)}); b.dead() {
+		return b.nilVal()
+	}
 	if tag, known := only(b.tags(v)); known {
 		return b.literal(object.TypeNames[tag].Value())
 	}

@@ -117,6 +117,9 @@ func (b *builder) materialize(v val) val {
 		return v
 	}
 	o := b.virtualOf(v.object)
+	if o.kind == stackmap.VirtualProxy {
+		return b.materializeProxy(o)
+	}
 	size, header := boxSize, int64(object.TagBox)
 	var items, fields int64
 	switch o.kind {
@@ -129,8 +132,6 @@ func (b *builder) materialize(v val) val {
 		if o.lengthGuarded {
 			header |= object.Watched << (8 * abi.FlagsOffset)
 		}
-	case stackmap.VirtualProxy:
-		size, header = proxySize, int64(object.TagUserdata)
 	case stackmap.VirtualClosure:
 		size, header = int64(object.ClosureBoxes)+8*int64(len(o.vals)), int64(object.TagFunction)|int64(len(o.vals))<<24
 	}
@@ -145,8 +146,6 @@ func (b *builder) materialize(v val) val {
 	switch o.kind {
 	case stackmap.VirtualTable:
 		b.fillTable(addr, o, items, fields)
-	case stackmap.VirtualProxy:
-		b.fillProxy(addr, o)
 	case stackmap.VirtualClosure:
 		b.init(addr, closureProto, b.pin(o.proto))
 		for i, box := range o.vals {

@@ -1,0 +1,165 @@
+package bind
+
+import (
+	"math"
+	"reflect"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/object"
+)
+
+// A result of a Go function is charged once, when the State first sees it, for the memory
+// that it holds. Nothing tells whether that was made for the script or was the host's
+// already. A list of pointers is most often a query of what the host has, so the values
+// behind them are only doubtful. When much is doubtful, a census finds how many of those
+// values are distinct, and charges for each once.
+
+// A footprint is estimated from a few items of each slice, down to a few levels. The order
+// of a map differs from run to run, so all its entries are looked at, or none.
+const (
+	footprintDepth, footprintSamples = 4, 8
+	smallMap                         = 256
+)
+
+// chargeResult charges the new view u of x, a result of the type c.
+func (c *codec) chargeResult(s *host.State, u *object.Userdata, x reflect.Value) {
+	var size, doubtful int64
+	switch p := c.addressOf(x); {
+	case c.kind == kindMap && x.Len() > smallMap && c.elem.mayHoldMore() || c.kind == kindMap && c.elem.kind == kindPointer:
+		size, doubtful = int64(x.Len())*c.entrySize(), c.sampleEntries(x)
+	case c.kind == kindSlice && c.elem.kind == kindPointer:
+		size = int64(x.Len()) * int64(c.elem.typ.Size())
+		doubtful = c.footprint(p, footprintDepth) - size
+		s.Anticipate(doubtful) // or dead lists could keep much alive between two collections
+	case c.kind == kindMap || c.kind == kindSlice:
+		size = c.footprint(p, footprintDepth)
+	default:
+		size = int64(c.typ.Size()) + c.footprint(p, footprintDepth)
+	}
+	s.Reserve(size)
+	s.Enlarge(u.Go, size)
+	if b := s.Binder.(*Binder); doubtful > 0 && s.Limits.Memory > 0 && u.Key != 0 {
+		if u.Pin, b.doubtful = doubtful, b.doubtful+doubtful; b.doubtful > s.Limits.Memory/4 {
+			b.census(s)
+		}
+	}
+}
+
+func (c *codec) addressOf(x reflect.Value) unsafe.Pointer {
+	if x.CanAddr() {
+		return x.Addr().UnsafePointer()
+	}
+	return c.copyOf(x)
+}
+
+func (c *codec) mayHoldMore() bool {
+	return c.grows || c.kind == kindPointer || c.kind == kindInterface
+}
+
+// sampleEntries estimates what the entries of the map x hold, from the first that Go yields.
+func (c *codec) sampleEntries(x reflect.Value) int64 {
+	size, seen := int64(0), int64(0)
+	for it := x.MapRange(); seen < footprintSamples && it.Next(); seen++ {
+		size += c.entryFootprint(it, footprintDepth-1)
+	}
+	return size / max(seen, 1) * int64(x.Len())
+}
+
+func (c *codec) entryFootprint(it *reflect.MapIter, depth int) int64 {
+	return c.key.itemFootprint(c.key.copyOf(it.Key()), depth) + c.elem.itemFootprint(c.elem.copyOf(it.Value()), depth)
+}
+
+// census charges for what is doubtful. The Pin of a result has those bytes, or -1 once
+// it has been counted.
+func (b *Binder) census(s *host.State) {
+	var counted, doubtful []view
+	b.doubtful = 0
+	for _, u := range s.ViewsBetween(1, math.MaxUint) {
+		if v := (view{bindingOf(u.Value()), s, u}); v.binding != nil && u.Pin > 0 {
+			doubtful, b.doubtful = append(doubtful, v), b.doubtful+u.Pin
+		} else if v.binding != nil && u.Pin < 0 {
+			counted = append(counted, v)
+		}
+	}
+	if b.doubtful < s.Limits.Memory/8 { // the rest has been collected
+		return
+	}
+	b.doubtful = 0
+	seen := map[uintptr]struct{}{}
+	for _, v := range append(counted, doubtful...) {
+		var size int64
+		x, elem := v.value(), v.codec.elem
+		s.Toil(x.Len() * object.LongString)
+		for _, item := range x.Seq2() {
+			if elem.kind == kindPointer {
+				if _, known := seen[item.Pointer()]; known {
+					continue
+				}
+				seen[item.Pointer()] = struct{}{}
+			}
+			if v.u.Pin > 0 {
+				size += elem.itemFootprint(elem.addressOf(item), footprintDepth)
+			}
+		}
+		if v.u.Pin > 0 {
+			s.Barrier(&v.u.Header)
+			v.u.Pin = -1
+			s.Enlarge(v.u.Go, size)
+		}
+	}
+}
+
+// footprint estimates the bytes that the value at p holds outside itself, as far
+// as a script can see. It follows a pointer only from a slice or a map, as one in
+// a struct more often leads to something older than to a part of it.
+func (c *codec) footprint(p unsafe.Pointer, depth int) (size int64) {
+	if !c.grows || depth == 0 {
+		return 0
+	}
+	switch c.kind {
+	case kindString, kindBytes, kindJSON, kindNumber:
+		return int64(len(*(*string)(p))) // a slice starts as a string does
+	case kindStruct:
+		for i := range c.fields {
+			if f := &c.fields[i]; len(f.hops) == 0 && !f.flattened {
+				size += f.codec.footprint(unsafe.Add(p, f.offset), depth)
+			}
+		}
+		return size
+	case kindMap:
+		x, most := c.valueAt(p), 2*footprintSamples
+		if depth == footprintDepth {
+			most = smallMap
+		}
+		for it := x.MapRange(); x.Len() <= most && (c.key.grows || c.elem.mayHoldMore()) && it.Next(); {
+			size += c.entryFootprint(it, depth-1)
+		}
+		return size + int64(x.Len())*c.entrySize()
+	}
+	x, stride := c.valueAt(p), int64(c.elem.typ.Size())
+	n := int64(x.Len())
+	seen := min(n, footprintSamples)
+	for i := range seen {
+		size += c.elem.itemFootprint(x.Index(int(i*(n/seen))).Addr().UnsafePointer(), depth-1)
+	}
+	if size = size / max(seen, 1) * n; c.kind == kindSlice {
+		size += n * stride
+	}
+	return size
+}
+
+func (c *codec) itemFootprint(p unsafe.Pointer, depth int) int64 {
+	switch x := c.valueAt(p); {
+	case depth == 0:
+	case c.kind == kindPointer && !x.IsNil():
+		return int64(c.elem.typ.Size()) + c.elem.footprint(x.UnsafePointer(), depth)
+	case c.kind == kindInterface && !x.IsNil():
+		held := codecOf(x.Elem().Type())
+		return int64(held.typ.Size()) + held.itemFootprint(held.copyOf(x.Elem()), depth)
+	}
+	return c.footprint(p, depth)
+}
+
+// entrySize is about what an entry of a map takes, with the room around it.
+func (c *codec) entrySize() int64 { return 2 * int64(c.key.typ.Size()+c.elem.typ.Size()+1) }

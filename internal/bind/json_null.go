@@ -1,0 +1,192 @@
+package bind
+
+import (
+	"iter"
+
+	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/vm"
+)
+
+// A null of JSON reads as nil, so that it is never true in a condition. A view can tell
+// it from what is absent by looking at its data. A table cannot hold a nil, so this file
+// keeps the nulls of decoded tables beside them, for json.encode and json.isnull.
+
+// null is json.null, with which a script writes a null: the light userdata that points nowhere.
+var null = Value{Tag: object.TagLight}
+
+// isNull is json.isnull.
+func isNull(s *host.State, t, key Value) bool {
+	if view, u := vm.TabularOf(t); view != nil {
+		return view.(source).isNull(s, u, key)
+	}
+	v, nulls := s.Get(t.Table(), key), nullMembers(s, t.Table())
+	return v == null || v.IsNil() && nulls != nil && !s.Get(nulls, key).IsNil()
+}
+
+var (
+	// nullsKey is where the registry has the nullMembers of all tables, by weak keys.
+	nullsKey = object.Static("_JSONNULLS")
+	// nullsMetaKey is where it has the metatable by which an assignment ends a null.
+	nullsMetaKey = object.Static("_JSONOBJECT")
+	weakKeys     = object.Static("k")
+)
+
+// nullMembers returns nil, or a table that has for each null member of t how many others came before it.
+func nullMembers(s *host.State, t *object.Table) *object.Table {
+	all := s.GetString(s.Registry, nullsKey)
+	if all.Tag != object.TagTable {
+		return nil
+	}
+	return tableOrNil(s.Get(all.Table(), t.Value()))
+}
+
+var assignMember = vm.NewBuiltin("json.assign", func(s *vm.State) vm.Results {
+	t := s.Check(1, object.TagTable)
+	s.RawSet(t, s.Arg(2), s.Arg(3))
+	if nulls := nullMembers(host.Of(s), t.Table()); nulls != nil {
+		s.Set(nulls, s.Arg(2), object.Nil)
+	}
+	return 0
+})
+
+func noteNullMembers(s *host.State, t, nulls *object.Table) {
+	all, meta := registryTable(s, nullsKey), registryTable(s, nullsMetaKey)
+	if all.Meta == 0 {
+		mode := s.NewTable(0, 1)
+		s.SetString(mode, object.EventMode.Key(), weakKeys.Value(), object.Literal)
+		s.SetMetatable(all.Value(), mode)
+		s.SetString(meta, object.EventNewIndex.Key(), assignMember.Value(), object.Literal)
+		s.SetString(meta, object.EventMetatable.Key(), object.NoMetatable, object.Literal)
+	}
+	s.Set(all, t.Value(), nulls.Value())
+	s.SetMetatable(t.Value(), meta)
+}
+
+// membersOf yields the pairs of t, with its null members where they were.
+func membersOf(s *host.State, t *object.Table) iter.Seq2[Value, Value] {
+	nulls := nullMembers(s, t)
+	if nulls == nil {
+		return s.Pairs(t)
+	}
+	return func(yield func(key, v Value) bool) {
+		name, position, cursor := s.Next(nulls, 0)
+		// nullsUpTo yields those that had at most n other members before them.
+		nullsUpTo := func(n int64) bool {
+			for ; !name.IsNil() && position.Int() <= n; name, position, cursor = s.Next(nulls, cursor) {
+				if s.Get(t, name).IsNil() && !yield(name, object.Nil) {
+					return false
+				}
+			}
+			return true
+		}
+		n := int64(0)
+		for key, v := range s.Pairs(t) {
+			if !nullsUpTo(n) || !yield(key, v) {
+				return
+			}
+			n++
+		}
+		nullsUpTo(1<<63 - 1)
+	}
+}
+
+// A nullList is the Binding of a decoded array that has nulls. A table's length cannot
+// take in a nil at its end, so the script's table forwards to a view whose User has the
+// items, and whose Pin is the length.
+type nullList struct{ metatables }
+
+var nullListClass = tabularClass("table", nullList{})
+
+func makeNullList(s *host.State, t *object.Table, n int64) {
+	items := s.NewTable(0, 0)
+	for key, v := range s.Pairs(t) {
+		s.Set(items, key, v)
+	}
+	u := s.NewView(nullListClass, nil, 0, 0)
+	u.Small, u.User, u.Pin = object.Copied, items.Value(), n
+	forward(s, t, u.Value(), nil)
+}
+
+func (nullList) TypeName() string { return "table" }
+
+func (nullList) Len(_ *vm.State, u *object.Userdata) int64 { return u.Pin }
+
+func (nullList) Get(s *vm.State, u *object.Userdata, key Value) Value { return s.RawGet(u.User, key) }
+
+func (nullList) Next(s *vm.State, u *object.Userdata, key Value) (next, v Value) {
+	return s.RawNext(u.User, key)
+}
+
+func (nullList) Set(s *vm.State, u *object.Userdata, key, v Value) {
+	s.RawSet(u.User, key, v)
+	if s.Barrier(&u.Header); v.IsNil() && u.Pin > 0 && object.Normalize(key) == object.Int(u.Pin) {
+		u.Pin--
+	}
+	for !u.User.Table().GetInt(u.Pin + 1).IsNil() {
+		u.Pin++
+	}
+}
+
+func (nullList) Insert(s *vm.State, u *object.Userdata, position int64, v Value) bool {
+	if v.IsNil() && position > u.Pin {
+		return true
+	}
+	items := u.User.Table()
+	s.Spend((u.Pin - position) / 16)
+	for i := u.Pin; i >= position; i-- {
+		s.SetInt(items, i+1, items.GetInt(i))
+	}
+	s.SetInt(items, position, v)
+	s.Barrier(&u.Header)
+	u.Pin++
+	return true
+}
+
+func (nullList) Remove(s *vm.State, u *object.Userdata, position int64) (Value, bool) {
+	if position < 1 || position > u.Pin {
+		return object.Nil, false
+	}
+	items := u.User.Table()
+	removed := items.GetInt(position)
+	s.Spend((u.Pin - position) / 16)
+	for i := position; i <= u.Pin; i++ {
+		s.SetInt(items, i, items.GetInt(i+1))
+	}
+	s.Barrier(&u.Header)
+	u.Pin--
+	return removed, true
+}
+
+func (nullList) Permute(s *vm.State, u *object.Userdata, from []int) bool {
+	sorted := s.NewTable(len(from), 0)
+	for i, source := range from {
+		s.SetInt(sorted, int64(i+1), u.User.Table().GetInt(int64(source+1)))
+	}
+	for i := range int64(len(from)) {
+		s.SetInt(u.User.Table(), i+1, sorted.GetInt(i+1))
+	}
+	return true
+}
+
+func (nullList) isNull(s *host.State, u *object.Userdata, key Value) bool {
+	key = object.Normalize(key)
+	v := s.Get(u.User.Table(), key)
+	return v == null || v.IsNil() && key.Tag == object.TagInt && key.Bits-1 < uint64(u.Pin)
+}
+
+func (nullList) contents(s *host.State, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
+	list, t := items(u.Pin, func(key Value) Value { return u.User.Table().GetInt(key.Int()) }), u.User.Table()
+	return func(yield func(key, v Value) bool) {
+		for key, v := range list {
+			if !yield(key, v) {
+				return
+			}
+		}
+		for key, v := range s.Pairs(t) {
+			if (key.Tag != object.TagInt || key.Bits-1 >= uint64(u.Pin)) && !yield(key, v) {
+				return
+			}
+		}
+	}, true
+}

@@ -1,0 +1,305 @@
+package bind
+
+import (
+	"reflect"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/heap"
+	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/object"
+)
+
+// A link notes that a script has stored a value from one place in another. Each end is
+// a marker, which is registered at its place and so moves with it. There are three kinds:
+//
+//   - A copy of a struct. The source marker's Kept is the other end. It lets the views of
+//     the source follow if that is overwritten, and lasts until the host's call ends.
+//   - Aliases of a slice, or of a map that is still nil. To the script they are one list,
+//     but Go has a header in each place. The markers' User is their group, a table of them
+//     all, and a change to one header is made to the others.
+//   - A pointer to a value that is inside another. The pointer is changed when the value moves.
+//
+// Nothing tells when the host drops a place, so the last two kinds are bounded in number.
+
+var pinsKey = object.Static("_LINKS")
+
+// maxLinks returns how many markers a State keeps from one call to the next.
+func maxLinks(s *host.State) int64 {
+	const most, bytesForEach = 1 << 16, 4096
+	if s.Limits.Memory == 0 {
+		return most
+	}
+	return min(max(s.Limits.Memory/bytesForEach, 256), most)
+}
+
+// pinsOf returns the list that keeps the marker u alive.
+func pinsOf(s *host.State, u *object.Userdata) *object.Table {
+	if u.Small&object.Marker != 0 && u.User.IsNil() {
+		if s.CallRoot.IsNil() {
+			s.CallRoot = s.NewTable(4, 0).Value()
+		}
+		return s.CallRoot.Table()
+	}
+	return registryTable(s, pinsKey)
+}
+
+func registryTable(s *host.State, key *object.String) *object.Table {
+	t := s.GetString(s.Registry, key)
+	if t.Tag != object.TagTable {
+		t = s.NewTable(0, 0).Value()
+		s.SetString(s.Registry, key, t, object.Literal)
+	}
+	return t.Table()
+}
+
+func isPinned(s *host.State, u *object.Userdata) bool {
+	return u.Pin != 0 && pinsOf(s, u).GetInt(u.Pin) == u.Value()
+}
+
+func pin(s *host.State, u *object.Userdata) {
+	pins := pinsOf(s, u)
+	s.Barrier(&u.Header)
+	u.Pin = int64(pins.Len) + 1
+	s.SetInt(pins, u.Pin, u.Value())
+}
+
+func unpin(s *host.State, u *object.Userdata) {
+	if !isPinned(s, u) {
+		return
+	}
+	pins := pinsOf(s, u)
+	last := pins.GetInt(int64(pins.Len)).Userdata()
+	s.Barrier(&last.Header)
+	last.Pin = u.Pin
+	s.SetInt(pins, u.Pin, last.Value())
+	s.SetInt(pins, int64(pins.Len), object.Nil)
+}
+
+// makeRoomForLink forgets links, in turn, while there are too many.
+func makeRoomForLink(s *host.State) {
+	for pins := registryTable(s, pinsKey); int64(pins.Len) >= maxLinks(s); {
+		turn := pins.GetInt(0).Int()%int64(pins.Len) + 1
+		s.SetInt(pins, 0, object.Int(turn))
+		if u := pins.GetInt(turn).Userdata(); u.Small&object.IsCell != 0 {
+			release(s, u)
+		} else {
+			dropMarker(s, u)
+		}
+	}
+}
+
+func newMarker(s *host.State, pl place) *object.Userdata {
+	u := s.NewView(pl.codec.markerClass(), pl.at, pl.owner.Address(), 0)
+	u.Small, u.ID = object.Marker, 0
+	s.Register(u, uintptr(pl.at))
+	return u
+}
+
+// markerAt returns the marker at pl that is an alias, or the source of a copy, or nil.
+func markerAt(s *host.State, pl place) *object.Userdata {
+	var room [4]*object.Userdata
+	for _, u := range s.AppendViews(room[:0], uintptr(pl.at), pl.codec.placeIdentity()) {
+		if u.Small&object.Marker != 0 && (u.Kept != 0 || !u.User.IsNil()) {
+			return u
+		}
+	}
+	return nil
+}
+
+// dropMarker ends the link of u.
+func dropMarker(s *host.State, u *object.Userdata) {
+	if u.Key == 0 {
+		return
+	}
+	unpin(s, u)
+	s.Unregister(u)
+	copied, group := heap.At[object.Userdata](u.Kept), u.User
+	u.Owner, u.Kept, u.User = u.Address(), 0, object.Nil
+	if copied != nil {
+		dropMarker(s, copied)
+	} else if !group.IsNil() {
+		// The key 0 of a group has the number of its markers that are left.
+		left := group.Table().GetInt(0).Int() - 1
+		if s.SetInt(group.Table(), 0, object.Int(left)); left == 1 {
+			for _, last := range group.Table().Items() {
+				dropMarker(s, last.Userdata())
+			}
+		}
+	}
+}
+
+// otherPlace returns a marker that u is linked to and whose place has the same value, or nil.
+func otherPlace(s *host.State, c *codec, u *object.Userdata) *object.Userdata {
+	agrees := func(other *object.Userdata) bool {
+		if other == u || other.Key == 0 || other.OwnerOf().Stale() {
+			return false
+		}
+		return !isOrphan(other.OwnerOf()) && sameBytes(c, u.Addr, other.Addr)
+	}
+	if u.Kept != 0 && isPinned(s, u) && agrees(heap.At[object.Userdata](u.Kept)) {
+		return heap.At[object.Userdata](u.Kept)
+	}
+	for i := len(aliasesOf(u)) - 1; i >= 0; i-- {
+		if other := aliasesOf(u)[i].Userdata(); agrees(other) {
+			return other
+		}
+		s.Toil(2 * object.LongString)
+	}
+	return nil
+}
+
+func aliasesOf(marker *object.Userdata) []Value {
+	if marker == nil || marker.User.IsNil() {
+		return nil
+	}
+	return marker.User.Table().Items()
+}
+
+// appendLive appends u to a list of markers or cells, from which it drops the dead ones now and then.
+func appendLive(s *host.State, list *object.Table, u *object.Userdata) {
+	if n := int64(list.Len); n >= 8 && n&(n-1) == 0 {
+		live := int64(0)
+		for _, v := range list.Items() {
+			if v.Userdata().Key != 0 {
+				live++
+				s.SetInt(list, live, v)
+			}
+		}
+		for ; n > live; n-- {
+			s.SetInt(list, n, object.Nil)
+		}
+	}
+	s.SetInt(list, int64(list.Len)+1, u.Value())
+}
+
+// link must follow the store of the writable view v at pl.
+func (v view) link(pl place) {
+	s := v.s
+	c, x := pl.load()
+	switch {
+	case c == nil:
+		return
+	case c.kind == kindPointer && c.elem == v.codec && x.UnsafePointer() == v.u.Pointer():
+		v.linkPointer(pl)
+		return
+	case c != v.codec || c.atomic || v.u.Small&object.Copied != 0 || c.kind == kindMap && !(v.byPlace && pl.needsAddress(c, x, writable)):
+		return
+	}
+	from, to := place{codec: c, at: v.u.Pointer(), owner: v.u.OwnerOf()}, pl.inMemory(s, c, x)
+	switch {
+	case from.at == to.at:
+	case v.isHomeless():
+		moveBy(s, viewsIn(s, c, from.at, 1), from.at, to)
+	case c.kind == kindSlice:
+		// If the link is ever forgotten, an append to one must not overwrite that to the other.
+		to.store(s, x.Slice3(0, x.Len(), x.Len()))
+		linkAliases(s, from, to, v.u.ID)
+	case c.kind == kindMap:
+		linkAliases(s, from, to, v.u.ID)
+	default:
+		linkCopy(s, from, to)
+		linkSlicesIn(s, from, to)
+	}
+}
+
+func linkCopy(s *host.State, from, to place) {
+	if old := markerAt(s, from); old != nil {
+		dropMarker(s, old)
+	}
+	source := newMarker(s, from)
+	source.Kept = newMarker(s, to).Address()
+	pin(s, source)
+}
+
+// linkSlicesIn links the slices that two copies of a struct share.
+func linkSlicesIn(s *host.State, from, to place) {
+	for _, part := range from.codec.inline {
+		from := place{codec: part.codec, at: unsafe.Add(from.at, part.offset), owner: from.owner}
+		to := place{codec: part.codec, at: unsafe.Add(to.at, part.offset), owner: to.owner}
+		if part.codec.kind == kindStruct {
+			linkSlicesIn(s, from, to)
+		} else if part.codec.kind == kindSlice && (*object.SliceHeader)(from.at).Cap > 0 {
+			_, id := s.FindView(part.codec.markerClass(), uintptr(from.at))
+			linkAliases(s, from, to, id)
+		}
+	}
+}
+
+// linkAliases adds to to the group of from. The views of both then have the given ID, unless it is 0.
+func linkAliases(s *host.State, from, to place, id object.ViewID) {
+	makeRoomForLink(s)
+	if id == 0 {
+		id = s.NewViewID()
+	}
+	var group *object.Table
+	join := func(pl place) {
+		u := newMarker(s, pl)
+		u.User, u.ID = group.Value(), id
+		appendLive(s, group, u)
+		s.SetInt(group, 0, object.Int(group.GetInt(0).Int()+1))
+		pin(s, u)
+	}
+	if source := markerAt(s, from); source != nil {
+		group = source.User.Table()
+	} else {
+		group = s.NewTable(2, 0)
+		join(from)
+	}
+	join(to)
+}
+
+// setHeader makes x the value of v, a slice or a map that is byPlace, and that of its aliases.
+func (v view) setHeader(x reflect.Value) {
+	s, c := v.s, v.codec
+	own := place{codec: c, at: v.u.Pointer(), owner: v.u.OwnerOf()}
+	marker := markerAt(s, own)
+	var others []place
+	for _, alias := range aliasesOf(marker) {
+		u := alias.Userdata()
+		if s.Toil(2 * object.LongString); u != marker && u.Key != 0 {
+			// The host may have given that place another value.
+			if refresh(s, u.OwnerOf()); u.Key != 0 && sameBytes(c, u.Addr, v.u.Addr) {
+				others = append(others, place{codec: c, at: u.Pointer(), owner: u.OwnerOf()})
+			}
+		}
+	}
+	if own.store(s, x); c.kind == kindSlice {
+		x = x.Slice3(0, x.Len(), x.Len())
+	}
+	for _, pl := range others {
+		pl.store(s, x)
+	}
+}
+
+// linkPointer notes that pl has a pointer to v. The end at pl is a cell without memory.
+// Its User is v, and v's User lists those cells.
+func (v view) linkPointer(pl place) {
+	if v.u.OwnerOf() == v.u { // it is in nothing that could move
+		return
+	}
+	s := v.s
+	makeRoomForLink(s)
+	if old := pl.cell(s); old != nil {
+		release(s, old)
+	}
+	u := pl.settle(s, new(cell))
+	u.User = v.u.Value()
+	if pin(s, u); v.u.User.IsNil() {
+		s.Barrier(&v.u.Header)
+		v.u.User = s.NewTable(1, 0).Value()
+	}
+	appendLive(s, v.u.User.Table(), u)
+}
+
+// updatePointers makes the pointers that a script has stored to u, which was at old, point to it again.
+func updatePointers(s *host.State, u *object.Userdata, old uintptr) {
+	for _, end := range u.User.Table().Items() {
+		if end.Userdata().Key == 0 {
+			continue
+		}
+		home := homeOf(s, end.Userdata())
+		if c, x := home.load(); c != nil && c.kind == kindPointer && c.elem == bindingOf(u.Value()).codec && x.Pointer() == old {
+			home.store(s, reflect.NewAt(c.elem.typ, u.Pointer()).Convert(c.typ))
+		}
+	}
+}

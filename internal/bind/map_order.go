@@ -1,0 +1,211 @@
+package bind
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"sort"
+	"strings"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/heap"
+	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/vm"
+)
+
+// A keyList is the keys of a map, sorted so that Go's order does not show. It is a table,
+// which has at 0 how many of them a traversal has passed. At -1 it may have a userdata
+// of the Go keys, if some key does not convert back to its own. That is so of an interface
+// that holds a uint8, for one.
+type keyList struct{ *object.Table }
+
+// A mapKey is a key of a map in both forms.
+type mapKey struct {
+	key      Value
+	original reflect.Value
+}
+
+// originalSize is about what the original of a mapKey takes.
+func (c *codec) originalSize() int64 { return int64(unsafe.Sizeof(reflect.Value{}) + c.key.typ.Size()) }
+
+// eachKey yields the keys of the map v that scripts can have, in Go's order.
+func (v view) eachKey(yield func(mapKey) bool) {
+	s, before := v.s, v.s.Allocated()
+	for it := v.value().MapRange(); it.Next(); {
+		s.Spend(2)
+		s.Reserve(s.Allocated() - before) // the keys are not rooted, so no collection counts them
+		original := it.Key()
+		if key := object.Normalize(v.codec.key.copyToLua(s, original, v.mode())); object.ValidKey(key) && !yield(mapKey{key, original}) {
+			return
+		}
+	}
+}
+
+func (v view) compare(a, b mapKey) int {
+	if order := compareValues(v.s, a.key, b.key); order != 0 {
+		return order
+	}
+	v.s.Toil(4 * object.LongString)
+	if order := compareKeys(a.original, b.original); order != 0 || a.key.Tag != object.TagUserdata {
+		return order
+	}
+	return cmp.Compare(a.key.Userdata().Addr, b.key.Userdata().Addr) // two traversals must agree
+}
+
+func (v view) keys() keyList {
+	s, c, n := v.s, v.codec.key, v.value().Len()
+	s.Reserve(int64(n) * (2*object.ValueSize + v.codec.originalSize()))
+	keys := slices.AppendSeq(make([]mapKey, 0, n), v.eachKey)
+	slices.SortFunc(keys, v.compare)
+	list := keyList{s.NewTable(len(keys), 0)}
+	var originals []reflect.Value
+	for i, k := range keys {
+		s.SetInt(list.Table, int64(i+1), k.key)
+		if c.kind != kindScalar && (c.kind != kindString || c.parses) {
+			originals = append(originals, k.original)
+		}
+	}
+	if originals != nil {
+		s.SetInt(list.Table, -1, s.NewUserdata(originals, int64(n)*v.codec.originalSize()).Value())
+	}
+	return list
+}
+
+// at returns the key at the position i, from 1, and what v has there now.
+func (l keyList) at(v view, i int64) (key, x Value) {
+	key = l.GetInt(i)
+	if v = viewOf(v.s, v.u.Value()); v.access == owned || l.GetInt(-1).IsNil() {
+		return key, v.get(key)
+	} else if m, ok := v.entries(); ok {
+		original := v.s.GoValue(l.GetInt(-1).Userdata().Go).([]reflect.Value)[i-1]
+		return key, m.readChild(key, place{codec: v.codec.elem, owner: m.u, key: original})
+	}
+	return key, object.Nil
+}
+
+// after returns the first pair after the position i whose value is not nil, or two nils.
+func (l keyList) after(v view, i int64) (key, x Value) {
+	for i++; i <= int64(l.Len); i++ {
+		if key, x = l.at(v, i); !x.IsNil() {
+			v.s.SetInt(l.Table, 0, object.Int(i))
+			return key, x
+		}
+		v.s.Spend(1)
+	}
+	v.s.SetInt(l.Table, 0, object.Int(i))
+	return object.Nil, object.Nil
+}
+
+// iterator returns what pairs does for the map v.
+func (v view) iterator() Value { return v.s.Bind(mapIterator, v.u.Value(), v.keys().Value()).Value() }
+
+// mapIterator has a view and its keyList as upvalues.
+var mapIterator = vm.NewBuiltin("host.entries", nil)
+
+func init() {
+	mapIterator.Run = func(s *vm.State) vm.Results {
+		v, list := viewOf(host.Of(s), s.Callee().Box(0).Value), keyList{s.Callee().Box(1).Value.Table()}
+		if key, x := list.after(v, list.GetInt(0).Int()); !key.IsNil() {
+			return s.Return(key, x)
+		}
+		return s.Return1(object.Nil)
+	}
+}
+
+// nextEntry is next for a map. The view keeps the keyList of the latest traversal. That is
+// made at the second key, as scripts ask for the first only to see whether there is one.
+func (v view) nextEntry(key Value) (next, x Value) {
+	v, ok := v.entries()
+	if !ok {
+		return object.Nil, object.Nil
+	}
+	if v.s.Barrier(&v.u.Header); key.IsNil() {
+		v.u.Kept = 0
+		var first mapKey
+		for k := range v.eachKey {
+			if !first.original.IsValid() || v.compare(k, first) < 0 {
+				first = k
+			}
+		}
+		if !first.original.IsValid() {
+			return object.Nil, object.Nil
+		} else if x = v.readChild(first.key, place{codec: v.codec.elem, owner: v.u, key: first.original}); !x.IsNil() {
+			return first.key, x
+		}
+		key = first.key
+	}
+	if v.u.Kept == 0 {
+		v.u.Kept = heap.AddressOf(v.keys().Table)
+	}
+	list := keyList{heap.At[object.Table](v.u.Kept)}
+	if next, x = list.after(v, list.position(v, key)); next.IsNil() {
+		v.u.Kept = 0
+	}
+	return next, x
+}
+
+// position returns where a traversal is that has come to key, which may have been removed since.
+func (l keyList) position(v view, key Value) int64 {
+	if i := l.GetInt(0).Int(); i > 0 && object.RawEqual(l.GetInt(i), key) {
+		return i
+	}
+	if key.Tag == object.TagUserdata { // what it is ordered by may have changed
+		v.s.Toil(int(l.Len) * object.ValueSize)
+		if i := slices.IndexFunc(l.Items(), func(k Value) bool { return object.RawEqual(k, key) }); i >= 0 {
+			return int64(i + 1)
+		}
+	}
+	return int64(sort.Search(int(l.Len), func(i int) bool { return compareValues(v.s, l.Items()[i], key) > 0 }))
+}
+
+// compareValues orders the keys of a map as scripts see them.
+func compareValues(s *host.State, a, b Value) int {
+	switch {
+	case a.Tag != b.Tag:
+		return cmp.Compare(a.Tag, b.Tag)
+	case a.Tag == object.TagString:
+		return strings.Compare(a.Str().Text(), b.Str().Text())
+	case a.Tag == object.TagInt:
+		return cmp.Compare(a.Int(), b.Int())
+	case a.Tag == object.TagFloat:
+		return cmp.Compare(a.Float(), b.Float())
+	case bindingOf(a) != nil && bindingOf(b) != nil && bindingOf(a).access != owned && bindingOf(b).access != owned:
+		s.Toil(4 * object.LongString) // about what the reflection costs
+		return compareKeys(viewOf(s, a).value(), viewOf(s, b).value())
+	}
+	return 0
+}
+
+// compareKeys orders Go values by the numbers, strings and booleans in their own
+// memory. Addresses differ from run to run, so they play no part.
+func compareKeys(a, b reflect.Value) (order int) {
+	switch k := a.Kind(); {
+	case a.Type() != b.Type():
+		return strings.Compare(a.Type().String(), b.Type().String())
+	case a.CanInt():
+		return cmp.Compare(a.Int(), b.Int())
+	case a.CanUint():
+		return cmp.Compare(a.Uint(), b.Uint())
+	case a.CanFloat():
+		return cmp.Compare(a.Float(), b.Float())
+	case k == reflect.String:
+		return strings.Compare(a.String(), b.String())
+	case k == reflect.Bool:
+		return cmp.Compare(object.Bool(a.Bool()).Tag, object.Bool(b.Bool()).Tag)
+	case k == reflect.Interface && (a.IsNil() || b.IsNil()):
+		return cmp.Compare(a.Elem().Kind(), b.Elem().Kind())
+	case k == reflect.Interface && a.Elem().Type() != b.Elem().Type(),
+		k == reflect.Interface && a.Elem().Kind() != reflect.Struct && a.Elem().Kind() != reflect.Array: // those may nest without bound
+		return compareKeys(a.Elem(), b.Elem())
+	case k == reflect.Struct:
+		for i := 0; order == 0 && i < a.NumField(); i++ {
+			order = compareKeys(a.Field(i), b.Field(i))
+		}
+	case k == reflect.Array:
+		for i := 0; order == 0 && i < a.Len(); i++ {
+			order = compareKeys(a.Index(i), b.Index(i))
+		}
+	}
+	return order
+}

@@ -1,0 +1,220 @@
+package bind
+
+import (
+	"bytes"
+	"slices"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/heap"
+	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/object"
+)
+
+// A view means the value that was in a place when the script read it, as a table would.
+// Go has the value in the place itself, so when a script overwrites or moves that, the
+// views that are out must follow the value. The registry finds them by address.
+//
+// Take the swap v[1], v[2] = v[2], v[1] of two structs, with the views a and b:
+//
+//	v[2] = a   b is displaced to an orphan, a copy of the old v[2]. Then v[1] is copied
+//	           to v[2], and a link notes where the copy went.
+//	v[1] = b   a is displaced. Its link leads to a place with the same bytes, so a goes
+//	           there. Then the orphan is copied to v[1], which adopts b.
+//
+// The views of a value's fields and items go along with those of the value.
+
+// viewsIn returns what is registered in the n values of the type c from p on.
+func viewsIn(s *host.State, c *codec, p unsafe.Pointer, n int64) []*object.Userdata {
+	size := c.typ.Size()
+	if c.parts == 0 || size == 0 {
+		return nil
+	}
+	probes := n * c.parts
+	s.Toil(int(min(probes, int64(s.RegistrySize()))) * 64)
+	if probes > int64(s.RegistrySize()) && n > 1 {
+		// What contains the values may start where they do.
+		return slices.DeleteFunc(s.ViewsBetween(uintptr(p), uintptr(p)+uintptr(n)*size), func(u *object.Userdata) bool {
+			return u.Key == uintptr(p) && !c.startsWith(object.ClassOf(u.Value()).Identity)
+		})
+	}
+	var found []*object.Userdata
+	for i := range uintptr(n) {
+		found = c.appendViews(s, found, uintptr(p)+i*size)
+	}
+	return found
+}
+
+func (c *codec) appendViews(s *host.State, found []*object.Userdata, addr uintptr) []*object.Userdata {
+	found = s.AppendViews(found, addr, c.placeIdentity())
+	for _, part := range c.inline {
+		found = part.codec.appendViews(s, found, addr+part.offset)
+	}
+	if c.kind == kindArray && c.elem.parts > 0 {
+		for i := range uintptr(c.typ.Len()) {
+			found = c.elem.appendViews(s, found, addr+i*c.elem.typ.Size())
+		}
+	}
+	return found
+}
+
+// startsWith reports whether a value of the type c, or its first part, is registered under identity.
+func (c *codec) startsWith(identity uintptr) bool {
+	return c.placeIdentity() == identity || c.kind == kindArray && c.elem.startsWith(identity) ||
+		slices.ContainsFunc(c.inline, func(p part) bool { return p.offset == 0 && p.codec.startsWith(identity) })
+}
+
+// move gives each of views the address that to returns for its own, in the memory of
+// owner. The values must be there already.
+func move(s *host.State, views []*object.Userdata, owner *object.Userdata, to func(addr uintptr) uintptr) {
+	type retarget struct {
+		view *object.Userdata
+		old  uintptr
+	}
+	var targets []retarget
+	for _, u := range views {
+		if u.Key == 0 {
+			continue
+		}
+		old, addr := u.Key, to(u.Key)
+		s.Rekey(u, addr)
+		if u.Owner = owner.Address(); u.Small&object.IsCell == 0 {
+			u.Addr = addr
+		}
+		if u.Small&(object.IsCell|object.Marker) == 0 && u.User.Tag == object.TagTable {
+			targets = append(targets, retarget{u, old})
+		}
+	}
+	// A pointer may be in one of the values, so all must have arrived first.
+	for _, t := range targets {
+		updatePointers(s, t.view, t.old)
+	}
+}
+
+func moveBy(s *host.State, views []*object.Userdata, from unsafe.Pointer, to place) {
+	move(s, views, to.owner, func(addr uintptr) uintptr { return addr - uintptr(from) + uintptr(to.at) })
+}
+
+// vacate must come before pl is overwritten.
+func (pl place) vacate(s *host.State) {
+	if pl.codec.parts == 0 {
+		return
+	}
+	if k := pl.codec.kind; pl.at == nil || k == kindInterface || k == kindPointer {
+		if u := pl.cell(s); u != nil {
+			release(s, u)
+		}
+		return
+	}
+	views := slices.DeleteFunc(followLink(s, pl.codec, pl.at), func(u *object.Userdata) bool { return u.Key == 0 })
+	if !slices.ContainsFunc(views, func(u *object.Userdata) bool { return u.Small&object.Marker == 0 }) {
+		for _, marker := range views {
+			dropMarker(s, marker)
+		}
+		return
+	}
+	orphan := newCell(s, &cell{codec: pl.codec, memory: pl.codec.copyOf(pl.codec.valueAt(pl.at))})
+	moveBy(s, views, pl.at, place{at: orphan.Pointer(), owner: orphan})
+}
+
+// release makes the cell u an orphan.
+func release(s *host.State, u *object.Userdata) {
+	unpin(s, u)
+	s.Unregister(u)
+	setOwner(s, u, u)
+	if c := cellOf(s, u); c.codec != nil {
+		followLink(s, c.codec, c.memory)
+	}
+}
+
+// followLink moves the views of the value at p, which is about to lose its place, to
+// another place that has it, if there is one. Otherwise it returns them.
+func followLink(s *host.State, c *codec, p unsafe.Pointer) []*object.Userdata {
+	views := viewsIn(s, c, p, 1)
+	var other *object.Userdata
+	for _, u := range views {
+		if u.Small&object.Marker != 0 && u.Key == uintptr(p) && object.ClassOf(u.Value()).Identity == c.placeIdentity() {
+			if found := otherPlace(s, c, u); found != nil {
+				other = found
+			}
+		}
+	}
+	var to place
+	if other != nil {
+		to = place{at: other.Pointer(), owner: other.OwnerOf()}
+	}
+	// If the other place has the value, it has the markers of its parts too.
+	for _, u := range views {
+		if u.Small&object.Marker != 0 && (other != nil || u.Key == uintptr(p) && object.ClassOf(u.Value()).Identity == c.placeIdentity()) {
+			dropMarker(s, u)
+		}
+	}
+	if other == nil {
+		return views
+	}
+	for _, u := range views {
+		if u.Small&object.IsCell != 0 && u.Key != 0 { // a place is the home of one cell
+			home := homeOf(s, u)
+			if home.at = unsafe.Add(to.at, u.Key-uintptr(p)); home.cell(s) != nil {
+				release(s, home.cell(s))
+			}
+		}
+	}
+	moveBy(s, views, p, to)
+	return nil
+}
+
+func sameBytes(c *codec, p, q uintptr) bool {
+	size := int(c.typ.Size())
+	if c.kind == kindSlice {
+		size = int(unsafe.Offsetof(object.SliceHeader{}.Cap))
+	}
+	return bytes.Equal(heap.Slice[byte](p, size), heap.Slice[byte](q, size))
+}
+
+// isHomeless reports whether the value of v has no place in the host's data any more:
+// it is an orphan, or an item of a slice that is one.
+func (v view) isHomeless() bool {
+	switch o := v.u.OwnerOf(); {
+	case isOrphan(o):
+		return cellOf(v.s, o).codec == v.codec
+	case o.Small&object.IsArray != 0 && !o.User.IsNil():
+		slice := viewOf(v.s, o.User)
+		return slice.codec.elem == v.codec && isOrphan(slice.u.OwnerOf()) && cellOf(v.s, slice.u.OwnerOf()).codec == slice.codec
+	}
+	return false
+}
+
+// array returns the Array that the items last read from the slice v were in.
+func (v view) array() *object.Userdata { return heap.At[object.Userdata](v.u.Kept) }
+
+// followGrowth is for a slice that the host has given another array than old, as append
+// does. The views of each item that is the same in both move to the new one. Any other
+// item has been replaced, or cannot be told from one that has.
+func (v view) followGrowth(old *object.Userdata) {
+	elem, size := v.codec.elem, v.codec.elem.typ.Size()
+	data, n := v.class().Items(v.u)
+	n = min(n, old.Pin)
+	if overlap := max(uintptr(data), old.Addr) < min(uintptr(data), old.Addr)+uintptr(old.Pin)*size; overlap || n == 0 {
+		return
+	}
+	views := slices.DeleteFunc(viewsIn(v.s, elem, old.Pointer(), n), func(u *object.Userdata) bool {
+		offset := (u.Key - old.Addr) / size * size
+		return !sameBytes(elem, old.Addr+offset, uintptr(data)+offset)
+	})
+	moveBy(v.s, views, old.Pointer(), place{at: data, owner: v.s.ArrayOf(v.u)})
+}
+
+// recover finds the place of u, whose owner is an array that the slice v has left, or raises an error.
+func (v view) recover(u, old *object.Userdata) {
+	if v.access != owned {
+		v.followGrowth(old)
+		data, n := v.class().Items(v.u)
+		if u.OwnerOf() != old {
+			return
+		} else if u.Key-uintptr(data) < uintptr(n)*v.codec.elem.typ.Size() { // as after q = q[1:]
+			setOwner(v.s, u, v.s.ArrayOf(v.u))
+			return
+		}
+	}
+	errorf(v.s, "cannot change an item of a %s that the host has replaced since it was read (read it again)", v.TypeName())
+}

@@ -1,0 +1,264 @@
+package bind
+
+import (
+	"math"
+	"reflect"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/heap"
+	"github.com/tycho-lua/tycho/internal/object"
+)
+
+// The view of a map is known by the map's pointer, so it stays with the map whatever
+// happens to the place that it was read from. That is not possible while the map is nil,
+// behind a pointer to a map, or if a method or a store could replace the map. Such a
+// view is byPlace. It leaves all else to the view of the map that its place has now.
+
+// mapAt returns the map of the type c whose pointer is p.
+func (c *codec) mapAt(p unsafe.Pointer) reflect.Value {
+	x := c.zeroMap
+	(*[2]unsafe.Pointer)(unsafe.Pointer(&x))[1] = p // an interface holds a map's pointer as it is
+	return reflect.ValueOf(x)
+}
+
+// entries returns the view of v's map by its pointer, unless the map is nil.
+func (v view) entries() (view, bool) {
+	if !v.byPlace {
+		return v, v.u.Addr != 0
+	}
+	p := *(*unsafe.Pointer)(v.u.Pointer())
+	if p == nil {
+		return v, false
+	}
+	if kept := v.array(); kept == nil || kept.Pointer() != p {
+		class := v.codec.class(v.s, v.access)
+		u, id := v.s.FindView(class, uintptr(p))
+		if u = v.s.View(class, p, 0); id == 0 && kept == nil {
+			u.ID = v.u.ID // to the script, it is the table that it has had all along
+		}
+		v.s.Barrier(&v.u.Header)
+		v.u.Kept = u.Address()
+	}
+	return viewOf(v.s, v.array().Value()), true
+}
+
+// A mapLookup returns v[key] for a map that is not nil or byPlace.
+type mapLookup func(v view, key Value) Value
+
+// lookupFor picks a lookup without reflection for the most common maps.
+func lookupFor(c *codec) mapLookup {
+	switch reflect.MapOf(c.key.typ, c.elem.typ) {
+	case reflect.TypeFor[map[string]string]():
+		return lookupByName[string]
+	case reflect.TypeFor[map[string]int]():
+		return lookupByName[int]
+	case reflect.TypeFor[map[string]float64]():
+		return lookupByName[float64]
+	case reflect.TypeFor[map[string]bool]():
+		return lookupByName[bool]
+	case reflect.TypeFor[map[string]any]():
+		return lookupAny
+	}
+	return view.lookupReflected
+}
+
+func entryByName[T any](v view, key Value) (x T, ok bool) {
+	if key.Tag == object.TagString {
+		v.s.Spend(int64(key.Str().Len / copiedPerStep))
+		p := v.u.Pointer()
+		x, ok = (*(*map[string]T)(unsafe.Pointer(&p)))[key.Str().Text()]
+	}
+	return x, ok
+}
+
+func lookupByName[T any](v view, key Value) Value {
+	if x, ok := entryByName[T](v, key); ok {
+		return push(v.s, v.codec.elem, x, 0)
+	}
+	return object.Nil
+}
+
+func lookupAny(v view, key Value) Value {
+	x, _ := entryByName[any](v, key)
+	switch held := x.(type) {
+	case nil, bool, int, int64, float64, string:
+		return heldToLua(v.s, x, 0)
+	case map[string]any:
+		if len(held) > 0 && v.access != result {
+			return v.s.View(recordCodec.class(v.s, v.access), reflect.ValueOf(x).UnsafePointer(), 0).Value()
+		}
+	case []any:
+		if len(held) > 0 && v.access == readOnly {
+			return listCodec.copyToLua(v.s, reflect.ValueOf(x), 0)
+		}
+	}
+	return v.lookupReflected(key)
+}
+
+func (v view) lookupReflected(key Value) Value {
+	if pl, ok := v.entryPlace(key); ok {
+		return v.readChild(key, pl)
+	}
+	return object.Nil
+}
+
+func (v view) getEntry(key Value) Value {
+	if m, ok := v.entries(); ok {
+		return m.lookup(m, key)
+	}
+	return object.Nil
+}
+
+// entryPlace returns the place of key, if the map has that.
+func (v view) entryPlace(key Value) (place, bool) {
+	m, ok := v.entries()
+	k := reflect.New(v.codec.key.typ)
+	if !ok || (&decoder{meter: meter{s: v.s}}).toKey(v.codec, key, k) != nil {
+		return place{}, false
+	}
+	return place{codec: v.codec.elem, owner: m.u, key: k.Elem()}, m.entry(k.Elem()).IsValid()
+}
+
+// entry returns what the map has at k, or the zero Value. An integer in an interface
+// comes from Lua as an int64 but from Go mostly as an int, so it makes k the int
+// if that is what the map has.
+func (v view) entry(k reflect.Value) reflect.Value {
+	x := v.value().MapIndex(k)
+	if !x.IsValid() && k.Kind() == reflect.Interface {
+		if n, ok := k.Interface().(int64); ok {
+			if x = v.value().MapIndex(reflect.ValueOf(int(n))); x.IsValid() {
+				k.Set(reflect.ValueOf(int(n)))
+			}
+		}
+	}
+	return x
+}
+
+// border returns #v for a map: an n for which it has the key n, unless that is 0, and not n+1.
+func (v view) border() int64 {
+	has := func(i int64) bool { return !v.getEntry(object.Int(i)).IsNil() }
+	low, high := int64(0), int64(v.value().Len())+1
+	if v.codec.key.kind == kindString || !has(1) {
+		return 0
+	}
+	// If the keys are 1 to n, high is the first that is absent. With gaps, it may be there.
+	for has(high) && high < math.MaxInt64/2 {
+		low, high = high, 2*high
+	}
+	for high-low > 1 {
+		if middle := low + (high-low)/2; has(middle) {
+			low = middle
+		} else {
+			high = middle
+		}
+	}
+	return low
+}
+
+// setEntry assigns to a key of a map, or deletes it for nil.
+func (v view) setEntry(key, x Value) {
+	if v.beforeWrite(); v.changeType(key, x) {
+		return
+	}
+	c, d, k := v.codec, v.storer(), reflect.New(v.codec.key.typ)
+	if !object.ValidKey(key) {
+		errorf(v.s, "cannot assign to %s: key is %s", v.TypeName(), literal(key))
+	} else if m := d.toKey(c, key, k); m != nil && x.IsNil() {
+		return // it cannot be there
+	} else if m != nil {
+		errorf(v.s, "cannot assign to %s: %v", v.TypeName(), m)
+	}
+	var converted reflect.Value
+	var size int64
+	keySize := d.bytes
+	if !x.IsNil() {
+		converted = v.convert(d, c.elem, key, x)
+		size = c.entrySize() + d.bytes
+	}
+	m, ok := v.entries()
+	if !ok && x.IsNil() {
+		return
+	} else if !ok && !v.byPlace {
+		errorf(v.s, "cannot assign to a nil %s (the host must make it, or give ffi.Ref a pointer to it)", v.TypeName())
+	} else if !ok {
+		v.setHeader(reflect.MakeMap(c.typ))
+		m, _ = v.entries()
+	}
+	old := m.entry(k.Elem())
+	if old.IsValid() {
+		size -= c.entrySize() + keySize + c.elem.itemFootprint(c.elem.copyOf(old), footprintDepth)
+	}
+	switch at := m.u.Pointer(); {
+	case old.IsValid() && x.IsNil():
+		v.s.Vacate(at)
+	case !old.IsValid() && !x.IsNil() && !v.s.Refill(at):
+		d.made(at, c.entrySize())
+	}
+	m.grow(d, size)
+	place{codec: c.elem, owner: m.u, key: k.Elem()}.assign(v.s, converted, x)
+}
+
+// changeType is for an empty map[string]any or []any in an interface, as {} becomes when
+// it is stored there. If key does not suit it, it gives the interface the type that does,
+// stores x in that, and reports true.
+func (v view) changeType(key, x Value) bool {
+	s, old := v.s, v.u.OwnerOf()
+	if v.codec != recordCodec && v.codec != listCodec || x.IsNil() || !object.ValidKey(key) ||
+		old.Small&object.IsCell == 0 || cellOf(s, old).codec != v.codec || v.value().Len() > 0 {
+		return false
+	}
+	c, empty := mapCodec, reflect.ValueOf(map[any]any{})
+	if key.Tag == object.TagString {
+		c, empty = recordCodec, reflect.ValueOf(map[string]any{})
+	} else if key == object.Int(1) {
+		c, empty = listCodec, reflect.ValueOf([]any{})
+	}
+	if home := cellOf(s, old).home; c == v.codec || home == nil || home.kind != kindInterface {
+		return false
+	}
+	// Its aliases change with it.
+	var homes []place
+	for _, alias := range aliasesOf(markerAt(s, place{codec: v.codec, at: v.u.Pointer()})) {
+		if o := alias.Userdata().OwnerOf(); o != old && inHome(o) && cellOf(s, o).codec == v.codec {
+			if refresh(s, o); inHome(o) && cellOf(s, o).home.kind == kindInterface && sameBytes(v.codec, o.Addr, old.Addr) {
+				homes = append(homes, homeOf(s, o))
+			}
+		}
+	}
+	if inHome(old) {
+		homes = append(homes, homeOf(s, old))
+	}
+	views := viewsIn(s, v.codec, v.u.Pointer(), 1)
+	for _, home := range homes {
+		if o := home.cell(s); o != old {
+			views = append(views, viewsIn(s, v.codec, o.Pointer(), 1)...)
+		}
+	}
+	for _, u := range views {
+		if u.Small&object.Marker != 0 {
+			dropMarker(s, u)
+		}
+	}
+	var first place
+	for i, home := range homes {
+		home.vacate(s)
+		if home.store(s, empty); i == 0 {
+			first = home.inMemory(s, c, empty)
+		} else {
+			linkAliases(s, first, home.inMemory(s, c, empty), v.u.ID)
+		}
+	}
+	if homes == nil {
+		first.owner = newCell(s, &cell{codec: c, memory: c.copyOf(empty), home: cellOf(s, old).home})
+		first.at = first.owner.Pointer()
+	}
+	for _, u := range views {
+		if u.Key != 0 {
+			s.Rekey(u, uintptr(first.at))
+			u.Class = heap.AddressOf(c.placeClass(s, bindingOf(u.Value()).access))
+			u.Addr, u.Owner, u.Kept, u.User = uintptr(first.at), first.owner.Address(), 0, object.Nil
+		}
+	}
+	viewOf(s, v.u.Value()).set(key, x)
+	return true
+}
