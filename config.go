@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
-	"github.com/tycho-lua/tycho/internal/vm"
 )
 
 // Config says what the scripts of a State can reach and use. The zero Config is a

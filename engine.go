@@ -11,10 +11,10 @@ import (
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/switches"
-	"github.com/tycho-lua/tycho/internal/vm"
 	"github.com/tycho-lua/tycho/jit"
 	"github.com/tycho-lua/tycho/lang"
 )

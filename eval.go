@@ -7,7 +7,7 @@ import (
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bind"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // Eval runs prog in a new State, and decodes the value that it returns into a T.

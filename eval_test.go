@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tycho-lua/tycho"
-	"github.com/tycho-lua/tycho/internal/backstage/engines"
+	"github.com/tycho-lua/tycho/internal/testing/engines"
 )
 
 type backend struct {

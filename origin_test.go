@@ -9,7 +9,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/backstage/engines"
+	"github.com/tycho-lua/tycho/internal/testing/engines"
 )
 
 func TestEvalNamesTheKeysLine(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
-	"github.com/tycho-lua/tycho/internal/vm"
 )
 
 // A Pool lends out States that all start as one set-up left them. Nothing that a

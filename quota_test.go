@@ -8,9 +8,9 @@ import (
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/backstage"
-	"github.com/tycho-lua/tycho/internal/backstage/engines"
 	"github.com/tycho-lua/tycho/internal/bytecode"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/testing/engines"
 )
 
 // goHeap returns the bytes of Go's heap that are alive. It collects more than once,

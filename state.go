@@ -11,9 +11,9 @@ import (
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/debugger"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
-	"github.com/tycho-lua/tycho/internal/vm"
 )
 
 // A State is one Lua world: globals, a heap and coroutines.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/debugger"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A Debugger stops the scripts of one State; State.Debug makes it. Any goroutine may

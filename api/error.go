@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // Limits bounds what a script may use. A zero field means the default.

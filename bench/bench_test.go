@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tycho-lua/tycho/internal/workload"
+	"github.com/tycho-lua/tycho/internal/testing/workload"
 )
 
 func took(seconds ...time.Duration) (c cell) {

@@ -11,7 +11,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/tycho-lua/tycho/internal/reflua"
+	"github.com/tycho-lua/tycho/internal/testing/reflua"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 
 	lua "github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/runaway"
+	"github.com/tycho-lua/tycho/internal/testing/runaway"
 	"github.com/tycho-lua/tycho/jit"
 )
 

@@ -25,7 +25,7 @@ import (
 	"time"
 
 	"github.com/tycho-lua/tycho/bench/embedding"
-	"github.com/tycho-lua/tycho/internal/workload"
+	"github.com/tycho-lua/tycho/internal/testing/workload"
 )
 
 // root is the repository's root, as seen from this module's directory.

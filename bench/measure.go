@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tycho-lua/tycho/internal/workload"
+	"github.com/tycho-lua/tycho/internal/testing/workload"
 )
 
 // A sample is what one run cost.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/dap"
-	"github.com/tycho-lua/tycho/internal/dap/daptest"
+	"github.com/tycho-lua/tycho/internal/testing/daptest"
 )
 
 const twoLines = "local n = 1\nreturn n"

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/dap"
-	"github.com/tycho-lua/tycho/internal/dap/daptest"
-	"github.com/tycho-lua/tycho/internal/tiers"
+	"github.com/tycho-lua/tycho/internal/testing/daptest"
+	"github.com/tycho-lua/tycho/internal/testing/difftest"
 )
 
 type args = daptest.Args
@@ -41,7 +41,7 @@ type host struct {
 }
 
 func newHost(t *testing.T) *host {
-	h := &host{t: t, engine: tiers.Warm.Engine(), listener: must(dap.Listen("0")), dir: t.TempDir()}
+	h := &host{t: t, engine: difftest.Warm.Engine(), listener: must(dap.Listen("0")), dir: t.TempDir()}
 	h.file = filepath.Join(h.dir, "test.lua")
 	served := make(chan error)
 	go func() { served <- h.Serve(h.listener) }()

@@ -8,7 +8,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/tycho-lua/tycho"
-	"github.com/tycho-lua/tycho/internal/dap/daptest"
+	"github.com/tycho-lua/tycho/internal/testing/daptest"
 )
 
 // On any host, some of these clients are on another kind of system.

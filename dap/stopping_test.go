@@ -12,7 +12,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/tycho-lua/tycho"
-	"github.com/tycho-lua/tycho/internal/dap/daptest"
+	"github.com/tycho-lua/tycho/internal/testing/daptest"
 )
 
 func places(frames ...protocol.StackFrame) string {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tycho-lua/tycho"
-	"github.com/tycho-lua/tycho/internal/dap/daptest"
-	"github.com/tycho-lua/tycho/internal/tiers"
+	"github.com/tycho-lua/tycho/internal/testing/daptest"
+	"github.com/tycho-lua/tycho/internal/testing/difftest"
 )
 
 // These tests have a fake clock, which needs connections in memory.
@@ -29,7 +29,7 @@ func (l pipeListener) Accept() (net.Conn, error) {
 
 // pipedHost returns a host with a client attached, which reads at most limit bytes.
 func pipedHost(t *testing.T, limit int64) (*host, *daptest.Client) {
-	h, l := &host{t: t, engine: tiers.Off.Engine()}, pipeListener{conns: make(chan net.Conn)}
+	h, l := &host{t: t, engine: difftest.Off.Engine()}, pipeListener{conns: make(chan net.Conn)}
 	go h.Serve(l)
 	near, far := net.Pipe()
 	l.conns <- far

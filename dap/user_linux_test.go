@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tycho-lua/tycho/dap"
-	"github.com/tycho-lua/tycho/internal/dap/daptest"
+	"github.com/tycho-lua/tycho/internal/testing/daptest"
 )
 
 // connectAsAnother connects to server from a socket that belongs to user 4242.

@@ -11,7 +11,7 @@ import (
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
-	"github.com/tycho-lua/tycho/internal/dap/daptest"
+	"github.com/tycho-lua/tycho/internal/testing/daptest"
 )
 
 func TestScopes(t *testing.T) {

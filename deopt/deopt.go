@@ -9,8 +9,8 @@ package deopt
 import (
 	"fmt"
 
-	"github.com/tycho-lua/tycho/internal/stackmap"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A Reason says why optimized code was deoptimized, in a short word such as "shape" or

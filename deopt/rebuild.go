@@ -4,11 +4,11 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/tycho-lua/tycho/internal/abi"
-	"github.com/tycho-lua/tycho/internal/heap"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/stackmap"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // Deoptimization replaces one machine frame with an interpreter frame for each function

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/ffi"
-	"github.com/tycho-lua/tycho/internal/backstage/engines"
+	"github.com/tycho-lua/tycho/internal/testing/engines"
 )
 
 type cell struct {

@@ -14,7 +14,7 @@ import (
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
-	"github.com/tycho-lua/tycho/internal/backstage/engines"
+	"github.com/tycho-lua/tycho/internal/testing/engines"
 )
 
 // randomJSON returns a document without repeated keys.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/ffi"
-	"github.com/tycho-lua/tycho/internal/backstage/engines"
+	"github.com/tycho-lua/tycho/internal/testing/engines"
 )
 
 // eachHot runs src as the body of a hot loop on each kind of Engine.

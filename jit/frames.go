@@ -5,11 +5,11 @@ import (
 	"weak"
 
 	"github.com/tycho-lua/tycho/deopt"
-	"github.com/tycho-lua/tycho/internal/feedback"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/switches"
-	"github.com/tycho-lua/tycho/internal/vm"
 	"github.com/tycho-lua/tycho/jit/internal/execmem"
 )
 

@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/tycho-lua/tycho/deopt"
-	"github.com/tycho-lua/tycho/internal/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/switches"
-	"github.com/tycho-lua/tycho/internal/vm"
 )
 
 // A Mode says when to compile. Results are the same in all.

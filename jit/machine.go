@@ -5,8 +5,8 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/tycho-lua/tycho/internal/abi"
-	"github.com/tycho-lua/tycho/internal/crossing"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/crossing"
 	"github.com/tycho-lua/tycho/jit/internal/amd64"
 	"github.com/tycho-lua/tycho/jit/internal/arm64"
 	"github.com/tycho-lua/tycho/jit/internal/build"

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 // A queue runs requests in the background. Its goroutine lives only while there is

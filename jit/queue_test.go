@@ -3,7 +3,7 @@ package jit
 import (
 	"testing"
 
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 func TestQueueIsBounded(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // What is worth a reader's attention, as shares of the profile's time.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tycho-lua/tycho"
-	"github.com/tycho-lua/tycho/internal/backstage/engines"
+	"github.com/tycho-lua/tycho/internal/testing/engines"
 	"github.com/tycho-lua/tycho/jit"
 	"github.com/tycho-lua/tycho/profiler"
 )

@@ -18,7 +18,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A Profile is what the States of an Engine did between Start and Stop. It is safe

@@ -20,8 +20,8 @@ import (
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/internal/backstage"
-	"github.com/tycho-lua/tycho/internal/backstage/engines"
 	"github.com/tycho-lua/tycho/internal/switches"
+	"github.com/tycho-lua/tycho/internal/testing/engines"
 	"github.com/tycho-lua/tycho/jit"
 	"github.com/tycho-lua/tycho/profiler"
 )

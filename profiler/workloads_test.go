@@ -9,8 +9,8 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/backstage/engines"
-	"github.com/tycho-lua/tycho/internal/workload"
+	"github.com/tycho-lua/tycho/internal/testing/engines"
+	"github.com/tycho-lua/tycho/internal/testing/workload"
 	"github.com/tycho-lua/tycho/jit"
 )
 

@@ -17,7 +17,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/tycho-lua/tycho"
-	"github.com/tycho-lua/tycho/internal/dap/daptest"
+	"github.com/tycho-lua/tycho/internal/testing/daptest"
 )
 
 type dapArgs = daptest.Args

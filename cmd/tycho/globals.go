@@ -9,7 +9,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/backstage"
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/stdlib"
 )
 

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/tycho-lua/tycho/internal/reflua"
+	"github.com/tycho-lua/tycho/internal/testing/reflua"
 )
 
 // Where Debian's lua-penlight, lua-dkjson, lua-unit and lua-argparse are.

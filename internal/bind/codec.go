@@ -11,7 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 // A kind is a family of Go types that convert alike.

@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 // fromView gives back the Go value behind v, if that suits c.

@@ -10,7 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 // A mode says how a Go value goes to Lua.

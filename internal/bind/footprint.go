@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 // A result of a Go function is charged once, when the State first sees it, for the memory

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A Function is a Go function that is ready for Lua to call. It belongs to no State.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 const sampleJSON = ` {"a": [1, -0.5e+10, 0E1, true, false, null, []], "b\"\\\/\u00e9\n": {"c": "é"}, "cde": {}} `

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 // jsonScalar returns the value of valid JSON that is no object or array.

@@ -4,9 +4,9 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/tycho-lua/tycho/internal/heap"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 // A link notes that a script has stored a value from one place in another. Each end is

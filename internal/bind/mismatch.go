@@ -10,8 +10,8 @@ import (
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A mismatch says where and why a Lua value is not the Go value that is wanted.

@@ -4,9 +4,9 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/tycho-lua/tycho/internal/heap"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 // A slice or a map that a Go function returns may be new, or may be the host's own. The

@@ -11,12 +11,12 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/tycho-lua/tycho/internal/goroutine"
-	"github.com/tycho-lua/tycho/internal/heap"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/locks"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/goroutine"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/locks"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A producer runs an iter.Seq on a goroutine of its own, in turns with the script.

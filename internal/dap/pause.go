@@ -12,7 +12,7 @@ import (
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/debugger"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // scriptThread is the thread of whatever is running, with the coroutines that wait for it.

@@ -10,7 +10,7 @@ import (
 
 	protocol "github.com/google/go-dap"
 
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A session is the conversation with one client.

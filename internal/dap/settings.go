@@ -7,7 +7,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/tycho-lua/tycho/internal/debugger"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // stopSettings says where a client wants scripts to stop. It passes that on to a debugger in

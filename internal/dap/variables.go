@@ -13,7 +13,7 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/debugger"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 // A container is what a variablesReference stands for: a scope, or a page of a value's fields.

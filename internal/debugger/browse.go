@@ -9,9 +9,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/stackmap"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // Browsing runs none of the script's code: tables and views are read raw.

@@ -13,9 +13,9 @@ import (
 	"sync"
 
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/stackmap"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // Public attaches an *api.Debugger with a func(*api.Stop) api.Action. Package api sets

@@ -12,8 +12,8 @@ import (
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
-	"github.com/tycho-lua/tycho/internal/backstage/engines"
-	"github.com/tycho-lua/tycho/internal/tiers"
+	"github.com/tycho-lua/tycho/internal/testing/difftest"
+	"github.com/tycho-lua/tycho/internal/testing/engines"
 	"github.com/tycho-lua/tycho/lang"
 )
 
@@ -39,7 +39,7 @@ func wantIs(t *testing.T, err, target error) {
 }
 
 func needJIT(t *testing.T) {
-	if err := tiers.Eager.Engine().Stats().Unavailable; err != nil {
+	if err := difftest.Eager.Engine().Stats().Unavailable; err != nil {
 		t.Skip(err)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/tycho-lua/tycho/compile"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/lang"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/backstage"
-	"github.com/tycho-lua/tycho/internal/backstage/engines"
-	"github.com/tycho-lua/tycho/internal/tiers"
+	"github.com/tycho-lua/tycho/internal/testing/difftest"
+	"github.com/tycho-lua/tycho/internal/testing/engines"
 	"github.com/tycho-lua/tycho/jit"
 )
 
@@ -70,8 +70,8 @@ for i = 1, 50 do
   x = inner(i)
 end
 return x`
-	for _, mode := range []tiers.Mode{
-		tiers.Off, tiers.Auto, tiers.Eager, tiers.Warm, tiers.Late, tiers.Background, tiers.Cramped, tiers.StressDeopt, tiers.StressGC,
+	for _, mode := range []difftest.Mode{
+		difftest.Off, difftest.Auto, difftest.Eager, difftest.Warm, difftest.Late, difftest.Background, difftest.Cramped, difftest.StressDeopt, difftest.StressGC,
 	} {
 		t.Run(mode.Name, func(t *testing.T) {
 			var st *tycho.State
@@ -106,7 +106,7 @@ return x`
 			// The other modes compile in the background or deoptimize at random.
 			if compiles := mode.JIT.Mode == jit.Eager && eng.Stats().Unavailable == nil; compiles && st.Stats().NativeSteps == 0 {
 				t.Error("no machine code ran")
-			} else if compiles && mode.Name != tiers.StressDeopt.Name && optimized == 0 {
+			} else if compiles && mode.Name != difftest.StressDeopt.Name && optimized == 0 {
 				t.Error("the frame was not optimized")
 			}
 		})

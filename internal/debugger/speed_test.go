@@ -9,7 +9,7 @@ import (
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
-	"github.com/tycho-lua/tycho/internal/tiers"
+	"github.com/tycho-lua/tycho/internal/testing/difftest"
 )
 
 const twoLoops = `
@@ -38,7 +38,7 @@ func nativeShare(t *testing.T, st *tycho.State, function string) float64 {
 
 func TestOnlyFunctionsWithBreakpointsSlowDown(t *testing.T) {
 	needJIT(t)
-	eng := tiers.Warm.Engine()
+	eng := difftest.Warm.Engine()
 	prog := must(eng.Compile("test.lua", []byte(twoLoops)))
 	debugged, other := must(eng.NewState(tycho.Config{})), must(eng.NewState(tycho.Config{}))
 	wantNative := func(when string, st *tycho.State, function string) {
@@ -120,7 +120,7 @@ end
 	for name, script := range scripts {
 		for _, how := range []string{"breakpoint", "pause"} {
 			t.Run(name+"/"+how, func(t *testing.T) {
-				eng := tiers.Warm.Engine()
+				eng := difftest.Warm.Engine()
 				prog := must(eng.Compile("test.lua", []byte(prelude+script)))
 				// The second time, the code has the test that the first breakpoint brought.
 				for range 2 {
@@ -158,7 +158,7 @@ end
 // The frame passed its test on entry, before there was a breakpoint.
 func TestBreakpointInAWaitingFrame(t *testing.T) {
 	needJIT(t)
-	eng := tiers.Warm.Engine()
+	eng := difftest.Warm.Engine()
 	st := must(eng.NewState(tycho.Config{}))
 	body := must(st.Run(t.Context(), must(eng.Compile("test.lua", []byte(`local function wait(n) coroutine.yield(n) end
 return function(n)
@@ -186,7 +186,7 @@ end`)))))[0].Function()
 
 // A script that spends its time in Go takes minutes to reach a safepoint.
 func TestRequestsAreHeededAfterAGoFunction(t *testing.T) {
-	for _, mode := range []tiers.Mode{tiers.Off, tiers.Warm} {
+	for _, mode := range []difftest.Mode{difftest.Off, difftest.Warm} {
 		var dbg *api.Debugger
 		tick := func(i int64) bool {
 			if i == 300 {

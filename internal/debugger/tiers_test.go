@@ -12,7 +12,7 @@ import (
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/backstage"
-	"github.com/tycho-lua/tycho/internal/tiers"
+	"github.com/tycho-lua/tycho/internal/testing/difftest"
 )
 
 // dump describes all that a stop shows.
@@ -64,7 +64,7 @@ type survey struct {
 }
 
 // surveyOf has one run of a warm script for each stop, since a stop may deoptimize.
-func surveyOf(t *testing.T, mode tiers.Mode, src string) (s survey) {
+func surveyOf(t *testing.T, mode difftest.Mode, src string) (s survey) {
 	var (
 		st            *tycho.State
 		dbg           *api.Debugger
@@ -118,16 +118,16 @@ func surveyOf(t *testing.T, mode tiers.Mode, src string) (s survey) {
 
 func TestEveryTierShowsTheSame(t *testing.T) {
 	needJIT(t)
-	modes := []tiers.Mode{tiers.Warm, tiers.Eager, tiers.Cramped, tiers.StressGC}
+	modes := []difftest.Mode{difftest.Warm, difftest.Eager, difftest.Cramped, difftest.StressGC}
 	if testing.Short() {
 		modes = modes[:1]
 	}
 	for _, file := range must(filepath.Glob("testdata/*.lua")) {
 		src := string(must(os.ReadFile(file)))
-		want := surveyOf(t, tiers.Off, src)
+		want := surveyOf(t, difftest.Off, src)
 		for _, mode := range modes {
 			t.Run(filepath.Base(file)+"/"+mode.Name, func(t *testing.T) {
-				mode.Unverified = mode.Name != tiers.Warm.Name || testing.Short()
+				mode.Unverified = mode.Name != difftest.Warm.Name || testing.Short()
 				got := surveyOf(t, mode, src)
 				if len(got.dumps) != len(want.dumps) {
 					t.Errorf("%d stops and results, want %d", len(got.dumps), len(want.dumps))

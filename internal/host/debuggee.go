@@ -1,6 +1,6 @@
 package host
 
-import "github.com/tycho-lua/tycho/internal/vm"
+import "github.com/tycho-lua/tycho/internal/runtime/vm"
 
 // Debuggee returns the vm.State, or nil once s is closed, to any goroutine. That may
 // only attach, detach and alert a debugger.

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tycho-lua/tycho/internal/goroutine"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/goroutine"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // Only Go's collector knows which handles the host has dropped, and in a large

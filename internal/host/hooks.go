@@ -1,8 +1,8 @@
 package host
 
 import (
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/switches"
-	"github.com/tycho-lua/tycho/internal/vm"
 )
 
 // Package tycho sets these, so that packages backstage and profiler can reach what it does not

@@ -1,7 +1,7 @@
 package host
 
 import (
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // An image is a State as set-up left it, as far as that is outside its heap.

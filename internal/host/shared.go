@@ -4,8 +4,8 @@ import (
 	"context"
 	"reflect"
 
-	"github.com/tycho-lua/tycho/internal/locks"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/locks"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // The States of a Pool run at once, so they lock the data behind each ffi.Ref.

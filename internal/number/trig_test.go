@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tycho-lua/tycho/internal/reflua"
-	"github.com/tycho-lua/tycho/internal/reflua/reftest"
+	"github.com/tycho-lua/tycho/internal/testing/reflua"
+	"github.com/tycho-lua/tycho/internal/testing/reflua/reftest"
 )
 
 var elementary = []struct {

@@ -3,8 +3,8 @@ package stdlib
 import (
 	"strings"
 
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 var version = object.Static("Lua 5.4")

@@ -4,9 +4,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/pattern"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/stdlib/pattern"
 )
 
 // What one step pays for. Each is some tens of nanoseconds of work.

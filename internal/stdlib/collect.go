@@ -1,8 +1,8 @@
 package stdlib
 
 import (
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // collectorSettings is what collectgarbage remembers. The collector paces itself,

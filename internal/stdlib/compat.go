@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
-	"github.com/tycho-lua/tycho/internal/feedback"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // compat51 has what Lua 5.1's libraries had beyond 5.4's, each under the name of

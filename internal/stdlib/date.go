@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // C counts years from 1900 and months from 0, in 32 bits, and Lua inherits the limits.

@@ -3,10 +3,10 @@ package stdlib
 import (
 	"strings"
 
-	"github.com/tycho-lua/tycho/internal/format"
-	"github.com/tycho-lua/tycho/internal/memo"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/stdlib/format"
+	"github.com/tycho-lua/tycho/internal/stdlib/memo"
 )
 
 var formats memo.Cache[format.Format]

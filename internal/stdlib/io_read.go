@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/tycho-lua/tycho/internal/number"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // readFile reads by the formats that are the arguments from first on.

@@ -3,8 +3,8 @@ package stdlib
 import (
 	"strings"
 
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A member is a field of a library. Its value belongs to no State.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
-	"github.com/tycho-lua/tycho/internal/vm"
 )
 
 // longCalls are single calls that each take far more than 1,000 steps, given the

@@ -3,11 +3,11 @@ package stdlib
 import (
 	"strings"
 
-	"github.com/tycho-lua/tycho/internal/heap"
-	"github.com/tycho-lua/tycho/internal/memo"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/pattern"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/stdlib/memo"
+	"github.com/tycho-lua/tycho/internal/stdlib/pattern"
 )
 
 // A State has one Matcher. That is enough for callbacks that match too, as gsub is

@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/tycho-lua/tycho/internal/number"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 var fmod = vm.NewBuiltin("math.fmod", mathFmod).WithIntrinsic(vm.IntrinsicMathFmod)

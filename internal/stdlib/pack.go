@@ -1,9 +1,9 @@
 package stdlib
 
 import (
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/pack"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/stdlib/pack"
 )
 
 // checkPacked raises an error of package pack, as one about argument arg if it may be.

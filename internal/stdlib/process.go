@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/goroutine"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/goroutine"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A child is a shell that os.execute or io.popen started.

@@ -3,8 +3,8 @@ package stdlib
 import (
 	"math/rand/v2"
 
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 func openRandom(s *vm.State, cfg *Config) {

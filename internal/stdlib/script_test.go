@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
-	"github.com/tycho-lua/tycho/internal/vm"
-	"github.com/tycho-lua/tycho/internal/workload"
+	"github.com/tycho-lua/tycho/internal/testing/workload"
 )
 
 // everything grants all that the lua command has.

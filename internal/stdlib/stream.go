@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/tycho-lua/tycho/internal/goroutine"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/goroutine"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A stream is an open file with the buffering of C's stdio: it holds either input

@@ -13,8 +13,8 @@ import (
 	"testing/fstest"
 
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
-	"github.com/tycho-lua/tycho/internal/vm"
 )
 
 func needLinux(t *testing.T) {

@@ -3,8 +3,8 @@ package stdlib
 import (
 	"math"
 
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // maxResults is the most values that a function returns, a little under the size

@@ -4,9 +4,9 @@ import (
 	"hash/fnv"
 	"strconv"
 
-	"github.com/tycho-lua/tycho/internal/heap"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 var words = [...]*object.String{

@@ -4,8 +4,8 @@ import (
 	"math/bits"
 	"unicode/utf8"
 
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // Lua's UTF-8 is the original one, of up to six bytes, so Go's package serves

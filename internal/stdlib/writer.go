@@ -5,9 +5,9 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/tycho-lua/tycho/internal/goroutine"
-	"github.com/tycho-lua/tycho/internal/locks"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/goroutine"
+	"github.com/tycho-lua/tycho/internal/runtime/locks"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A writerLock keeps other States from a Stdout or Stderr that they share. The zero

@@ -5,7 +5,7 @@ package switches
 import (
 	"io"
 
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A Trace is a set of kinds of event.

@@ -23,7 +23,7 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 	"golang.org/x/sys/cpu"
 
-	"github.com/tycho-lua/tycho/internal/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 	"github.com/tycho-lua/tycho/jit/internal/regalloc"

@@ -13,7 +13,7 @@ import (
 	a64 "github.com/twitchyliquid64/golang-asm/obj/arm64"
 	"golang.org/x/arch/arm64/arm64asm"
 
-	"github.com/tycho-lua/tycho/internal/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 	"github.com/tycho-lua/tycho/jit/internal/irtest"

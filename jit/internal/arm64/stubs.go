@@ -5,7 +5,7 @@ import (
 
 	a64 "github.com/twitchyliquid64/golang-asm/obj/arm64"
 
-	"github.com/tycho-lua/tycho/internal/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
 )
 

@@ -3,11 +3,11 @@ package build
 import (
 	"unsafe"
 
-	"github.com/tycho-lua/tycho/internal/abi"
-	"github.com/tycho-lua/tycho/internal/feedback"
-	"github.com/tycho-lua/tycho/internal/heap"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 

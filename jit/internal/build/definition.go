@@ -2,7 +2,7 @@ package build
 
 import (
 	"github.com/tycho-lua/tycho/internal/bytecode"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 // A captured variable that is never assigned has the value that it was declared

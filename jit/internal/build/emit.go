@@ -3,7 +3,7 @@ package build
 import (
 	"math"
 
-	"github.com/tycho-lua/tycho/internal/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 	"github.com/tycho-lua/tycho/jit/internal/opt"
 )

@@ -3,7 +3,7 @@ package build
 import (
 	"math/bits"
 
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 	"github.com/tycho-lua/tycho/jit/internal/opt"

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tycho-lua/tycho/internal/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/switches"
-	"github.com/tycho-lua/tycho/internal/tiers"
+	"github.com/tycho-lua/tycho/internal/testing/difftest"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 	"github.com/tycho-lua/tycho/jit/internal/opt"
 )
@@ -69,7 +69,7 @@ func listing(t *testing.T, src string) string {
 	}
 	name := fmt.Sprintf("t:%d", 1+strings.Count(before, "\n"))
 	var dump strings.Builder
-	mode := tiers.Eager
+	mode := difftest.Eager
 	mode.Debug = switches.Debug{
 		Dump: switches.DumpIR, Only: name, Output: &dump,
 		Disabled: slices.DeleteFunc(opt.Passes(), func(p string) bool { return p == "phis" || p == "deadcode" || p == "blocks" }),

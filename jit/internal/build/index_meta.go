@@ -1,8 +1,8 @@
 package build
 
 import (
-	"github.com/tycho-lua/tycho/internal/feedback"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 

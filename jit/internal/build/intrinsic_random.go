@@ -1,7 +1,7 @@
 package build
 
 import (
-	"github.com/tycho-lua/tycho/internal/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 

@@ -3,7 +3,7 @@ package build
 import (
 	"testing"
 
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 func TestEveryIntrinsicHasAFastPath(t *testing.T) {

@@ -3,8 +3,8 @@ package build
 import (
 	"hash/fnv"
 
-	"github.com/tycho-lua/tycho/internal/abi"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 

@@ -4,16 +4,16 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/tycho-lua/tycho/internal/abi"
 	"github.com/tycho-lua/tycho/internal/bytecode"
-	"github.com/tycho-lua/tycho/internal/feedback"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/stackmap"
-	"github.com/tycho-lua/tycho/internal/vm"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// This file reads and writes Go values directly. internal/object/view.go has the rules.
+// This file reads and writes Go values directly. internal/runtime/object/view.go has the rules.
 
 var (
 	// Go code may move the value, or make the view the script's own copy.

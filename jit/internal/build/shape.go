@@ -3,9 +3,9 @@ package build
 import (
 	"slices"
 
-	"github.com/tycho-lua/tycho/internal/abi"
-	"github.com/tycho-lua/tycho/internal/feedback"
-	"github.com/tycho-lua/tycho/internal/object"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 

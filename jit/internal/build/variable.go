@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 )
 
 // variable builds the instructions on captured variables.

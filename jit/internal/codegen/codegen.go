@@ -19,7 +19,7 @@ package codegen
 import (
 	"fmt"
 
-	"github.com/tycho-lua/tycho/internal/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 	"github.com/tycho-lua/tycho/jit/internal/regalloc"
 )

@@ -6,7 +6,7 @@
 package ir
 
 import (
-	"github.com/tycho-lua/tycho/internal/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/jit/internal/arena"
 )
 

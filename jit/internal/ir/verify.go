@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
-	"github.com/tycho-lua/tycho/internal/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 )
 
 // Verify returns the first way in which f breaks the rules of this package. It does

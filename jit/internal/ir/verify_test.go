@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
-	"github.com/tycho-lua/tycho/internal/object"
-	"github.com/tycho-lua/tycho/internal/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 )
 
 func text(f *Func) string {

@@ -7,7 +7,7 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/tycho-lua/tycho/internal/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tycho-lua/tycho/internal/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tycho-lua/tycho/internal/abi"
-	"github.com/tycho-lua/tycho/internal/crossing"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/crossing"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
 	"github.com/tycho-lua/tycho/jit/internal/execmem"
 	"github.com/tycho-lua/tycho/jit/internal/ir"

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/tycho-lua/tycho/internal/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 

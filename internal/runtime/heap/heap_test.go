@@ -1,0 +1,135 @@
+package heap
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+)
+
+type lenient struct{}
+
+func (lenient) Refilling()    {}
+func (lenient) Reserve(int64) {}
+
+func newHeap() *Heap {
+	h := new(Heap)
+	h.Init(new(abi.Region), lenient{})
+	return h
+}
+
+// A probe is an object that is filled with its own address, after its header.
+type probe struct{ addr, size uintptr }
+
+func newProbe(h *Heap, size uintptr) probe {
+	p := probe{h.AllocAny(size), size}
+	for i := range p.body() {
+		p.body()[i] = p.addr
+	}
+	*At[Header](p.addr) = Header{}
+	return p
+}
+
+func (p probe) body() []uintptr { return Slice[uintptr](p.addr+8, int(p.size/8-1)) }
+
+func (p probe) mark(m Mark) {
+	At[Header](p.addr).Mark = m
+	Keep(p.addr, p.size)
+}
+
+func TestMarkedObjectsSurviveEverySweep(t *testing.T) {
+	h, random := newHeap(), rand.New(rand.NewPCG(1, 2))
+	var live []probe
+	epoch := Mark(1)
+	for round := range 30 {
+		for range 8000 {
+			size := 16 + 8*uintptr(random.IntN(1<<random.IntN(10)))
+			if p := newProbe(h, size); random.IntN(8) == 0 {
+				p.mark(epoch)
+				live = append(live, p)
+			}
+		}
+		if h.SweepYoung(epoch, true); round%5 == 4 {
+			h.Unmark()
+			epoch++
+			live = live[len(live)/3:]
+			for _, p := range live {
+				p.mark(epoch)
+			}
+			h.BeginSweep(epoch, 0, true) // the next round's allocation carries it on
+		}
+		for _, p := range live {
+			for _, word := range p.body() {
+				if word != p.addr {
+					t.Fatalf("round %d: an object of %d bytes holds %#x, want %#x", round, p.size, word, p.addr)
+				}
+			}
+		}
+	}
+}
+
+func TestGarbageIsReused(t *testing.T) {
+	h := newHeap()
+	for range 50 {
+		for range 1000 {
+			newProbe(h, 64)
+		}
+		newProbe(h, 10000)
+		h.SweepYoung(1, false)
+	}
+	if got, want := h.Allocated(), int64(50*(64000+10000)); got != want {
+		t.Errorf("allocated %d bytes, want %d", got, want)
+	}
+	if got := h.Footprint(); got > 256<<10 {
+		t.Errorf("footprint is %d bytes, want at most 256 KiB", got)
+	}
+}
+
+func TestSweepInSlicesGivesMemoryBack(t *testing.T) {
+	h := newHeap()
+	for h.Footprint() < 3*sweepBatch*maxChunk {
+		h.Alloc(MaxSmall)
+	}
+	h.BeginSweep(1, 0, false)
+	if h.SweepSome() {
+		t.Error("one slice swept three batches")
+	}
+	if h.FinishSweep(); h.Footprint() != 0 {
+		t.Errorf("footprint is %d bytes, want 0", h.Footprint())
+	}
+}
+
+func TestSizeClassesFitClosely(t *testing.T) {
+	for words := MaxSmall/8 + 1; words <= maxSpareObject/8; words++ {
+		class := classOf(words)
+		if class >= spareClasses || wordsOf(class) < words || wordsOf(class-1) >= words {
+			t.Fatalf("%d words are in class %d, of %d words", words, class, wordsOf(class))
+		}
+	}
+}
+
+func TestGrowingObjectReusesItsPredecessors(t *testing.T) {
+	h, seen := newHeap(), map[uintptr]bool{}
+	const count = 4000
+	for i := range uintptr(count) {
+		if seen[newProbe(h, 4000+8*i).addr] = true; i%40 == 0 {
+			h.SweepYoung(1, false)
+		}
+	}
+	if len(seen) > count/10 {
+		t.Errorf("%d objects took %d allocations", count, len(seen))
+	}
+}
+
+func TestMoveKeepsEveryWord(t *testing.T) {
+	from, to := make([]uint64, 3*minReleased/8+5), make([]uint64, 3*minReleased/8+5)
+	for i := range from {
+		from[i] = uint64(i)
+	}
+	Move(to, from, false)
+	for i, word := range to {
+		if word != uint64(i) {
+			t.Fatalf("word %d is %d", i, word)
+		}
+	}
+}

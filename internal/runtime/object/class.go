@@ -1,0 +1,239 @@
+package object
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+)
+
+// A Class describes the views of one Go type in one mode of access. It never changes
+// once a view has it, and outlives the States and the machine code that use it.
+type Class struct {
+	// Identity is the same for all modes of the type.
+	Identity uintptr
+	// Members are the fields and methods that have a fixed name. Use SetMembers and Find.
+	Members []Member
+	index   []uint16 // open-addressed by hash; a position in Members plus 1
+
+	Sequence Sequence
+	Len      int64   // of a GoArray
+	ItemSize uintptr // the distance between items
+	Item     Place   // its Offset is 0
+
+	// IsTable says that scripts take the views for tables.
+	IsTable bool
+	// ColonOnly says that the Members are methods which only v:name() finds, as any
+	// string may be a key.
+	ColonOnly bool
+	// NullItems says that a nil among the items is JSON's null, and does not end ipairs.
+	NullItems bool
+	// Unstable says that a view can change to another Class.
+	Unstable bool
+
+	// Events holds permanent values, or nil. They are a view's metamethods, and its Meta is not consulted.
+	Events [NumEvents]Value
+	// Hash and Equal identify the views that are ByValue.
+	Hash  func(p unsafe.Pointer) uintptr
+	Equal func(p, q unsafe.Pointer) bool
+
+	Binding Binding
+}
+
+// A Binding is the rest of a Class, in the package that made it.
+type Binding interface {
+	// TypeName returns what messages call the type.
+	TypeName() string
+}
+
+// A Sequence says how a view has the items 1 to n. Any other integer key reads nil.
+type Sequence uint8
+
+const (
+	NoSequence Sequence = iota
+	// GoSlice has a SliceHeader at Addr.
+	GoSlice
+	// GoArray has Len items at Addr.
+	GoArray
+)
+
+// A SliceHeader is how Go lays out a slice. Of a string it has Data and Len.
+type SliceHeader struct {
+	Data     unsafe.Pointer
+	Len, Cap int64
+}
+
+// A Member is a named Place.
+type Member struct {
+	Key *String
+	Place
+}
+
+// A Place is a field or an item.
+type Place struct {
+	Form   Form
+	Scalar Scalar // of a Plain
+	// Writable says that Scalar.Store may assign to a Plain.
+	Writable bool
+	Offset   uintptr
+	Class    *Class // of the view that an Inline, a Pointer or a Map yields
+	Value    Value  // of a Constant
+}
+
+// A Form says how a Place is read.
+type Form uint8
+
+const (
+	// Indirect is left to the metamethods.
+	Indirect Form = iota
+	// Plain is a Scalar. A load or a store that it refuses is left to the metamethods.
+	Plain
+	// Text is a Go string, which is copied.
+	Text
+	// Inline is a struct, an array or a slice header. It yields a view for that memory.
+	Inline
+	// Pointer yields nil, or a view of what it points to.
+	Pointer
+	// Map yields a view of the map that it points to. A nil one is left to the metamethods.
+	Map
+	// Constant is a permanent Value, such as a method.
+	Constant
+)
+
+// SetMembers gives c its members, whose keys differ.
+func (c *Class) SetMembers(members []Member) {
+	c.Members, c.index = members, make([]uint16, 2<<bits.Len(uint(len(members))))
+	for n, m := range members {
+		i, mask := int(m.Key.Hash()>>HashTagBits), len(c.index)-1
+		for c.index[i&mask] != 0 {
+			i++
+		}
+		c.index[i&mask] = uint16(n + 1)
+	}
+}
+
+// Find returns the position of key in Members, or -1.
+func (c *Class) Find(key *String) int {
+	hash, mask := key.Hash(), uint32(len(c.index)-1)
+	for i := hash >> HashTagBits; ; i++ {
+		n := int(c.index[i&mask]) - 1
+		if n < 0 || c.Members[n].Key.CachedHash == hash && c.Members[n].Key.Equal(key) {
+			return n
+		}
+	}
+}
+
+// ClassOf returns the Class of v if it is a view, and else nil.
+func ClassOf(v Value) *Class {
+	if v.Tag != TagUserdata {
+		return nil
+	}
+	return heap.At[Class](v.Userdata().Class)
+}
+
+// Items returns where the items of the view u are, and how many.
+func (c *Class) Items(u *Userdata) (data unsafe.Pointer, n int64) {
+	if c.Sequence == GoSlice {
+		h := (*SliceHeader)(u.Pointer())
+		return h.Data, h.Len
+	}
+	return u.Pointer(), c.Len
+}
+
+// Method returns the method of the view v that v:name() calls, or nil.
+func Method(v Value, name *String) Value {
+	if c := ClassOf(v); c != nil && c.ColonOnly {
+		if n := c.Find(name); n >= 0 {
+			return c.Members[n].Value
+		}
+	}
+	return Nil
+}
+
+// ReadBound returns u[key] for a view, unless that is left to the metamethods.
+func (sp *Space) ReadBound(u *Userdata, key Value) (Value, bool) {
+	c := heap.At[Class](u.Class)
+	if key.Tag == TagString && !c.ColonOnly {
+		if n := c.Find(key.Str()); n >= 0 {
+			m := &c.Members[n]
+			return sp.read(&m.Place, unsafe.Add(u.Pointer(), m.Offset), u.Owner)
+		}
+	}
+	if key.Tag != TagInt || c.Sequence == NoSequence {
+		return Nil, false
+	}
+	data, n := c.Items(u)
+	if key.Bits-1 >= uint64(n) {
+		return Nil, true
+	}
+	p, owner := unsafe.Add(data, uintptr(key.Bits-1)*c.ItemSize), u.Owner
+	if c.Item.Form == Pointer {
+		return sp.pointedItem(u, c.Item.Class, key.Int(), *(*unsafe.Pointer)(p)), true
+	}
+	if c.Item.Form == Inline && c.Sequence == GoSlice {
+		if u.Outgrown() {
+			return Nil, false
+		}
+		owner = sp.ArrayOf(u).Address()
+	}
+	return sp.read(&c.Item, p, owner)
+}
+
+func (sp *Space) read(place *Place, p unsafe.Pointer, owner uintptr) (Value, bool) {
+	switch place.Form {
+	case Plain:
+		return place.Scalar.Load(p)
+	case Text:
+		return sp.NewString(*(*string)(p)), true
+	case Inline:
+		return sp.View(place.Class, p, owner).Value(), true
+	case Pointer, Map:
+		if target := *(*unsafe.Pointer)(p); target != nil {
+			return sp.View(place.Class, target, 0).Value(), true
+		}
+		return Nil, place.Form == Pointer
+	}
+	return place.Value, place.Form == Constant
+}
+
+// maxKeptItems bounds the views that one slice of pointers caches.
+const maxKeptItems = 1 << 16
+
+func (sp *Space) pointedItem(u *Userdata, c *Class, i int64, target unsafe.Pointer) Value {
+	if target == nil {
+		return Nil
+	}
+	if u.Kept != 0 {
+		if v := heap.At[Table](u.Kept).GetInt(i); !v.IsNil() && v.Userdata().Addr == uintptr(target) {
+			return v
+		}
+	}
+	v := sp.View(c, target, 0).Value()
+	// A target that can change its class would be taken for one that has not.
+	if i <= maxKeptItems && !c.Unstable {
+		if u.Kept == 0 {
+			sp.Barrier(&u.Header)
+			u.Kept = heap.AddressOf(sp.NewTable(4, 0))
+		}
+		sp.SetInt(heap.At[Table](u.Kept), i, v)
+	}
+	return v
+}
+
+// WriteBound does u[key] = v for a view, unless that is left to the metamethods.
+func WriteBound(u *Userdata, key, v Value) bool {
+	c := heap.At[Class](u.Class)
+	if c.Sequence != GoSlice && !u.OwnerOf().isCurrent() {
+		return false
+	}
+	if key.Tag == TagString {
+		n := c.Find(key.Str())
+		return n >= 0 && c.Members[n].write(unsafe.Add(u.Pointer(), c.Members[n].Offset), v)
+	}
+	data, n := c.Items(u)
+	return key.Tag == TagInt && key.Bits-1 < uint64(n) && c.Item.write(unsafe.Add(data, uintptr(key.Bits-1)*c.ItemSize), v)
+}
+
+func (place *Place) write(p unsafe.Pointer, v Value) bool {
+	return place.Form == Plain && place.Writable && place.Scalar.Store(p, v)
+}

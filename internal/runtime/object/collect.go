@@ -1,0 +1,316 @@
+package object
+
+import (
+	"math"
+
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+)
+
+// The collector is generational without moving anything. Marks stick, so a minor
+// collection traces only new objects, from the roots and from the old objects
+// that the barrier remembered. A major collection starts a new epoch, which
+// unmarks everything at once. Both trace in slices between which the script runs,
+// and the same barrier brings back objects that changed after they were scanned.
+// Each time that the work runs out, a new round starts from the roots, and the
+// collection ends with the first round that fits in one slice.
+type collector struct {
+	owner Owner
+	epoch heap.Mark
+	phase phase
+	// stale is set when marks cannot be trusted until the next major collection starts.
+	stale   bool
+	rounds  int
+	roundAt int64 // Allocated when the round began
+	debt    int64 // bytes allocated during the collection and not yet paid for
+
+	gray, remembered []uintptr
+	doubtful         []entryRange // has the removed keys that were not marked when scanned
+	lastUnit         UnitID
+	visited          func(addr uintptr) // if set, hears of each object that is marked
+	marked           int64              // bytes newly marked in this collection
+	work             int64              // bytes scanned in it
+
+	charged int64
+	live    int64
+	sweptAt int64 // Allocated at the last sweep
+	dueAt   int64 // Allocated at which there is work to do
+	nursery int64
+	fullAt  int64 // the size at which a major collection starts
+
+	bigTables
+	weakTables
+	finalizers
+
+	// Poison makes sweeps overwrite what they free.
+	Poison bool
+	// MaxNursery, if not zero, bounds the bytes allocated between collections.
+	MaxNursery int64
+	// Collections counts finished collections.
+	Collections int64
+}
+
+const (
+	firstNursery = 256 << 10
+	minNursery   = 1 << 20
+	maxNursery   = 4 << 20
+	minFullAt    = 2 << 20
+	// A collection scans sliceWork bytes for each sliceGap that is allocated.
+	sliceGap  = 64 << 10
+	sliceWork = 320 << 10
+	// roundWork is the first slice of a round. Most minor collections need no other.
+	roundWork = 2 * sliceWork
+	maxRounds = 6
+)
+
+// A phase is what the collector is in the middle of.
+type phase uint8
+
+const (
+	resting phase = iota
+	markingMinor
+	markingMajor
+	sweeping // after a major collection
+)
+
+// Overdue returns the bytes allocated since Step has had work to do. It is
+// negative if there is none yet.
+func (sp *Space) Overdue() int64 { return sp.Allocated() - sp.dueAt }
+
+// Hurry brings the next Step closer, as if size bytes had been allocated, if a
+// script could be waiting to see a collection.
+func (sp *Space) Hurry(size int64) {
+	if sp.hasWeak || len(sp.watched) > 0 {
+		sp.dueAt -= size
+	}
+}
+
+// Anticipate brings the next Step closer, for size bytes that may have been allocated.
+func (sp *Space) Anticipate(size int64) { sp.dueAt -= size }
+
+// RequestMajor makes the next collection a major one.
+func (sp *Space) RequestMajor() {
+	sp.finishSweep()
+	sp.fullAt = 0
+}
+
+// Step does a bounded amount of collection, and reports whether it finished
+// marking for a major one.
+func (sp *Space) Step() bool {
+	var done bool
+	switch sp.phase {
+	case sweeping:
+		if sp.sweep(); sp.Allocated()-sp.sweptAt > sp.live/4 {
+			sp.finishSweep() // large objects are outrunning it
+		}
+		return false
+	case resting:
+		sp.beginDue(sp.size() >= sp.fullAt)
+		done = sp.drain(roundWork)
+	default:
+		done = sp.drain(sp.work+sp.budget()) && sp.nextRound()
+	}
+	if !done {
+		sp.dueAt = sp.Allocated() + sp.capped(sliceGap)
+		return false
+	}
+	major := sp.phase == markingMajor
+	sp.finish()
+	return major
+}
+
+// StepEarly is Step for time that is free: it also starts a collection that would
+// soon be due. It reports whether there was anything to do.
+func (sp *Space) StepEarly() bool {
+	if sp.phase == resting {
+		if !sp.stale && sp.Allocated()-sp.sweptAt < sp.nursery/2 {
+			return false
+		}
+		if sp.size() >= sp.fullAt/8*7 {
+			sp.RequestMajor()
+		}
+	}
+	sp.Step()
+	return true
+}
+
+// budget returns the work of the next slice. What large objects have overshot the
+// gap by is spread over the following slices, unless the heap would run away.
+func (sp *Space) budget() int64 {
+	sp.debt += max(sp.Overdue(), 0)
+	paid := sp.debt
+	if paid < sp.live/4 {
+		paid = min(paid, sliceGap/2)
+	}
+	sp.debt -= paid
+	return sliceWork + sliceWork/sliceGap*paid
+}
+
+// nextRound catches up with the script, and reports whether marking can end.
+func (sp *Space) nextRound() bool {
+	// Big tables that are written all the time never fit in a slice. Once the script
+	// has had little time to change them, they are checked whatever their size.
+	sp.closing = sp.Allocated()-sp.roundAt < roundWork
+	sp.markRoots()
+	sp.rounds++
+	done := sp.rounds >= maxRounds || sp.drain(sp.work+roundWork)
+	sp.closing = false
+	return done
+}
+
+// Churn does a small piece of collection whether or not any is due, for stress.
+// The kind of piece follows from choice.
+func (sp *Space) Churn(choice uint64) {
+	switch {
+	case sp.phase == sweeping:
+		sp.sweep()
+	case sp.phase == resting:
+		if sp.beginDue(choice%16 == 0); sp.phase == markingMinor && choice%4 != 1 {
+			sp.finish()
+		}
+	case choice%4 != 0:
+		sp.drain(sp.work + sp.live/4)
+	default:
+		sp.markRoots()
+		sp.finish()
+	}
+}
+
+// Collect runs a whole major collection.
+func (sp *Space) Collect() {
+	sp.beginMajor()
+	sp.finish()
+	sp.finishSweep()
+}
+
+// Measure returns the bytes that are reachable, and frees nothing. It is for a
+// large request in Go code whose new objects are not rooted.
+func (sp *Space) Measure() int64 {
+	sp.beginMajor()
+	sp.converge()
+	for _, v := range sp.watched {
+		sp.Mark(v)
+	}
+	sp.converge()
+	sp.phase, sp.stale = resting, true
+	sp.live, sp.sweptAt, sp.dueAt = sp.marked, sp.Allocated(), 0
+	return sp.InUse()
+}
+
+// size is what paces major collections. It counts fragmentation too.
+func (sp *Space) size() int64 { return max(sp.live, sp.Heap.Occupied()-sp.nursery) }
+
+func (sp *Space) capped(size int64) int64 {
+	if sp.MaxNursery > 0 {
+		return min(size, sp.MaxNursery)
+	}
+	return size
+}
+
+// beginDue starts a major collection if that is wanted or needed, and else a minor one.
+func (sp *Space) beginDue(major bool) {
+	if major || sp.stale || sp.idleMinors >= maxIdleMinors {
+		sp.beginMajor()
+	} else {
+		sp.begin(markingMinor)
+	}
+}
+
+func (sp *Space) begin(p phase) {
+	sp.phase, sp.rounds, sp.debt = p, 0, 0
+	sp.marked, sp.work = 0, 0
+	sp.weak, sp.doubtful = sp.weak[:0], sp.doubtful[:0]
+	sp.markRoots()
+}
+
+func (sp *Space) beginMajor() {
+	if sp.finishSweep(); sp.phase != resting || sp.stale {
+		sp.Heap.Unmark()
+	}
+	sp.newEpoch()
+	sp.begin(markingMajor)
+}
+
+// newEpoch unmarks every object, and drops what marking was under way.
+func (sp *Space) newEpoch() {
+	sp.epoch, sp.stale = sp.epoch%heap.LastEpoch+1, false
+	sp.gray, sp.remembered, sp.scans = sp.gray[:0], sp.remembered[:0], sp.scans[:0]
+	sp.era++
+}
+
+func (sp *Space) markRoots() {
+	sp.lastUnit, sp.roundAt = 0, sp.Allocated()
+	sp.owner.MarkRoots()
+	for _, v := range sp.pending {
+		sp.Mark(v)
+	}
+	for _, addr := range sp.remembered {
+		// A major collection will get to the others if they are alive.
+		if heap.At[heap.Header](addr).Mark == sp.epoch {
+			sp.gray = append(sp.gray, addr)
+		}
+	}
+	sp.remembered = sp.remembered[:0]
+	sp.gray = append(sp.gray, sp.image.written...)
+}
+
+// finish completes the marking, with the roots as last marked, and sweeps.
+func (sp *Space) finish() {
+	sp.drain(math.MaxInt64)
+	sp.converge()
+	sleepers := sp.markHostKeys()
+	sp.clearWeak(false)
+	sp.putToSleep(sleepers)
+	waiting := len(sp.pending)
+	sp.resurrect()
+	sp.clearWeak(true)
+	sp.eraseDeadKeys()
+	major := sp.phase == markingMajor
+	sp.sweepGoValues(major)
+	sp.sweepPins(major)
+	sp.Keys.forget()
+	if major {
+		sp.Heap.BeginSweep(sp.epoch, sp.marked/2+2*sp.nursery, sp.Poison)
+		sp.dropShadows()
+		sp.live = sp.marked
+		sp.idleMinors, sp.hasWeak = 0, sp.hasWeak && (len(sp.weak) > 0 || sp.image.bytes > 0)
+	} else {
+		sp.Heap.SweepYoung(sp.epoch, sp.Poison)
+		sp.live += sp.marked
+		// Survivors ask for more time to die, and old objects that are scanned
+		// again and again for fewer collections.
+		sp.nursery = max(min(max(8*sp.marked, minNursery), maxNursery), sp.work-sp.marked)
+		if sp.hasWeak || len(sp.watched) > 0 {
+			sp.idleMinors += max(sp.nursery*maxIdleMinors/(2*sp.fullAt), 1)
+		}
+	}
+	// Scripts take a finalizer's run for the end of a whole cycle, and then look at
+	// their weak tables. In a small heap it costs little to make that so.
+	if len(sp.pending) > waiting && sp.hasWeak && sp.live < minFullAt {
+		sp.idleMinors = maxIdleMinors
+	}
+	sp.Collections++
+	sp.sweptAt = sp.Allocated()
+	if major {
+		sp.sweep()
+	} else {
+		sp.rest()
+	}
+}
+
+// sweep does a slice of the sweep after a major collection.
+func (sp *Space) sweep() {
+	if !sp.Heap.SweepSome() {
+		sp.phase, sp.dueAt = sweeping, sp.Allocated()+sp.capped(sliceGap)
+		return
+	}
+	sp.fullAt = max(minFullAt, max(sp.live, sp.Heap.Occupied())*8/5)
+	sp.rest()
+}
+
+func (sp *Space) finishSweep() {
+	for sp.phase == sweeping {
+		sp.sweep()
+	}
+}
+
+func (sp *Space) rest() { sp.phase, sp.dueAt = resting, sp.sweptAt+sp.capped(sp.nursery) }

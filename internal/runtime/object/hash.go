@@ -1,0 +1,241 @@
+package object
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+)
+
+// A HashPart is followed by Mask+1 buckets and then by as many entries, in order
+// of insertion. Buckets and links are offsets from the HashPart, with 0 for none.
+// A removed key keeps its entry, with a nil value, until the entries run out.
+type HashPart struct {
+	buffer
+	Mask uint32
+	// First, Free and End are the offsets of the first entry, of the first unused
+	// one, and of the end.
+	First, Free, End uint32
+	// IntKeys is at least the number of entries with positive integer keys, removed
+	// or not. When it reaches IntLimit, the keys are counted and considered for the array part.
+	IntKeys, IntLimit uint32
+}
+
+// An Entry is a pair of a HashPart.
+type Entry struct {
+	Key   uint64
+	Hash  uint32 // with the key's tag in its low bits
+	Next  uint32
+	Value Value
+}
+
+const (
+	HashBuckets = unsafe.Sizeof(HashPart{})
+	EntrySize   = unsafe.Sizeof(Entry{})
+	minIntLimit = 8
+	// maxChurnRoom bounds the entries that are left free just to put off the next rehash.
+	maxChurnRoom = 2048
+)
+
+// WordHashFactor spreads the payloads of keys other than strings.
+const WordHashFactor = 0x9e3779b97f4a7c15
+
+// Integers that differ only in their last HashRunBits get neighbouring buckets, and
+// so share a line of the CPU's cache.
+const HashRunBits = 4
+
+func hashOf(key Value) uint32 {
+	if key.Tag == TagString {
+		return key.Str().Hash()
+	}
+	if ClassOf(key) != nil {
+		key.Bits = uint64(key.Userdata().identity())
+	}
+	// The high half reaches few bits of the bucket by itself, and keys could cancel
+	// it out if it were folded in without a secret.
+	x := key.Bits>>HashRunBits ^ HashSeed ^ key.Bits>>32*HashFactor>>32
+	return uint32(x*WordHashFactor>>32+key.Bits)<<HashTagBits | uint32(key.Tag)
+}
+
+func (e *Entry) key() Value { return Value{e.Key, Tag(e.Hash % (1 << HashTagBits))} }
+
+func (e *Entry) hasObjectKey() bool { return e.key().IsObject() && e.key().Tag != TagDead }
+
+// erase leaves e without a key. One that is to be in the array part must keep no
+// entry, or a traversal that clears it there would go on from the entry.
+func (e *Entry) erase() { *e = Entry{Hash: uint32(TagDead), Next: e.Next} }
+
+func (t *Table) hash() *HashPart { return heap.At[HashPart](t.Hash) }
+
+func (t *Table) entries() []Entry {
+	if t.Hash == 0 {
+		return nil
+	}
+	h := t.hash()
+	return heap.Slice[Entry](t.Hash+uintptr(h.First), int(h.Free-h.First)/int(EntrySize))
+}
+
+func (t *Table) bucket(hash uint32) *uint32 {
+	return heap.At[uint32](t.Hash + HashBuckets + 4*uintptr(hash>>HashTagBits&t.hash().Mask))
+}
+
+// find returns the entry for a normalized key, or nil.
+func (t *Table) find(key Value) *Entry {
+	if t.Hash == 0 {
+		return nil
+	}
+	hash := hashOf(key)
+	for offset := *t.bucket(hash); offset != 0; {
+		e := heap.At[Entry](t.Hash + uintptr(offset))
+		if e.Hash == hash && (e.Key == key.Bits || key.Tag == TagString && e.key().Str().Equal(key.Str()) ||
+			key.Tag == TagUserdata && sameView(e.key().Userdata(), key.Userdata())) {
+			return e
+		}
+		offset = e.Next
+	}
+	return nil
+}
+
+func (t *Table) hashed(key Value) Value {
+	if e := t.find(key); e != nil {
+		return e.Value
+	}
+	return Value{}
+}
+
+func (t *Table) hashedString(key *String) Value {
+	if t.Hash == 0 {
+		return Value{}
+	}
+	return t.hashed(key.Value())
+}
+
+// findBuried returns the entry that a removed key had when the collector buried it, or
+// nil. Only keys that are equal by their contents are buried.
+func (t *Table) findBuried(key Value) *Entry {
+	if t.Hash == 0 || !equalByContents(key) {
+		return nil
+	}
+	dead := hashOf(key) | uint32(TagDead)
+	for offset := *t.bucket(dead); offset != 0; {
+		e := heap.At[Entry](t.Hash + uintptr(offset))
+		if e.Hash == dead && e.Key == epitaph(key) {
+			return e
+		}
+		offset = e.Next
+	}
+	return nil
+}
+
+func equalByContents(key Value) bool { return key.Tag == TagString || ClassOf(key) != nil }
+
+var epitaphSeed = maphash.MakeSeed()
+
+// epitaph returns what a buried key is known by, besides its hash. That alone is too
+// short for a big table.
+func epitaph(key Value) uint64 {
+	if key.Tag == TagString {
+		// The collector cannot stop to read all of a long string.
+		text := key.Str().Text()
+		head, tail := text[:min(len(text), LongString)], text[max(len(text)-LongString, min(len(text), LongString)):]
+		return maphash.Comparable(epitaphSeed, [2]string{head, tail}) + uint64(len(text))
+	}
+	if u := key.Userdata(); u.Small&ByValue != 0 {
+		return maphash.Comparable(epitaphSeed, [...]uintptr{ClassOf(key).Identity, u.identity()})
+	}
+	return uint64(key.Userdata().ID)
+}
+
+// entryIndex returns the position of key among the entries, removed or not, or -1.
+func (t *Table) entryIndex(key Value) int {
+	e := t.find(key)
+	if e == nil {
+		e = t.findBuried(key)
+	}
+	if e == nil {
+		return -1
+	}
+	return int((heap.AddressOf(e) - t.Hash - uintptr(t.hash().First)) / EntrySize)
+}
+
+// setHashed stores a pair that does not belong in the other parts.
+func (sp *Space) setHashed(t *Table, key, v Value) {
+	e := t.find(key)
+	if e != nil && !e.Value.IsNil() || v.IsNil() {
+		if e != nil {
+			e.Value = v
+		}
+		return
+	}
+	if e == nil && key.Tag == TagString && key.Str().IsPrefix() {
+		key = sp.NewString(key.Str().Text())
+	}
+	if e != nil {
+		e.Value = v
+	} else if e = t.findBuried(key); e != nil {
+		// The key gets its place back, as it would have without the collection.
+		e.Key, e.Hash, e.Value = key.Bits, hashOf(key), v
+	} else {
+		if t.Hash == 0 || t.hash().Free == t.hash().End {
+			sp.rehash(t, 1)
+		}
+		t.insert(key, v)
+	}
+	if key.Tag == TagInt && key.Int() > 0 {
+		h := t.hash()
+		h.IntKeys++
+		t.AppendLimit = 0
+		if h.IntKeys >= h.IntLimit {
+			sp.arrayIfDense(t)
+		}
+	}
+}
+
+func (t *Table) insert(key, v Value) { t.link(key.Bits, hashOf(key), v) }
+
+func (t *Table) link(key uint64, hash uint32, v Value) {
+	h, bucket := t.hash(), t.bucket(hash)
+	e := heap.At[Entry](t.Hash + uintptr(h.Free))
+	e.Key, e.Hash, e.Next, e.Value = key, hash, *bucket, v
+	*bucket = h.Free
+	h.Free += uint32(EntrySize)
+}
+
+// rehash drops the removed keys and makes room for extra more.
+func (sp *Space) rehash(t *Table, extra int) {
+	old, live := t.entries(), 0
+	for i := range old {
+		if !old[i].Value.IsNil() {
+			live++
+		}
+	}
+	room := live / 4
+	if live < len(old) { // keys come and go, as in a queue
+		room = max(room, min(live, maxChurnRoom), 4)
+	}
+	n := max(4, 1<<bits.Len(uint(live+room+extra-1)))
+	outgrown := t.Hash != 0 && int(t.hash().Mask)+1 != n
+	if t.Hash == 0 || outgrown {
+		first := HashBuckets + 4*uintptr(n)
+		addr := sp.newBuffer(first + uintptr(n)*EntrySize)
+		h := heap.At[HashPart](addr)
+		h.Mask, h.First, h.End = uint32(n-1), uint32(first), uint32(first+uintptr(n)*EntrySize)
+		h.IntKeys, h.IntLimit = 0, minIntLimit
+		if t.Hash != 0 {
+			h.IntKeys, h.IntLimit = t.hash().IntKeys, t.hash().IntLimit
+		}
+		t.Hash = addr
+		t.Shape |= Hashed
+	}
+	t.hash().Free = t.hash().First
+	clear(heap.Slice[uint32](t.Hash+HashBuckets, n))
+	for i := range old {
+		if e := &old[i]; !e.Value.IsNil() {
+			t.link(e.Key, e.Hash, e.Value)
+		}
+	}
+	if outgrown && len(old) > 0 && t.Mark != heap.Permanent { // a Reset would go back to the old entries
+		heap.Abandon(heap.Slice[uint64](heap.AddressOf(&old[0]), len(old)*int(EntrySize/8)), sp.Poison)
+	}
+}

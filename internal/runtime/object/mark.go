@@ -1,0 +1,213 @@
+package object
+
+import (
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+)
+
+// Mark keeps v and all that it refers to alive.
+func (sp *Space) Mark(v Value) {
+	if v.Tag >= TagString && v.header().Mark != sp.epoch {
+		sp.mark(uintptr(v.Bits))
+	}
+}
+
+func (sp *Space) markAddr(addr uintptr) {
+	if addr != 0 && heap.At[heap.Header](addr).Mark != sp.epoch {
+		sp.mark(addr)
+	}
+}
+
+func (sp *Space) mark(addr uintptr) {
+	h := heap.At[heap.Header](addr)
+	if h.Mark >= heap.Permanent {
+		if h.Mark == heap.Shared {
+			sp.markUnit(heap.At[String](addr).Owner)
+		}
+		return
+	}
+	h.Mark = sp.epoch
+	size := sizeOf(addr)
+	heap.Keep(addr, size)
+	sp.marked += int64(size)
+	if kind := Tag(h.Kind); kind != TagString && kind != kindBuffer {
+		sp.gray = append(sp.gray, addr)
+	} else if h.Small != 0 {
+		sp.markAddr(heap.At[Prefix](addr).Store)
+	}
+	if sp.visited != nil {
+		sp.visited(addr)
+	}
+}
+
+func sizeOf(addr uintptr) uintptr {
+	switch h := heap.At[heap.Header](addr); Tag(h.Kind) {
+	case TagTable:
+		return heap.At[Table](addr).size()
+	case TagString:
+		if h.Small != 0 {
+			return unsafe.Sizeof(Prefix{})
+		}
+		return StringSize(int(heap.At[String](addr).Len))
+	case kindBuffer:
+		return 8 * uintptr(heap.At[buffer](addr).words)
+	case TagFunction:
+		return ClosureBoxes + 8*uintptr(h.Small)
+	case TagBox:
+		return unsafe.Sizeof(Box{})
+	case TagUserdata:
+		return unsafe.Sizeof(Userdata{})
+	case TagThread:
+		return unsafe.Sizeof(Thread{})
+	}
+	panic("tycho: the collector met a freed or damaged object")
+}
+
+func (sp *Space) isDead(addr uintptr) bool {
+	mark := heap.At[heap.Header](addr).Mark
+	return mark != sp.epoch && mark < heap.Permanent
+}
+
+// drain scans until nothing is gray, which it reports, or until the work done
+// reaches limit.
+func (sp *Space) drain(limit int64) bool {
+	for len(sp.gray)+len(sp.scans) > 0 {
+		if sp.work >= limit {
+			return false
+		}
+		if n := len(sp.gray); n > 0 {
+			addr := sp.gray[n-1]
+			sp.gray = sp.gray[:n-1]
+			sp.scan(addr)
+		} else {
+			sp.scanPage()
+		}
+	}
+	return true
+}
+
+func (sp *Space) scan(addr uintptr) {
+	h := heap.At[heap.Header](addr)
+	if h.Mark != heap.Permanent {
+		h.Flags |= Scanned
+	}
+	sp.work += int64(TableSize)
+	switch Tag(h.Kind) {
+	case TagTable:
+		sp.scanTable(heap.At[Table](addr))
+	case TagBox:
+		sp.Mark(heap.At[Box](addr).Value)
+	case TagFunction:
+		c := heap.At[Closure](addr)
+		if u := c.Proto().Unit; u != nil {
+			sp.markUnit(u.id)
+		}
+		for i := range c.NumBoxes() {
+			sp.markAddr(*c.boxAddr(i))
+		}
+		sp.countGoValue(c.Go)
+	case TagUserdata:
+		sp.scanUserdata(heap.At[Userdata](addr))
+	case TagThread:
+		t := heap.At[Thread](addr)
+		sp.markAddr(t.stackBuffer())
+		sp.markAddr(t.Parent)
+		sp.Mark(t.Hook)
+		sp.Mark(t.Error)
+		sp.owner.MarkStack(t)
+		sp.work += int64(t.Top - t.SP)
+	}
+}
+
+func (sp *Space) countGoValue(i GoIndex) {
+	if int(i) > sp.goValues.sealed {
+		if slot := &sp.goValues.slots[i-1]; slot.counted != sp.epoch {
+			slot.counted = sp.epoch
+			sp.marked += slot.size
+		}
+	}
+}
+
+func (sp *Space) markValues(addr uintptr, n int) {
+	for end := addr + uintptr(n)*ValueSize; addr < end; addr += ValueSize {
+		sp.Mark(*heap.At[Value](addr))
+	}
+}
+
+func (sp *Space) scanTable(t *Table) {
+	if !t.isInline(t.Slots) {
+		sp.markAddr(t.Slots - bufferData)
+	}
+	if !t.isInline(t.Array) {
+		sp.markAddr(t.Array - bufferData)
+	}
+	slots, entries := len(sp.Shapes.At(t.Shape).Fields), t.entries()
+	sp.markAddr(t.Hash)
+	values := int(t.Len) + 2*len(entries)
+	if t.Meta != 0 {
+		sp.markAddr(t.Meta)
+		if mode := sp.modeOf(t); mode != 0 {
+			sp.weak = append(sp.weak, weakTable{t, mode})
+			sp.scanWeak(t, mode)
+			sp.work += int64(slots+values) * ValueSize
+			return
+		}
+	}
+	sp.markValues(t.Slots, slots)
+	if values >= minBigTable {
+		sp.beginScan(t)
+		return
+	}
+	sp.work += int64(slots+values) * ValueSize
+	sp.markValues(t.Array, int(t.Len))
+	for i := range entries {
+		if e := &entries[i]; e.Value.IsNil() {
+			sp.dropKey(t, i, e)
+		} else {
+			sp.Mark(e.key())
+			sp.Mark(e.Value)
+		}
+	}
+}
+
+// An entryRange is the entries of a table from first to last.
+type entryRange struct {
+	table       *Table
+	first, last int
+}
+
+// dropKey deals with e, the removed entry i of t, whose key must not keep its object
+// alive, and reports whether that is marked anyway. The entry keeps its place for as
+// long as the key can come back. One that is equal by its contents always can, and is
+// buried. Any other is left to eraseDeadKeys, since a new object may get its address.
+func (sp *Space) dropKey(t *Table, i int, e *Entry) (marked bool) {
+	switch key := e.key(); {
+	case !e.hasObjectKey():
+	case equalByContents(key):
+		e.Key, e.Hash = epitaph(key), e.Hash|uint32(TagDead)
+	case !sp.isDead(uintptr(key.Bits)):
+		return true
+	default:
+		const maxGap = 8
+		if n := len(sp.doubtful) - 1; n >= 0 && sp.doubtful[n].table == t && uint(i-sp.doubtful[n].last) <= maxGap {
+			sp.doubtful[n].last = i
+		} else {
+			sp.doubtful = append(sp.doubtful, entryRange{t, i, i})
+		}
+	}
+	return false
+}
+
+// eraseDeadKeys erases the removed keys that marking has not reached in the end. A table
+// whose entries have moved since dropKey has passed the barrier, and was scanned again.
+func (sp *Space) eraseDeadKeys() {
+	for _, r := range sp.doubtful {
+		entries := r.table.entries()
+		for i := r.first; i <= r.last && i < len(entries); i++ {
+			if e := &entries[i]; e.Value.IsNil() && e.hasObjectKey() && sp.isDead(uintptr(e.Key)) {
+				e.erase()
+			}
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package object
+
+import (
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+)
+
+// Flags of an object.
+const (
+	// Scanned says that the collector has been through the object and must hear
+	// of the next reference stored in it.
+	Scanned = 1 << iota
+	// Image says that the object must be saved before any write, for Reset.
+	Image
+	// Watched says that a field guard relies on the table's length.
+	Watched
+	finalizable
+	// Recorded says that the record of origins must hear of each assignment to the table.
+	Recorded
+	// Forwards says that the table is empty, and stands for a view. See Forwarded.
+	Forwards
+	// IsList says that the table is a JSON array even when it is empty.
+	IsList
+	// HasSleepers says that only Go may traverse the table, as a key may have to be woken.
+	HasSleepers
+)
+
+// A Space is the objects of one State.
+type Space struct {
+	Heap   heap.Heap
+	Shapes *Shapes
+	Keys   KeyCache
+
+	collector
+	goValues  goValues
+	views     viewRegistry
+	pins      map[UnitID]pin
+	youngPins []UnitID
+	image     image
+	// Quota is that of the program that the State last started, or nil.
+	Quota *Quota
+
+	// Outside is bytes that count as in use, though no object holds them.
+	Outside int64
+	origins origins
+}
+
+// An Owner is the State of a Space.
+type Owner interface {
+	heap.Governor
+	// MarkRoots calls Mark on every value that is not in an object.
+	MarkRoots()
+	// MarkStack calls Mark on every value in t's frames.
+	MarkStack(t *Thread)
+}
+
+// Init readies sp to allocate from free.
+func (sp *Space) Init(owner Owner, shapes *Shapes, free *abi.Region) {
+	sp.Heap.Init(free, owner)
+	sp.Shapes, sp.owner, sp.epoch = shapes, owner, 1
+	sp.nursery, sp.fullAt, sp.dueAt = firstNursery, minFullAt, firstNursery
+}
+
+// Barrier must be called before every write to an object, with no safepoint
+// between the two. It serves the generational and the incremental collector, and Reset.
+func (sp *Space) Barrier(h *heap.Header) {
+	if h.Flags&(Scanned|Image) != 0 {
+		sp.barrier(h)
+	}
+}
+
+func (sp *Space) barrier(h *heap.Header) {
+	if h.Flags&Image != 0 {
+		sp.save(h)
+	} else {
+		sp.remembered = append(sp.remembered, heap.AddressOf(h))
+	}
+	h.Flags &^= Scanned | Image
+}
+
+// Charge counts size bytes of Go's heap as allocated by the State.
+func (sp *Space) Charge(size int64) {
+	sp.charged += size
+	sp.owner.Refilling()
+}
+
+// Allocated returns the number of bytes ever allocated or charged.
+func (sp *Space) Allocated() int64 { return sp.Heap.Allocated() + sp.charged }
+
+// discount takes the object at addr, which is known to be dead, out of InUse.
+func (sp *Space) discount(addr uintptr) {
+	switch mark := heap.At[heap.Header](addr).Mark; {
+	case mark == 0:
+		sp.sweptAt += int64(sizeOf(addr))
+	case mark < heap.Permanent:
+		sp.live -= int64(sizeOf(addr))
+	}
+}
+
+// InUse returns the bytes that the last collection kept, and those allocated since.
+func (sp *Space) InUse() int64 {
+	return sp.live + sp.image.bytes + sp.Outside + sp.Allocated() - sp.sweptAt
+}

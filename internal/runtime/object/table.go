@@ -1,0 +1,307 @@
+package object
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/number"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+)
+
+// A Table has three parts, and a key is in at most one of them.
+//
+// The array part holds the keys 1 to Len. It may have holes, but its last value
+// is not nil and the key Len+1 is never in the hash part, so Len is a border.
+// The slots hold the string keys of the shape, and keep nil for a removed one.
+// The hash part holds the rest, in order of insertion.
+//
+// Slots and Array point either into the table's own object, after the Table and
+// in that order, or into a buffer. Header.Small counts the values in the object.
+type Table struct {
+	heap.Header
+	Shape       ShapeID
+	SlotCap     uint8
+	InlineArray uint8 // the capacity of the array part while it is in the object
+	Meta        uintptr
+	Slots       uintptr
+	Array       uintptr
+	Len         uint32
+	// AppendLimit is the capacity of the array part, or 0 while an append has more
+	// to do than store: when t is Watched or has positive integers in its hash part.
+	AppendLimit uint32
+	Hash        uintptr
+}
+
+// TableSize is the size of a table without its inline values.
+const TableSize = unsafe.Sizeof(Table{})
+
+// maxInline bounds each of a table's inline parts.
+const maxInline = 64
+
+// A buffer is storage that one object owns.
+type buffer struct {
+	heap.Header
+	words uint32 // its size, header included
+}
+
+const bufferData = unsafe.Sizeof(buffer{})
+
+func (sp *Space) newBuffer(size uintptr) uintptr {
+	addr := sp.Heap.AllocAny(size)
+	*heap.At[buffer](addr) = buffer{heap.Header{Kind: uint8(kindBuffer)}, uint32(size / 8)}
+	return addr
+}
+
+// newValues returns room for n values, of which the first keep are copied from old.
+func (sp *Space) newValues(n int, old uintptr, keep int) uintptr {
+	addr := sp.newBuffer(bufferData+uintptr(min(n, heap.MaxObject))*ValueSize) + bufferData
+	copy(heap.Slice[Value](addr, keep), heap.Slice[Value](old, keep))
+	return addr
+}
+
+// NewTable returns an empty table with room for the given numbers of list items
+// and string keys.
+func (sp *Space) NewTable(items, fields int) *Table {
+	inline := items
+	if items > maxInline {
+		inline = 0
+	}
+	fields = min(fields, maxInline)
+	addr := sp.Heap.Alloc(TableSize + uintptr(fields+inline)*ValueSize)
+	t := heap.At[Table](addr)
+	t.Header = heap.Header{Kind: uint8(TagTable), Small: uint8(fields + inline)}
+	t.Shape, t.SlotCap, t.InlineArray = EmptyShape, uint8(fields), uint8(inline)
+	t.Slots, t.Array = addr+TableSize, addr+TableSize+uintptr(fields)*ValueSize
+	t.Meta, t.Len, t.AppendLimit, t.Hash = 0, 0, uint32(inline), 0
+	if items > inline {
+		sp.resizeArray(t, items)
+	}
+	return t
+}
+
+func (t *Table) Value() Value { return Value{uint64(heap.AddressOf(t)), TagTable} }
+
+func (t *Table) size() uintptr { return TableSize + uintptr(t.Small)*ValueSize }
+
+// isInline reports whether addr, which is t.Slots or t.Array, points into t.
+func (t *Table) isInline(addr uintptr) bool {
+	return addr-heap.AddressOf(t)-TableSize <= uintptr(t.Small)*ValueSize
+}
+
+// Slot returns a slot of t's shape.
+func (t *Table) Slot(i int) *Value { return ValueAt(t.Slots, i) }
+
+// Item returns the place of the key i+1 in the array part.
+func (t *Table) Item(i int) *Value { return ValueAt(t.Array, i) }
+
+// Items returns the array part. Writing to it takes a Barrier and must keep the last value.
+func (t *Table) Items() []Value { return heap.Slice[Value](t.Array, int(t.Len)) }
+
+// Metatable returns t's metatable, or nil.
+func (t *Table) Metatable() *Table { return heap.At[Table](t.Meta) }
+
+// GetInt returns t[i], raw.
+func (t *Table) GetInt(i int64) Value {
+	if uint64(i-1) < uint64(t.Len) {
+		return *t.Item(int(i - 1))
+	}
+	return t.hashed(Int(i))
+}
+
+// GetString returns t[key], raw.
+func (sp *Space) GetString(t *Table, key *String) Value {
+	if f := sp.Shapes.At(t.Shape).Find(key); f != nil {
+		return *t.Slot(int(f.Slot))
+	}
+	return t.hashedString(key)
+}
+
+// Get returns t[key], raw.
+func (sp *Space) Get(t *Table, key Value) Value {
+	switch key = Normalize(key); key.Tag {
+	case TagInt:
+		return t.GetInt(key.Int())
+	case TagString:
+		return sp.GetString(t, key.Str())
+	}
+	return t.hashed(key)
+}
+
+// Normalize returns the one form that a key has in tables. A whole float becomes an
+// integer, and a view for which a table stands becomes that table.
+func Normalize(key Value) Value {
+	if key.Tag == TagFloat {
+		if i, ok := number.ToInt(key.Float()); ok {
+			return Int(i)
+		}
+	} else if key.Tag == TagUserdata && key.Userdata().ID.isTable() {
+		return Value{uint64(key.Userdata().ID), TagTable}
+	}
+	return key
+}
+
+// ValidKey reports whether a table can hold the key: it is neither nil nor NaN.
+func ValidKey(key Value) bool {
+	return key.Tag != TagNil && (key.Tag != TagFloat || !math.IsNaN(key.Float()))
+}
+
+// Set does t[key] = v, raw, for a ValidKey.
+func (sp *Space) Set(t *Table, key, v Value) {
+	switch key = Normalize(key); key.Tag {
+	case TagInt:
+		sp.SetInt(t, key.Int(), v)
+	case TagString:
+		sp.SetString(t, key.Str(), v, Computed)
+	default:
+		sp.Barrier(&t.Header)
+		sp.setHashed(t, key, v)
+	}
+}
+
+// SetString does t[key] = v, raw.
+func (sp *Space) SetString(t *Table, key *String, v Value, origin KeyOrigin) {
+	sp.Barrier(&t.Header)
+	shape := sp.Shapes.At(t.Shape)
+	if f := shape.Find(key); f != nil {
+		sp.Admit(f, v)
+		*t.Slot(int(f.Slot)) = v
+		return
+	}
+	if t.Hash == 0 && !v.IsNil() {
+		if next := sp.extend(shape, key, origin); next != nil {
+			if sp.AddSlot(t, next, v); origin == Computed {
+				sp.Keys.noteTransition(shape.ID, key, next)
+			}
+			return
+		}
+	}
+	sp.setHashed(t, key.Value(), v)
+}
+
+// SetName does t[name] = v, raw, for a name that the host or a library chose.
+func (sp *Space) SetName(t *Table, name string, v Value) {
+	sp.SetString(t, sp.NewString(name).Str(), v, Literal)
+}
+
+// GetName returns t[name], raw.
+func (sp *Space) GetName(t *Table, name string) Value {
+	return sp.GetString(t, sp.NewString(name).Str())
+}
+
+// AddSlot gives t the shape next, which adds one key to its own, and stores v
+// there. The caller has run the Barrier.
+func (sp *Space) AddSlot(t *Table, next *Shape, v Value) {
+	f := next.Last()
+	if f.Slot == t.SlotCap {
+		sp.GrowSlots(t)
+	}
+	sp.Admit(f, v)
+	*t.Slot(int(f.Slot)) = v
+	t.Shape = next.ID
+}
+
+// GrowSlots makes room for more slots in a table whose slots are all in use.
+func (sp *Space) GrowSlots(t *Table) {
+	n := min(max(4, 2*int(t.SlotCap)), MaxSlots)
+	t.Slots = sp.newValues(n, t.Slots, int(t.SlotCap))
+	t.SlotCap = uint8(n)
+}
+
+// Fill gives a new table a shape for which it has room, and the values of its slots.
+func (sp *Space) Fill(t *Table, shape *Shape, values []Value) {
+	if len(values) > int(t.SlotCap) {
+		t.Slots, t.SlotCap = sp.newValues(len(values), 0, 0), uint8(len(values))
+	}
+	for i, f := range shape.Fields {
+		sp.Admit(f, values[i])
+		*t.Slot(i) = values[i]
+	}
+	t.Shape = shape.ID
+}
+
+// SetMetatable sets the metatable of a table or a userdata; meta may be nil.
+func (sp *Space) SetMetatable(v Value, meta *Table) {
+	sp.Barrier(v.header())
+	addr := heap.AddressOf(meta)
+	if v.Tag == TagTable {
+		v.Table().Meta = addr
+	} else {
+		v.Userdata().Meta = addr
+	}
+	if !sp.Handler(addr, EventGC).IsNil() {
+		sp.FinalizeLater(v)
+	}
+	if !sp.Handler(addr, EventMode).IsNil() {
+		sp.hasWeak = true
+	}
+}
+
+// A Cursor is a position in a traversal. The array part has the positions from
+// 0, the slots those from SlotCursor, and the hash part those from HashCursor.
+type Cursor int64
+
+const (
+	// NoCursor marks a traversal whose position is known only from its last key.
+	NoCursor   Cursor = -1
+	SlotCursor Cursor = 1 << 32
+	HashCursor Cursor = 2 << 32
+)
+
+// Next returns the first pair at or after c and the position after it. The key
+// is nil at the end.
+func (sp *Space) Next(t *Table, c Cursor) (key, v Value, after Cursor) {
+	for ; uint64(c) < uint64(t.Len); c++ {
+		if v := *t.Item(int(c)); !v.IsNil() {
+			return Int(int64(c) + 1), v, c + 1
+		}
+	}
+	fields := sp.Shapes.At(t.Shape).Fields
+	for c = max(c, SlotCursor); int(c-SlotCursor) < len(fields); c++ {
+		if v := *t.Slot(int(c - SlotCursor)); !v.IsNil() {
+			return fields[c-SlotCursor].Key.Value(), v, c + 1
+		}
+	}
+	entries := t.entries()
+	for c = max(c, HashCursor); int(c-HashCursor) < len(entries); c++ {
+		if e := &entries[c-HashCursor]; !e.Value.IsNil() && (t.Flags&HasSleepers == 0 || sp.wakeKey(e.key())) {
+			return e.key(), e.Value, c + 1
+		}
+	}
+	return Nil, Nil, c
+}
+
+// Span returns the number of positions in t's array part and hash part, holes included.
+func (t *Table) Span() int { return int(t.Len) + len(t.entries()) }
+
+// Passed returns about how many positions of t lie between two cursors.
+func (t *Table) Passed(from, to Cursor) int {
+	n := int(min(to, Cursor(t.Len)) - min(from, Cursor(t.Len)))
+	return n + int(max(to, HashCursor)-max(from, HashCursor))
+}
+
+// CursorAfter returns the position after key, which may have been removed during
+// the traversal, or NoCursor if t never had it.
+func (sp *Space) CursorAfter(t *Table, key Value) Cursor {
+	if key.Tag == TagUserdata {
+		key = Normalize(key)
+	}
+	switch key.Tag {
+	case TagNil:
+		return 0
+	case TagInt:
+		if uint64(key.Int()-1) < uint64(t.Len) {
+			return Cursor(key.Int())
+		}
+	case TagString:
+		if f := sp.Shapes.At(t.Shape).Find(key.Str()); f != nil {
+			return SlotCursor + Cursor(f.Slot) + 1
+		}
+	}
+	if i := t.entryIndex(key); i >= 0 {
+		return HashCursor + Cursor(i) + 1
+	}
+	if key.Tag == TagInt && uint64(key.Int()-1) < uint64(t.arrayCap()) {
+		return SlotCursor // the array part has shrunk
+	}
+	return NoCursor
+}

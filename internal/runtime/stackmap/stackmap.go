@@ -1,0 +1,303 @@
+// Package stackmap describes optimized frames in the interpreter's terms. The
+// collector, tracebacks, the debug library and deoptimization all read it.
+//
+// Go sees an optimized frame only at a safepoint: a call, a poll or a failed guard. It
+// finds the Safepoint by the return address. That has a FrameState, which lists the
+// interpreter's live registers and named variables for each inlined frame. Those are
+// also all the references that the collector needs: optimized code only keeps what the
+// interpreter could load again from them.
+//
+// Maps are compact because they name SSA values, not places. Safepoints share the
+// description of a frame, a value has one Location in the whole function, and a
+// Safepoint adds only what is in machine registers there:
+//
+//	Locations:   word 0 is the constant 3, word 1 is [sp+8]
+//	the frame:   Lua register 0 has the tag word 0 and the payload word 1
+//	safepoint A: word 1 is in r5     so register 0 is the integer in r5
+//	safepoint B: (no registers)      so it is the integer at [sp+8]
+package stackmap
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"sync/atomic"
+
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// Code is optimized code with its maps.
+type Code struct {
+	object.Code
+	Locations  []Location  // by Word
+	Safepoints []Safepoint // by Offset
+	// Failures counts the guards that have failed.
+	Failures atomic.Int32
+	// Pinned holds what the instructions have the address of.
+	Pinned Pinned
+	Marks  *Marks // if it is Marked
+
+	roots rootCache
+}
+
+// Pinned keeps shared Go objects alive for the code that embeds them.
+type Pinned struct {
+	Protos            []*object.Proto
+	MegamorphicCaches []object.Column
+}
+
+// SafepointAt returns the safepoint whose return address is addr.
+func (c *Code) SafepointAt(addr uintptr) *Safepoint {
+	offset := int(addr - c.Entry)
+	i := sort.Search(len(c.Safepoints), func(i int) bool { return c.Safepoints[i].Offset >= offset })
+	if i == len(c.Safepoints) || c.Safepoints[i].Offset != offset {
+		panic("tycho: a return address has no stack map")
+	}
+	return &c.Safepoints[i]
+}
+
+// A Word names one SSA value, a tag or a payload, within a Code.
+type Word int32
+
+// A LocationKind is a kind of location.
+type LocationKind uint8
+
+const (
+	InConstant LocationKind = iota
+	InSlot
+	InRegister
+	InFloatRegister
+)
+
+// A Location is where a Word is when it is in no register.
+type Location struct {
+	Kind  LocationKind // InConstant or InSlot
+	Value int64        // the constant, or the offset of the slot from SP
+}
+
+// A LiveRegister is a Word in a machine register, which the slow path has saved.
+type LiveRegister struct {
+	Word     Word
+	Register uint8
+}
+
+// A Safepoint is a machine pc at which Go can look at the frame.
+type Safepoint struct {
+	Code      *Code
+	Offset    int
+	State     *FrameState
+	Registers []LiveRegister
+}
+
+// Values is a list of Lua values, each a tag and then a payload.
+type Values []Word
+
+// Len returns the number of Lua values.
+func (v Values) Len() int { return len(v) / 2 }
+
+// TagVirtual marks a value that is an Object. Its payload is the ObjectID.
+const TagVirtual object.Tag = 14
+
+// A FrameState is the interpreter's state at a Safepoint.
+type FrameState struct {
+	Frame   *VirtualFrame // the innermost
+	Objects []*Object
+	// After is false if the interpreter must execute the instruction of Frame. It
+	// is true if that has made a call, which is running or has returned Open.
+	After bool
+	Open  *Open // or nil
+	// Steps have been taken but not yet charged.
+	Steps int32
+
+	// Reason and Age say which speculation a guard checks, and SpeculatedAt where it was made.
+	Reason       feedback.Reason
+	Age          feedback.Age
+	SpeculatedAt Position
+}
+
+// A Position is an instruction of a function.
+type Position struct {
+	Proto *object.Proto
+	PC    bytecode.PC
+}
+
+// Name returns how traces and listings refer to a function, as in "mod.lua:12".
+func Name(p *object.Proto) string {
+	if p.IsBuiltin {
+		return "[Go]"
+	}
+	return fmt.Sprintf("%s:%d", bytecode.ShortSource(p.Source.Source), p.Source.LineDefined)
+}
+
+// Line returns the source line of p, or -1.
+func (p Position) Line() int {
+	if p.Proto.IsBuiltin {
+		return -1
+	}
+	return p.Proto.Source.Line(p.PC)
+}
+
+// Live returns the registers that the interpreter needs to resume before the
+// instruction at p, or after the call that it has made. A builtin has none.
+func (p Position) Live(after bool) bytecode.RegSet {
+	switch {
+	case p.Proto.IsBuiltin:
+		return bytecode.RegSet{}
+	case after:
+		return p.Proto.Liveness().Across(p.PC)
+	}
+	return p.Proto.Liveness().Before(p.PC)
+}
+
+// A VirtualFrame is a Lua function's frame, or that of an inlined builtin such as pcall.
+type VirtualFrame struct {
+	Parent *VirtualFrame // the frame that it was inlined into
+	Position
+	// Values has the closure, the count word of the call, the Registers, and then
+	// the variable arguments, or a builtin's arguments. Other registers are dead.
+	// To-be-closed variables are among the registers, as Proto's Variables say.
+	Values    Values
+	Registers []bytecode.Reg
+	// StackVarArgs is set if the variable arguments are in the machine frame instead.
+	StackVarArgs bool
+}
+
+// Visible returns f, or if a script's author does not know of it, the nearest frame
+// that it was inlined into.
+func (f *VirtualFrame) Visible() *VirtualFrame {
+	for f.Parent != nil && (f.Proto.IsBuiltin || f.Proto.Hidden) {
+		f = f.Parent
+	}
+	return f
+}
+
+// Indexes in Frame.Values.
+const (
+	ClosureValue = iota
+	CountValue
+	FirstRegisterValue
+)
+
+// A Tail says where the rest of a list of open values is.
+type Tail uint8
+
+const (
+	NoTail Tail = iota
+	// TransferTail values are in the transfer area. The last of Open.Values is their number.
+	TransferTail
+	// VarArgTail values are the machine frame's variable arguments.
+	VarArgTail
+)
+
+// Open is the open values, or the results of a call.
+type Open struct {
+	Values Values
+	Tail   Tail
+}
+
+// An ObjectID names a virtual object: one that escape analysis did not allocate.
+type ObjectID int32
+
+// An ObjectKind says how to make an Object from its values.
+type ObjectKind uint8
+
+const (
+	// Materialized: it has escaped since, and is its one value.
+	Materialized ObjectKind = iota
+	// VirtualTable: the metatable or nil, the slots of Shape, and the array part.
+	VirtualTable
+	// VirtualClosure: the boxes of a closure of Proto.
+	VirtualClosure
+	// VirtualBox: the variable.
+	VirtualBox
+	// VirtualProxy: the values below, of which the first two are addresses as integers.
+	VirtualProxy
+)
+
+// The values of a VirtualProxy.
+const (
+	ProxyClass = iota
+	ProxyAddr
+	ProxyOwner
+)
+
+// An Object is the contents, at some Safepoints, of an object that was not allocated.
+type Object struct {
+	ID     ObjectID
+	Kind   ObjectKind
+	Shape  *object.Shape
+	Proto  *object.Proto
+	Values Values
+}
+
+// A Reader reads one optimized frame.
+type Reader struct {
+	Safepoint *Safepoint
+	SP        uintptr
+	// Registers is what the slow path saved, if the frame is in one.
+	Registers *[64]uint64
+}
+
+// Locate returns where w is at the safepoint, and the constant, offset or register.
+func (s *Safepoint) Locate(w Word) (LocationKind, int64) {
+	// A register wins: while a value is in one, its slot may not have been written.
+	for _, h := range s.Registers {
+		if h.Word == w && h.Register >= abi.FloatRegisters {
+			return InFloatRegister, int64(h.Register)
+		} else if h.Word == w {
+			return InRegister, int64(h.Register)
+		}
+	}
+	location := s.Code.Locations[w]
+	return location.Kind, location.Value
+}
+
+func (r Reader) word(w Word) uint64 { return r.read(r.Safepoint.Locate(w)) }
+
+func (r Reader) read(kind LocationKind, where int64) uint64 {
+	switch kind {
+	case InConstant:
+		return uint64(where)
+	case InSlot:
+		return *heap.At[uint64](r.SP + uintptr(where))
+	default:
+		return r.Registers[where]
+	}
+}
+
+// Value returns value i of a list. It may have TagVirtual.
+func (r Reader) Value(list Values, i int) object.Value {
+	return object.Value{Tag: object.Tag(r.word(list[2*i])), Bits: r.word(list[2*i+1])}
+}
+
+// Object returns the object that a value with TagVirtual stands for.
+func (r Reader) Object(v object.Value) *Object {
+	objects := r.Safepoint.State.Objects
+	return objects[slices.IndexFunc(objects, func(o *Object) bool { return o.ID == ObjectID(v.Bits) })]
+}
+
+// Resolve is Value, but it looks through an object that has been Materialized.
+func (r Reader) Resolve(list Values, i int) object.Value {
+	v := r.Value(list, i)
+	if v.Tag == TagVirtual && r.Object(v).Kind == Materialized {
+		return r.Value(r.Object(v).Values, 0)
+	}
+	return v
+}
+
+// StackVarArgs returns the variable arguments in the machine frame.
+func (r Reader) StackVarArgs() []object.Value {
+	if !r.Safepoint.Code.Proto.IsVararg {
+		return nil
+	}
+	return heap.Slice[object.Value](r.SP+r.Safepoint.Code.FrameSize-object.FrameFooter, *heap.At[int](r.SP))
+}
+
+// Size returns the size of the machine frame.
+func (r Reader) Size() uintptr {
+	return r.Safepoint.Code.FrameSize + uintptr(len(r.StackVarArgs()))*object.ValueSize
+}

@@ -1,0 +1,180 @@
+package vm
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// A Debugger is how a State calls the debugger that is attached to it, always on the
+// goroutine of the script.
+type Debugger struct {
+	// Orders is called after each Alert.
+	Orders func() Orders
+	// Stop may use the State, inside Aside.
+	Stop func(Halt) Step
+	// Echo, if set, gets a copy of what the script writes to its standard streams.
+	Echo func(text string, stderr bool)
+}
+
+// Orders is the debugger's settings: where a State is to halt.
+type Orders struct {
+	// Lines returns the lines that have a breakpoint in a chunk. It is nil if none has.
+	Lines  func(chunk string) []int
+	Pause  bool
+	Errors ErrorStops
+}
+
+// ErrorStops says at which errors a State halts.
+type ErrorStops uint8
+
+const (
+	NoErrors ErrorStops = iota
+	UncaughtErrors
+	AllErrors
+)
+
+// A Halt has the reasons for which a State has called Stop. Those of an error do not
+// come with the others.
+type Halt struct {
+	Breakpoint, Step, Pause bool
+
+	Failed, Caught bool
+	Error          Value
+	Cause          error // or nil
+}
+
+// A Step says how a State goes on from a Halt.
+type Step uint8
+
+const (
+	Continue Step = iota
+	StepIn
+	StepOver
+	StepOut
+	// AsBefore lets a step that is under way go on.
+	AsBefore
+)
+
+type debugState struct {
+	debugger atomic.Pointer[Debugger]
+	// alerted is all that a State without a debugger looks at: at safepoints, and
+	// around calls of Go functions.
+	alerted atomic.Bool
+
+	tracer *tracer // once the State has fetched a debugger's settings
+	// rewatched is set when Ctx.Watch may have changed under a running loop.
+	rewatched bool
+}
+
+// AttachDebugger makes d the debugger of s, in place of any other. Any goroutine may call it,
+// as it may DetachDebugger and Alert.
+func (s *State) AttachDebugger(d *Debugger) {
+	s.debugger.Store(d)
+	s.Alert()
+}
+
+// DetachDebugger leaves s without a debugger, if it has d.
+func (s *State) DetachDebugger(d *Debugger) {
+	if s.debugger.CompareAndSwap(d, nil) {
+		s.Alert()
+	}
+}
+
+// Alert makes s ask its debugger for new Orders.
+func (s *State) Alert() { s.alerted.Store(true) }
+
+// Echo shows the debugger, if any, what the script is writing. It keeps no view of text.
+func (s *State) Echo(text string, stderr bool) {
+	if d := s.debugger.Load(); d != nil && d.Echo != nil {
+		d.Echo(text, stderr)
+	}
+}
+
+// heedDebugger fetches the debugger's settings if an Alert is pending. It changes no frame.
+func (s *State) heedDebugger() {
+	if s.alerted.Load() {
+		s.takeOrders()
+	}
+}
+
+func (s *State) takeOrders() {
+	// The flag is cleared first, so that an Alert during the fetch is not lost.
+	s.alerted.Store(false)
+	// An evaluation at a stop must meet no breakpoint, so the change waits for the stop to end.
+	if s.tracer != nil && s.tracer.halted {
+		s.tracer.missedAlert = true
+		return
+	}
+	d := s.debugger.Load()
+	if d == nil {
+		s.tracer, s.Ctx.Watch = nil, 0
+		return
+	}
+	if s.tracer == nil || s.tracer.debugger != d {
+		s.tracer = &tracer{debugger: d}
+	}
+	s.tracer.Orders = d.Orders()
+	s.findBreakpoints()
+}
+
+// watchLoaded finds the breakpoints of a chunk that the State is about to run.
+func (s *State) watchLoaded(u *object.Unit) {
+	if t := s.tracer; t.Lines != nil && !t.units[u] && len(t.Lines(u.Main.Source.Source)) > 0 {
+		s.findBreakpoints() // which also forgets the chunks that are gone
+	}
+}
+
+func (s *State) findBreakpoints() {
+	t := s.tracer
+	t.units, t.breakpoints, t.bits = map[*object.Unit]bool{}, map[*object.Proto][]int{}, 0
+	if t.Lines != nil {
+		for u := range s.Units() {
+			if lines := t.Lines(u.Main.Source.Source); len(lines) > 0 && !u.Main.Hidden {
+				t.units[u] = true
+				s.watchLines(u.Main, lines)
+			}
+		}
+	}
+	s.publishWatch()
+}
+
+func (s *State) watchLines(p *object.Proto, lines []int) {
+	for _, line := range lines {
+		if p.Source.HasLine(line) {
+			s.tracer.breakpoints[p] = lines
+			s.tracer.bits |= s.Shapes.Guards.Watch(p)
+			break
+		}
+	}
+	for _, child := range p.Protos {
+		s.watchLines(child, lines)
+	}
+}
+
+// AsideSteps is the budget of each Aside.
+const AsideSteps = 100_000_000
+
+// Aside runs body, which may call Enter, during a Halt. It has ctx and a budget of its
+// own. Its steps do not count, and nothing that ends it ends the script.
+func (s *State) Aside(ctx context.Context, body func()) {
+	s.leaveNative()
+	var (
+		errors, outer, limit = s.errorState, s.context, s.stepLimit
+		issued, fuel, alarm  = s.issued, s.Ctx.Fuel, s.alarm
+		native, roots        = s.stats.NativeSteps, len(s.roots)
+	)
+	defer func() {
+		s.leaveNative()
+		s.errorState, s.context, s.stepLimit = errors, outer, limit
+		s.issued, s.Ctx.Fuel, s.alarm = issued, fuel, alarm
+		s.stats.NativeSteps, s.roots = native, s.roots[:roots]
+		if s.needsSafepoint() {
+			s.trip()
+		}
+	}()
+	s.roots = append(s.roots, s.thrown, s.causeValue)
+	s.fatal, s.context, s.stepLimit = nil, ctx, s.Steps()+AsideSteps
+	body()
+}

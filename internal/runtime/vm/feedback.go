@@ -1,0 +1,229 @@
+package vm
+
+import (
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+)
+
+// The functions here record, before an instruction runs, what it is about to meet.
+
+func record[T comparable](s *State, cache *feedback.Cache[T], v T) {
+	if s.Engine.TraceCache == nil {
+		cache.Record(v)
+		return
+	}
+	before := cache.Size()
+	if cache.Record(v); cache.Size() != before {
+		p := s.top().proto()
+		s.Engine.TraceCache(stackmap.Position{Proto: p, PC: p.PC(s.top().pc)}, cache.Size())
+	}
+}
+
+// recordTarget is record for a function, whose chunk the cache then keeps alive.
+func (s *State) recordTarget(cache *feedback.Cache[object.Target], t object.Target) {
+	if u := t.Proto.Unit; u == nil || !u.Adopted || u == s.top().proto().Unit || !cache.Megamorphic() && u.Retain() {
+		record(s, cache, t)
+	} else {
+		cache.Overflow()
+	}
+}
+
+func (s *State) shapeAt(table uintptr) object.ShapeID {
+	if table == 0 {
+		return object.NoShape
+	}
+	return heap.At[object.Table](table).Shape
+}
+
+// profileLookup records the path from v to the constant key, through the event e.
+func (s *State) profileLookup(in *object.Instr, v Value, key *object.String, e object.Event) {
+	if object.ClassOf(v) != nil {
+		s.profileClass(in, v)
+		in.See(feedback.Unusual)
+		return
+	}
+	var path object.Path
+	add := func(id object.ShapeID) {
+		path.Shapes[path.Len] = id
+		path.Len++
+	}
+	for v.Tag != object.TagNil || path.Len == 0 {
+		if v.Tag == object.TagFunction && path.Len > 0 {
+			s.recordTarget(&in.Site().Targets, object.Target{Proto: v.Closure().Proto()})
+			break
+		}
+		isString := v.Tag == object.TagString && path.Len == 0 && e == object.EventIndex
+		if int(path.Len)+2 > len(path.Shapes) || v.Tag != object.TagTable && !isString {
+			in.See(feedback.Unusual)
+			return
+		}
+		if isString {
+			add(object.NoShape)
+		} else if add(v.Table().Shape); !s.GetString(v.Table(), key).IsNil() {
+			break
+		}
+		add(s.shapeAt(s.metaOf(v)))
+		if v = s.Metamethod(v, e); v.IsNil() && isString {
+			in.See(feedback.Unusual)
+			return
+		} else if v.IsNil() {
+			in.See(feedback.Absent)
+		}
+	}
+	if path.Len > 2 || path.Len == 2 && !v.IsNil() {
+		in.See(feedback.WithMeta)
+	}
+	record(s, &in.Site().Paths, path)
+}
+
+// profileIndex records an access to v with a computed or integer key.
+func (s *State) profileIndex(in *object.Instr, v, key Value, e object.Event) {
+	if v.Tag != object.TagTable {
+		s.profileClass(in, v)
+		in.See(feedback.Unusual)
+		return
+	}
+	t, seen := v.Table(), feedback.OtherKey
+	switch i := uint64(key.Int() - 1); {
+	case key.Tag == object.TagString:
+		if seen = feedback.StringKey | feedback.SlotKey; t.Hash != 0 {
+			seen = feedback.StringKey | feedback.HashedKey
+		}
+	case key.Tag == object.TagFloat:
+		seen = feedback.FloatKey
+	case key.Tag != object.TagInt:
+	case i < uint64(t.Len):
+		seen = feedback.ArrayKey
+	case i == uint64(t.Len):
+		seen = feedback.AppendKey
+	default:
+		seen = feedback.SparseKey
+	}
+	if s.Get(t, key).IsNil() {
+		seen |= feedback.Absent
+		if t.Meta != 0 {
+			seen |= feedback.WithMeta
+		}
+		if handler := s.Handler(t.Meta, e); handler.Tag == object.TagFunction {
+			record(s, &in.Site().Targets, object.Target{Proto: handler.Closure().Proto()})
+		} else if !handler.IsNil() {
+			seen |= feedback.Inherited
+		}
+	}
+	in.See(seen)
+}
+
+// profileOperator records the operands of arithmetic or a comparison, and the
+// metamethod that they take.
+func (s *State) profileOperator(in *object.Instr, e object.Event, a, b Value) {
+	switch {
+	case a.IsNumber() && b.IsNumber():
+		in.See(feedback.IntInt << (2*(a.Tag-object.TagInt) + b.Tag - object.TagInt))
+	case a.Tag == object.TagString && b.Tag == object.TagString && (e == object.EventLt || e == object.EventLe):
+		in.See(feedback.Strings)
+	default:
+		s.profileHandler(in, e, a, b)
+	}
+}
+
+func (s *State) profileHandler(in *object.Instr, e object.Event, a, b Value) {
+	operand := object.ShapeID(0)
+	if a.IsNumber() && s.metaOf(a) == 0 {
+		operand, a = 1, b
+	}
+	handler := s.Metamethod(a, e)
+	if a.Tag != object.TagTable || handler.Tag != object.TagFunction {
+		in.See(feedback.Unusual)
+		return
+	}
+	in.See(feedback.WithMeta)
+	record(s, &in.Site().Paths, object.Path{Len: 2, Shapes: [11]object.ShapeID{operand, s.shapeAt(a.Table().Meta)}})
+	s.recordTarget(&in.Site().Targets, object.Target{Proto: handler.Closure().Proto()})
+}
+
+// profileCall records the callee f of a call with args.
+func (s *State) profileCall(in *object.Instr, f Value, args []Value) {
+	in.See(feedback.Ran)
+	site := in.Site()
+	target, ok := s.targetOf(f)
+	if !ok {
+		in.See(feedback.Unusual)
+		return
+	}
+	s.recordTarget(&site.Targets, target)
+	if target.Via != object.NoShape {
+		return
+	}
+	if p := target.Proto; p == &Pcall.Proto || p == &Xpcall.Proto {
+		if inner, ok := s.targetOf(First(args)); ok {
+			s.recordTarget(&site.Protected, inner)
+		} else {
+			site.Protected.Overflow()
+		}
+	} else if p.IsBuiltin {
+		s.profileBuiltin(in, builtinOf(p), args)
+	} else if in.Word.Load() == 0 && site.Targets.Total() >= uint32(s.Engine.BusyCalls()) {
+		in.Word.Store(uint64(heap.AddressOf(p)))
+	}
+}
+
+func (s *State) targetOf(f Value) (object.Target, bool) {
+	var via object.ShapeID
+	if f.Tag == object.TagTable {
+		via, f = s.shapeAt(f.Table().Meta), s.Metamethod(f, object.EventCall)
+	}
+	if f.Tag != object.TagFunction {
+		return object.Target{}, false
+	}
+	return object.Target{Proto: f.Closure().Proto(), Via: via}, true
+}
+
+// profileBuiltin records what the optimizer chooses a builtin's inline form by.
+func (s *State) profileBuiltin(in *object.Instr, b *Builtin, args []Value) {
+	site := in.Site()
+	if first := First(args); first.Tag == object.TagTable && first.Table().Meta != 0 {
+		in.See(feedback.WithMeta)
+	}
+	for i, v := range args[:min(len(args), len(site.ArgTags))] {
+		if set := uint32(v.Tag.Set()); site.ArgTags[i].Load()&set == 0 {
+			site.ArgTags[i].Or(set)
+		}
+	}
+	if len(args) == 2 && args[1].Tag == object.TagTable && b.Intrinsic == IntrinsicSetMetatable {
+		record(s, &site.Paths, object.Path{Len: 1, Shapes: [11]object.ShapeID{args[1].Table().Shape}})
+	}
+}
+
+// A catchRate tells whether inlined pcalls catch errors faster than pays.
+type catchRate struct {
+	lastStep int64
+	streak   int32
+}
+
+// A deoptimization takes about as long as calling pcall this many times.
+const catchGap, catchStreak = 200, 32
+
+// profileCatch records that the inlined pcall f is catching an error.
+func (s *State) profileCatch(f Frame) {
+	r := &s.catches
+	if r.streak++; s.Steps()-r.lastStep > catchGap {
+		r.streak = max(r.streak-3, 0)
+	}
+	if r.lastStep = s.Steps(); r.streak < catchStreak {
+		return
+	}
+	r.streak = 0
+	caller := f.inlined.Parent
+	caller.Proto.Instrs[caller.PC].See(feedback.Catches)
+	f.reader.Safepoint.Code.Invalidate()
+}
+
+// profileClass records in Site.Classes the class of v, if it is a proxy. To the rest
+// of the instruction's feedback a proxy is Unusual.
+func (s *State) profileClass(in *object.Instr, v Value) {
+	if c := object.ClassOf(v); c != nil {
+		record(s, &in.Site().Classes, c)
+	}
+}

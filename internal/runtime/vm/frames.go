@@ -1,0 +1,142 @@
+package vm
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+)
+
+// A Frame is a view of one function's activation, in either tier. It is valid
+// until the stack changes.
+type Frame struct {
+	Proto *object.Proto
+	PC    bytecode.PC // of a Lua function
+
+	sp      uintptr // of the frame on the stack, which inlined ones share
+	inlined *stackmap.VirtualFrame
+	reader  stackmap.Reader
+}
+
+// Optimized reports whether the frame is part of an optimized one.
+func (f *Frame) Optimized() bool { return f.inlined != nil }
+
+// IsTailCall reports whether the frame replaced its caller's.
+func (f *Frame) IsTailCall() bool {
+	if f.Optimized() {
+		return f.reader.Value(f.inlined.Values, stackmap.CountValue).Bits&abi.TailCall != 0
+	}
+	return headerAt(f.sp).tail
+}
+
+// Function returns the frame's closure. Like Register and VarArg, in an optimized
+// frame it may return a value with stackmap.TagVirtual, which is only to be had
+// after Deoptimize.
+func (f *Frame) Function() Value {
+	if f.Optimized() {
+		return f.reader.Resolve(f.inlined.Values, stackmap.ClosureValue)
+	}
+	return headerAt(f.sp).function().Value()
+}
+
+// Register returns a register that is live, as that of a variable in scope is.
+func (f *Frame) Register(r bytecode.Reg) Value {
+	if f.Optimized() {
+		return f.reader.Resolve(f.inlined.Values, stackmap.FirstRegisterValue+slices.Index(f.inlined.Registers, r))
+	}
+	return *headerAt(f.sp).reg(r)
+}
+
+// VarArg returns variable argument i, or argument i of a builtin, counting from 0.
+func (f *Frame) VarArg(i int) (v Value, ok bool) {
+	var list []Value
+	switch {
+	case !f.Optimized():
+		list = headerAt(f.sp).varArgs()
+	case f.inlined.StackVarArgs:
+		list = f.reader.StackVarArgs()
+	default:
+		if i += stackmap.FirstRegisterValue + len(f.inlined.Registers); i < f.inlined.Values.Len() {
+			return f.reader.Resolve(f.inlined.Values, i), true
+		}
+	}
+	if i < len(list) {
+		return list[i], true
+	}
+	return object.Nil, false
+}
+
+// Line returns the line being executed, or -1.
+func (f *Frame) Line() int {
+	if f.Proto.IsBuiltin {
+		return -1
+	}
+	return f.Proto.Source.Line(f.PC)
+}
+
+func (s *State) spOf(t *object.Thread) uintptr {
+	if t == s.thread {
+		return s.Ctx.SP
+	}
+	return t.SP
+}
+
+// optimizedAt returns a reader for the frame at sp, if that is optimized.
+func (s *State) optimizedAt(sp uintptr) (stackmap.Reader, bool) {
+	addr := *returnAddress(sp)
+	if addr == s.Ctx.Stubs.Return {
+		return stackmap.Reader{}, false
+	}
+	// The cache keeps its code mapped, so an address cannot go stale in it.
+	entry := &s.sites[addr*0x9e3779b97f4a7c15>>58]
+	if site := *entry; site == nil || site.Code.Entry+uintptr(site.Offset) != addr {
+		*entry = s.Engine.tier.SafepointAt(addr)
+	}
+	return stackmap.Reader{Safepoint: *entry, SP: sp, Registers: &s.Ctx.Registers}, true
+}
+
+// framesFrom yields the frames of t from the one at sp outward, hidden ones too.
+func (s *State) framesFrom(t *object.Thread, sp uintptr) iter.Seq[Frame] {
+	return func(yield func(Frame) bool) {
+		for sp < t.Top {
+			if r, ok := s.optimizedAt(sp); ok {
+				for in := r.Safepoint.State.Frame; in != nil; in = in.Parent {
+					if !yield(Frame{Proto: in.Proto, PC: in.PC, sp: sp, inlined: in, reader: r}) {
+						return
+					}
+				}
+				sp += r.Size()
+				continue
+			}
+			h := headerAt(sp)
+			f := Frame{Proto: h.proto(), sp: sp}
+			if h.pc != 0 {
+				f.PC = f.Proto.PC(h.pc)
+			}
+			if !yield(f) {
+				return
+			}
+			sp += uintptr(h.size)
+		}
+	}
+}
+
+// allFrames yields the frames of t, innermost first, hidden ones too.
+func (s *State) allFrames(t *object.Thread) iter.Seq[Frame] { return s.framesFrom(t, s.spOf(t)) }
+
+// FrameAt returns the frame of t at a level as Lua counts them: 0 is the running function.
+func (s *State) FrameAt(t *object.Thread, level int) (Frame, bool) {
+	for f := range s.allFrames(t) {
+		if f.Proto.Hidden {
+			continue
+		}
+		if level == 0 {
+			return f, true
+		}
+		level--
+	}
+	return Frame{}, false
+}

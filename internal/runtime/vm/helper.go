@@ -1,0 +1,127 @@
+package vm
+
+import (
+	"math"
+	"strings"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// The helpers of optimized code. Operands and results are in Context.Args, and a
+// Lua value takes two: its payload and its tag. Those that can run out of memory
+// then change nothing and yield 0, so that the interpreter can raise the error.
+const (
+	// HelperSet: table, key, value -> 1. A raw store of a valid key.
+	HelperSet = abi.FirstRuntimeHelper + iota
+	// HelperSetLiteral is HelperSet for a string key that is written in the source.
+	HelperSetLiteral
+	// HelperSetList: table, first key, count. The values are in the transfer area.
+	HelperSetList
+	// HelperGrowSlots: table -> 1.
+	HelperGrowSlots
+	// HelperToil: toil, bytes to allocate -> 1 unless the interpreter should take over.
+	HelperToil
+	// HelperTransfer: count. It makes the transfer area at least that large.
+	HelperTransfer
+	// HelperNewTable: proto, instruction -> table. The values are in the transfer area.
+	HelperNewTable
+	// HelperToString: number -> string.
+	HelperToString
+	// HelperCompare: string, string -> -1, 0 or 1.
+	HelperCompare
+	// HelperMath: MathFunction, float, float -> float.
+	HelperMath
+	// HelperText: address, length -> string. It copies a short Go string.
+	HelperText
+	// HelperReadBound: view, key -> 1 if that takes no metamethod, value.
+	HelperReadBound
+	// HelperWriteBound: view, key, value -> 1 if that takes no metamethod.
+	HelperWriteBound
+	// HelperView: class, address, owner -> view. It materializes a virtual one, which may
+	// happen while Context.Args is in use, so its operands and result are in Context.View.
+	HelperView
+)
+
+func (s *State) help() {
+	args := &s.Ctx.Args
+	switch s.Ctx.Helper {
+	case abi.HelperAlloc:
+		args[0] = uint64(s.Heap.Alloc(uintptr(args[0])))
+	case abi.HelperBarrier:
+		s.Barrier(heap.At[heap.Header](uintptr(args[0])))
+	case HelperTransfer:
+		n := int(args[0])
+		if s.hasten(n * object.ValueSize); n > len(s.transfer) {
+			area := make([]Value, n+n/2)
+			copy(area, s.transfer)
+			s.setTransfer(area)
+		}
+		if n > MaxValues+MinTransfer {
+			s.withdrawCode() // the interpreter will refuse to gather more
+		}
+	case HelperToil:
+		if allowed := s.helpToil(int(args[0]), int64(args[1])); allowed {
+			args[0] = 1
+		} else {
+			args[0] = 0
+		}
+	case HelperSetList:
+		s.unlimited(func() { s.SetList(heap.At[object.Table](uintptr(args[0])), int(args[1]), s.transfer[:args[2]]) })
+	case HelperView:
+		view := &s.Ctx.View
+		view[0] = s.View(heap.At[object.Class](view[0]), unsafe.Pointer(heap.At[byte](view[1])), view[2]).Address()
+	case HelperText:
+		args[0] = s.NewStringBytes(heap.Slice[byte](uintptr(args[0]), int(args[1]))).Bits
+	case HelperToString:
+		args[0] = s.NumberToString(Value{Bits: args[0], Tag: object.Tag(args[1])}).Bits
+	case HelperCompare:
+		args[0] = uint64(strings.Compare(heap.At[object.String](uintptr(args[0])).Text(), heap.At[object.String](uintptr(args[1])).Text()))
+	case HelperMath:
+		args[0] = math.Float64bits(MathFunction(args[0]).Apply(math.Float64frombits(args[1]), math.Float64frombits(args[2])))
+	default:
+		args[0] = s.helpAllocate()
+	}
+}
+
+func (s *State) helpAllocate() (result uint64) {
+	s.helping = true
+	defer func() {
+		if s.helping = false; result == 0 {
+			if r := recover(); r != nil && r != (raised{}) {
+				panic(r)
+			}
+		}
+	}()
+	args := &s.Ctx.Args
+	if s.Ctx.Helper == HelperNewTable {
+		in := object.InstrAt(uintptr(args[1]))
+		return s.newTable(heap.At[object.Proto](uintptr(args[0])), in, s.transfer[:in.C]).Value().Bits
+	}
+	t := heap.At[object.Table](uintptr(args[0]))
+	key, v := Value{Bits: args[1], Tag: object.Tag(args[2])}, Value{Bits: args[3], Tag: object.Tag(args[4])}
+	switch s.Ctx.Helper {
+	case HelperSet:
+		if !object.ValidKey(key) {
+			return 0
+		}
+		s.Set(t, key, v)
+	case HelperSetLiteral:
+		s.SetString(t, key.Str(), v, object.Literal)
+	case HelperReadBound:
+		result, ok := s.ReadBound(heap.At[object.Userdata](uintptr(args[0])), key)
+		if args[1], args[2] = result.Bits, uint64(result.Tag); !ok {
+			return 0
+		}
+	case HelperWriteBound:
+		if !object.WriteBound(heap.At[object.Userdata](uintptr(args[0])), key, v) {
+			return 0
+		}
+	case HelperGrowSlots:
+		s.Barrier(&t.Header)
+		s.GrowSlots(t)
+	}
+	return 1
+}

@@ -1,0 +1,53 @@
+package vm
+
+import (
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// A HostFunction is the Go value of a closure that stands for a function of the host.
+type HostFunction struct {
+	Run Func
+	// Leaf, if set, is tried first.
+	Leaf Leaf
+}
+
+// A Leaf does what Run would, without a frame, for a function that has one result
+// and calls no Lua, though it may use the State. It leaves that result with Return1, or does nothing and reports
+// false. It may raise an error.
+type Leaf func(s *State, args []Value) bool
+
+var hostFunction = Define(&Builtin{
+	Name:     "host.function",
+	Run:      func(s *State) Results { return s.hostFunctionOf(s.Callee()).Run(s) },
+	Continue: func(_ *State, n int) Results { return Results(n) }, // after a Yield
+})
+
+func (s *State) hostFunctionOf(c *object.Closure) *HostFunction {
+	return s.GoValue(c.Go).(*HostFunction)
+}
+
+// NewHostFunction returns f as a Lua function.
+func (s *State) NewHostFunction(f *HostFunction) Value {
+	const size = 128 // of f and its Go closures
+	c := s.NewClosure(&hostFunction.Proto, 0)
+	c.Go = s.Attach(&c.Header, f, size)
+	return c.Value()
+}
+
+// Rethrow raises the error that Throw has set up. It does not return.
+func (s *State) Rethrow() { panic(raised{}) }
+
+// callLeaf reports whether a Leaf has made the call of c with n arguments.
+func (s *State) callLeaf(c *object.Closure, n int) bool {
+	if c.Go == 0 || c.Proto() != &hostFunction.Proto || s.Ctx.Fuel <= 0 || s.thread.HookMask != 0 {
+		return false
+	}
+	leaf := s.hostFunctionOf(c).Leaf
+	if s.Ctx.Fuel--; leaf != nil && leaf(s, s.transfer[:n]) {
+		s.accountTo(hostFunction)
+		s.heedDebugger()
+		return true
+	}
+	s.Ctx.Fuel++
+	return false
+}

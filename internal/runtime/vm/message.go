@@ -1,0 +1,154 @@
+package vm
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// Where returns "chunk:line: " for the function at level, or "" if it has no lines.
+func (s *State) Where(level int) string {
+	if f, ok := s.FrameAt(s.thread, level); ok && f.Line() > 0 {
+		return f.where()
+	}
+	return ""
+}
+
+func (f *Frame) where() string {
+	if f.Line() < 0 {
+		return bytecode.ShortSource(f.Proto.Source.Source) + ":-1: "
+	}
+	return bytecode.ShortSource(f.Proto.Source.Source) + ":" + strconv.Itoa(f.Line()) + ": "
+}
+
+// runtimeError returns a message with the position of the running function.
+func (s *State) runtimeError(format string, args ...any) Value {
+	clip(args)
+	message := fmt.Sprintf(format, args...)
+	if f, ok := s.running(); ok {
+		message = f.where() + message
+	}
+	return s.NewString(message)
+}
+
+// running returns the running function, if it is written in Lua.
+func (s *State) running() (Frame, bool) {
+	f, ok := s.FrameAt(s.thread, 0)
+	return f, ok && !f.Proto.IsBuiltin
+}
+
+// TypeName returns the name of v's type for a message: its __name, if it has one.
+func (s *State) TypeName(v Value) string {
+	if v.Tag == object.TagTable || v.Tag == object.TagUserdata {
+		if name := s.Metamethod(v, object.EventName); name.Tag == object.TagString {
+			return name.Str().Text()
+		}
+	}
+	return v.Tag.TypeName()
+}
+
+// describeOperand returns what the source calls an operand of the running
+// instruction, counted from 0 in the order of the source, as " (local 'x')".
+func (s *State) describeOperand(operand int) string {
+	f, ok := s.running()
+	if !ok {
+		return ""
+	}
+	source := f.Proto.Source
+	in := source.Code[f.PC]
+	r := in.B
+	switch op := in.Op; {
+	case op == bytecode.GetGlobal || op == bytecode.SetGlobal:
+		return fmt.Sprintf(" (upvalue '%s')", cmp.Or(source.Upvalues[in.B].Name, "?"))
+	case op == bytecode.Concat:
+		r += uint8(operand)
+	case op.Kind() == bytecode.Arithmetic && op.ReadsC() && operand == 1:
+		r = in.C
+	case op.Kind() == bytecode.Arithmetic && op.HasLiteral() && operand != int(in.C):
+		return ""
+	}
+	if kind, name, ok := source.OperandName(f.PC, r); ok {
+		return fmt.Sprintf(" (%s '%s')", kind, name)
+	}
+	return ""
+}
+
+func (s *State) operandError(v Value, verb string, operand int) action {
+	return s.fail(s.runtimeError("attempt to %s a %s value%s", verb, s.TypeName(v), s.describeOperand(operand)))
+}
+
+func (s *State) indexError(v Value, isOperand bool) action {
+	if isOperand {
+		return s.operandError(v, "index", 0)
+	}
+	return s.fail(s.runtimeError("attempt to index a %s value", s.TypeName(v)))
+}
+
+func (s *State) arithError(e object.Event, a, b Value) action {
+	verb := "perform arithmetic on"
+	if IsBitwise(e) {
+		verb = "perform bitwise operation on"
+		if a.IsNumber() && b.IsNumber() {
+			operand := 0
+			if _, ok := a.ToInteger(); ok {
+				operand = 1
+			}
+			return s.fail(s.runtimeError("number%s has no integer representation", s.describeOperand(operand)))
+		}
+	}
+	if a.IsNumber() {
+		return s.operandError(b, verb, 1)
+	}
+	return s.operandError(a, verb, 0)
+}
+
+func (s *State) orderError(a, b Value) action {
+	x, y := s.TypeName(a), s.TypeName(b)
+	if x == y {
+		return s.fail(s.runtimeError("attempt to compare two %s values", x))
+	}
+	return s.fail(s.runtimeError("attempt to compare %s with %s", x, y))
+}
+
+func (s *State) callError(v Value) action {
+	description := ""
+	if f, ok := s.running(); ok {
+		if kind, name := f.calleeName(); kind != "" {
+			description = fmt.Sprintf(" (%s '%s')", kind, name)
+		}
+	}
+	return s.fail(s.runtimeError("attempt to call a %s value%s", s.TypeName(v), description))
+}
+
+// calleeName returns what the instruction of the Lua frame f calls its callee.
+func (f *Frame) calleeName() (kind, name string) {
+	in := f.Proto.Source.Code[f.PC]
+	var event object.Event
+	switch op := in.Op; {
+	case op == bytecode.Call || op == bytecode.TailCall:
+		if kind, name, ok := f.Proto.Source.OperandName(f.PC, in.A); ok {
+			return kind.String(), name
+		}
+		return "", ""
+	case op == bytecode.ForIn:
+		return "for iterator", "for iterator"
+	case op.Kind() == bytecode.TableGet:
+		event = object.EventIndex
+	case op.Kind() == bytecode.TableSet:
+		event = object.EventNewIndex
+	case op.Kind() == bytecode.Arithmetic || op.Kind() == bytecode.Comparison:
+		event = EventOf(op)
+	case op == bytecode.Len:
+		event = object.EventLen
+	case op == bytecode.Concat:
+		event = object.EventConcat
+	case op == bytecode.Close:
+		event = object.EventClose
+	default:
+		return "", ""
+	}
+	return "metamethod", event.String()
+}

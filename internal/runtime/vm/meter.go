@@ -1,0 +1,216 @@
+package vm
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// A meter hands out steps as slices of fuel. When a slice is spent, the next call
+// or loop iteration is a safepoint, at which limits are checked and garbage collected.
+type meter struct {
+	issued    int64 // Steps is this less the fuel
+	stepLimit int64
+	entered   int32 // nesting of Enter
+	// exempt is set while the runtime allocates what it cannot do without.
+	exempt bool
+	// respiteUntil is Allocated at which the memory limit may force another collection.
+	respiteUntil int64
+
+	native      bool
+	nativeSince int64
+	stats       Stats
+	random      uint64 // for sampling and stress
+	forced      uint64 // deoptimizations
+	safepoints  uint64
+
+	GC GCControl
+}
+
+// fuelSlice is about 100 µs of typical optimized code.
+const fuelSlice = 1 << 14
+
+// respiteShare is the part of its limit that a State may allocate between two
+// collections that the limit forces.
+const respiteShare = 32
+
+// Steps returns the number of steps that s has taken.
+func (s *State) Steps() int64 { return s.issued - s.Ctx.Fuel }
+
+// Stats returns what s has done so far.
+func (s *State) Stats() Stats {
+	stats := s.stats
+	stats.Steps, stats.PeakMemory = s.Steps(), max(stats.PeakMemory, s.InUse())
+	if s.native {
+		stats.NativeSteps += stats.Steps - s.nativeSince
+	}
+	return stats
+}
+
+func (s *State) enterNative() {
+	if !s.native {
+		s.native, s.nativeSince = true, s.Steps()
+	}
+}
+
+func (s *State) leaveNative() {
+	if s.native {
+		s.native = false
+		s.stats.NativeSteps += s.Steps() - s.nativeSince
+	}
+}
+
+func (s *State) setFuel(fuel int64) {
+	s.issued += fuel - s.Ctx.Fuel
+	s.Ctx.Fuel = fuel
+}
+
+// trip makes the next call or loop iteration a safepoint.
+func (s *State) trip() { s.setFuel(min(s.Ctx.Fuel, 0)) }
+
+func (s *State) startMeter() {
+	if s.Engine.Sampling() {
+		s.skipIdleTime()
+	}
+	s.stepLimit, s.reprieved = math.MaxInt64, false
+	if s.Limits.Steps > 0 && !(s.Limits.DefaultSteps && hasDeadline(s.context)) {
+		s.stepLimit = s.Steps() + min(s.Limits.Steps, math.MaxInt64/2)
+	}
+	// The slice and its alarm carry on from the last call, or short calls would
+	// never be sampled.
+	if s.Limits.Steps > 0 && s.Ctx.Fuel-1 > s.Limits.Steps {
+		s.refuel()
+	}
+	if s.needsSafepoint() {
+		s.trip()
+	}
+}
+
+func hasDeadline(ctx context.Context) bool {
+	_, ok := ctx.Deadline()
+	return ok
+}
+
+// stepsError returns ErrSteps, with the way out if the host may not know of the limit.
+func (s *State) stepsError() error {
+	if !s.Limits.DefaultSteps {
+		return ErrSteps
+	}
+	return fmt.Errorf("%w (the default is %d; set Config.Limits.Steps, or give the context a deadline)", ErrSteps, s.Limits.Steps)
+}
+
+func (s *State) refuel() {
+	slice := int64(fuelSlice)
+	if s.Engine.Stress.GC {
+		slice = 1 + int64(s.nextRandom()%64) + s.InUse()>>11 + int64(s.thread.Top-s.Ctx.SP)>>2
+	}
+	if s.Engine.Sampling() {
+		slice = s.sampledSlice(slice)
+	}
+	// The slice ends one step past the limit, so that a safepoint sees it exceeded.
+	s.setFuel(min(slice-1, max(s.stepLimit-s.Steps(), 0)) + 1)
+	s.setAlarm()
+	s.late = 0
+}
+
+func (s *State) nextRandom() uint64 {
+	s.random = s.random*6364136223846793005 + 1442695040888963407
+	return s.random >> 33
+}
+
+// checkLimits ends the host's call if it is over its limits.
+func (s *State) checkLimits() {
+	switch {
+	case s.fatal != nil:
+		s.Abort(s.fatal)
+	case s.Steps() > s.stepLimit:
+		s.Abort(s.stepsError())
+	}
+	s.checkContext()
+}
+
+func (s *State) checkContext() {
+	if err := s.context.Err(); err != nil {
+		s.Abort(err)
+	}
+}
+
+// spend charges n steps without a check.
+func (s *State) spend(n int64) { s.Ctx.Fuel -= n }
+
+// Spend charges n steps for the work of a builtin, and ends the host's call if it
+// is over its limits or cancelled. It runs no Lua and collects nothing.
+func (s *State) Spend(n int64) {
+	if s.Ctx.Fuel -= n; s.Ctx.Fuel < 0 {
+		s.checkLimits()
+		if !s.needsSafepoint() {
+			s.refuel()
+		}
+	}
+}
+
+// Reserve must be called before Go code allocates size bytes for a script, unless
+// that is small. It raises an error if they are too many.
+func (s *State) Reserve(size int64) {
+	limit := s.memoryLimit()
+	switch {
+	case s.exempt:
+	case s.helping && (size > heap.MaxObject || limit > 0 && s.InUse()+size > limit):
+		panic(raised{}) // the interpreter will try again
+	case limit > 0 && (size > limit || s.InUse()+size > limit && s.measure()+size > limit && (!s.freeHandles() || s.measure()+size > limit)),
+		limit > 0 && (s.occupied()+size)/3 > limit: // the garbage of one builtin
+		s.Abort(ErrMemory)
+	case size > heap.MaxObject:
+		s.raiseUnhandled(notEnoughMemory.Value())
+	}
+	if s.noteGrowth(); size > 64<<10 {
+		s.trip()
+	}
+}
+
+// unlimited runs f, whose allocations must not fail.
+func (s *State) unlimited(f func()) {
+	was := s.exempt
+	s.exempt = true
+	f()
+	s.exempt = was
+}
+
+// memoryLimit returns the limit that is in force, or 0.
+func (s *State) memoryLimit() int64 {
+	if s.reprieved {
+		return s.Limits.Memory + s.Limits.Memory/8
+	}
+	return s.Limits.Memory
+}
+
+// overMemory reports whether only a collection could keep s within its limit.
+// Objects do not move, so a few small ones can occupy many times their size.
+func (s *State) overMemory() bool {
+	limit := s.memoryLimit()
+	return limit > 0 && (s.InUse() > limit || s.occupied()-limit > limit/4)
+}
+
+// pressed reports whether a collection is due for the limit. The next one waits for
+// some allocation, or a script that only just fits would do little else.
+func (s *State) pressed() bool { return s.overMemory() && s.Allocated() >= s.respiteUntil }
+
+// occupied returns the bytes that cannot be allocated from, less what any heap may waste.
+func (s *State) occupied() int64 { return s.Heap.Occupied() - s.sealedWaste - 1<<20 }
+
+func (s *State) needsSafepoint() bool {
+	return s.due() && !s.GC.Stopped || s.pressed() || s.measured || s.HasPending() && !s.GC.finalizing || s.alerted.Load()
+}
+
+// An owner is a State as its object.Space sees it.
+type owner State
+
+func (o *owner) Reserve(size int64) { (*State)(o).Reserve(size) }
+
+func (o *owner) Refilling() { (*State)(o).noteGrowth() }
+
+func (o *owner) MarkRoots()                 { (*State)(o).markRoots() }
+func (o *owner) MarkStack(t *object.Thread) { (*State)(o).markStack(t) }

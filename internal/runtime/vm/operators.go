@@ -1,0 +1,386 @@
+package vm
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/number"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// Each operator here has Lua's whole meaning, for both tiers and for libraries. It
+// returns its result and run, or sets up the call of a metamethod, or an error.
+
+// maxChain bounds a chain of __index or __newindex.
+const maxChain = 2000
+
+// EventOf returns the metamethod of an arithmetic instruction or a comparison.
+func EventOf(op bytecode.Op) object.Event { return events[op] }
+
+var events = [bytecode.NumOps]object.Event{
+	bytecode.Add: object.EventAdd, bytecode.AddK: object.EventAdd,
+	bytecode.Sub: object.EventSub, bytecode.SubK: object.EventSub,
+	bytecode.Mul: object.EventMul, bytecode.MulK: object.EventMul,
+	bytecode.Mod: object.EventMod, bytecode.ModK: object.EventMod,
+	bytecode.Pow: object.EventPow, bytecode.PowK: object.EventPow,
+	bytecode.Div: object.EventDiv, bytecode.DivK: object.EventDiv,
+	bytecode.IDiv: object.EventIDiv, bytecode.IDivK: object.EventIDiv,
+	bytecode.BAnd: object.EventBAnd, bytecode.BAndK: object.EventBAnd,
+	bytecode.BOr: object.EventBOr, bytecode.BOrK: object.EventBOr,
+	bytecode.BXor: object.EventBXor, bytecode.BXorK: object.EventBXor,
+	bytecode.Shl: object.EventShl, bytecode.ShlK: object.EventShl,
+	bytecode.Shr: object.EventShr, bytecode.ShrK: object.EventShr,
+	bytecode.Unm: object.EventUnm, bytecode.BNot: object.EventBNot,
+	bytecode.JumpEq: object.EventEq, bytecode.JumpEqK: object.EventEq,
+	bytecode.JumpLt: object.EventLt, bytecode.JumpLtK: object.EventLt, bytecode.JumpGtK: object.EventLt,
+	bytecode.JumpLe: object.EventLe, bytecode.JumpLeK: object.EventLe, bytecode.JumpGeK: object.EventLe,
+}
+
+// IsBitwise reports whether e works on integers alone.
+func IsBitwise(e object.Event) bool {
+	return object.EventBAnd <= e && e <= object.EventShr || e == object.EventBNot
+}
+
+func (s *State) toilOfChain(depth int, key Value) {
+	if depth > 8 || key.Tag == object.TagString && key.Str().Len > object.LongString {
+		s.toilOfLink(key)
+	}
+}
+
+func (s *State) toilOfLink(key Value) {
+	s.toil(toilPerLookup)
+	s.ToilOver(key)
+}
+
+func (s *State) index(v, key Value) (Value, action) {
+	for depth := range maxChain {
+		s.toilOfChain(depth, key)
+		var handler Value
+		if object.ClassOf(v) != nil {
+			if result, ok := s.ReadBound(v.Userdata(), key); ok {
+				return result, run
+			}
+		}
+		if v.Tag == object.TagTable {
+			t := v.Table()
+			result := s.Get(t, key)
+			if !result.IsNil() || t.Meta == 0 {
+				return result, run
+			}
+			if handler = s.Handler(t.Meta, object.EventIndex); handler.IsNil() {
+				return result, run
+			}
+		} else if handler = s.Metamethod(v, object.EventIndex); handler.IsNil() {
+			return v, s.indexError(v, depth == 0)
+		}
+		if handler.Tag == object.TagFunction {
+			return v, s.beginHandler(handler, v, key)
+		}
+		v = handler
+	}
+	return v, s.fail(s.runtimeError("'__index' chain too long; possible loop"))
+}
+
+// method is index for v:key().
+func (s *State) method(v, key Value) (Value, action) {
+	if m := object.Method(v, key.Str()); !m.IsNil() {
+		return m, run
+	}
+	return s.index(v, key)
+}
+
+func (s *State) newIndex(target, key, v Value, computed bool) action {
+	for depth := range maxChain {
+		s.toilOfChain(depth, key)
+		if object.ClassOf(target) != nil && object.WriteBound(target.Userdata(), key, v) {
+			return run
+		}
+		handler := s.Metamethod(target, object.EventNewIndex)
+		if target.Tag == object.TagTable {
+			if t := target.Table(); handler.IsNil() || !s.Get(t, key).IsNil() {
+				return s.rawSet(t, key, v, object.KeyOrigin(computed))
+			}
+		} else if handler.IsNil() {
+			return s.indexError(target, depth == 0)
+		}
+		if handler.Tag == object.TagFunction {
+			s.transfer[0], s.transfer[1], s.transfer[2] = target, key, v
+			return s.beginCall(handler, 3)
+		}
+		target = handler
+	}
+	return s.fail(s.runtimeError("'__newindex' chain too long; possible loop"))
+}
+
+func (s *State) rawSet(t *object.Table, key, v Value, origin object.KeyOrigin) action {
+	switch {
+	case key.Tag == object.TagString:
+		s.SetString(t, key.Str(), v, origin)
+	case object.ValidKey(key):
+		s.Set(t, key, v)
+	case key.IsNil():
+		return s.fail(s.runtimeError("table index is nil"))
+	default:
+		return s.fail(s.runtimeError("table index is NaN"))
+	}
+	return run
+}
+
+// arith applies an arithmetic or bitwise operator. A unary one takes its operand twice.
+func (s *State) arith(e object.Event, a, b Value) (Value, action) {
+	if a.IsNumber() && b.IsNumber() {
+		switch ints := a.Tag == object.TagInt && b.Tag == object.TagInt; {
+		case IsBitwise(e):
+			x, xok := a.ToInteger()
+			if y, yok := b.ToInteger(); xok && yok {
+				return object.Int(intArith(e, x, y)), run
+			}
+		case !ints || e == object.EventPow || e == object.EventDiv:
+			return object.Float(floatArith(e, a.AsFloat(), b.AsFloat())), run
+		case e == object.EventMod && b.Int() == 0:
+			return a, s.fail(s.runtimeError("attempt to perform 'n%%0'"))
+		case e == object.EventIDiv && b.Int() == 0:
+			return a, s.fail(s.runtimeError("attempt to divide by zero"))
+		default:
+			return object.Int(intArith(e, a.Int(), b.Int())), run
+		}
+	}
+	if handler := s.eitherHandler(e, a, b); !handler.IsNil() {
+		return a, s.beginHandler(handler, a, b)
+	}
+	return a, s.arithError(e, a, b)
+}
+
+func (s *State) eitherHandler(e object.Event, a, b Value) Value {
+	if handler := s.Metamethod(a, e); !handler.IsNil() {
+		return handler
+	}
+	return s.Metamethod(b, e)
+}
+
+func intArith(e object.Event, a, b int64) int64 {
+	switch e {
+	case object.EventAdd:
+		return a + b
+	case object.EventSub:
+		return a - b
+	case object.EventMul:
+		return a * b
+	case object.EventMod:
+		return number.Mod(a, b)
+	case object.EventIDiv:
+		return number.FloorDiv(a, b)
+	case object.EventBAnd:
+		return a & b
+	case object.EventBOr:
+		return a | b
+	case object.EventBXor:
+		return a ^ b
+	case object.EventShl:
+		return number.ShiftLeft(a, b)
+	case object.EventShr:
+		return number.ShiftLeft(a, -b)
+	case object.EventUnm:
+		return -a
+	}
+	return ^a
+}
+
+func floatArith(e object.Event, a, b float64) float64 {
+	switch e {
+	case object.EventAdd:
+		return a + b
+	case object.EventSub:
+		return a - b
+	case object.EventMul:
+		return a * b
+	case object.EventMod:
+		return number.FloatMod(a, b)
+	case object.EventPow:
+		return number.Pow(a, b)
+	case object.EventDiv:
+		return a / b
+	case object.EventIDiv:
+		return math.Floor(a / b)
+	}
+	return -a
+}
+
+// compare applies ==, < or <=. The result of a metamethod counts by its truth.
+func (s *State) compare(e object.Event, a, b Value) (Value, action) {
+	switch {
+	case e == object.EventEq:
+		if a.Tag == object.TagString && b.Tag == object.TagString {
+			s.Toil(int(min(a.Str().Len, b.Str().Len)))
+		}
+		if a.Tag != b.Tag || a.Bits == b.Bits || a.Tag != object.TagTable && a.Tag != object.TagUserdata {
+			return object.Bool(object.RawEqual(a, b)), run
+		}
+		if a.Tag == object.TagUserdata && object.RawEqual(a, b) {
+			return object.True, run
+		}
+	case a.IsNumber() && b.IsNumber():
+		return object.Bool(numberLess(a, b, e == object.EventLe)), run
+	case a.Tag == object.TagString && b.Tag == object.TagString:
+		s.Toil(int(min(a.Str().Len, b.Str().Len)))
+		order := strings.Compare(a.Str().Text(), b.Str().Text())
+		return object.Bool(order < 0 || order == 0 && e == object.EventLe), run
+	}
+	if handler := s.eitherHandler(e, a, b); !handler.IsNil() {
+		return a, s.beginHandler(handler, a, b)
+	}
+	if e == object.EventEq {
+		return object.False, run
+	}
+	if handler := s.eitherHandler(object.EventLt, b, a); e == object.EventLe && !handler.IsNil() {
+		s.transfer[0], s.transfer[1], s.transfer[2] = handler, b, a
+		return a, s.beginCall(negator.Value(), 3)
+	}
+	return a, s.orderError(a, b)
+}
+
+// negator calls its first argument with the other two, and returns the opposite.
+// Lua 5.4 as it is distributed still takes "a <= b" for "not (b < a)" without a __le.
+var negator = newHidden(&Builtin{})
+
+func init() {
+	negator.Run = func(s *State) Results { return s.beginHandler(s.Arg(1), s.Arg(2), s.Arg(3)).results() }
+	negator.Continue = func(s *State, n int) Results { return s.Return1(object.Bool(!First(s.transfer[:n]).Truthy())) }
+}
+
+func numberLess(a, b Value, orEqual bool) bool {
+	switch {
+	case a.Tag == object.TagInt && b.Tag == object.TagInt:
+		return a.Int() < b.Int() || orEqual && a.Int() == b.Int()
+	case a.Tag == b.Tag:
+		return a.Float() < b.Float() || orEqual && a.Float() == b.Float()
+	case a.Tag == object.TagInt && orEqual:
+		return number.IntLessEqFloat(a.Int(), b.Float())
+	case a.Tag == object.TagInt:
+		return number.IntLessFloat(a.Int(), b.Float())
+	case orEqual:
+		return number.FloatLessEqInt(a.Float(), b.Int())
+	}
+	return number.FloatLessInt(a.Float(), b.Int())
+}
+
+func (s *State) length(v Value) (Value, action) {
+	if v.Tag == object.TagString {
+		return object.Int(int64(v.Str().Len)), run
+	}
+	if c := object.ClassOf(v); c != nil && c.Sequence != object.NoSequence {
+		_, n := c.Items(v.Userdata())
+		return object.Int(n), run
+	}
+	if handler := s.Metamethod(v, object.EventLen); !handler.IsNil() {
+		return v, s.beginHandler(handler, v, v)
+	}
+	if v.Tag == object.TagTable {
+		return object.Int(int64(v.Table().Len)), run
+	}
+	return v, s.operandError(v, "get length of", 0)
+}
+
+// AppendNumber appends the text of a number.
+func AppendNumber(dst []byte, v Value) []byte {
+	if v.Tag == object.TagInt {
+		return strconv.AppendInt(dst, v.Int(), 10)
+	}
+	return number.AppendFloat(dst, v.Float())
+}
+
+// NumberToString returns the text of a number.
+func (s *State) NumberToString(v Value) Value {
+	var text [40]byte
+	return s.NewStringBytes(AppendNumber(text[:0], v))
+}
+
+func isText(v Value) bool { return v.Tag == object.TagString || v.IsNumber() }
+
+// concat applies .. to operands, which it may overwrite.
+func (s *State) concat(operands []Value) (Value, action) {
+	for _, v := range operands {
+		if !isText(v) {
+			copy(s.Results(len(operands)), operands)
+			return v, s.beginCall(concatenator.Value(), len(operands))
+		}
+	}
+	return s.join(operands), run
+}
+
+func (s *State) join(operands []Value) Value {
+	total := 0
+	for i, v := range operands {
+		if v.Tag != object.TagString {
+			v = s.NumberToString(v)
+			operands[i] = v
+		}
+		total += int(v.Str().Len)
+	}
+	head := operands[0].Str()
+	result, copied := s.Extend(head, total)
+	to := result.Bytes()[head.Len:]
+	s.spend(int64((copied + len(to)) / (object.LongString + 1)))
+	for _, v := range operands[1:] {
+		to = to[copy(to, v.Str().Text()):]
+	}
+	return result.Value()
+}
+
+// concatenator concatenates its arguments from the right, with metamethods. Its
+// state is how many of them it has used up.
+var concatenator = newHidden(&Builtin{})
+
+func init() {
+	concatenator.Run = func(s *State) Results {
+		h := s.top()
+		for {
+			if s.urgent {
+				s.interrupt(0)
+			}
+			left := h.varArgs()[:h.count-uint32(h.state)]
+			n := len(left)
+			if n == 1 {
+				return s.Return1(left[0])
+			}
+			a, b := left[n-2], left[n-1]
+			h.state++
+			if isText(a) && isText(b) {
+				left[n-2], left[n-1] = s.join(left[n-2:]), object.Nil
+			} else if handler := s.eitherHandler(object.EventConcat, a, b); !handler.IsNil() {
+				return s.beginHandler(handler, a, b).results()
+			} else if isText(a) {
+				return s.operandError(b, "concatenate", n-1).results()
+			} else {
+				return s.operandError(a, "concatenate", n-2).results()
+			}
+		}
+	}
+	concatenator.Continue = func(s *State, n int) Results {
+		h := s.top()
+		pair := h.varArgs()[h.count-uint32(h.state)-1:]
+		pair[0], pair[1] = First(s.transfer[:n]), object.Nil
+		return concatenator.Run(s)
+	}
+}
+
+// The operators for Go code. They call metamethods and raise errors.
+
+// Index returns v[key].
+func (s *State) Index(v, key Value) Value { return s.settle(s.index(v, key)) }
+
+// SetIndex does target[key] = v.
+func (s *State) SetIndex(target, key, v Value) { s.settle(v, s.newIndex(target, key, v, true)) }
+
+// Arith applies the operator e. A unary one takes its operand twice.
+func (s *State) Arith(e object.Event, a, b Value) Value { return s.settle(s.arith(e, a, b)) }
+
+// Compare applies EventEq, EventLt or EventLe.
+func (s *State) Compare(e object.Event, a, b Value) bool {
+	return s.settle(s.compare(e, a, b)).Truthy()
+}
+
+// Length returns #v.
+func (s *State) Length(v Value) Value { return s.settle(s.length(v)) }

@@ -1,0 +1,50 @@
+package vm
+
+import "github.com/tycho-lua/tycho/internal/runtime/object"
+
+// Pcall and Xpcall are here, not in the library, because unwinding and the
+// optimizer know their frames.
+var (
+	Pcall  = Define(&Builtin{Name: "pcall", Intrinsic: IntrinsicPcall})
+	Xpcall = Define(&Builtin{Name: "xpcall", Intrinsic: IntrinsicXpcall})
+)
+
+func init() {
+	Pcall.Continue, Xpcall.Continue = succeed, succeed
+	Pcall.Catch, Xpcall.Catch = report, report
+	Pcall.Run = func(s *State) Results {
+		s.top().paused = s.NumArgs() == 0 // so as not to catch its own complaint
+		return s.CallThen(s.CheckAny(1), int(s.Return(s.Args()[1:]...)))
+	}
+	Xpcall.Run = func(s *State) Results {
+		s.top().paused = s.Arg(2).Tag != object.TagFunction
+		s.Check(2, object.TagFunction)
+		return s.CallThen(s.Arg(1), int(s.Return(s.Args()[2:]...)))
+	}
+}
+
+// maxProtected is how deep reference Lua lets pcall and xpcall nest. Endless
+// recursion through them must not go on to fill the stack, since each level may
+// add to the message on the way back. Counting at each call would cost both tiers,
+// so it is done only as the stack deepens (see watchStack), and the limit is not exact.
+const maxProtected = 200
+
+func (s *State) nestsTooDeep() bool {
+	count := 0
+	for f := range s.allFrames(s.thread) {
+		if b := BuiltinOf(f.Proto); b == Pcall || b == Xpcall {
+			count++
+		}
+	}
+	return count > maxProtected
+}
+
+func succeed(s *State, n int) Results {
+	s.prepend(object.True, n)
+	return Results(n + 1)
+}
+
+func report(s *State, err Value) Results {
+	s.transfer[0], s.transfer[1] = object.False, err
+	return 2
+}

@@ -1,0 +1,218 @@
+package vm
+
+import (
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+)
+
+// sampling is a State's part in the work of a Sampler.
+type sampling struct {
+	ticked atomic.Bool
+	// looks is the number of short slices of fuel to come, after each of which the
+	// Recorder is shown the stack.
+	looks   int32
+	sampler *Sampler
+	since   time.Duration // the tick up to which time is accounted for
+	// tickMark is the Mark at the first tick after that. The Sampler's lock guards it.
+	tickMark stackmap.Mark
+
+	// stride is the number of instructions after which the interpreter gives the time
+	// owed to the next.
+	stride int32
+	owed   time.Duration
+	stack  []Call
+}
+
+// A Call is a frame of a sampled stack.
+type Call struct {
+	stackmap.Position
+	// Code is the optimized code that it is part of, or nil.
+	Code *object.Code
+	// Inlined is set if the next Call is part of the same frame of that code.
+	Inlined bool
+}
+
+const (
+	maxSampledCalls = 128
+	maxLooks        = 6
+	maxShortSlice   = 64
+	maxStride       = 128
+)
+
+// CollectorFrame is on top of a stack that is sampled while garbage is collected.
+var CollectorFrame = Define(&Builtin{Name: "[garbage collector]"})
+
+// IsHostFunction reports whether p is the Proto that all functions of the host share.
+func IsHostFunction(p *object.Proto) bool { return p == &hostFunction.Proto }
+
+// skipIdleTime is called as the host enters.
+func (s *State) skipIdleTime() {
+	if s.ticked.Load() || s.sampler != s.Engine.sampler.Load() {
+		s.subscribe()
+		s.trip() // so that the function which the host calls gets its Marks
+	}
+}
+
+// subscribe asks for the next tick. It returns the time up to the last one that is not
+// accounted for, and the line of machine code that last ran before it.
+func (s *State) subscribe() (spent time.Duration, line MarkedLine) {
+	was := s.sampler
+	s.sampler = nil
+	s.ticked.Store(false)
+	s.Engine.whileSampling(func(p *Sampler) {
+		if p == was {
+			spent, line = p.now-s.since, p.lines[s.tickMark]
+		}
+		s.ticked.Store(false) // an earlier Sampler may have stopped meanwhile
+		s.sampler, s.since, p.subscribers = p, p.now, append(p.subscribers, s)
+	})
+	if s.sampler != was {
+		s.looks, s.stride, s.owed, s.stack = 0, 0, 0, nil
+	}
+	return spent, line
+}
+
+// sampledSlice returns the fuel to use in place of a slice.
+func (s *State) sampledSlice(slice int64) int64 {
+	if s.sampler != s.Engine.sampler.Load() {
+		s.subscribe()
+	}
+	if s.looks > 0 {
+		s.looks--
+		return min(slice, 1+int64(s.nextRandom()%maxShortSlice))
+	}
+	return slice
+}
+
+// account gives the time since the last sample to the running function.
+func (s *State) account() {
+	if s.ticked.Load() {
+		s.sample(nil)
+	}
+}
+
+// accountTo is account for b, which has run without a frame.
+func (s *State) accountTo(b *Builtin) {
+	if s.ticked.Load() {
+		s.sample(b)
+	}
+}
+
+func (s *State) sample(top *Builtin) {
+	spent, _ := s.subscribe()
+	if s.stack = s.stack[:0]; top != nil {
+		s.stack = append(s.stack, Call{Position: stackmap.Position{Proto: &top.Proto}})
+	}
+	s.walkStack()
+	s.report(MarkedLine{}, spent)
+}
+
+// walkStack appends the calls of the running coroutine and of those that resumed it.
+func (s *State) walkStack() {
+	for t := s.thread; t != nil; t = heap.At[object.Thread](t.Parent) {
+		for f := range s.allFrames(t) {
+			c := Call{Position: stackmap.Position{Proto: f.Proto, PC: f.PC}}
+			if f.Optimized() {
+				c.Code, c.Inlined = &f.reader.Safepoint.Code.Code, f.inlined.Parent != nil
+			}
+			if s.stack = append(s.stack, c); len(s.stack) >= maxSampledCalls && !c.Inlined {
+				return
+			}
+		}
+	}
+}
+
+func (s *State) report(line MarkedLine, spent time.Duration) (more bool) {
+	s.Engine.whileSampling(func(p *Sampler) { more = p.recorder.Sample(s.stack, line, spent) })
+	clear(s.stack)
+	return more
+}
+
+// sampleExit is account for machine code that visits Go, if there has been a tick or
+// a look is due.
+func (s *State) sampleExit() {
+	ticked := s.ticked.Load()
+	// A Helper has no stack map. Its time goes to its line, at the next visit.
+	if s.Ctx.Exit == abi.ExitHelper || !ticked && s.Ctx.Fuel > 0 {
+		return
+	}
+	var spent time.Duration
+	var line MarkedLine
+	if ticked {
+		spent, line = s.subscribe()
+	}
+	if s.stack = s.stack[:0]; s.Ctx.Exit == abi.ExitCall {
+		p := heap.At[object.Closure](s.Ctx.Callee).Proto()
+		if code := p.Code.Load(); code != nil { // its prologue has stopped the call
+			s.stack = append(s.stack, Call{Position: stackmap.Position{Proto: p}, Code: code})
+		}
+	}
+	s.walkStack()
+	for i, c := range s.stack {
+		if c.Code != nil && !c.Code.Marked && s.sampler != nil {
+			if s.wantMarks(c.Code); i == 0 {
+				line = MarkedLine{} // other code has left it
+			}
+		}
+	}
+	if more := s.report(line, spent); !more {
+		s.looks = 0
+	} else if ticked {
+		s.looks = maxLooks
+		s.setFuel(min(s.Ctx.Fuel, s.sampledSlice(maxShortSlice)))
+	}
+}
+
+// wantMarks has code that is older than the Sampler replaced with a marked twin.
+func (s *State) wantMarks(code *object.Code) {
+	if code == nil || code.Marked {
+		return
+	}
+	if twin := code.SwapTwin(); twin != nil {
+		s.Engine.NoteCode((*stackmap.Code)(unsafe.Pointer(twin))) // of which it is the first field
+	} else if code.Current() {
+		s.optimize(code.Proto, code.Loop)
+	}
+}
+
+// stepSampled is step with a sample where one is due. The time of a step is its
+// instruction's. That of a sprint is not the fault of the instruction that ended it,
+// so it goes to a random one of those that follow.
+func (s *State) stepSampled() action {
+	if s.ticked.Load() {
+		if spent, _ := s.subscribe(); spent > 0 {
+			s.stride, s.owed = 1+int32(s.nextRandom()%maxStride), s.owed+spent
+		}
+	}
+	sp, pc := s.Ctx.SP, s.top().pc
+	if s.stride > 0 {
+		if s.stride--; s.stride == 0 {
+			s.sampleInstruction(pc, s.owed)
+			s.owed = 0
+		}
+	}
+	next := s.step(s.top())
+	if s.ticked.Load() && next != leave {
+		if next != run || s.Ctx.SP != sp {
+			pc = 0
+		}
+		spent, _ := s.subscribe()
+		s.sampleInstruction(pc, spent)
+	}
+	return next
+}
+
+// sampleInstruction gives time to the running function, at pc if that is not 0.
+func (s *State) sampleInstruction(pc uintptr, spent time.Duration) {
+	s.stack = s.stack[:0]
+	if s.walkStack(); pc != 0 {
+		s.stack[0].PC = s.stack[0].Proto.PC(pc)
+	}
+	s.report(MarkedLine{}, spent)
+}

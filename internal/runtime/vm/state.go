@@ -1,0 +1,324 @@
+// Package vm runs Lua: the interpreter, calls, errors and coroutines, and the
+// side of the crossing that machine code visits.
+//
+// One loop, dispatch, drives both tiers. It never recurses for a Lua call: each
+// step leaves an action for the next, and entering machine code is one of them.
+// Only a Go function that calls back into Lua nests it.
+package vm
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+)
+
+// Value is a Lua value.
+type Value = object.Value
+
+// A Tier is the optimizing compiler, as the interpreter sees it.
+type Tier interface {
+	// Optimize asks for code for p, to be entered at the back edge loop, or by a
+	// call if that is nil. The caller has set p.History.Busy.
+	Optimize(p *object.Proto, loop *object.Instr)
+	// SafepointAt returns the stack map for a return address in live code.
+	SafepointAt(addr uintptr) *stackmap.Safepoint
+	// CodeAt returns the live code that a return address is in.
+	CodeAt(addr uintptr) *object.Code
+	// Deoptimize pushes on t the interpreter frames that the optimized frame stands
+	// for, and returns the open values of its State. It may overwrite the frame.
+	Deoptimize(s *State, t *object.Thread, frame stackmap.Reader, why Deopt) []Value
+}
+
+// A Deopt is the cause of a deoptimization.
+type Deopt struct {
+	Reason feedback.Reason
+	Lazy   bool
+}
+
+// An Engine is what its States share.
+type Engine struct {
+	Shapes *object.Shapes
+	// Threshold is the number of steps that make a function or a loop hot.
+	Threshold int32
+	Stress    Stress
+	// TraceCache, if set, hears of each inline cache that gains a case.
+	TraceCache func(at stackmap.Position, cases int)
+	// GlobalShape is the object.ShapeID of the table that a global was last missed in.
+	GlobalShape atomic.Uint32
+	// Published is written after code is installed and read at each visit to Go.
+	// It shows the race detector an order that machine code has already obeyed.
+	Published atomic.Uint32
+	// LibraryShapes is where package stdlib keeps the shapes of its tables.
+	LibraryShapes [32]atomic.Pointer[object.Shape]
+	// LibrarySort is its sort for comparators that have no Companion.
+	LibrarySort atomic.Pointer[object.Unit]
+
+	tier  Tier
+	stubs abi.Stubs
+	engineSampling
+}
+
+// Stress makes rare events common.
+type Stress struct {
+	GC bool
+	// Deopt, if set, returns how many deopt points a State passes before its nth
+	// forced deoptimization.
+	Deopt func(n uint64) int64
+}
+
+// NewEngine returns an Engine that only interprets.
+func NewEngine() *Engine {
+	return &Engine{Shapes: object.NewShapes(), stubs: abi.Stubs{Return: 1}}
+}
+
+// SetTier makes e optimize. It must come before any other use of e.
+func (e *Engine) SetTier(t Tier, stubs abi.Stubs) {
+	e.tier, e.stubs = t, stubs
+	setBuiltinEntries(stubs.Call)
+}
+
+// Link readies a compiled chunk to run in e's States.
+func (e *Engine) Link(main *bytecode.Proto) *object.Unit { return object.Link(main, e.stubs.Call) }
+
+// Limits bounds a State. Zero is no bound.
+type Limits struct {
+	Memory, Steps int64
+	// DefaultSteps says that the host did not choose Steps, so a deadline lifts it.
+	DefaultSteps bool
+}
+
+// An Output holds text back so as to write it in larger pieces.
+type Output interface {
+	// Flush writes what is held for standard output, or for all files. It runs no Lua.
+	Flush(all bool)
+}
+
+// FlushStdout keeps a script's output in order with that of the host code about to run.
+func (s *State) FlushStdout() {
+	if s.Output != nil {
+		s.Output.Flush(false)
+	}
+}
+
+// Stats counts what a State has done.
+type Stats struct {
+	Steps, NativeSteps int64
+	OSREntries         int64
+	PeakMemory         int64
+	LongestPause       int64 // in nanoseconds
+}
+
+// A State is one Lua world. One goroutine uses it at a time.
+type State struct {
+	Ctx abi.Context // first, so that a visit finds the State
+	// alarm is the fuel at or below which the interpreter stops to poll or to
+	// note what is hot.
+	alarm     int64
+	profiling bool
+	// plainEntry is the Entry of functions that have no code.
+	plainEntry uintptr
+
+	object.Space
+	Engine *Engine
+	Limits Limits
+	Random Generator // of math.random
+
+	Globals  *object.Table
+	Registry *object.Table
+	Main     *object.Thread
+	thread   *object.Thread
+	typeMeta [object.NumTags]*object.Table
+	retyped  bool // typeMeta has changed since the last Reset
+
+	transfer []Value
+	open     int     // the number of open values in transfer
+	roots    []Value // held by Go code across calls
+	// CallRoot is kept until the host's outermost call ends, for package bind.
+	CallRoot Value
+	anchors  anchors
+	next     action // for the visit that starts a nested loop
+
+	errorState
+	meter
+	vigil
+	hookState
+	debugState
+	sampling
+	lookupState
+	samples   [16]tableSample
+	sampled   bool                    // since the last Reset
+	sites     [64]*stackmap.Safepoint // a cache by return address
+	stackCopy []uint64                // being rebuilt
+	helping   bool                    // a Helper is running
+	context   context.Context
+
+	// Warn receives the pieces of warnings; more is set if the message continues.
+	Warn func(text string, more bool)
+	// Output is set while the library holds output back.
+	Output Output
+	// Library is the *stdlib.State, which this package cannot name.
+	Library any
+	// Host is the *host.State, likewise, or nil.
+	Host Host
+}
+
+// A Host holds objects of a State by anchors.
+type Host interface {
+	// FreeHandles drops the anchors that nobody can use any more, and reports whether
+	// there were any. It is slow, and the last resort before ErrMemory.
+	FreeHandles() bool
+}
+
+func (s *State) freeHandles() bool { return s.Host != nil && s.Host.FreeHandles() }
+
+const (
+	// MinTransfer is the number of values that the transfer area always holds.
+	MinTransfer = 264
+	// MaxValues is the most arguments or results that a call can have.
+	MaxValues = 1_000_000
+	mainStack = 1024
+)
+
+// NewState returns a State with empty globals.
+func (e *Engine) NewState(limits Limits) *State {
+	s := &State{Engine: e, Limits: limits, profiling: e.tier != nil, plainEntry: e.stubs.Call, context: context.Background()}
+	s.Ctx.Stubs = e.stubs
+	s.Space.Init((*owner)(s), e.Shapes, &s.Ctx.Free)
+	s.Poison = e.Stress.GC
+	s.MaxNursery = limits.Memory / 8
+	s.setTransfer(make([]Value, MinTransfer))
+	s.Main = s.NewThread(mainStack)
+	s.Main.Status = object.Active
+	s.enterThread(s.Main)
+	s.Globals, s.Registry = s.NewTable(0, 0), s.NewTable(0, 4)
+	s.rearmStress()
+	return s
+}
+
+func (s *State) setTransfer(area []Value) {
+	s.transfer = area
+	s.Ctx.Transfer = heap.AddressOf(&area[0])
+}
+
+// Results returns the first n places of the transfer area, in which a builtin
+// leaves its results or the arguments of a call. Growing it keeps its contents.
+func (s *State) Results(n int) []Value {
+	if n > len(s.transfer) {
+		s.growTransfer(n)
+	}
+	return s.transfer[:n]
+}
+
+func (s *State) growTransfer(n int) {
+	if n > MaxValues+MinTransfer {
+		s.Errorf("stack overflow")
+	}
+	n += n / 2
+	s.Reserve(int64(n) * object.ValueSize)
+	area := make([]Value, n)
+	copy(area, s.transfer)
+	s.setTransfer(area)
+}
+
+// Thread returns the running coroutine.
+func (s *State) Thread() *object.Thread { return s.thread }
+
+// Context returns the context of the host's innermost call.
+func (s *State) Context() context.Context { return s.context }
+
+// metaOf returns the address of v's metatable, or 0.
+func (s *State) metaOf(v Value) uintptr {
+	switch v.Tag {
+	case object.TagTable:
+		return v.Table().Meta
+	case object.TagUserdata:
+		return v.Userdata().Meta
+	}
+	return heap.AddressOf(s.typeMeta[v.Tag])
+}
+
+// Metatable returns v's metatable, or nil.
+func (s *State) Metatable(v Value) *object.Table { return heap.At[object.Table](s.metaOf(v)) }
+
+// Metamethod returns the field e of v's metatable, or nil.
+func (s *State) Metamethod(v Value, e object.Event) Value {
+	if c := object.ClassOf(v); c != nil {
+		return c.Events[e]
+	}
+	return s.Handler(s.metaOf(v), e)
+}
+
+// SetMetatable sets the metatable of v, or that of all values of its type. meta may be nil.
+func (s *State) SetMetatable(v Value, meta *object.Table) {
+	if v.Tag == object.TagTable || v.Tag == object.TagUserdata {
+		s.Space.SetMetatable(v, meta)
+		return
+	}
+	for tag := range object.NumTags {
+		if tag == v.Tag || tag != object.TagUserdata && tag.TypeName() == v.Tag.TypeName() {
+			s.typeMeta[tag] = meta
+		}
+	}
+	s.retyped = true
+	s.Ctx.NumberMeta = heap.AddressOf(s.typeMeta[object.TagInt])
+	s.Ctx.StringMeta = heap.AddressOf(s.typeMeta[object.TagString])
+}
+
+// Load returns a closure of u's main function. Its first upvalue is env, and any
+// others are nil.
+func (s *State) Load(u *object.Unit, env Value) Value {
+	if s.Pin(u, 0); !u.Main.Hidden {
+		s.Quota = u.Quota
+	}
+	if s.tracer != nil {
+		s.watchLoaded(u)
+	}
+	c := s.NewClosure(u.Main, len(u.Main.Source.Upvalues))
+	for i := range c.NumBoxes() {
+		c.SetBox(i, s.NewBox(env))
+		env = object.Nil
+	}
+	return c.Value()
+}
+
+// Root keeps v alive until the running builtin, or the body of Enter, returns. Go
+// code must root what it holds across anything that can run Lua.
+func (s *State) Root(v Value) Value {
+	s.roots = append(s.roots, v)
+	return v
+}
+
+// An Anchor keeps a value alive for the host.
+type Anchor int32
+
+type anchors struct {
+	values []Value
+	free   []Anchor
+}
+
+// Anchor keeps v alive until Unanchor.
+func (s *State) Anchor(v Value) Anchor {
+	a := &s.anchors
+	if n := len(a.free); n > 0 {
+		i := a.free[n-1]
+		a.free, a.values[i] = a.free[:n-1], v
+		return i
+	}
+	a.values = append(a.values, v)
+	return Anchor(len(a.values) - 1)
+}
+
+// Anchored returns the value that i keeps.
+func (s *State) Anchored(i Anchor) Value { return s.anchors.values[i] }
+
+// Unanchor lets go of the value that i keeps.
+func (s *State) Unanchor(i Anchor) {
+	s.anchors.values[i] = object.Nil
+	s.anchors.free = append(s.anchors.free, i)
+}

@@ -1,0 +1,81 @@
+package vm
+
+import (
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// cacheField fills the cache of in, if v has a value for key in a slot, and returns that slot.
+func (s *State) cacheField(in *object.Instr, v Value, key *object.String) (*Value, *object.Field) {
+	if v.Tag != object.TagTable {
+		return nil, nil
+	}
+	t := v.Table()
+	f := s.Shapes.At(t.Shape).Find(key)
+	if f == nil || t.Slot(int(f.Slot)).IsNil() {
+		return nil, nil
+	}
+	if cache := uint64(object.MakeFieldCache(t.Shape, f)); in.Word.Load() != cache {
+		in.Word.Store(cache)
+		if in.Op == bytecode.GetGlobal || in.Op == bytecode.SetGlobal {
+			s.Engine.GlobalShape.Store(uint32(t.Shape))
+		}
+	}
+	return t.Slot(int(f.Slot)), f
+}
+
+func (s *State) getField(h *header, in *object.Instr, v Value) action {
+	key := h.key(in)
+	if s.profiling {
+		s.profileLookup(in, v, key.Str(), object.EventIndex)
+	}
+	s.learnLookup(in, v, key.Str())
+	if slot, _ := s.cacheField(in, v, key.Str()); slot != nil {
+		return h.produce(in, *slot, run)
+	}
+	if in.Op == bytecode.Self {
+		v, next := s.method(v, key)
+		return h.produce(in, v, next)
+	}
+	v, next := s.index(v, key)
+	return h.produce(in, v, next)
+}
+
+func (s *State) setField(h *header, in *object.Instr, target Value) action {
+	key, v := h.key(in), *h.reg(in.A)
+	if s.RecordsOrigins() {
+		s.noteAssignment(h, target, key, v)
+	}
+	if s.profiling {
+		in.See(v.Tag.Seen())
+		s.profileLookup(in, target, key.Str(), object.EventNewIndex)
+	}
+	if slot, f := s.cacheField(in, target, key.Str()); slot != nil {
+		s.Barrier(&target.Table().Header)
+		s.Admit(f, v)
+		s.learnLookup(in, target, key.Str())
+		*slot = v
+		return h.advance()
+	}
+	return h.done(s.newIndex(target, key, v, false))
+}
+
+func (s *State) getIndex(h *header, in *object.Instr, key Value) action {
+	if s.profiling {
+		s.profileIndex(in, *h.reg(in.B), key, object.EventIndex)
+	}
+	v, next := s.index(*h.reg(in.B), key)
+	return h.produce(in, v, next)
+}
+
+func (s *State) setIndex(h *header, in *object.Instr, key Value) action {
+	target, v := *h.reg(in.B), *h.reg(in.A)
+	if s.RecordsOrigins() {
+		s.noteAssignment(h, target, key, v)
+	}
+	if s.profiling {
+		in.See(v.Tag.Seen())
+		s.profileIndex(in, target, key, object.EventNewIndex)
+	}
+	return h.done(s.newIndex(target, key, v, true))
+}

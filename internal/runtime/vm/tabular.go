@@ -1,0 +1,133 @@
+package vm
+
+import (
+	"iter"
+
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// A Tabular is the Binding of a Class that IsTable. It does for a view what the raw
+// functions do for a table. Its methods may raise errors, and call no Lua.
+type Tabular interface {
+	Get(s *State, u *object.Userdata, key Value) Value
+	Set(s *State, u *object.Userdata, key, v Value)
+	Len(s *State, u *object.Userdata) int64
+	// Next returns two nils at the end.
+	Next(s *State, u *object.Userdata, key Value) (next, v Value)
+	// SetMetatable is setmetatable for t, which is the view or a table that stands for it.
+	SetMetatable(s *State, t Value, meta *object.Table)
+}
+
+// A Rearranger is a Tabular whose items can be moved without being converted. Each
+// method reports false, and does nothing, if u has to be written item by item.
+type Rearranger interface {
+	// Insert and Remove take a position that is valid for table.insert and table.remove.
+	Insert(s *State, u *object.Userdata, position int64, v Value) bool
+	Remove(s *State, u *object.Userdata, position int64) (removed Value, ok bool)
+	// Permute moves the item at the index from[i] to the index i, both counted from 0.
+	Permute(s *State, u *object.Userdata, from []int) bool
+}
+
+// TabularOf returns the view that v is or stands for, if scripts take that for a table.
+func TabularOf(v Value) (Tabular, *object.Userdata) {
+	if v = object.Forwarded(v); IsTableView(v) {
+		return object.ClassOf(v).Binding.(Tabular), v.Userdata()
+	}
+	return nil, nil
+}
+
+// IsTableView reports whether v is a view that scripts take for a table.
+func IsTableView(v Value) bool {
+	c := object.ClassOf(v)
+	return c != nil && c.IsTable
+}
+
+// TypeOf returns the tag by which the type function names v.
+func TypeOf(v Value) object.Tag {
+	if IsTableView(v) {
+		return object.TagTable
+	}
+	return v.Tag
+}
+
+// CheckAnyTable returns argument i, which must be a table or pass for one.
+func (s *State) CheckAnyTable(i int) Value {
+	v := s.Arg(i)
+	if TypeOf(v) != object.TagTable {
+		s.TypeError(i, "table")
+	}
+	return v
+}
+
+// The raw functions, for a table or what passes for one.
+
+// RawGet returns t[key].
+func (s *State) RawGet(t, key Value) Value {
+	if view, u := TabularOf(t); view != nil {
+		return view.Get(s, u, key)
+	}
+	s.ToilOver(key)
+	return s.Get(t.Table(), key)
+}
+
+// RawSet does t[key] = v, and raises an error for a key that is not valid.
+func (s *State) RawSet(t, key, v Value) {
+	if view, u := TabularOf(t); view != nil {
+		view.Set(s, u, key, v)
+		return
+	}
+	s.ToilOver(key)
+	s.settle(v, s.rawSet(t.Table(), key, v, object.Computed))
+}
+
+// RawLen returns #t.
+func (s *State) RawLen(t Value) int64 {
+	if view, u := TabularOf(t); view != nil {
+		return view.Len(s, u)
+	}
+	return int64(t.Table().Len)
+}
+
+// RawNext returns the pair after key, or two nils.
+func (s *State) RawNext(t, key Value) (next, v Value) {
+	if view, u := TabularOf(t); view != nil {
+		return view.Next(s, u, key)
+	}
+	s.ToilOver(key)
+	c := s.CursorAfter(t.Table(), key)
+	if c == object.NoCursor {
+		s.Raise(s.NewString("invalid key to 'next'"))
+	}
+	next, v, _ = s.advance(t.Table(), c)
+	return next, v
+}
+
+// RawPairs yields the pairs of t. If the caller runs Lua between them, it must root t and the key.
+func (s *State) RawPairs(t Value) iter.Seq2[Value, Value] {
+	if view, _ := TabularOf(t); view == nil {
+		return s.Pairs(t.Table())
+	}
+	return func(yield func(key, v Value) bool) {
+		for key, v := s.RawNext(t, object.Nil); !key.IsNil() && yield(key, v); {
+			s.Spend(1)
+			key, v = s.RawNext(t, key)
+		}
+	}
+}
+
+// isNullItem reports whether the nil at t[i] is a null of JSON, which does not end ipairs.
+func (s *State) isNullItem(t Value, i int64) bool {
+	c := object.ClassOf(object.Forwarded(t))
+	return c != nil && c.NullItems && 0 < i && i <= s.RawLen(t)
+}
+
+// Position returns the position of the innermost function that the script's author
+// wrote, for the start of a message, or "".
+func (s *State) Position() string {
+	for f := range s.allFrames(s.thread) {
+		if !f.Proto.IsBuiltin && !f.Proto.Hidden {
+			return f.where()
+		}
+	}
+	return ""
+}

@@ -1,0 +1,143 @@
+package vm
+
+import (
+	"runtime"
+
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// The interpreter finds what is hot by sampling its steps, so that it needs no
+// counter of its own. The period varies, lest it keep time with a loop.
+const samplePeriod = 32
+
+// BusyCalls is the number of calls after which a call site counts as busy. The
+// interpreter counts that far.
+func (e *Engine) BusyCalls() int32 { return min(e.Threshold/32, 256) }
+
+func (s *State) period() int32 { return min(samplePeriod, max(s.Engine.Threshold/samplePeriod, 1)) }
+
+func (s *State) setAlarm() {
+	s.alarm = max(s.Ctx.Fuel-glancePeriod, 0)
+	if s.profiling {
+		period := uint64(s.period())
+		s.alarm = max(s.Ctx.Fuel-int64(period/2+s.nextRandom()%period), 0)
+	}
+}
+
+// safepointBeforeCall is a safepoint that keeps the call that is set up.
+func (s *State) safepointBeforeCall() {
+	callee, count, roots := s.Ctx.Callee, s.Ctx.Count, len(s.roots)
+	s.Root(heap.At[object.Closure](callee).Value())
+	s.keeping(int(uint32(count)), func() {
+		s.safepoint()
+		s.runFinalizers()
+	})
+	s.roots = s.roots[:roots]
+	s.Ctx.Callee, s.Ctx.Count = callee, count
+	if s.sampler != nil {
+		s.wantMarks(heap.At[object.Closure](callee).Proto().Code.Load()) // it may never visit Go
+	}
+	if s.profiling {
+		s.alarm = s.Ctx.Fuel // so that the next call is sampled
+	}
+}
+
+// sampleCall counts a call of p. Each call from machine code is a sample, as it
+// costs two crossings.
+func (s *State) sampleCall(p *object.Proto) {
+	if p.Code.Load() == nil && s.thread.HookMask == 0 {
+		if p.Heat.Load() >= s.threshold(p) {
+			s.optimize(p, nil)
+		} else if s.Ctx.Fuel <= s.alarm {
+			p.Heat.Add(s.period())
+		} else {
+			p.Heat.Add(max(s.period()/4, 1))
+		}
+	}
+	if s.Ctx.Fuel <= s.alarm {
+		s.setAlarm()
+	}
+}
+
+// threshold is the heat at which p is worth optimizing. It grows with the cost of
+// that, and with each time that it was in vain.
+func (s *State) threshold(p *object.Proto) int32 {
+	base := int64(s.Engine.Threshold)
+	base += base * int64(len(p.Instrs)) / 256
+	return int32(min(base<<min(p.History.Deopts.Load()/2, 8), 1<<28))
+}
+
+func (s *State) optimize(p *object.Proto, loop *object.Instr) {
+	if !p.History.Busy.Load() && p.History.Busy.CompareAndSwap(false, true) {
+		s.Engine.tier.Optimize(p, loop)
+		if p.History.Busy.Load() && runtime.GOMAXPROCS(0) == 1 {
+			runtime.Gosched() // or the compiler would wait for Go to preempt us
+		}
+	}
+}
+
+// afterBackEdge is the slow end of the back edge loop, which has been taken and
+// charged: a safepoint, a sample, or both.
+func (s *State) afterBackEdge(loop *object.Instr) action {
+	if s.Ctx.Fuel < 0 {
+		s.top().paused = true
+		s.safepoint()
+		s.runFinalizers()
+		s.top().paused = false
+	}
+	s.glance()
+	s.setAlarm()
+	if !s.profiling || s.thread.HookMask != 0 || s.Ctx.Watch != 0 && s.traced() {
+		return run
+	}
+	p, site := s.top().proto(), loop.Site()
+	if site.OSR.Load() == nil {
+		heat, threshold := int32(loop.Aux.Load()), s.threshold(p)
+		switch {
+		case heat < threshold:
+			loop.Aux.Add(uint32(s.period()))
+		case p.Heat.Load() >= 2*s.period() && p.Code.Load() == nil && s.period() > 1:
+			// The function is called again and again, so its next call may do.
+			loop.Aux.Store(uint32(threshold / 2))
+			s.optimize(p, nil)
+		default:
+			s.optimize(p, loop)
+		}
+	}
+	if code := site.OSR.Load(); code != nil {
+		return s.replaceOnStack(code)
+	}
+	return run
+}
+
+// replaceOnStack turns the running interpreter frame into one of code, which takes
+// all registers as its parameters.
+func (s *State) replaceOnStack(code *object.Code) action {
+	registers, extra := int(code.Proto.Source.Registers), int(s.top().count)
+	size := code.FrameSize + uintptr(extra)*object.ValueSize
+	if s.thread.Top-s.Ctx.SP+size > maxStack {
+		return run
+	}
+	s.top().paused = true
+	s.needStack(size)
+	list, h := s.Results(registers+extra), s.top()
+	copy(list[copy(list, h.regs(0, registers)):], h.varArgs())
+	s.Ctx.Callee, s.Ctx.Count = h.closure, uint64(len(list))
+	if h.tail {
+		s.Ctx.Count |= abi.TailCall
+	}
+	s.pop()
+	s.stats.OSREntries++
+	return s.enterCode(code)
+}
+
+func (s *State) enterCode(code *object.Code) action {
+	s.Ctx.Target, s.Ctx.Resume = code.Entry, abi.ResumeJump
+	if *returnAddress(s.Ctx.SP) == s.Ctx.Stubs.Return {
+		s.Ctx.Resume = abi.ResumeCall
+	}
+	s.enterNative()
+	return leave
+}
