@@ -45,8 +45,8 @@ type pooled struct {
 }
 
 func (s *pooled) seal(reseed bool) error {
-	var library *stdlib.State
-	var saved stdlib.State
+	var library *stdlib.Instance
+	var saved stdlib.Instance
 	if err := s.Seal(reseed, func() { library.Restore(&saved) }); err != nil {
 		return err
 	}

@@ -97,11 +97,11 @@ func (r *rebuilder) materialize(objects []*stackmap.Object) {
 			r.made[o.ID] = s.NewClosure(o.Proto, o.Values.Len()).Value()
 		case stackmap.VirtualBox:
 			r.made[o.ID] = s.NewBox(object.Nil).Ref()
-		// A proxy refers to no virtual object, so it can be made whole at once.
-		case stackmap.VirtualProxy:
+		// A view refers to no virtual object, so it can be made whole at once.
+		case stackmap.VirtualView:
 			values := r.values(o.Values)
-			r.made[o.ID] = s.View(heap.At[object.Class](uintptr(values[stackmap.ProxyClass].Bits)),
-				unsafe.Pointer(heap.At[byte](uintptr(values[stackmap.ProxyAddr].Bits))), uintptr(values[stackmap.ProxyOwner].Bits)).Value()
+			r.made[o.ID] = s.View(heap.At[object.Class](uintptr(values[stackmap.ViewClass].Bits)),
+				unsafe.Pointer(heap.At[byte](uintptr(values[stackmap.ViewAddr].Bits))), uintptr(values[stackmap.ViewOwner].Bits)).Value()
 		}
 	}
 	for _, o := range objects {

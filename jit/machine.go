@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
-	"github.com/tycho-lua/tycho/internal/runtime/crossing"
+	"github.com/tycho-lua/tycho/internal/runtime/trampoline"
 	"github.com/tycho-lua/tycho/jit/internal/amd64"
 	"github.com/tycho-lua/tycho/jit/internal/arm64"
 	"github.com/tycho-lua/tycho/jit/internal/build"
@@ -24,7 +24,7 @@ type machine struct {
 }
 
 var thisMachine = sync.OnceValues(func() (*machine, error) {
-	if !crossing.Supported {
+	if !trampoline.Supported {
 		return nil, fmt.Errorf("there is no back end for %s", runtime.GOARCH)
 	}
 	m := &machine{target: amd64.Target()}

@@ -68,9 +68,9 @@ func (l line) instructions(yield func(stackmap.Position) bool) {
 }
 
 // first returns the first thing that find says of an instruction of l that has an inline cache.
-func (l line) first(find func(at stackmap.Position, site *object.Site) string) string {
+func (l line) first(find func(at stackmap.Position, site *object.InlineCache) string) string {
 	for at := range l.instructions {
-		if site := at.Proto.Instrs[at.PC].SiteIfAny(); site != nil {
+		if site := at.Proto.Instrs[at.PC].CacheIfAny(); site != nil {
 			if text := find(at, site); text != "" {
 				return text
 			}
@@ -79,7 +79,7 @@ func (l line) first(find func(at stackmap.Position, site *object.Site) string) s
 	return ""
 }
 
-func tooManyShapes(at stackmap.Position, site *object.Site) string {
+func tooManyShapes(at stackmap.Position, site *object.InlineCache) string {
 	in := at.Proto.Source.Code[at.PC]
 	if in.Op != bytecode.GetField && in.Op != bytecode.Self && in.Op != bytecode.SetField {
 		return ""
@@ -97,7 +97,7 @@ func tooManyShapes(at stackmap.Position, site *object.Site) string {
 	return fmt.Sprintf("Too many table shapes: field '%s' is used on %s kinds of table. Give them the same keys, in the same order.", key, count)
 }
 
-func tooManyCallees(at stackmap.Position, site *object.Site) string {
+func tooManyCallees(at stackmap.Position, site *object.InlineCache) string {
 	if !site.Targets.Megamorphic() {
 		return ""
 	}
@@ -128,7 +128,7 @@ var inlineFailures = [...]string{
 // inlineFailure explains a call that the code which ran at l did not inline.
 func (r *report) inlineFailure(l line) string {
 	for _, code := range slices.Backward(r.record.ran[l]) {
-		for _, failure := range code.Marks.FailedInlines {
+		for _, failure := range code.LineTable.FailedInlines {
 			if lineAt(failure.Position) != l {
 				continue
 			}
@@ -173,7 +173,7 @@ func (r *report) repeated(d *deopts) bool {
 func (d *deopts) explain(l line) string {
 	all := d.reasons
 	for at := range l.instructions {
-		if site := at.Proto.Instrs[at.PC].SiteIfAny(); site != nil {
+		if site := at.Proto.Instrs[at.PC].CacheIfAny(); site != nil {
 			all |= site.Failures.Reasons()
 		}
 	}

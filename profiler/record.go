@@ -76,7 +76,7 @@ func newRecord() *record {
 }
 
 // Sample implements vm.Recorder.
-func (r *record) Sample(stack []vm.Call, sampled vm.MarkedLine, spent time.Duration) (more bool) {
+func (r *record) Sample(stack []vm.Call, sampled vm.InstrumentedLine, spent time.Duration) (more bool) {
 	switch {
 	case spent == 0:
 	case sampled.Code == nil:
@@ -100,7 +100,7 @@ func (r *record) Sample(stack []vm.Call, sampled vm.MarkedLine, spent time.Durat
 	return spent == 0 && len(r.pending) > 0
 }
 
-func (r *record) hold(sampled vm.MarkedLine, spent time.Duration) {
+func (r *record) hold(sampled vm.InstrumentedLine, spent time.Duration) {
 	if at := lineAt(sampled.Frame.Position); !slices.Contains(r.ran[at], sampled.Code) {
 		r.ran[at] = append(r.ran[at], sampled.Code)
 	}

@@ -31,7 +31,7 @@ func (c *codec) chargeResult(s *host.State, u *object.Userdata, x reflect.Value)
 	case c.kind == kindSlice && c.elem.kind == kindPointer:
 		size = int64(x.Len()) * int64(c.elem.typ.Size())
 		doubtful = c.footprint(p, footprintDepth) - size
-		s.Anticipate(doubtful) // or dead lists could keep much alive between two collections
+		s.AddPressure(doubtful) // or dead lists could keep much alive between two collections
 	case c.kind == kindMap || c.kind == kindSlice:
 		size = c.footprint(p, footprintDepth)
 	default:
@@ -90,7 +90,7 @@ func (b *Binder) census(s *host.State) {
 	for _, v := range append(counted, doubtful...) {
 		var size int64
 		x, elem := v.value(), v.codec.elem
-		s.Toil(x.Len() * object.LongString)
+		s.ChargeWork(x.Len() * object.LongString)
 		for _, item := range x.Seq2() {
 			if elem.kind == kindPointer {
 				if _, known := seen[item.Pointer()]; known {

@@ -71,7 +71,7 @@ func (p view) tally(size int64) {
 // census returns the bytes that a slice or a map holds, from a look at every item.
 func (p view) census() (size int64) {
 	c, x := p.codec, p.value()
-	p.s.Toil(x.Len() * copiedPerStep)
+	p.s.ChargeWork(x.Len() * copiedPerStep)
 	if x.Kind() == reflect.Slice {
 		for i := range x.Len() {
 			size += 2*int64(c.elem.typ.Size()) + c.elem.itemFootprint(x.Index(i).Addr().UnsafePointer(), footprintDepth)

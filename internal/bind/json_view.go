@@ -84,7 +84,7 @@ func (v reader) charge(size int64) {
 // Pool's set-up takes no steps, or a call's count would depend on the calls before it.
 func (v reader) spend(steps int) {
 	if v.owner.Mark == heap.Permanent {
-		v.s.Toil(steps * copiedPerStep)
+		v.s.ChargeWork(steps * copiedPerStep)
 	} else {
 		v.s.Spend(int64(steps))
 	}

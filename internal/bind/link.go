@@ -143,7 +143,7 @@ func otherPlace(s *host.State, c *codec, u *object.Userdata) *object.Userdata {
 		if other := aliasesOf(u)[i].Userdata(); agrees(other) {
 			return other
 		}
-		s.Toil(2 * object.LongString)
+		s.ChargeWork(2 * object.LongString)
 	}
 	return nil
 }
@@ -256,7 +256,7 @@ func (v view) setHeader(x reflect.Value) {
 	var others []place
 	for _, alias := range aliasesOf(marker) {
 		u := alias.Userdata()
-		if s.Toil(2 * object.LongString); u != marker && u.Key != 0 {
+		if s.ChargeWork(2 * object.LongString); u != marker && u.Key != 0 {
 			// The host may have given that place another value.
 			if refresh(s, u.OwnerOf()); u.Key != 0 && sameBytes(c, u.Addr, v.u.Addr) {
 				others = append(others, place{codec: c, at: u.Pointer(), owner: u.OwnerOf()})

@@ -46,7 +46,7 @@ func (v view) compare(a, b mapKey) int {
 	if order := compareValues(v.s, a.key, b.key); order != 0 {
 		return order
 	}
-	v.s.Toil(4 * object.LongString)
+	v.s.ChargeWork(4 * object.LongString)
 	if order := compareKeys(a.original, b.original); order != 0 || a.key.Tag != object.TagUserdata {
 		return order
 	}
@@ -151,7 +151,7 @@ func (l keyList) position(v view, key Value) int64 {
 		return i
 	}
 	if key.Tag == object.TagUserdata { // what it is ordered by may have changed
-		v.s.Toil(int(l.Len) * object.ValueSize)
+		v.s.ChargeWork(int(l.Len) * object.ValueSize)
 		if i := slices.IndexFunc(l.Items(), func(k Value) bool { return object.RawEqual(k, key) }); i >= 0 {
 			return int64(i + 1)
 		}
@@ -171,7 +171,7 @@ func compareValues(s *host.State, a, b Value) int {
 	case a.Tag == object.TagFloat:
 		return cmp.Compare(a.Float(), b.Float())
 	case bindingOf(a) != nil && bindingOf(b) != nil && bindingOf(a).access != owned && bindingOf(b).access != owned:
-		s.Toil(4 * object.LongString) // about what the reflection costs
+		s.ChargeWork(4 * object.LongString) // about what the reflection costs
 		return compareKeys(viewOf(s, a).value(), viewOf(s, b).value())
 	}
 	return 0

@@ -30,7 +30,7 @@ func viewsIn(s *host.State, c *codec, p unsafe.Pointer, n int64) []*object.Userd
 		return nil
 	}
 	probes := n * c.parts
-	s.Toil(int(min(probes, int64(s.RegistrySize()))) * 64)
+	s.ChargeWork(int(min(probes, int64(s.RegistrySize()))) * 64)
 	if probes > int64(s.RegistrySize()) && n > 1 {
 		// What contains the values may start where they do.
 		return slices.DeleteFunc(s.ViewsBetween(uintptr(p), uintptr(p)+uintptr(n)*size), func(u *object.Userdata) bool {

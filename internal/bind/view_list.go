@@ -75,7 +75,7 @@ func (v view) insert(position int64, x Value) {
 	if items.Len() == items.Cap() {
 		array = stride + s.Regrowth(n*stride)
 		s.Reserve(array)
-		s.Toil(int(n * stride))
+		s.ChargeWork(int(n * stride))
 	}
 	longer := reflect.Append(items, converted)
 	d.made(longer.UnsafePointer(), array)

@@ -1,6 +1,6 @@
 // Package debugger is the debugger behind package api and the DAP server.
 //
-// Package vm reports each place at which the debugger may want to stop, as a vm.Halt.
+// Package vm reports each place at which the debugger may want to stop, as a vm.StopReason.
 // This package keeps the breakpoints, tests their conditions, and calls the client's
 // handler for the halts that are real stops. The handler runs on the script's goroutine,
 // with a re-entry token that lets it use the State while the script holds the lock.
@@ -58,7 +58,7 @@ type condition struct {
 // Attach gives s a Debugger, in place of any other. If s is closed that never stops.
 func Attach(s *host.State, c Client) *Debugger {
 	d := &Debugger{state: s, client: c, breakpoints: map[string]Breakpoints{}}
-	d.hooks = vm.Debugger{Orders: d.settings, Stop: d.onHalt, Echo: c.Output}
+	d.hooks = vm.Debugger{Settings: d.settings, Stop: d.onStop, Echo: c.Output}
 	if s := s.Debuggee(); s != nil {
 		s.AttachDebugger(&d.hooks)
 	}
@@ -109,11 +109,11 @@ func (d *Debugger) SetPause(on bool) { d.change(func() { d.pause = on }) }
 // StopOnErrors says at which errors to stop.
 func (d *Debugger) StopOnErrors(which vm.ErrorStops) { d.change(func() { d.errors = which }) }
 
-func (d *Debugger) settings() vm.Orders {
+func (d *Debugger) settings() vm.DebugSettings {
 	d.conditions = nil
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	settings := vm.Orders{Pause: d.pause, Errors: d.errors}
+	settings := vm.DebugSettings{Pause: d.pause, Errors: d.errors}
 	if maps.DeleteFunc(d.breakpoints, func(_ string, b Breakpoints) bool { return len(b) == 0 }); len(d.breakpoints) > 0 {
 		settings.Lines = d.lines
 	}
@@ -127,8 +127,8 @@ func (d *Debugger) lines(chunk string) []int {
 	return slices.Collect(maps.Keys(d.breakpoints[source]))
 }
 
-// onHalt stops, unless the reason for that has gone or a condition does not hold.
-func (d *Debugger) onHalt(why vm.Halt) vm.Step {
+// onStop stops, unless the reason for that has gone or a condition does not hold.
+func (d *Debugger) onStop(why vm.StopReason) vm.Step {
 	s := d.state
 	top, _ := s.FrameAt(s.Thread(), 0)
 	at, source := stackmap.Position{Proto: top.Proto, PC: top.PC}, ""
@@ -185,11 +185,11 @@ func (d *Debugger) evalCondition(stop *Stop, c condition) (holds bool, err error
 }
 
 // serve calls a handler, which may re-enter the State until it returns.
-func (stop *Stop) serve(why vm.Halt, handler func(*Stop) vm.Step) (step vm.Step) {
+func (stop *Stop) serve(why vm.StopReason, handler func(*Stop) vm.Step) (step vm.Step) {
 	s := stop.state
 	// What is shown in a stop stays to be seen after the script's deadline.
 	stop.inspectCtx = context.WithoutCancel(stop.Context)
-	s.Aside(stop.inspectCtx, func() {
+	s.RunAtStop(stop.inspectCtx, func() {
 		if why.Failed {
 			stop.Err = stop.describeError(why.Error, why.Cause)
 		}
@@ -213,6 +213,6 @@ func (stop *Stop) describeError(v object.Value, cause error) (err error) {
 			break
 		}
 	}
-	s.Aside(stop.Context, func() { err = s.Binder.Error(stop.Context, s, f) }) // it may call __tostring
+	s.RunAtStop(stop.Context, func() { err = s.Binder.Error(stop.Context, s, f) }) // it may call __tostring
 	return err
 }

@@ -101,7 +101,7 @@ func (f *Frame) compile(statements string) (*snippet, error) {
 		return nil, err
 	}
 	unit := f.stop.state.Engine.Link(main)
-	unit.Tampered.Store(true) // its upvalues are the frame's variables, so none is constant
+	unit.UpvaluesMutable.Store(true) // its upvalues are the frame's variables, so none is constant
 	code := &snippet{proto: unit.Main.Protos[0]}
 	for _, u := range code.proto.Source.Upvalues {
 		b, _ := f.bind(u.Name)

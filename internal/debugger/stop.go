@@ -51,7 +51,7 @@ type Stop struct {
 
 // protected runs body, which may call Lua and raise errors, while the State is locked.
 func (stop *Stop) protected(ctx context.Context, body func()) (err error) {
-	stop.state.Aside(ctx, func() { err = stop.state.Within(ctx, body) })
+	stop.state.RunAtStop(ctx, func() { err = stop.state.Within(ctx, body) })
 	return err
 }
 

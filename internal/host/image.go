@@ -6,7 +6,7 @@ import (
 
 // An image is a State as set-up left it, as far as that is outside its heap.
 type image struct {
-	vm             *vm.Image
+	vm             *vm.Snapshot
 	restore        func()
 	anchors, tasks int
 }
@@ -20,7 +20,7 @@ var Returned = func() *State {
 
 // Seal makes an idle State as it is now the one that Recycle and Park return to. The
 // caller then has it as after Claim. restore resets what this package cannot name.
-// reseed is as for vm.State.Seal.
+// reseed is as for vm.State.TakeSnapshot.
 func (s *State) Seal(reseed bool, restore func()) error {
 	if !s.move(idle, running) {
 		return s.refusal()
@@ -30,7 +30,7 @@ func (s *State) Seal(reseed bool, restore func()) error {
 	if s.refs != nil {
 		s.refs.Seal()
 	}
-	s.image = &image{s.State.Seal(reseed), restore, len(s.slots), len(s.tasks)}
+	s.image = &image{s.State.TakeSnapshot(reseed), restore, len(s.slots), len(s.tasks)}
 	return nil
 }
 

@@ -136,8 +136,8 @@ func setEnvironment(s *vm.State, c *object.Closure, env Value) {
 		s.Set(weakKeyed(s, environmentsKey), c.Value(), env)
 		return
 	}
-	if unit := c.Proto().Unit; !unit.Tampered.Load() {
-		s.Shapes.Guards.Tamper(unit)
+	if unit := c.Proto().Unit; !unit.UpvaluesMutable.Load() {
+		s.Shapes.Guards.InvalidateConstantUpvalues(unit)
 	}
 	s.Barrier(&c.Header)
 	c.SetBox(i, s.NewBox(env))

@@ -60,9 +60,9 @@ func optSmall(s *vm.State, i, otherwise int) int {
 }
 
 // frameAt is FrameAt, with a charge for the search.
-func frameAt(s *vm.State, t *object.Thread, level int) (vm.Frame, bool) {
+func frameAt(s *vm.State, t *object.Thread, level int) (vm.Activation, bool) {
 	if level < 0 {
-		return vm.Frame{}, false
+		return vm.Activation{}, false
 	}
 	f, ok := s.FrameAt(t, level)
 	if ok {

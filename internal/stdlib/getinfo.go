@@ -58,7 +58,7 @@ func (q *inquiry) setText(key, text string) { q.set(key, q.s.NewString(text)) }
 
 func (q *inquiry) answer(option rune) {
 	s, p := q.s, q.proto
-	var frame vm.Frame
+	var frame vm.Activation
 	active := q.thread != nil
 	if active {
 		frame, _ = s.FrameAt(q.thread, q.level)

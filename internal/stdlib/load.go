@@ -29,7 +29,7 @@ func LoadChunk(s *vm.State, src bytecode.Source, mode string, env Value) (Value,
 	if binary {
 		kind = "binary"
 	}
-	if s.Toil(len(mode)); !strings.Contains(mode, kind[:1]) {
+	if s.ChargeWork(len(mode)); !strings.Contains(mode, kind[:1]) {
 		return object.Nil, fmt.Errorf("attempt to load a %s chunk (mode is '%s')", kind, mode)
 	}
 	if binary && !Of(s).cfg.BinaryChunks {

@@ -42,9 +42,9 @@ type Config struct {
 	RefuseCycles bool
 }
 
-// A State is what the library keeps for one vm.State outside its heap. A copy of
+// An Instance is what the library keeps for one vm.State outside its heap. A copy of
 // it, assigned back later, restores it.
-type State struct {
+type Instance struct {
 	cfg       *Config
 	work      *workspace // or nil
 	system    *system    // or nil
@@ -55,12 +55,12 @@ type State struct {
 }
 
 // Of returns the library's part of s, which must have been opened.
-func Of(s *vm.State) *State { return s.Library.(*State) }
+func Of(s *vm.State) *Instance { return s.Library.(*Instance) }
 
 // Open adds the library to the globals of a new State. It must be called inside
 // s.Enter. cfg must not change afterwards.
 func Open(s *vm.State, cfg *Config) {
-	s.Library = &State{cfg: cfg, collector: defaultCollector}
+	s.Library = &Instance{cfg: cfg, collector: defaultCollector}
 	s.SetString(s.Registry, loadedKey, s.NewTable(0, 10).Value(), object.Literal)
 	openBase(s)
 	openPackage(s, cfg)

@@ -71,7 +71,7 @@ func warn(s *vm.State) vm.Results {
 // warnings is the state of the warning function. They start off.
 type warnings struct{ on, continues bool }
 
-func (st *State) warn(s *vm.State, text string, more bool) {
+func (st *Instance) warn(s *vm.State, text string, more bool) {
 	w := &st.warnings
 	first := !w.continues
 	w.continues = more

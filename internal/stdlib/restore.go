@@ -2,7 +2,7 @@ package stdlib
 
 // Restore makes st what saved, a copy of it, is. It keeps the workspace, which
 // holds nothing between calls.
-func (st *State) Restore(saved *State) {
+func (st *Instance) Restore(saved *Instance) {
 	work := st.work
 	*st = *saved
 	st.work = work

@@ -98,8 +98,8 @@ func sorterFor(s *vm.State, less Value) *object.Unit {
 	home := &s.Engine.LibrarySort
 	var quota *object.Quota
 	if !less.IsNil() && !less.Closure().Proto().IsBuiltin {
-		if p := less.Closure().Proto(); p.Companion.Load() != nil || p.Unit.Quota.TakeCompanion() {
-			home, quota = &p.Companion, p.Unit.Quota
+		if p := less.Closure().Proto(); p.SortCopy.Load() != nil || p.Unit.Quota.TakeSortCopy() {
+			home, quota = &p.SortCopy, p.Unit.Quota
 		}
 	}
 	if home.Load() == nil {

@@ -1,5 +1,5 @@
 // Package abi is the contract between Go and machine code: the context that both
-// work on, the layout of a Lua stack, and the ways to cross over.
+// work on, the layout of a Lua stack, and the calls between the two.
 //
 // # Stacks
 //
@@ -15,8 +15,8 @@
 //
 // In an optimized frame the fixed part is 8-byte slots, and slot 0 of a vararg
 // function holds n. No register survives a call and no frame holds an address in
-// its stack, so Go may move or rewrite a stack whenever it is visited, except by
-// a Helper.
+// its stack, so Go may move or rewrite a stack in any runtime call but that of a
+// Helper.
 //
 // # Calls
 //
@@ -41,7 +41,7 @@ const TailCall = 1 << 32
 // They take the return addresses of calls that make no frame.
 const RedZone = 32
 
-// An Exit is the reason for which machine code visits Go. In every case SP and
+// An Exit is the reason for which machine code makes a runtime call. In every case SP and
 // Fuel are stored in the Context.
 type Exit uint64
 
@@ -68,12 +68,12 @@ const (
 	ExitDeopt
 )
 
-// A Resume says how a visit to Go ends. In every case but ResumeHost, machine code
+// A Resume says how a runtime call ends. In every case but ResumeHost, machine code
 // first loads SP and Fuel from the Context.
 type Resume uint64
 
 const (
-	// ResumeHost returns from the function that entered the crossing.
+	// ResumeHost returns from the function that entered the trampoline.
 	ResumeHost Resume = iota
 	// ResumeReturn returns Count results to the address below SP.
 	ResumeReturn
@@ -104,13 +104,13 @@ const (
 // FlagsOffset is the offset of the byte in an object that the write barrier tests.
 const FlagsOffset = 2
 
-// Stubs holds the addresses of the machine code that crosses to Go and back.
+// Stubs holds the addresses of the machine code that switches to Go and back.
 // There is one set a process.
 type Stubs struct {
 	// Call, Operate, Helper, Poll and Deopt are called, or for a tail call jumped
 	// to, and take the Exit of the same name. Return is a return address.
 	Return, Call, Operate, Helper, Poll, Deopt uintptr
-	// Resume is where Go jumps to end a visit.
+	// Resume is where Go jumps to end a runtime call.
 	Resume uintptr
 }
 
@@ -123,7 +123,7 @@ const FloatRegisters = 32
 // A Context is the part of a State that machine code reads and writes. One
 // register always points to it. It holds no Go pointers.
 type Context struct {
-	// Fuel counts down by one for each step. Code visits Go when a call or a
+	// Fuel counts down by one for each step. Code calls the runtime when a call or a
 	// loop finds it negative. It is in a register while machine code runs.
 	Fuel int64
 	// StackLimit is the lowest SP that a frame may have without asking Go. It may be
@@ -140,13 +140,13 @@ type Context struct {
 	// Countdown is the number of deopt points to pass before one is forced, in
 	// code that was compiled for stress.
 	Countdown int64
-	// Toil is work that took no steps, and that Go has yet to hear of.
-	Toil int64
-	// Watch has the Proto.WatchBit of each function in which a debugger has a breakpoint.
-	Watch uint64
-	// Mark is the stackmap.Mark that machine code stored last. A profiler reads it from
+	// Work is work that took no steps, and that Go has yet to hear of.
+	Work int64
+	// TraceMask has the Proto.BreakpointBit of each function in which a debugger has a breakpoint.
+	TraceMask uint64
+	// LineMarker is the stackmap.LineMarker that machine code stored last. A profiler reads it from
 	// another goroutine.
-	Mark uint32
+	LineMarker uint32
 
 	SP     uintptr
 	Callee uintptr
@@ -157,7 +157,7 @@ type Context struct {
 	Target uintptr
 	Stubs  Stubs
 
-	// Go holds what the crossing needs to get back to Go: its stack and frame
+	// Go holds what the trampoline needs to get back to Go: its stack and frame
 	// pointers, and the address at which the entering frame continues.
 	Go struct{ SP, FP, PC uintptr }
 

@@ -86,8 +86,8 @@ type Heap struct {
 
 	large
 	sweeper
-	sealed sealed
-	watch
+	permanent permanent
+	reporting
 
 	handedOut int64 // bytes ever put in a region or a large object, less what was abandoned
 
@@ -130,16 +130,18 @@ func (h *Heap) Allocated() int64 {
 }
 
 // Footprint returns the bytes that h holds from Go.
-func (h *Heap) Footprint() int64 { return h.blockBytes + h.largeBytes + h.spareBytes + h.sealed.bytes }
+func (h *Heap) Footprint() int64 {
+	return h.blockBytes + h.largeBytes + h.spareBytes + h.permanent.bytes
+}
 
 // Occupied returns the part of Footprint that cannot be allocated from.
 func (h *Heap) Occupied() int64 {
-	return h.blockBytes - int64(len(h.empty))*blockSize - h.partialBytes + h.largeBytes + h.sealed.bytes
+	return h.blockBytes - int64(len(h.empty))*blockSize - h.partialBytes + h.largeBytes + h.permanent.bytes
 }
 
 func (h *Heap) refill(size uintptr) uintptr {
-	if h.watched {
-		return h.allocWatched(size)
+	if h.reportsEach {
+		return h.allocReported(size)
 	}
 	region := h.free
 	if size > 2*lineSize && h.current != 0 {

@@ -27,7 +27,7 @@ func (h *Heap) SweepYoung(live Mark, poison bool) {
 	h.dropRegions()
 	for _, addr := range slices.Backward(h.young) {
 		b := At[block](addr)
-		// Small holes cost a visit to Go each, so they wait for a full sweep.
+		// Small holes cost a runtime call each, so they wait for a full sweep.
 		h.recycle(addr, b.used|b.marked, 4, poison)
 	}
 	h.young = h.young[:0]
@@ -117,20 +117,20 @@ func (h *Heap) Unmark() {
 	}
 }
 
-// sealed holds memory that is never allocated from or swept again.
-type sealed struct {
+// permanent holds memory that is never allocated from or swept again.
+type permanent struct {
 	memory [][]uint64
 	bytes  int64
 }
 
-// Seal makes everything in h permanent. It must follow a finished sweep.
-func (h *Heap) Seal() {
+// MakePermanent makes everything in h permanent. It must follow a finished sweep.
+func (h *Heap) MakePermanent() {
 	h.dropRegions()
 	for _, c := range h.chunks {
-		h.sealed.memory = append(h.sealed.memory, c.memory)
+		h.permanent.memory = append(h.permanent.memory, c.memory)
 	}
-	h.sealed.memory = append(h.sealed.memory, h.objects...)
-	h.sealed.bytes += h.blockBytes + h.largeBytes
+	h.permanent.memory = append(h.permanent.memory, h.objects...)
+	h.permanent.bytes += h.blockBytes + h.largeBytes
 	h.chunks, h.empty, h.partial, h.young, h.large = nil, nil, nil, nil, large{}
 	h.blockBytes, h.partialBytes = 0, 0
 }

@@ -20,7 +20,7 @@ func (t *Table) arrayCap() int {
 
 func (t *Table) resetAppendLimit() {
 	t.AppendLimit = 0
-	if t.Flags&Watched == 0 && (t.Hash == 0 || t.hash().IntKeys == 0) {
+	if t.Flags&LengthGuarded == 0 && (t.Hash == 0 || t.hash().IntKeys == 0) {
 		t.AppendLimit = uint32(t.arrayCap())
 	}
 }
@@ -41,8 +41,8 @@ func (sp *Space) prepareLength(t *Table, n int) {
 	if n > t.arrayCap() {
 		sp.resizeArray(t, max(4, 1<<bits.Len(uint(n-1))))
 	}
-	if t.Flags&Watched != 0 {
-		sp.unwatch(t)
+	if t.Flags&LengthGuarded != 0 {
+		sp.unguardLength(t)
 	}
 }
 

@@ -21,7 +21,7 @@ func (sp *Space) Units() iter.Seq[*Unit] {
 // Threads returns the threads that are reachable. Nothing keeps a list of them, so it
 // traces the whole heap, as Measure does.
 func (sp *Space) Threads() []*Thread {
-	threads := slices.Clone(sp.image.threads)
+	threads := slices.Clone(sp.snapshot.threads)
 	sp.visited = func(addr uintptr) {
 		if Tag(heap.At[heap.Header](addr).Kind) == TagThread {
 			threads = append(threads, heap.At[Thread](addr))

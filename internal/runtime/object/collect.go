@@ -24,7 +24,7 @@ type collector struct {
 	debt    int64 // bytes allocated during the collection and not yet paid for
 
 	gray, remembered []uintptr
-	doubtful         []entryRange // has the removed keys that were not marked when scanned
+	unmarkedKeys     []entryRange // has the removed keys that were not marked when scanned
 	lastUnit         UnitID
 	visited          func(addr uintptr) // if set, hears of each object that is marked
 	marked           int64              // bytes newly marked in this collection
@@ -66,7 +66,7 @@ const (
 type phase uint8
 
 const (
-	resting phase = iota
+	idle phase = iota
 	markingMinor
 	markingMajor
 	sweeping // after a major collection
@@ -76,16 +76,16 @@ const (
 // negative if there is none yet.
 func (sp *Space) Overdue() int64 { return sp.Allocated() - sp.dueAt }
 
-// Hurry brings the next Step closer, as if size bytes had been allocated, if a
+// AdvanceIfObservable brings the next Step closer, as if size bytes had been allocated, if a
 // script could be waiting to see a collection.
-func (sp *Space) Hurry(size int64) {
-	if sp.hasWeak || len(sp.watched) > 0 {
+func (sp *Space) AdvanceIfObservable(size int64) {
+	if sp.hasWeak || len(sp.withFinalizer) > 0 {
 		sp.dueAt -= size
 	}
 }
 
-// Anticipate brings the next Step closer, for size bytes that may have been allocated.
-func (sp *Space) Anticipate(size int64) { sp.dueAt -= size }
+// AddPressure brings the next Step closer, for size bytes that may have been allocated.
+func (sp *Space) AddPressure(size int64) { sp.dueAt -= size }
 
 // RequestMajor makes the next collection a major one.
 func (sp *Space) RequestMajor() {
@@ -103,7 +103,7 @@ func (sp *Space) Step() bool {
 			sp.finishSweep() // large objects are outrunning it
 		}
 		return false
-	case resting:
+	case idle:
 		sp.beginDue(sp.size() >= sp.fullAt)
 		done = sp.drain(roundWork)
 	default:
@@ -121,7 +121,7 @@ func (sp *Space) Step() bool {
 // StepEarly is Step for time that is free: it also starts a collection that would
 // soon be due. It reports whether there was anything to do.
 func (sp *Space) StepEarly() bool {
-	if sp.phase == resting {
+	if sp.phase == idle {
 		if !sp.stale && sp.Allocated()-sp.sweptAt < sp.nursery/2 {
 			return false
 		}
@@ -157,13 +157,13 @@ func (sp *Space) nextRound() bool {
 	return done
 }
 
-// Churn does a small piece of collection whether or not any is due, for stress.
+// StressStep does a small piece of collection whether or not any is due, for stress.
 // The kind of piece follows from choice.
-func (sp *Space) Churn(choice uint64) {
+func (sp *Space) StressStep(choice uint64) {
 	switch {
 	case sp.phase == sweeping:
 		sp.sweep()
-	case sp.phase == resting:
+	case sp.phase == idle:
 		if sp.beginDue(choice%16 == 0); sp.phase == markingMinor && choice%4 != 1 {
 			sp.finish()
 		}
@@ -187,11 +187,11 @@ func (sp *Space) Collect() {
 func (sp *Space) Measure() int64 {
 	sp.beginMajor()
 	sp.converge()
-	for _, v := range sp.watched {
+	for _, v := range sp.withFinalizer {
 		sp.Mark(v)
 	}
 	sp.converge()
-	sp.phase, sp.stale = resting, true
+	sp.phase, sp.stale = idle, true
 	sp.live, sp.sweptAt, sp.dueAt = sp.marked, sp.Allocated(), 0
 	return sp.InUse()
 }
@@ -218,12 +218,12 @@ func (sp *Space) beginDue(major bool) {
 func (sp *Space) begin(p phase) {
 	sp.phase, sp.rounds, sp.debt = p, 0, 0
 	sp.marked, sp.work = 0, 0
-	sp.weak, sp.doubtful = sp.weak[:0], sp.doubtful[:0]
+	sp.weak, sp.unmarkedKeys = sp.weak[:0], sp.unmarkedKeys[:0]
 	sp.markRoots()
 }
 
 func (sp *Space) beginMajor() {
-	if sp.finishSweep(); sp.phase != resting || sp.stale {
+	if sp.finishSweep(); sp.phase != idle || sp.stale {
 		sp.Heap.Unmark()
 	}
 	sp.newEpoch()
@@ -250,7 +250,7 @@ func (sp *Space) markRoots() {
 		}
 	}
 	sp.remembered = sp.remembered[:0]
-	sp.gray = append(sp.gray, sp.image.written...)
+	sp.gray = append(sp.gray, sp.snapshot.written...)
 }
 
 // finish completes the marking, with the roots as last marked, and sweeps.
@@ -272,14 +272,14 @@ func (sp *Space) finish() {
 		sp.Heap.BeginSweep(sp.epoch, sp.marked/2+2*sp.nursery, sp.Poison)
 		sp.dropShadows()
 		sp.live = sp.marked
-		sp.idleMinors, sp.hasWeak = 0, sp.hasWeak && (len(sp.weak) > 0 || sp.image.bytes > 0)
+		sp.idleMinors, sp.hasWeak = 0, sp.hasWeak && (len(sp.weak) > 0 || sp.snapshot.bytes > 0)
 	} else {
 		sp.Heap.SweepYoung(sp.epoch, sp.Poison)
 		sp.live += sp.marked
 		// Survivors ask for more time to die, and old objects that are scanned
 		// again and again for fewer collections.
 		sp.nursery = max(min(max(8*sp.marked, minNursery), maxNursery), sp.work-sp.marked)
-		if sp.hasWeak || len(sp.watched) > 0 {
+		if sp.hasWeak || len(sp.withFinalizer) > 0 {
 			sp.idleMinors += max(sp.nursery*maxIdleMinors/(2*sp.fullAt), 1)
 		}
 	}
@@ -293,7 +293,7 @@ func (sp *Space) finish() {
 	if major {
 		sp.sweep()
 	} else {
-		sp.rest()
+		sp.becomeIdle()
 	}
 }
 
@@ -304,7 +304,7 @@ func (sp *Space) sweep() {
 		return
 	}
 	sp.fullAt = max(minFullAt, max(sp.live, sp.Heap.Occupied())*8/5)
-	sp.rest()
+	sp.becomeIdle()
 }
 
 func (sp *Space) finishSweep() {
@@ -313,4 +313,4 @@ func (sp *Space) finishSweep() {
 	}
 }
 
-func (sp *Space) rest() { sp.phase, sp.dueAt = resting, sp.sweptAt+sp.capped(sp.nursery) }
+func (sp *Space) becomeIdle() { sp.phase, sp.dueAt = idle, sp.sweptAt+sp.capped(sp.nursery) }

@@ -13,13 +13,13 @@ import (
 type Field struct {
 	Key  *String
 	Hash uint32
-	// Free is the set of tags whose values can be stored without a look at the guard.
-	Free atomic.Uint32
-	Slot uint8
+	// Unguarded is the set of tags whose values can be stored without a look at the guard.
+	Unguarded atomic.Uint32
+	Slot      uint8
 
 	tags       atomic.Uint32
-	proto      atomic.Uintptr // of all functions held, unless Free has TagFunction
-	length     atomic.Uint32  // of all tables held, unless Free has TagTable
+	proto      atomic.Uintptr // of all functions held, unless Unguarded has TagFunction
+	length     atomic.Uint32  // of all tables held, unless Unguarded has TagTable
 	weakProto  weak.Pointer[Proto]
 	dependents [3]dependents // by Aspect
 }
@@ -36,10 +36,10 @@ const (
 // A FieldGuard is what a Field has held up to some moment.
 type FieldGuard struct {
 	Tags TagSet
-	// Free is the part of Tags about which nothing more is recorded.
-	Free   TagSet
-	Proto  *Proto // of every function, or nil
-	Length uint32 // of the array part of every table, or 0
+	// Unguarded is the part of Tags about which nothing more is recorded.
+	Unguarded TagSet
+	Proto     *Proto // of every function, or nil
+	Length    uint32 // of the array part of every table, or 0
 }
 
 // maxGuardedLength bounds the arrays whose length a guard records.
@@ -48,10 +48,10 @@ const maxGuardedLength = 64
 // Guards orders all widening of guards and all installing of code in an Engine.
 type Guards struct {
 	mu sync.Mutex
-	// A table does not know the fields that hold it. When a Watched one changes
+	// A table does not know the fields that hold it. When a LengthGuarded one changes
 	// its length, all fields that record that length give it up.
-	byLength [maxGuardedLength + 1][]*Field
-	watched  uint // functions that have a WatchBit
+	byLength       [maxGuardedLength + 1][]*Field
+	breakpointBits uint // functions that have a BreakpointBit
 }
 
 type dependents []weak.Pointer[Code]
@@ -83,30 +83,30 @@ func (g *Guards) Read(f *Field) FieldGuard {
 }
 
 func (f *Field) guard() FieldGuard {
-	guard := FieldGuard{Tags: TagSet(f.tags.Load()), Free: TagSet(f.Free.Load())}
-	if !guard.Free.Has(TagFunction) {
+	guard := FieldGuard{Tags: TagSet(f.tags.Load()), Unguarded: TagSet(f.Unguarded.Load())}
+	if !guard.Unguarded.Has(TagFunction) {
 		guard.Proto = f.weakProto.Value()
 	}
-	if !guard.Free.Has(TagTable) {
+	if !guard.Unguarded.Has(TagTable) {
 		guard.Length = f.length.Load()
 	}
 	return guard
 }
 
-// Admit must be called before v is stored in the field f of any table.
-func (sp *Space) Admit(f *Field, v Value) {
-	if f.Free.Load()>>(v.Tag&15)&1 == 0 {
-		sp.admit(f, v)
+// UpdateGuard must be called before v is stored in the field f of any table.
+func (sp *Space) UpdateGuard(f *Field, v Value) {
+	if f.Unguarded.Load()>>(v.Tag&15)&1 == 0 {
+		sp.widenGuard(f, v)
 	}
 }
 
-func (sp *Space) admit(f *Field, v Value) {
+func (sp *Space) widenGuard(f *Field, v Value) {
 	if TagSet(f.tags.Load()).Has(v.Tag) {
 		switch {
 		case v.Tag == TagFunction && f.proto.Load() == v.Closure().ProtoAddr:
 			return
 		case v.Tag == TagTable && f.length.Load() == v.Table().Len:
-			v.Table().watch()
+			v.Table().guardLength()
 			return
 		}
 	}
@@ -138,58 +138,58 @@ func (sp *Space) admit(f *Field, v Value) {
 		if free = n == 0 || f.length.Load() != n; free {
 			f.dependents[AspectLength].invalidate()
 		} else {
-			v.Table().watch()
+			v.Table().guardLength()
 		}
 	}
 	if free {
-		f.Free.Or(uint32(v.Tag.Set()))
+		f.Unguarded.Or(uint32(v.Tag.Set()))
 	}
 	f.tags.Or(uint32(v.Tag.Set()))
 }
 
-// watch makes every change to the length of t go through unwatch.
-func (t *Table) watch() {
-	t.Flags |= Watched
+// guardLength makes every change to the length of t go through unguardLength.
+func (t *Table) guardLength() {
+	t.Flags |= LengthGuarded
 	t.AppendLimit = 0
 }
 
-// unwatch must be called before the length of a Watched table changes.
-func (sp *Space) unwatch(t *Table) {
+// unguardLength must be called before the length of a LengthGuarded table changes.
+func (sp *Space) unguardLength(t *Table) {
 	g := &sp.Shapes.Guards
 	g.mu.Lock()
 	for _, f := range g.byLength[t.Len] {
 		f.dependents[AspectLength].invalidate()
-		f.Free.Or(uint32(TagTable.Set()))
+		f.Unguarded.Or(uint32(TagTable.Set()))
 	}
 	g.byLength[t.Len] = nil
 	g.mu.Unlock()
-	t.Flags &^= Watched
+	t.Flags &^= LengthGuarded
 	t.resetAppendLimit()
 }
 
-// Tamper must be called before the debug library changes a captured variable of
+// InvalidateConstantUpvalues must be called before the debug library changes a captured variable of
 // a function of u. It ends the assumption that unassigned variables are immutable.
-func (g *Guards) Tamper(u *Unit) {
+func (g *Guards) InvalidateConstantUpvalues(u *Unit) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	u.dependents.invalidate()
-	u.Tampered.Store(true)
+	u.UpvaluesMutable.Store(true)
 }
 
-// WatchBits is the number of bits that the functions of an Engine take turns to have.
-const WatchBits = 62
+// BreakpointBits is the number of bits that the functions of an Engine take turns to have.
+const BreakpointBits = 62
 
-// Watch returns the WatchBit of p. If p has to get one, the code that has no test of
+// AssignBreakpointBit returns the BreakpointBit of p. If p has to get one, the code that has no test of
 // it is invalidated.
-func (g *Guards) Watch(p *Proto) uint64 {
+func (g *Guards) AssignBreakpointBit(p *Proto) uint64 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if p.WatchBit.Load() == 0 {
-		p.unwatched.invalidate()
-		p.WatchBit.Store(1 << (g.watched % WatchBits))
-		g.watched++
+	if p.BreakpointBit.Load() == 0 {
+		p.withoutBreakpoints.invalidate()
+		p.BreakpointBit.Store(1 << (g.breakpointBits % BreakpointBits))
+		g.breakpointBits++
 	}
-	return p.WatchBit.Load()
+	return p.BreakpointBit.Load()
 }
 
 // An Assumption is one aspect of a field guard that code relies on.
@@ -210,27 +210,27 @@ func (a Assumption) holds() bool {
 	return now.Tags == a.Guard.Tags
 }
 
-// Install publishes c if the assumptions still hold and no unit of untampered has
+// Install publishes c if the assumptions still hold and no unit of constantUpvalues has
 // been tampered with, and arranges for c to be invalidated when that ends.
-func (g *Guards) Install(c *Code, assumptions []Assumption, untampered []*Unit) bool {
+func (g *Guards) Install(c *Code, assumptions []Assumption, constantUpvalues []*Unit) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if slices.ContainsFunc(assumptions, func(a Assumption) bool { return !a.holds() }) ||
-		slices.ContainsFunc(untampered, func(u *Unit) bool { return u.Tampered.Load() }) ||
-		slices.ContainsFunc(c.Unwatched, func(p *Proto) bool { return p.WatchBit.Load() != 0 }) {
+		slices.ContainsFunc(constantUpvalues, func(u *Unit) bool { return u.UpvaluesMutable.Load() }) ||
+		slices.ContainsFunc(c.WithoutBreakpoints, func(p *Proto) bool { return p.BreakpointBit.Load() != 0 }) {
 		return false
 	}
 	w := weak.Make(c)
 	for _, a := range assumptions {
 		a.Field.dependents[a.Aspect].add(w)
 	}
-	for _, u := range untampered {
+	for _, u := range constantUpvalues {
 		u.dependents.add(w)
 	}
-	for _, p := range c.Unwatched {
-		p.unwatched.add(w)
+	for _, p := range c.WithoutBreakpoints {
+		p.withoutBreakpoints.add(w)
 	}
-	c.Unwatched = nil
+	c.WithoutBreakpoints = nil
 	c.publish()
 	return true
 }

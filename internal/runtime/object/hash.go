@@ -111,16 +111,16 @@ func (t *Table) hashedString(key *String) Value {
 	return t.hashed(key.Value())
 }
 
-// findBuried returns the entry that a removed key had when the collector buried it, or
-// nil. Only keys that are equal by their contents are buried.
-func (t *Table) findBuried(key Value) *Entry {
+// findTombstone returns the entry that a removed key had when the collector made it a
+// tombstone, or nil. Only keys that are equal by their contents leave one.
+func (t *Table) findTombstone(key Value) *Entry {
 	if t.Hash == 0 || !equalByContents(key) {
 		return nil
 	}
 	dead := hashOf(key) | uint32(TagDead)
 	for offset := *t.bucket(dead); offset != 0; {
 		e := heap.At[Entry](t.Hash + uintptr(offset))
-		if e.Hash == dead && e.Key == epitaph(key) {
+		if e.Hash == dead && e.Key == fingerprint(key) {
 			return e
 		}
 		offset = e.Next
@@ -130,19 +130,19 @@ func (t *Table) findBuried(key Value) *Entry {
 
 func equalByContents(key Value) bool { return key.Tag == TagString || ClassOf(key) != nil }
 
-var epitaphSeed = maphash.MakeSeed()
+var fingerprintSeed = maphash.MakeSeed()
 
-// epitaph returns what a buried key is known by, besides its hash. That alone is too
+// fingerprint returns what the key of a tombstone is known by, besides its hash. That alone is too
 // short for a big table.
-func epitaph(key Value) uint64 {
+func fingerprint(key Value) uint64 {
 	if key.Tag == TagString {
 		// The collector cannot stop to read all of a long string.
 		text := key.Str().Text()
 		head, tail := text[:min(len(text), LongString)], text[max(len(text)-LongString, min(len(text), LongString)):]
-		return maphash.Comparable(epitaphSeed, [2]string{head, tail}) + uint64(len(text))
+		return maphash.Comparable(fingerprintSeed, [2]string{head, tail}) + uint64(len(text))
 	}
 	if u := key.Userdata(); u.Small&ByValue != 0 {
-		return maphash.Comparable(epitaphSeed, [...]uintptr{ClassOf(key).Identity, u.identity()})
+		return maphash.Comparable(fingerprintSeed, [...]uintptr{ClassOf(key).Identity, u.identity()})
 	}
 	return uint64(key.Userdata().ID)
 }
@@ -151,7 +151,7 @@ func epitaph(key Value) uint64 {
 func (t *Table) entryIndex(key Value) int {
 	e := t.find(key)
 	if e == nil {
-		e = t.findBuried(key)
+		e = t.findTombstone(key)
 	}
 	if e == nil {
 		return -1
@@ -168,12 +168,12 @@ func (sp *Space) setHashed(t *Table, key, v Value) {
 		}
 		return
 	}
-	if e == nil && key.Tag == TagString && key.Str().IsPrefix() {
+	if e == nil && key.Tag == TagString && key.Str().IsAppendString() {
 		key = sp.NewString(key.Str().Text())
 	}
 	if e != nil {
 		e.Value = v
-	} else if e = t.findBuried(key); e != nil {
+	} else if e = t.findTombstone(key); e != nil {
 		// The key gets its place back, as it would have without the collection.
 		e.Key, e.Hash, e.Value = key.Bits, hashOf(key), v
 	} else {

@@ -16,9 +16,9 @@ type KeyEntry struct {
 	Key   uint64 // as CacheKey makes it
 	Shape ShapeID
 	// Next is KeyPresent, KeyAbsent, or for an absent key the shape that adds it.
-	Next   ShapeID
-	Free   TagSet // of the key's Field
-	Offset uint16 // of its slot
+	Next      ShapeID
+	Unguarded TagSet // of the key's Field
+	Offset    uint16 // of its slot
 }
 
 const (
@@ -41,7 +41,7 @@ const LongKey = 1 << 62
 // noteTransition records that key takes a table from one shape to the next.
 func (c *KeyCache) noteTransition(from ShapeID, key *String, next *Shape) {
 	k, f := CacheKey(key), next.Last()
-	c.Entries[(k+uint64(from))*WordHashFactor>>(64-KeyCacheBits)] = KeyEntry{k, from, next.ID, TagSet(f.Free.Load()), uint16(f.Slot) * ValueSize}
+	c.Entries[(k+uint64(from))*WordHashFactor>>(64-KeyCacheBits)] = KeyEntry{k, from, next.ID, TagSet(f.Unguarded.Load()), uint16(f.Slot) * ValueSize}
 	c.Used = true
 }
 

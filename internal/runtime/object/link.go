@@ -19,8 +19,8 @@ type Unit struct {
 	Main *Proto
 	// Size is about how many bytes of Go's heap the unit takes.
 	Size int64
-	// Tampered is set once the debug library has changed a captured variable.
-	Tampered atomic.Bool
+	// UpvaluesMutable is set once the debug library has changed a captured variable.
+	UpvaluesMutable atomic.Bool
 	// Quota is its own, unless it is Adopted.
 	Quota *Quota
 	// Adopted is set if a script loaded it, and so only memory limits bound such units.

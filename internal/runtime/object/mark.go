@@ -34,7 +34,7 @@ func (sp *Space) mark(addr uintptr) {
 	if kind := Tag(h.Kind); kind != TagString && kind != kindBuffer {
 		sp.gray = append(sp.gray, addr)
 	} else if h.Small != 0 {
-		sp.markAddr(heap.At[Prefix](addr).Store)
+		sp.markAddr(heap.At[AppendString](addr).Buffer)
 	}
 	if sp.visited != nil {
 		sp.visited(addr)
@@ -47,7 +47,7 @@ func sizeOf(addr uintptr) uintptr {
 		return heap.At[Table](addr).size()
 	case TagString:
 		if h.Small != 0 {
-			return unsafe.Sizeof(Prefix{})
+			return unsafe.Sizeof(AppendString{})
 		}
 		return StringSize(int(heap.At[String](addr).Len))
 	case kindBuffer:
@@ -121,7 +121,7 @@ func (sp *Space) scan(addr uintptr) {
 }
 
 func (sp *Space) countGoValue(i GoIndex) {
-	if int(i) > sp.goValues.sealed {
+	if int(i) > sp.goValues.permanent {
 		if slot := &sp.goValues.slots[i-1]; slot.counted != sp.epoch {
 			slot.counted = sp.epoch
 			sp.marked += slot.size
@@ -179,21 +179,21 @@ type entryRange struct {
 
 // dropKey deals with e, the removed entry i of t, whose key must not keep its object
 // alive, and reports whether that is marked anyway. The entry keeps its place for as
-// long as the key can come back. One that is equal by its contents always can, and is
-// buried. Any other is left to eraseDeadKeys, since a new object may get its address.
+// long as the key can come back. One that is equal by its contents always can, and leaves
+// a tombstone. Any other is left to eraseDeadKeys, as a new object may get its address.
 func (sp *Space) dropKey(t *Table, i int, e *Entry) (marked bool) {
 	switch key := e.key(); {
 	case !e.hasObjectKey():
 	case equalByContents(key):
-		e.Key, e.Hash = epitaph(key), e.Hash|uint32(TagDead)
+		e.Key, e.Hash = fingerprint(key), e.Hash|uint32(TagDead)
 	case !sp.isDead(uintptr(key.Bits)):
 		return true
 	default:
 		const maxGap = 8
-		if n := len(sp.doubtful) - 1; n >= 0 && sp.doubtful[n].table == t && uint(i-sp.doubtful[n].last) <= maxGap {
-			sp.doubtful[n].last = i
+		if n := len(sp.unmarkedKeys) - 1; n >= 0 && sp.unmarkedKeys[n].table == t && uint(i-sp.unmarkedKeys[n].last) <= maxGap {
+			sp.unmarkedKeys[n].last = i
 		} else {
-			sp.doubtful = append(sp.doubtful, entryRange{t, i, i})
+			sp.unmarkedKeys = append(sp.unmarkedKeys, entryRange{t, i, i})
 		}
 	}
 	return false
@@ -202,7 +202,7 @@ func (sp *Space) dropKey(t *Table, i int, e *Entry) (marked bool) {
 // eraseDeadKeys erases the removed keys that marking has not reached in the end. A table
 // whose entries have moved since dropKey has passed the barrier, and was scanned again.
 func (sp *Space) eraseDeadKeys() {
-	for _, r := range sp.doubtful {
+	for _, r := range sp.unmarkedKeys {
 		entries := r.table.entries()
 		for i := r.first; i <= r.last && i < len(entries); i++ {
 			if e := &entries[i]; e.Value.IsNil() && e.hasObjectKey() && sp.isDead(uintptr(e.Key)) {

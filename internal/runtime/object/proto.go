@@ -45,16 +45,16 @@ type Proto struct {
 	Depth   int
 	Origins []Origin
 
-	// Companion is a private copy of a library function written in Lua, whose
+	// SortCopy is a private copy of a library function written in Lua, whose
 	// feedback is about this function alone, as table.sort has for a comparator.
-	Companion atomic.Pointer[Unit]
+	SortCopy atomic.Pointer[Unit]
 
 	liveness atomic.Pointer[bytecode.Liveness]
 
-	// WatchBit is 0 until some State has had a breakpoint in the function. From then
-	// on its machine code, inlined or not, runs only while abi.Context.Watch lacks it.
-	WatchBit  atomic.Uint64
-	unwatched dependents
+	// BreakpointBit is 0 until some State has had a breakpoint in the function. From then
+	// on its machine code, inlined or not, runs only while abi.Context.TraceMask lacks it.
+	BreakpointBit      atomic.Uint64
+	withoutBreakpoints dependents
 
 	// Heat counts calls until the function is optimized.
 	Heat    atomic.Int32
@@ -62,7 +62,7 @@ type Proto struct {
 }
 
 // An Origin names a captured variable within a Unit, by the depth of its function
-// and its register. Unless the unit is Tampered, boxes of different origins differ.
+// and its register. Unless the unit is UpvaluesMutable, boxes of different origins differ.
 type Origin struct {
 	Depth int
 	Reg   bytecode.Reg
@@ -107,8 +107,8 @@ type Instr struct {
 	Aux atomic.Uint32
 	// Word is the payload of a constant operand, the FieldCache of a field access,
 	// or the Proto that a call last went to.
-	Word atomic.Uint64
-	site atomic.Pointer[Site]
+	Word  atomic.Uint64
+	cache atomic.Pointer[InlineCache]
 }
 
 // InstrSize is the size of an Instr.
@@ -156,22 +156,22 @@ type FieldCache uint64
 
 // MakeFieldCache returns the cache for the field f of the shape id.
 func MakeFieldCache(id ShapeID, f *Field) FieldCache {
-	return FieldCache(id) | FieldCache(f.Free.Load())<<16 | FieldCache(f.Slot)*ValueSize<<32
+	return FieldCache(id) | FieldCache(f.Unguarded.Load())<<16 | FieldCache(f.Slot)*ValueSize<<32
 }
 
-func (c FieldCache) Shape() ShapeID  { return ShapeID(c) }
-func (c FieldCache) Free() TagSet    { return TagSet(c >> 16) }
-func (c FieldCache) Offset() uintptr { return uintptr(c >> 32) }
+func (c FieldCache) Shape() ShapeID    { return ShapeID(c) }
+func (c FieldCache) Unguarded() TagSet { return TagSet(c >> 16) }
+func (c FieldCache) Offset() uintptr   { return uintptr(c >> 32) }
 
-// A Site is the inline cache of an instruction.
-type Site struct {
+// An InlineCache is the inline cache of an instruction.
+type InlineCache struct {
 	// Paths holds the ways that a key or a metamethod was looked up.
 	Paths feedback.Cache[Path]
 	// Targets holds the functions called, also as metamethods.
 	Targets feedback.Cache[Target]
 	// Protected holds the functions that a call of pcall or xpcall passed on to.
 	Protected feedback.Cache[Target]
-	// Classes holds the classes of the proxies that were indexed, measured or iterated.
+	// Classes holds the classes of the views that were indexed, measured or iterated.
 	Classes feedback.Cache[*Class]
 	// ArgTags holds the TagSets of the first arguments of a builtin.
 	ArgTags  [3]atomic.Uint32
@@ -180,12 +180,12 @@ type Site struct {
 	OSR atomic.Pointer[Code]
 }
 
-// Site returns the instruction's inline cache, which it makes if need be.
-func (in *Instr) Site() *Site {
-	if in.site.Load() == nil {
-		in.site.CompareAndSwap(nil, new(Site))
+// Cache returns the instruction's inline cache, which it makes if need be.
+func (in *Instr) Cache() *InlineCache {
+	if in.cache.Load() == nil {
+		in.cache.CompareAndSwap(nil, new(InlineCache))
 	}
-	return in.site.Load()
+	return in.cache.Load()
 }
 
 // Age returns how much the instruction has learnt.
@@ -198,7 +198,7 @@ func (in *Instr) Age() feedback.Age {
 			age++
 		}
 	}
-	if site := in.site.Load(); site != nil {
+	if site := in.cache.Load(); site != nil {
 		age += site.Paths.Size() + site.Targets.Size() + site.Protected.Size() + site.Classes.Size()
 		for i := range site.ArgTags {
 			age += bits.OnesCount32(site.ArgTags[i].Load())
@@ -207,8 +207,8 @@ func (in *Instr) Age() feedback.Age {
 	return feedback.Age(age)
 }
 
-// SiteIfAny returns the instruction's inline cache, or nil.
-func (in *Instr) SiteIfAny() *Site { return in.site.Load() }
+// CacheIfAny returns the instruction's inline cache, or nil.
+func (in *Instr) CacheIfAny() *InlineCache { return in.cache.Load() }
 
 // A Path is the shapes that a lookup went through: that of a table, of its
 // metatable, of the table in its __index, and so on, for as far as it had to go.
@@ -239,17 +239,17 @@ type Code struct {
 	// Invalid is set when the code must not be entered or returned into any more.
 	Invalid   atomic.Bool
 	Entry     uintptr
-	Size      int // in bytes, roughly if it is Marked
+	Size      int // in bytes, roughly if it is Instrumented
 	FrameSize uintptr
 	Proto     *Proto
 	// Loop is the back edge at which the code is entered, or nil for a call.
 	Loop *Instr
-	// Unwatched lists the functions in the code that had no WatchBit, until Install.
-	Unwatched []*Proto
-	// Marked code tells a profiler which line it is at.
-	Marked bool
+	// WithoutBreakpoints lists the functions in the code that had no BreakpointBit, until Install.
+	WithoutBreakpoints []*Proto
+	// Instrumented code tells a profiler which line it is at.
+	Instrumented bool
 
-	twin *Code // guarded by the History
+	variant *Code // guarded by the History
 }
 
 // Invalidate withdraws c. Frames that use it find out when a call returns to them.
@@ -275,8 +275,8 @@ func (c *Code) publish() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.codes = append(h.codes, c)
-	if old := c.place().Swap(c); old != nil && c.Marked && !old.Marked {
-		c.twin, old.twin = old, c
+	if old := c.place().Swap(c); old != nil && c.Instrumented && !old.Instrumented {
+		c.variant, old.variant = old, c
 	} else if old != nil {
 		h.Deopts.Add(1)
 	}
@@ -288,7 +288,7 @@ func (c *Code) publish() {
 // place is where the interpreter looks for c.
 func (c *Code) place() *atomic.Pointer[Code] {
 	if c.Loop != nil {
-		return &c.Loop.Site().OSR
+		return &c.Loop.Cache().OSR
 	}
 	return &c.Proto.Code
 }

@@ -12,7 +12,7 @@ type Quota struct {
 	// CodeBytes is the executable memory that its functions hold.
 	CodeBytes atomic.Int64
 
-	shapes, companions atomic.Int32
+	shapes, sortCopies atomic.Int32
 	retained           atomic.Int64 // the Size of the live units that Retain has accepted
 }
 
@@ -21,7 +21,7 @@ const (
 	// Shapes are never freed, so half of them are kept for programs that have made
 	// no more than this.
 	modestShapes  = 1 << 7
-	maxCompanions = 256
+	maxSortCopies = 256
 	maxRetained   = 32 << 20
 )
 
@@ -35,9 +35,9 @@ func (q *Quota) allowsShape(count int32) bool {
 	return made < modestShapes || made < maxQuotaShapes && count < maxShapes/2
 }
 
-// TakeCompanion reports whether one more function may have a Companion.
-func (q *Quota) TakeCompanion() bool {
-	return q.companions.Load() < maxCompanions && q.companions.Add(1) <= maxCompanions
+// TakeSortCopy reports whether one more function may have a SortCopy.
+func (q *Quota) TakeSortCopy() bool {
+	return q.sortCopies.Load() < maxSortCopies && q.sortCopies.Add(1) <= maxSortCopies
 }
 
 // Adopt makes u, which a script has loaded, count against the State's memory and

@@ -111,10 +111,10 @@ type Shapes struct {
 	// that follows the store here.
 	All [maxShapes]*Shape
 
-	mu       sync.Mutex
-	count    atomic.Int32 // written under mu
-	computed atomic.Int32
-	columns  map[string]Column
+	mu          sync.Mutex
+	count       atomic.Int32 // written under mu
+	computed    atomic.Int32
+	megamorphic map[string]MegamorphicCache
 
 	Guards Guards
 }
@@ -197,38 +197,38 @@ func (sp *Space) ShapeOf(keys []*String) *Shape {
 	return s
 }
 
-// A Column is the megamorphic cache for one key. It has, for each ShapeID that
-// existed when it was made, ColumnAbsent, ColumnHashed, or the key's slot plus ColumnSlots.
-type Column []uint8
+// A MegamorphicCache is the megamorphic cache for one key. It has, for each ShapeID that
+// existed when it was made, MegamorphicAbsent, MegamorphicHashed, or the key's slot plus MegamorphicSlots.
+type MegamorphicCache []uint8
 
 const (
-	ColumnHashed = iota // the key may be in the hash part
-	ColumnAbsent
-	ColumnSlots
+	MegamorphicHashed = iota // the key may be in the hash part
+	MegamorphicAbsent
+	MegamorphicSlots
 )
 
-const maxColumnShapes = 1 << 12
+const maxMegamorphicShapes = 1 << 12
 
-// Column returns the megamorphic cache for key.
-func (t *Shapes) Column(key *String) Column {
+// MegamorphicCache returns the megamorphic cache for key.
+func (t *Shapes) MegamorphicCache(key *String) MegamorphicCache {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	count := min(int(t.count.Load()), maxColumnShapes)
-	if c := t.columns[key.Text()]; len(c) == 2*count {
+	count := min(int(t.count.Load()), maxMegamorphicShapes)
+	if c := t.megamorphic[key.Text()]; len(c) == 2*count {
 		return c
 	}
-	c := make(Column, 2*count)
+	c := make(MegamorphicCache, 2*count)
 	for i := 1; i < count; i++ {
-		c[2*i] = ColumnAbsent
+		c[2*i] = MegamorphicAbsent
 		if f := t.All[i].Find(key); f != nil {
-			c[2*i], c[2*i+1] = f.Slot+ColumnSlots, f.Slot+ColumnSlots
+			c[2*i], c[2*i+1] = f.Slot+MegamorphicSlots, f.Slot+MegamorphicSlots
 		}
 	}
-	if t.columns == nil || len(t.columns) >= 256 {
-		t.columns = make(map[string]Column)
+	if t.megamorphic == nil || len(t.megamorphic) >= 256 {
+		t.megamorphic = make(map[string]MegamorphicCache)
 	}
 	if key.Len <= maxShapeKeyLen {
-		t.columns[string(key.Bytes())] = c
+		t.megamorphic[string(key.Bytes())] = c
 	}
 	return c
 }

@@ -10,10 +10,10 @@ const (
 	// Scanned says that the collector has been through the object and must hear
 	// of the next reference stored in it.
 	Scanned = 1 << iota
-	// Image says that the object must be saved before any write, for Reset.
-	Image
-	// Watched says that a field guard relies on the table's length.
-	Watched
+	// InSnapshot says that the object must be saved before any write, for Reset.
+	InSnapshot
+	// LengthGuarded says that a field guard relies on the table's length.
+	LengthGuarded
 	finalizable
 	// Recorded says that the record of origins must hear of each assignment to the table.
 	Recorded
@@ -36,7 +36,7 @@ type Space struct {
 	views     viewRegistry
 	pins      map[UnitID]pin
 	youngPins []UnitID
-	image     image
+	snapshot  snapshot
 	// Quota is that of the program that the State last started, or nil.
 	Quota *Quota
 
@@ -64,18 +64,18 @@ func (sp *Space) Init(owner Owner, shapes *Shapes, free *abi.Region) {
 // Barrier must be called before every write to an object, with no safepoint
 // between the two. It serves the generational and the incremental collector, and Reset.
 func (sp *Space) Barrier(h *heap.Header) {
-	if h.Flags&(Scanned|Image) != 0 {
+	if h.Flags&(Scanned|InSnapshot) != 0 {
 		sp.barrier(h)
 	}
 }
 
 func (sp *Space) barrier(h *heap.Header) {
-	if h.Flags&Image != 0 {
+	if h.Flags&InSnapshot != 0 {
 		sp.save(h)
 	} else {
 		sp.remembered = append(sp.remembered, heap.AddressOf(h))
 	}
-	h.Flags &^= Scanned | Image
+	h.Flags &^= Scanned | InSnapshot
 }
 
 // Charge counts size bytes of Go's heap as allocated by the State.
@@ -99,5 +99,5 @@ func (sp *Space) discount(addr uintptr) {
 
 // InUse returns the bytes that the last collection kept, and those allocated since.
 func (sp *Space) InUse() int64 {
-	return sp.live + sp.image.bytes + sp.Outside + sp.Allocated() - sp.sweptAt
+	return sp.live + sp.snapshot.bytes + sp.Outside + sp.Allocated() - sp.sweptAt
 }

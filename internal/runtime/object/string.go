@@ -12,7 +12,7 @@ import (
 
 // A String is followed by its bytes and then by eight zero bytes, so that strings
 // are compared, hashed and copied a word at a time. Strings are not interned.
-// A long one may be a Prefix instead.
+// A long one may be an AppendString instead.
 type String struct {
 	heap.Header
 	CachedHash uint32 // 0 until needed

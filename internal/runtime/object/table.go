@@ -27,7 +27,7 @@ type Table struct {
 	Array       uintptr
 	Len         uint32
 	// AppendLimit is the capacity of the array part, or 0 while an append has more
-	// to do than store: when t is Watched or has positive integers in its hash part.
+	// to do than store: when t is LengthGuarded or has positive integers in its hash part.
 	AppendLimit uint32
 	Hash        uintptr
 }
@@ -163,7 +163,7 @@ func (sp *Space) SetString(t *Table, key *String, v Value, origin KeyOrigin) {
 	sp.Barrier(&t.Header)
 	shape := sp.Shapes.At(t.Shape)
 	if f := shape.Find(key); f != nil {
-		sp.Admit(f, v)
+		sp.UpdateGuard(f, v)
 		*t.Slot(int(f.Slot)) = v
 		return
 	}
@@ -195,7 +195,7 @@ func (sp *Space) AddSlot(t *Table, next *Shape, v Value) {
 	if f.Slot == t.SlotCap {
 		sp.GrowSlots(t)
 	}
-	sp.Admit(f, v)
+	sp.UpdateGuard(f, v)
 	*t.Slot(int(f.Slot)) = v
 	t.Shape = next.ID
 }
@@ -213,7 +213,7 @@ func (sp *Space) Fill(t *Table, shape *Shape, values []Value) {
 		t.Slots, t.SlotCap = sp.newValues(len(values), 0, 0), uint8(len(values))
 	}
 	for i, f := range shape.Fields {
-		sp.Admit(f, values[i])
+		sp.UpdateGuard(f, values[i])
 		*t.Slot(i) = values[i]
 	}
 	t.Shape = shape.ID

@@ -51,10 +51,10 @@ type goValue struct {
 
 // goValues holds each Go value for as long as its owner, an object, lives.
 type goValues struct {
-	slots  []goValue
-	free   []GoIndex
-	young  []GoIndex
-	sealed int // the slots below this belong to the image
+	slots     []goValue
+	free      []GoIndex
+	young     []GoIndex
+	permanent int // the slots below this belong to the snapshot
 }
 
 // Attach keeps v for as long as the object with the given header lives, and counts
@@ -99,7 +99,7 @@ func (sp *Space) sweepGoValues(full bool) {
 			g.free = append(g.free, i)
 		}
 	}
-	for i := g.sealed; full && i < len(g.slots); i++ {
+	for i := g.permanent; full && i < len(g.slots); i++ {
 		sweep(GoIndex(i + 1))
 	}
 	for _, i := range g.young {

@@ -22,14 +22,14 @@ func Verify(sp *Space) (err error) {
 		}
 	}()
 	// What a missed barrier hides from a minor collection is freed by it.
-	for sp.Step(); sp.phase != resting; {
+	for sp.Step(); sp.phase != idle; {
 		sp.Step()
 	}
 	// Only the collector can read stacks, so a marking finds what they hold.
 	v := verifier{sp: sp, seen: map[uintptr]bool{}}
 	sp.visited = v.reach
 	sp.Measure()
-	for _, addr := range sp.image.written {
+	for _, addr := range sp.snapshot.written {
 		v.reach(addr)
 	}
 	for len(v.work) > 0 {
@@ -42,7 +42,7 @@ func Verify(sp *Space) (err error) {
 		require(addr >= end, "two objects overlap")
 		end = addr + sizeOf(addr)
 	}
-	for _, o := range sp.watched {
+	for _, o := range sp.withFinalizer {
 		require(o.header().Flags&finalizable != 0, "an object with a finalizer is not flagged")
 	}
 	return nil
@@ -87,7 +87,7 @@ func (v *verifier) object(addr uintptr) {
 	switch Tag(heap.At[heap.Header](addr).Kind) {
 	case TagString:
 		s := heap.At[String](addr)
-		if s.IsPrefix() {
+		if s.IsAppendString() {
 			v.link(s.holder(), kindBuffer)
 			require(LongString < s.Len && s.Len <= heap.At[store](s.holder()).used, "a prefix is short, or longer than its store")
 			return

@@ -41,7 +41,7 @@ import (
 //
 // What ReadBound and WriteBound can do takes no step, nor does # of a Sequence. The
 // rest is a call of one of Class.Events. An indexing, a Len or a ForIn that meets a
-// view records its Class in Site.Classes.
+// view records its Class in InlineCache.Classes.
 
 // The Header.Small of a view or an Owner.
 const (

@@ -18,11 +18,11 @@ type viewRegistry struct {
 	young []*Userdata // registered since the last collection
 	made  uint64
 
-	// sealed is the slots of a Pool's image. While only young views have been added,
+	// permanent is the slots of a Pool's snapshot. While only young views have been added,
 	// removing those is the cheaper way back.
-	sealed  []viewSlot
-	changed bool
-	sealing bool
+	permanent    []viewSlot
+	changed      bool
+	snapshotting bool
 }
 
 type viewSlot struct{ key, view uintptr }
@@ -61,8 +61,8 @@ func (r *viewRegistry) position(u *Userdata) int {
 
 func (r *viewRegistry) has(u *Userdata) bool { return r.slots[r.position(u)].view != 0 }
 
-// hasTwin reports whether anything else is registered with the ID of u.
-func (r *viewRegistry) hasTwin(u *Userdata) bool {
+// sharesID reports whether anything else is registered with the ID of u.
+func (r *viewRegistry) sharesID(u *Userdata) bool {
 	if u.Key == 0 {
 		return true // it cannot be told
 	}
@@ -188,7 +188,7 @@ func (sp *Space) sweepViews(full bool) {
 	r.young = r.young[:0]
 }
 
-func (r *viewRegistry) seal() { r.sealed, r.changed = slices.Clone(r.slots), false }
+func (r *viewRegistry) takeSnapshot() { r.permanent, r.changed = slices.Clone(r.slots), false }
 
 // reset must come before the heap's, which frees the young views.
 func (r *viewRegistry) reset() {
@@ -196,11 +196,11 @@ func (r *viewRegistry) reset() {
 		for _, u := range r.young {
 			r.remove(u)
 		}
-	} else if len(r.slots) == 16 && r.sealed == nil {
+	} else if len(r.slots) == 16 && r.permanent == nil {
 		clear(r.slots) // kept, or each call would allocate it
 		r.used, r.changed = 0, false
 	} else {
-		r.slots, r.used, r.changed = slices.Clone(r.sealed), 0, false
+		r.slots, r.used, r.changed = slices.Clone(r.permanent), 0, false
 		for _, slot := range r.slots {
 			if slot.view != 0 {
 				r.used++

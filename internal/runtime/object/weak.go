@@ -138,7 +138,7 @@ func (sp *Space) clearWeak(keys bool) {
 func (sp *Space) clearValues(t *Table) {
 	for i, f := range sp.Shapes.At(t.Shape).Fields {
 		if sp.gone(*t.Slot(i)) {
-			sp.Admit(f, Nil)
+			sp.UpdateGuard(f, Nil)
 			*t.Slot(i), sp.Cleared = Nil, true
 		}
 	}
@@ -155,35 +155,35 @@ func (sp *Space) clearValues(t *Table) {
 }
 
 type finalizers struct {
-	watched    []Value // objects with a finalizer, oldest first
-	oldWatched int     // how many of them have survived a collection
-	pending    []Value // dead ones, in the order to finalize them
+	withFinalizer    []Value // objects with a finalizer, oldest first
+	oldWithFinalizer int     // how many of them have survived a collection
+	pending          []Value // dead ones, in the order to finalize them
 }
 
 // FinalizeLater has the __gc of v, if it has one by then, called when v is dead.
 func (sp *Space) FinalizeLater(v Value) {
 	if v.header().Flags&finalizable == 0 {
 		v.header().Flags |= finalizable
-		sp.watched = append(sp.watched, v)
+		sp.withFinalizer = append(sp.withFinalizer, v)
 		sp.Charge(ValueSize)
 	}
 }
 
 // resurrect queues the dead objects that have finalizers, and marks them.
 func (sp *Space) resurrect() {
-	from, first := sp.oldWatched, len(sp.pending)
+	from, first := sp.oldWithFinalizer, len(sp.pending)
 	if sp.phase == markingMajor {
 		from = 0
 	}
-	kept := sp.watched[:from]
-	for _, v := range sp.watched[from:] {
+	kept := sp.withFinalizer[:from]
+	for _, v := range sp.withFinalizer[from:] {
 		if sp.isDead(uintptr(v.Bits)) {
 			sp.pending = append(sp.pending, v)
 		} else {
 			kept = append(kept, v)
 		}
 	}
-	sp.watched, sp.oldWatched = kept, len(kept)
+	sp.withFinalizer, sp.oldWithFinalizer = kept, len(kept)
 	if dead := sp.pending[first:]; len(dead) > 0 {
 		slices.Reverse(dead)
 		for _, v := range dead {
@@ -200,7 +200,7 @@ func (sp *Space) HasPending() bool { return len(sp.pending) > 0 }
 func (sp *Space) TakePending() Value {
 	v := sp.pending[0]
 	sp.pending = sp.pending[1:]
-	if v.header().Flags&Image != 0 {
+	if v.header().Flags&InSnapshot != 0 {
 		sp.barrier(v.header())
 	}
 	v.header().Flags &^= finalizable
@@ -209,7 +209,7 @@ func (sp *Space) TakePending() Value {
 
 // FinalizeAll queues every object that has a finalizer, for the end of the State.
 func (sp *Space) FinalizeAll() {
-	slices.Reverse(sp.watched)
-	sp.pending = append(sp.pending, sp.watched...)
-	sp.watched, sp.oldWatched = nil, 0
+	slices.Reverse(sp.withFinalizer)
+	sp.pending = append(sp.pending, sp.withFinalizer...)
+	sp.withFinalizer, sp.oldWithFinalizer = nil, 0
 }

@@ -94,7 +94,7 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 				}
 				if root := rootOf(viewIn(key)); !sp.hostMayHave(root) {
 					continue
-				} else if sp.views.sealing { // an image is never written, so it could not be woken
+				} else if sp.views.snapshotting { // a snapshot is never written, so it could not be woken
 					sp.Mark(key)
 				} else if w.mode == weakKeys {
 					sleepers = append(sleepers, sleeper{w.table, key, e.Value})
@@ -117,7 +117,7 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 // leads to the record, that marks it whole.
 func (sp *Space) markValueOf(key, v Value) {
 	// Another view of the value could fetch the record without waking this one.
-	if key.Tag != TagUserdata || sp.views.hasTwin(key.Userdata()) {
+	if key.Tag != TagUserdata || sp.views.sharesID(key.Userdata()) {
 		sp.Mark(v)
 		return
 	} else if v == key {

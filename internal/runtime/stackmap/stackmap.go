@@ -38,8 +38,8 @@ type Code struct {
 	// Failures counts the guards that have failed.
 	Failures atomic.Int32
 	// Pinned holds what the instructions have the address of.
-	Pinned Pinned
-	Marks  *Marks // if it is Marked
+	Pinned    Pinned
+	LineTable *LineTable // if it is Instrumented
 
 	roots rootCache
 }
@@ -47,7 +47,7 @@ type Code struct {
 // Pinned keeps shared Go objects alive for the code that embeds them.
 type Pinned struct {
 	Protos            []*object.Proto
-	MegamorphicCaches []object.Column
+	MegamorphicCaches []object.MegamorphicCache
 }
 
 // SafepointAt returns the safepoint whose return address is addr.
@@ -214,15 +214,15 @@ const (
 	VirtualClosure
 	// VirtualBox: the variable.
 	VirtualBox
-	// VirtualProxy: the values below, of which the first two are addresses as integers.
-	VirtualProxy
+	// VirtualView: the values below, of which the first two are addresses as integers.
+	VirtualView
 )
 
-// The values of a VirtualProxy.
+// The values of a VirtualView.
 const (
-	ProxyClass = iota
-	ProxyAddr
-	ProxyOwner
+	ViewClass = iota
+	ViewAddr
+	ViewOwner
 )
 
 // An Object is the contents, at some Safepoints, of an object that was not allocated.

@@ -124,7 +124,7 @@ func (s *State) callBuiltin(closure uintptr, b *Builtin, n int) action {
 func (s *State) afterBuiltin(r Results, roots int) action {
 	s.roots = s.roots[:roots]
 	s.account()
-	s.heedDebugger() // the builtin may have waited for long
+	s.pollDebugger() // the builtin may have waited for long
 	if r < 0 {
 		return action(-r)
 	}

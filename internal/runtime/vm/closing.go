@@ -11,7 +11,7 @@ import (
 
 // closingAbove returns the values that must be closed when t is cut back to the
 // frame limit, with the one to close first at the end.
-func (s *State) closingAbove(t *object.Thread, limit Frame) []Value {
+func (s *State) closingAbove(t *object.Thread, limit Activation) []Value {
 	var pending []Value
 	for f := range s.allFrames(t) {
 		if f.sp == limit.sp && f.inlined == limit.inlined {
@@ -103,7 +103,7 @@ func (s *State) checkClosable(v Value) action {
 
 // isChecking reports whether f is at the instruction that checks the closing
 // variable in r, which then is not to be closed.
-func isChecking(f Frame, r bytecode.Reg) bool {
+func isChecking(f Activation, r bytecode.Reg) bool {
 	in := f.Proto.Source.Code[f.PC]
 	return in.Op == bytecode.Tbc && in.A == r || in.Op == bytecode.ForInPrep && in.A+3 == r
 }
@@ -112,7 +112,7 @@ func isChecking(f Frame, r bytecode.Reg) bool {
 // and runs all finalizers. The caller must then Abort, or they would be closed again.
 func (s *State) WindUp() {
 	s.Deoptimize(s.Main, math.MaxInt, feedback.Debugger) // some may not have been allocated
-	pending, roots := s.closingAbove(s.Main, Frame{}), len(s.roots)
+	pending, roots := s.closingAbove(s.Main, Activation{}), len(s.roots)
 	s.roots = append(append(s.roots, object.Nil), pending...)
 	for _, v := range slices.Backward(pending) {
 		if err, failed := s.Protect(func() { s.Call(s.Metamethod(v, object.EventClose), v, s.roots[roots]) }); failed {

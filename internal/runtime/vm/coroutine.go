@@ -178,7 +178,7 @@ func (s *State) Yield(n int) Results {
 func (s *State) CloseThread(t *object.Thread) (err Value, failed bool) {
 	s.Barrier(&t.Header)
 	err, failed = t.Error, t.Status == object.Failed
-	pending, roots := s.closingAbove(t, Frame{}), len(s.roots)
+	pending, roots := s.closingAbove(t, Activation{}), len(s.roots)
 	t.SP, t.Error, t.Status = t.Top, object.Nil, object.Finished
 	if len(pending) == 0 {
 		return err, failed
@@ -189,7 +189,7 @@ func (s *State) CloseThread(t *object.Thread) (err Value, failed bool) {
 	s.roots = append(append(s.roots, err), pending...)
 	s.switchTo(t)
 	for i := len(pending) - 1; i >= 0 && s.fatal == nil; i-- {
-		if !s.shielded(quietShield, func() { s.Call(s.Metamethod(pending[i], object.EventClose), pending[i], err) }) {
+		if !s.runProtected(libraryProtected, func() { s.Call(s.Metamethod(pending[i], object.EventClose), pending[i], err) }) {
 			err, failed = s.thrown, true
 			s.roots[roots] = err
 		}

@@ -15,7 +15,7 @@ import (
 // being returned. Variable arguments count down from -1.
 //
 // The methods here take a level that FrameAt accepts. They may deoptimize, which
-// ends the validity of every Frame and of the slice from Args.
+// ends the validity of every Activation and of the slice from Args.
 
 // Why SetLocal refuses: both tiers rely on these values without a check.
 var (
@@ -42,7 +42,7 @@ const (
 )
 
 // interpreted returns the frame at level, in the interpreter's form.
-func (s *State) interpreted(t *object.Thread, level int) Frame {
+func (s *State) interpreted(t *object.Thread, level int) Activation {
 	f, _ := s.FrameAt(t, level)
 	if f.Optimized() {
 		s.Deoptimize(t, level, feedback.Debugger)
@@ -62,7 +62,7 @@ func (s *State) FunctionAt(t *object.Thread, level int) Value {
 
 // variables returns the visible variables of a Lua frame, and the first register
 // that no variable has.
-func (f *Frame) variables() (visible []*bytecode.Variable, free int) {
+func (f *Activation) variables() (visible []*bytecode.Variable, free int) {
 	for i := range f.Proto.Source.Variables {
 		if v := &f.Proto.Source.Variables[i]; v.InScope(f.PC) {
 			free = max(free, int(v.Reg)+1)
@@ -75,7 +75,7 @@ func (f *Frame) variables() (visible []*bytecode.Variable, free int) {
 }
 
 // temporariesEnd returns the register after the last temporary of a Lua frame.
-func (f *Frame) temporariesEnd() int {
+func (f *Activation) temporariesEnd() int {
 	in := f.Proto.Source.Code[f.PC]
 	if (in.Op == bytecode.Call || in.Op == bytecode.TailCall) && !f.isPaused() {
 		return int(in.A)
@@ -83,10 +83,10 @@ func (f *Frame) temporariesEnd() int {
 	return int(f.Proto.Source.Registers)
 }
 
-func (f *Frame) isPaused() bool { return !f.Optimized() && headerAt(f.sp).paused }
+func (f *Activation) isPaused() bool { return !f.Optimized() && headerAt(f.sp).paused }
 
 // ownValues returns how many numbered values an interpreter frame has outside a return hook.
-func (f *Frame) ownValues() int {
+func (f *Activation) ownValues() int {
 	if f.Proto.IsBuiltin {
 		return int(headerAt(f.sp).count)
 	}
@@ -94,7 +94,7 @@ func (f *Frame) ownValues() int {
 	return len(visible) + max(f.temporariesEnd()-free, 0)
 }
 
-func (s *State) locate(t *object.Thread, f *Frame, n int) location {
+func (s *State) locate(t *object.Thread, f *Activation, n int) location {
 	temporary := "(temporary)"
 	switch {
 	case n == 0:
@@ -140,7 +140,7 @@ func (s *State) Local(t *object.Thread, level, n int) (name string, v Value) {
 	return p.name, v
 }
 
-func (s *State) valueAt(f *Frame, p location) (v Value) {
+func (s *State) valueAt(f *Activation, p location) (v Value) {
 	switch p.kind {
 	case inVariable:
 		v = f.Register(bytecode.Reg(p.index))
@@ -193,7 +193,7 @@ func (s *State) setRegister(h *header, r bytecode.Reg, v Value, invalidate bool)
 		}
 	}
 	if invalidate {
-		s.Shapes.Guards.Tamper(p.Unit)
+		s.Shapes.Guards.InvalidateConstantUpvalues(p.Unit)
 	}
 	if to := h.reg(r); to.Tag == object.TagBox {
 		s.Store(to.Box(), v)
@@ -205,7 +205,7 @@ func (s *State) setRegister(h *header, r bytecode.Reg, v Value, invalidate bool)
 
 // Transferred returns the numbers, for Local, of the values that f is receiving or
 // returning, if a hook is running for that.
-func (s *State) Transferred(t *object.Thread, f *Frame) (first, count int) {
+func (s *State) Transferred(t *object.Thread, f *Activation) (first, count int) {
 	switch e := s.eventAt(t, f); {
 	case e == nil || e.count == 0:
 		return 0, 0
@@ -218,15 +218,15 @@ func (s *State) Transferred(t *object.Thread, f *Frame) (first, count int) {
 
 // SetUpvalue assigns v to upvalue i of the Lua function c.
 func (s *State) SetUpvalue(c *object.Closure, i int, v Value) {
-	s.Shapes.Guards.Tamper(c.Proto().Unit)
+	s.Shapes.Guards.InvalidateConstantUpvalues(c.Proto().Unit)
 	s.Store(c.Box(i), v)
 }
 
 // JoinUpvalue makes upvalue i of c the same variable as upvalue j of other. Both
 // must be Lua functions.
 func (s *State) JoinUpvalue(c *object.Closure, i int, other *object.Closure, j int) {
-	s.Shapes.Guards.Tamper(c.Proto().Unit)
-	s.Shapes.Guards.Tamper(other.Proto().Unit)
+	s.Shapes.Guards.InvalidateConstantUpvalues(c.Proto().Unit)
+	s.Shapes.Guards.InvalidateConstantUpvalues(other.Proto().Unit)
 	s.Barrier(&c.Header)
 	c.SetBox(i, other.Box(j))
 }

@@ -10,23 +10,23 @@ import (
 // A Debugger is how a State calls the debugger that is attached to it, always on the
 // goroutine of the script.
 type Debugger struct {
-	// Orders is called after each Alert.
-	Orders func() Orders
-	// Stop may use the State, inside Aside.
-	Stop func(Halt) Step
+	// Settings is called after each Alert.
+	Settings func() DebugSettings
+	// Stop may use the State, inside RunAtStop.
+	Stop func(StopReason) Step
 	// Echo, if set, gets a copy of what the script writes to its standard streams.
 	Echo func(text string, stderr bool)
 }
 
-// Orders is the debugger's settings: where a State is to halt.
-type Orders struct {
+// DebugSettings says where a State is to stop.
+type DebugSettings struct {
 	// Lines returns the lines that have a breakpoint in a chunk. It is nil if none has.
 	Lines  func(chunk string) []int
 	Pause  bool
 	Errors ErrorStops
 }
 
-// ErrorStops says at which errors a State halts.
+// ErrorStops says at which errors a State stops.
 type ErrorStops uint8
 
 const (
@@ -35,9 +35,9 @@ const (
 	AllErrors
 )
 
-// A Halt has the reasons for which a State has called Stop. Those of an error do not
+// A StopReason has the reasons for which a State has called Stop. Those of an error do not
 // come with the others.
-type Halt struct {
+type StopReason struct {
 	Breakpoint, Step, Pause bool
 
 	Failed, Caught bool
@@ -45,7 +45,7 @@ type Halt struct {
 	Cause          error // or nil
 }
 
-// A Step says how a State goes on from a Halt.
+// A Step says how a State goes on from a stop.
 type Step uint8
 
 const (
@@ -64,8 +64,8 @@ type debugState struct {
 	alerted atomic.Bool
 
 	tracer *tracer // once the State has fetched a debugger's settings
-	// rewatched is set when Ctx.Watch may have changed under a running loop.
-	rewatched bool
+	// traceMaskChanged is set when Ctx.TraceMask may have changed under a running loop.
+	traceMaskChanged bool
 }
 
 // AttachDebugger makes d the debugger of s, in place of any other. Any goroutine may call it,
@@ -82,7 +82,7 @@ func (s *State) DetachDebugger(d *Debugger) {
 	}
 }
 
-// Alert makes s ask its debugger for new Orders.
+// Alert makes s ask its debugger for new DebugSettings.
 func (s *State) Alert() { s.alerted.Store(true) }
 
 // Echo shows the debugger, if any, what the script is writing. It keeps no view of text.
@@ -92,35 +92,35 @@ func (s *State) Echo(text string, stderr bool) {
 	}
 }
 
-// heedDebugger fetches the debugger's settings if an Alert is pending. It changes no frame.
-func (s *State) heedDebugger() {
+// pollDebugger fetches the debugger's settings if an Alert is pending. It changes no frame.
+func (s *State) pollDebugger() {
 	if s.alerted.Load() {
-		s.takeOrders()
+		s.loadDebugSettings()
 	}
 }
 
-func (s *State) takeOrders() {
+func (s *State) loadDebugSettings() {
 	// The flag is cleared first, so that an Alert during the fetch is not lost.
 	s.alerted.Store(false)
 	// An evaluation at a stop must meet no breakpoint, so the change waits for the stop to end.
-	if s.tracer != nil && s.tracer.halted {
+	if s.tracer != nil && s.tracer.stopped {
 		s.tracer.missedAlert = true
 		return
 	}
 	d := s.debugger.Load()
 	if d == nil {
-		s.tracer, s.Ctx.Watch = nil, 0
+		s.tracer, s.Ctx.TraceMask = nil, 0
 		return
 	}
 	if s.tracer == nil || s.tracer.debugger != d {
 		s.tracer = &tracer{debugger: d}
 	}
-	s.tracer.Orders = d.Orders()
+	s.tracer.DebugSettings = d.Settings()
 	s.findBreakpoints()
 }
 
-// watchLoaded finds the breakpoints of a chunk that the State is about to run.
-func (s *State) watchLoaded(u *object.Unit) {
+// findBreakpointsIn finds the breakpoints of a chunk that the State is about to run.
+func (s *State) findBreakpointsIn(u *object.Unit) {
 	if t := s.tracer; t.Lines != nil && !t.units[u] && len(t.Lines(u.Main.Source.Source)) > 0 {
 		s.findBreakpoints() // which also forgets the chunks that are gone
 	}
@@ -133,48 +133,48 @@ func (s *State) findBreakpoints() {
 		for u := range s.Units() {
 			if lines := t.Lines(u.Main.Source.Source); len(lines) > 0 && !u.Main.Hidden {
 				t.units[u] = true
-				s.watchLines(u.Main, lines)
+				s.setBreakpoints(u.Main, lines)
 			}
 		}
 	}
-	s.publishWatch()
+	s.updateTraceMask()
 }
 
-func (s *State) watchLines(p *object.Proto, lines []int) {
+func (s *State) setBreakpoints(p *object.Proto, lines []int) {
 	for _, line := range lines {
 		if p.Source.HasLine(line) {
 			s.tracer.breakpoints[p] = lines
-			s.tracer.bits |= s.Shapes.Guards.Watch(p)
+			s.tracer.bits |= s.Shapes.Guards.AssignBreakpointBit(p)
 			break
 		}
 	}
 	for _, child := range p.Protos {
-		s.watchLines(child, lines)
+		s.setBreakpoints(child, lines)
 	}
 }
 
-// AsideSteps is the budget of each Aside.
-const AsideSteps = 100_000_000
+// StopSteps is the budget of each RunAtStop.
+const StopSteps = 100_000_000
 
-// Aside runs body, which may call Enter, during a Halt. It has ctx and a budget of its
+// RunAtStop runs body, which may call Enter, during a stop. It has ctx and a budget of its
 // own. Its steps do not count, and nothing that ends it ends the script.
-func (s *State) Aside(ctx context.Context, body func()) {
+func (s *State) RunAtStop(ctx context.Context, body func()) {
 	s.leaveNative()
 	var (
-		errors, outer, limit = s.errorState, s.context, s.stepLimit
-		issued, fuel, alarm  = s.issued, s.Ctx.Fuel, s.alarm
-		native, roots        = s.stats.NativeSteps, len(s.roots)
+		errors, outer, limit      = s.errorState, s.context, s.stepLimit
+		issued, fuel, samplePoint = s.issued, s.Ctx.Fuel, s.samplePoint
+		native, roots             = s.stats.NativeSteps, len(s.roots)
 	)
 	defer func() {
 		s.leaveNative()
 		s.errorState, s.context, s.stepLimit = errors, outer, limit
-		s.issued, s.Ctx.Fuel, s.alarm = issued, fuel, alarm
+		s.issued, s.Ctx.Fuel, s.samplePoint = issued, fuel, samplePoint
 		s.stats.NativeSteps, s.roots = native, s.roots[:roots]
 		if s.needsSafepoint() {
-			s.trip()
+			s.requestSafepoint()
 		}
 	}()
 	s.roots = append(s.roots, s.thrown, s.causeValue)
-	s.fatal, s.context, s.stepLimit = nil, ctx, s.Steps()+AsideSteps
+	s.fatal, s.context, s.stepLimit = nil, ctx, s.Steps()+StopSteps
 	body()
 }

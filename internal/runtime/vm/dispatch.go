@@ -4,10 +4,10 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
-	"github.com/tycho-lua/tycho/internal/runtime/crossing"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/trampoline"
 )
 
 // An action is what dispatch does next. The frame at SP is the subject of each,
@@ -23,13 +23,13 @@ const (
 	deliver
 	// throw unwinds with the error in thrown.
 	throw
-	// leave ends the visit as Ctx.Resume says.
+	// leave ends the runtime call as Ctx.Resume says.
 	leave
 )
 
-func init() { crossing.Visit = visit }
+func init() { trampoline.Handler = handleRuntimeCall }
 
-func visit(ctx *abi.Context) {
+func handleRuntimeCall(ctx *abi.Context) {
 	s := (*State)(unsafe.Pointer(ctx)) // the context is a State's first field
 	if next := s.next; next != 0 {
 		s.next = 0
@@ -65,7 +65,7 @@ func visit(ctx *abi.Context) {
 			return
 		}
 	case abi.ExitReturn:
-		if next = deliver; *returnAddress(s.Ctx.SP) == s.Ctx.Stubs.Return && s.top().closure == boundary.address() {
+		if next = deliver; *returnAddress(s.Ctx.SP) == s.Ctx.Stubs.Return && s.top().closure == entryFrame.address() {
 			s.Ctx.Resume = abi.ResumeHost
 			return
 		}
@@ -77,7 +77,7 @@ func visit(ctx *abi.Context) {
 
 // returnsToCode reports whether the frame at SP is optimized, and may stay so.
 func (s *State) returnsToCode() bool {
-	return *returnAddress(s.Ctx.SP) != s.Ctx.Stubs.Return && s.Ctx.Watch&watchAll == 0
+	return *returnAddress(s.Ctx.SP) != s.Ctx.Stubs.Return && s.Ctx.TraceMask&traceAll == 0
 }
 
 func (s *State) dispatch(next action) {
@@ -149,24 +149,24 @@ func (s *State) call() action {
 		s.safepointBeforeCall()
 	}
 	closure, n := s.Ctx.Callee, int(uint32(s.Ctx.Count))
-	s.Toil(n * object.ValueSize)
+	s.ChargeWork(n * object.ValueSize)
 	p := heap.At[object.Closure](closure).Proto()
 	if p.IsBuiltin {
 		return s.callBuiltin(closure, builtinOf(p), n)
 	}
-	if s.Ctx.Fuel <= s.alarm {
-		if s.glance(); !s.profiling {
-			s.setAlarm()
+	if s.Ctx.Fuel <= s.samplePoint {
+		if s.pollContext(); !s.profiling {
+			s.setSamplePoint()
 		}
 	}
-	if s.profiling && (s.Ctx.Fuel <= s.alarm || s.native) {
+	if s.profiling && (s.Ctx.Fuel <= s.samplePoint || s.native) {
 		s.sampleCall(p)
 	}
 	extra := 0
 	if p.IsVararg {
 		extra = max(n-int(p.Params), 0)
 	}
-	if code := p.Code.Load(); code != nil && s.thread.HookMask == 0 && s.Ctx.Fuel > 0 && !s.watches(p) {
+	if code := p.Code.Load(); code != nil && s.thread.HookMask == 0 && s.Ctx.Fuel > 0 && !s.tracesAllOf(p) {
 		s.needStack(code.FrameSize + uintptr(extra)*object.ValueSize)
 		return s.enterCode(code)
 	}
@@ -198,7 +198,7 @@ func copyPadded(to, from []Value) {
 
 func (s *State) deliver() action {
 	if *returnAddress(s.Ctx.SP) != s.Ctx.Stubs.Return {
-		if s.Ctx.Watch&watchAll == 0 {
+		if s.Ctx.TraceMask&traceAll == 0 {
 			s.Ctx.Resume = abi.ResumeReturn
 			s.enterNative()
 			return leave
@@ -237,9 +237,9 @@ const (
 	ForFinalizer
 )
 
-// boundary is the frame from which Go calls Lua. Its state is its nesting times
+// entryFrame is the frame from which Go calls Lua. Its state is its nesting times
 // 4, plus its Purpose.
-var boundary = newHidden(&Builtin{Continue: func(s *State, n int) Results {
+var entryFrame = newHidden(&Builtin{Continue: func(s *State, n int) Results {
 	s.Ctx.Resume = abi.ResumeHost
 	return Results(-int(leave))
 }})
@@ -255,12 +255,12 @@ func (s *State) execute(purpose Purpose) int {
 		s.raiseUnhandled(errorInHandler.Value())
 	}
 	s.account()
-	s.heedDebugger()
-	s.needStack(boundary.Proto.FrameSize)
+	s.pollDebugger()
+	s.needStack(entryFrame.Proto.FrameSize)
 	s.nesting++
 	t.Depth++
 	t.Pinned++
-	s.push(boundary.address(), 0, boundary.Proto.FrameSize, 0).state = s.nesting<<2 | int32(purpose)
+	s.push(entryFrame.address(), 0, entryFrame.Proto.FrameSize, 0).state = s.nesting<<2 | int32(purpose)
 	roots := len(s.roots)
 	for s.next = call; !s.attempt(); s.next = throw {
 		s.roots = s.roots[:roots]
@@ -284,9 +284,9 @@ func (s *State) attempt() (finished bool) {
 		}
 	}()
 	if s.profiling {
-		crossing.Run(&s.Ctx)
+		trampoline.Run(&s.Ctx)
 	} else {
-		visit(&s.Ctx)
+		handleRuntimeCall(&s.Ctx)
 	}
 	return true
 }

@@ -18,7 +18,7 @@ func (s *State) Enter(ctx context.Context, body func()) *Failure {
 		s.Barrier(&s.thread.Header)
 		s.startMeter()
 	}
-	ok := s.shielded(hostShield, func() {
+	ok := s.runProtected(hostProtected, func() {
 		s.checkLimits()
 		body()
 		if s.fatal != nil || s.Limits.Steps > 0 && s.Steps() > s.stepLimit {
@@ -58,10 +58,10 @@ func (s *State) EnterCall(ctx context.Context, f *object.Closure, n int) (Value,
 	s.context, s.entered = ctx, 1
 	s.Barrier(&t.Header)
 	if s.startMeter(); ctx.Err() != nil {
-		s.trip()
+		s.requestSafepoint()
 	}
-	s.push(shield.address(), 0, shield.Proto.FrameSize, 0).state = hostShield
-	s.push(boundary.address(), 0, boundary.Proto.FrameSize, 0).state = 1 << 2
+	s.push(protectedFrame.address(), 0, protectedFrame.Proto.FrameSize, 0).state = hostProtected
+	s.push(entryFrame.address(), 0, entryFrame.Proto.FrameSize, 0).state = 1 << 2
 	s.nesting, t.Depth, t.Pinned = 1, 1, 1
 	s.Ctx.Callee, s.Ctx.Count = heap.AddressOf(f), uint64(n)
 	for s.next = call; !s.attempt(); s.next = throw {
@@ -76,7 +76,7 @@ func (s *State) EnterCall(ctx context.Context, f *object.Closure, n int) (Value,
 	ok := !s.escaping
 	if !ok {
 		s.escaping = false
-		s.recoverAtShield(0)
+		s.recoverAtProtectedFrame(0)
 		s.roots = s.roots[:0]
 	} else if s.Ctx.Count > 0 {
 		result = s.transfer[0]

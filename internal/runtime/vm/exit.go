@@ -16,11 +16,11 @@ func (s *State) exit() action {
 	case abi.ExitOperate:
 		return s.operate(object.InstrAt(s.Ctx.Callee), int(uint32(s.Ctx.Count)))
 	case abi.ExitPoll:
-		s.Cleared, s.rewatched = false, false
-		if s.safepoint(); s.Cleared || s.wantsFinalizers() || s.rewatched {
+		s.Cleared, s.traceMaskChanged = false, false
+		if s.safepoint(); s.Cleared || s.wantsFinalizers() || s.traceMaskChanged {
 			// The loop may have hoisted loads of what is about to change.
 			reason := feedback.Collector
-			if s.rewatched {
+			if s.traceMaskChanged {
 				reason = feedback.Debugger
 			}
 			next := s.bailOut(reason)
@@ -76,7 +76,7 @@ func (s *State) operate(in *object.Instr, n int) action {
 	if next != run {
 		return next
 	}
-	if s.transfer[0] = result; s.urgent {
+	if s.transfer[0] = result; s.interruptPending {
 		s.interrupt(1)
 	}
 	s.Ctx.Count = 1
@@ -94,8 +94,8 @@ func (s *State) bailOut(reason feedback.Reason) action {
 		s.rearmStress()
 	}
 	s.leaveNative()
-	if s.setAlarm(); reason == feedback.LoopExit {
-		s.alarm = max(s.Ctx.Fuel, 0) // the loop around it, if any, is probably hot
+	if s.setSamplePoint(); reason == feedback.LoopExit {
+		s.samplePoint = max(s.Ctx.Fuel, 0) // the loop around it, if any, is probably hot
 	}
 	if state.After {
 		s.Ctx.Count = uint64(len(open))

@@ -51,7 +51,7 @@ func (s *State) profileLookup(in *object.Instr, v Value, key *object.String, e o
 	}
 	for v.Tag != object.TagNil || path.Len == 0 {
 		if v.Tag == object.TagFunction && path.Len > 0 {
-			s.recordTarget(&in.Site().Targets, object.Target{Proto: v.Closure().Proto()})
+			s.recordTarget(&in.Cache().Targets, object.Target{Proto: v.Closure().Proto()})
 			break
 		}
 		isString := v.Tag == object.TagString && path.Len == 0 && e == object.EventIndex
@@ -75,7 +75,7 @@ func (s *State) profileLookup(in *object.Instr, v Value, key *object.String, e o
 	if path.Len > 2 || path.Len == 2 && !v.IsNil() {
 		in.See(feedback.WithMeta)
 	}
-	record(s, &in.Site().Paths, path)
+	record(s, &in.Cache().Paths, path)
 }
 
 // profileIndex records an access to v with a computed or integer key.
@@ -107,7 +107,7 @@ func (s *State) profileIndex(in *object.Instr, v, key Value, e object.Event) {
 			seen |= feedback.WithMeta
 		}
 		if handler := s.Handler(t.Meta, e); handler.Tag == object.TagFunction {
-			record(s, &in.Site().Targets, object.Target{Proto: handler.Closure().Proto()})
+			record(s, &in.Cache().Targets, object.Target{Proto: handler.Closure().Proto()})
 		} else if !handler.IsNil() {
 			seen |= feedback.Inherited
 		}
@@ -139,14 +139,14 @@ func (s *State) profileHandler(in *object.Instr, e object.Event, a, b Value) {
 		return
 	}
 	in.See(feedback.WithMeta)
-	record(s, &in.Site().Paths, object.Path{Len: 2, Shapes: [11]object.ShapeID{operand, s.shapeAt(a.Table().Meta)}})
-	s.recordTarget(&in.Site().Targets, object.Target{Proto: handler.Closure().Proto()})
+	record(s, &in.Cache().Paths, object.Path{Len: 2, Shapes: [11]object.ShapeID{operand, s.shapeAt(a.Table().Meta)}})
+	s.recordTarget(&in.Cache().Targets, object.Target{Proto: handler.Closure().Proto()})
 }
 
 // profileCall records the callee f of a call with args.
 func (s *State) profileCall(in *object.Instr, f Value, args []Value) {
 	in.See(feedback.Ran)
-	site := in.Site()
+	site := in.Cache()
 	target, ok := s.targetOf(f)
 	if !ok {
 		in.See(feedback.Unusual)
@@ -182,7 +182,7 @@ func (s *State) targetOf(f Value) (object.Target, bool) {
 
 // profileBuiltin records what the optimizer chooses a builtin's inline form by.
 func (s *State) profileBuiltin(in *object.Instr, b *Builtin, args []Value) {
-	site := in.Site()
+	site := in.Cache()
 	if first := First(args); first.Tag == object.TagTable && first.Table().Meta != 0 {
 		in.See(feedback.WithMeta)
 	}
@@ -206,7 +206,7 @@ type catchRate struct {
 const catchGap, catchStreak = 200, 32
 
 // profileCatch records that the inlined pcall f is catching an error.
-func (s *State) profileCatch(f Frame) {
+func (s *State) profileCatch(f Activation) {
 	r := &s.catches
 	if r.streak++; s.Steps()-r.lastStep > catchGap {
 		r.streak = max(r.streak-3, 0)
@@ -220,10 +220,10 @@ func (s *State) profileCatch(f Frame) {
 	f.reader.Safepoint.Code.Invalidate()
 }
 
-// profileClass records in Site.Classes the class of v, if it is a proxy. To the rest
-// of the instruction's feedback a proxy is Unusual.
+// profileClass records in InlineCache.Classes the class of v, if it is a view. To the rest
+// of the instruction's feedback a view is Unusual.
 func (s *State) profileClass(in *object.Instr, v Value) {
 	if c := object.ClassOf(v); c != nil {
-		record(s, &in.Site().Classes, c)
+		record(s, &in.Cache().Classes, c)
 	}
 }

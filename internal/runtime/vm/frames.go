@@ -10,9 +10,9 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 )
 
-// A Frame is a view of one function's activation, in either tier. It is valid
+// An Activation is a view of one function's activation, in either tier. It is valid
 // until the stack changes.
-type Frame struct {
+type Activation struct {
 	Proto *object.Proto
 	PC    bytecode.PC // of a Lua function
 
@@ -22,10 +22,10 @@ type Frame struct {
 }
 
 // Optimized reports whether the frame is part of an optimized one.
-func (f *Frame) Optimized() bool { return f.inlined != nil }
+func (f *Activation) Optimized() bool { return f.inlined != nil }
 
 // IsTailCall reports whether the frame replaced its caller's.
-func (f *Frame) IsTailCall() bool {
+func (f *Activation) IsTailCall() bool {
 	if f.Optimized() {
 		return f.reader.Value(f.inlined.Values, stackmap.CountValue).Bits&abi.TailCall != 0
 	}
@@ -35,7 +35,7 @@ func (f *Frame) IsTailCall() bool {
 // Function returns the frame's closure. Like Register and VarArg, in an optimized
 // frame it may return a value with stackmap.TagVirtual, which is only to be had
 // after Deoptimize.
-func (f *Frame) Function() Value {
+func (f *Activation) Function() Value {
 	if f.Optimized() {
 		return f.reader.Resolve(f.inlined.Values, stackmap.ClosureValue)
 	}
@@ -43,7 +43,7 @@ func (f *Frame) Function() Value {
 }
 
 // Register returns a register that is live, as that of a variable in scope is.
-func (f *Frame) Register(r bytecode.Reg) Value {
+func (f *Activation) Register(r bytecode.Reg) Value {
 	if f.Optimized() {
 		return f.reader.Resolve(f.inlined.Values, stackmap.FirstRegisterValue+slices.Index(f.inlined.Registers, r))
 	}
@@ -51,7 +51,7 @@ func (f *Frame) Register(r bytecode.Reg) Value {
 }
 
 // VarArg returns variable argument i, or argument i of a builtin, counting from 0.
-func (f *Frame) VarArg(i int) (v Value, ok bool) {
+func (f *Activation) VarArg(i int) (v Value, ok bool) {
 	var list []Value
 	switch {
 	case !f.Optimized():
@@ -70,7 +70,7 @@ func (f *Frame) VarArg(i int) (v Value, ok bool) {
 }
 
 // Line returns the line being executed, or -1.
-func (f *Frame) Line() int {
+func (f *Activation) Line() int {
 	if f.Proto.IsBuiltin {
 		return -1
 	}
@@ -91,7 +91,7 @@ func (s *State) optimizedAt(sp uintptr) (stackmap.Reader, bool) {
 		return stackmap.Reader{}, false
 	}
 	// The cache keeps its code mapped, so an address cannot go stale in it.
-	entry := &s.sites[addr*0x9e3779b97f4a7c15>>58]
+	entry := &s.safepointCache[addr*0x9e3779b97f4a7c15>>58]
 	if site := *entry; site == nil || site.Code.Entry+uintptr(site.Offset) != addr {
 		*entry = s.Engine.tier.SafepointAt(addr)
 	}
@@ -99,12 +99,12 @@ func (s *State) optimizedAt(sp uintptr) (stackmap.Reader, bool) {
 }
 
 // framesFrom yields the frames of t from the one at sp outward, hidden ones too.
-func (s *State) framesFrom(t *object.Thread, sp uintptr) iter.Seq[Frame] {
-	return func(yield func(Frame) bool) {
+func (s *State) framesFrom(t *object.Thread, sp uintptr) iter.Seq[Activation] {
+	return func(yield func(Activation) bool) {
 		for sp < t.Top {
 			if r, ok := s.optimizedAt(sp); ok {
 				for in := r.Safepoint.State.Frame; in != nil; in = in.Parent {
-					if !yield(Frame{Proto: in.Proto, PC: in.PC, sp: sp, inlined: in, reader: r}) {
+					if !yield(Activation{Proto: in.Proto, PC: in.PC, sp: sp, inlined: in, reader: r}) {
 						return
 					}
 				}
@@ -112,7 +112,7 @@ func (s *State) framesFrom(t *object.Thread, sp uintptr) iter.Seq[Frame] {
 				continue
 			}
 			h := headerAt(sp)
-			f := Frame{Proto: h.proto(), sp: sp}
+			f := Activation{Proto: h.proto(), sp: sp}
 			if h.pc != 0 {
 				f.PC = f.Proto.PC(h.pc)
 			}
@@ -125,10 +125,10 @@ func (s *State) framesFrom(t *object.Thread, sp uintptr) iter.Seq[Frame] {
 }
 
 // allFrames yields the frames of t, innermost first, hidden ones too.
-func (s *State) allFrames(t *object.Thread) iter.Seq[Frame] { return s.framesFrom(t, s.spOf(t)) }
+func (s *State) allFrames(t *object.Thread) iter.Seq[Activation] { return s.framesFrom(t, s.spOf(t)) }
 
 // FrameAt returns the frame of t at a level as Lua counts them: 0 is the running function.
-func (s *State) FrameAt(t *object.Thread, level int) (Frame, bool) {
+func (s *State) FrameAt(t *object.Thread, level int) (Activation, bool) {
 	for f := range s.allFrames(t) {
 		if f.Proto.Hidden {
 			continue
@@ -138,5 +138,5 @@ func (s *State) FrameAt(t *object.Thread, level int) (Frame, bool) {
 		}
 		level--
 	}
-	return Frame{}, false
+	return Activation{}, false
 }

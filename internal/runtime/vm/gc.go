@@ -33,7 +33,7 @@ func (s *State) markRoots() {
 			s.Mark(v)
 		}
 	}
-	clear(s.sites[:])
+	clear(s.safepointCache[:])
 	if s.lookups != nil {
 		clear(s.lookups[:]) // or it would hold on to dead chunks
 	}
@@ -80,8 +80,8 @@ func (s *State) timed(pause func()) {
 
 func (s *State) measure() (size int64) {
 	s.timed(func() { size = s.Measure() })
-	s.measured, s.urgent = true, true
-	s.trip()
+	s.measured, s.interruptPending = true, true
+	s.requestSafepoint()
 	return size
 }
 
@@ -96,20 +96,20 @@ func (s *State) due() bool {
 // runs no Lua code: the caller sees to the finalizers.
 func (s *State) safepoint() {
 	s.checkLimits()
-	s.heedDebugger()
+	s.pollDebugger()
 	if s.safepoints++; s.safepoints%256 == 0 {
 		s.FlushStdout() // so that a script that computes for long still shows its progress
 	}
-	s.Hurry(16 << 10)
-	s.urgent = false
+	s.AdvanceIfObservable(16 << 10)
+	s.interruptPending = false
 	switch {
-	case s.pressed() || s.measured:
+	case s.underPressure() || s.measured:
 		s.collectForLimit()
 	case s.GC.Stopped:
 	case s.due():
 		s.timed(func() { s.Space.Step() })
 	case s.Engine.Stress.GC:
-		s.Churn(s.nextRandom())
+		s.StressStep(s.nextRandom())
 	}
 	s.refuel()
 }
@@ -117,20 +117,20 @@ func (s *State) safepoint() {
 // collectForLimit collects all garbage, and ends the host's call unless that is enough.
 // Garbage that has finalizers gets one chance: they run with some memory on loan.
 func (s *State) collectForLimit() {
-	s.respiteUntil = 0
+	s.backoffUntil = 0
 	s.timed(s.Collect)
 	if s.measured = false; s.overMemory() && s.freeHandles() {
 		s.timed(s.Collect)
 	}
-	if s.overMemory() && !s.reprieved && s.wantsFinalizers() {
-		s.reprieved = true
+	if s.overMemory() && !s.overdraft && s.wantsFinalizers() {
+		s.overdraft = true
 	}
 	if s.overMemory() {
-		s.reprieved = false
+		s.overdraft = false
 		s.Abort(ErrMemory)
 	}
-	if !s.reprieved {
-		s.respiteUntil = s.Allocated() + s.Limits.Memory/respiteShare
+	if !s.overdraft {
+		s.backoffUntil = s.Allocated() + s.Limits.Memory/backoffShare
 	}
 }
 
@@ -203,8 +203,8 @@ func (s *State) runFinalizers() {
 			s.Warn("error in __gc ("+message+")", false)
 		}
 	}
-	if s.reprieved {
-		s.reprieved = false
+	if s.overdraft {
+		s.overdraft = false
 		s.collectForLimit()
 	}
 }

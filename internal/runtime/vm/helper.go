@@ -22,8 +22,8 @@ const (
 	HelperSetList
 	// HelperGrowSlots: table -> 1.
 	HelperGrowSlots
-	// HelperToil: toil, bytes to allocate -> 1 unless the interpreter should take over.
-	HelperToil
+	// HelperChargeWork: work, bytes to allocate -> 1 unless the interpreter should take over.
+	HelperChargeWork
 	// HelperTransfer: count. It makes the transfer area at least that large.
 	HelperTransfer
 	// HelperNewTable: proto, instruction -> table. The values are in the transfer area.
@@ -54,7 +54,7 @@ func (s *State) help() {
 		s.Barrier(heap.At[heap.Header](uintptr(args[0])))
 	case HelperTransfer:
 		n := int(args[0])
-		if s.hasten(n * object.ValueSize); n > len(s.transfer) {
+		if s.addWork(n * object.ValueSize); n > len(s.transfer) {
 			area := make([]Value, n+n/2)
 			copy(area, s.transfer)
 			s.setTransfer(area)
@@ -62,8 +62,8 @@ func (s *State) help() {
 		if n > MaxValues+MinTransfer {
 			s.withdrawCode() // the interpreter will refuse to gather more
 		}
-	case HelperToil:
-		if allowed := s.helpToil(int(args[0]), int64(args[1])); allowed {
+	case HelperChargeWork:
+		if allowed := s.helpChargeWork(int(args[0]), int64(args[1])); allowed {
 			args[0] = 1
 		} else {
 			args[0] = 0

@@ -31,7 +31,7 @@ type hookEvent struct {
 }
 
 // eventAt returns the event that f is the subject of, or nil.
-func (s *State) eventAt(t *object.Thread, f *Frame) *hookEvent {
+func (s *State) eventAt(t *object.Thread, f *Activation) *hookEvent {
 	e := s.event
 	for e != nil && (e.thread != t || e.depth != t.Top-f.sp) {
 		e = e.outer

@@ -46,8 +46,8 @@ func (s *State) RaiseFrom(t *object.Thread, v Value) {
 	panic(raised{})
 }
 
-// An Image is what Reset restores outside the heap.
-type Image struct {
+// A Snapshot is what Reset restores outside the heap.
+type Snapshot struct {
 	main                   object.Thread
 	anchors                int
 	typeMeta               [object.NumTags]*object.Table
@@ -58,22 +58,22 @@ type Image struct {
 	reseed                 bool
 }
 
-// Seal makes the State as it is now the one that Reset returns to. The anchors
+// TakeSnapshot makes the State as it is now the one that Reset returns to. The anchors
 // that exist must then never be let go of. Neither may be called inside Enter.
 //
 // If reseed is set, math.random is the exception: it gives new numbers from now on and
 // after each Reset.
-func (s *State) Seal(reseed bool) *Image {
+func (s *State) TakeSnapshot(reseed bool) *Snapshot {
 	if reseed {
 		s.Random.Randomize()
 	}
-	s.Space.Seal(&s.Main.Header) // every call writes it, and its stack is empty
-	s.anchors.free, s.sealedWaste = nil, max(s.Heap.Occupied()-s.InUse(), 0)
-	return &Image{*s.Main, len(s.anchors.values), s.typeMeta, s.Ctx.NumberMeta, s.Ctx.StringMeta, s.GC, s.Quota, s.Random, reseed}
+	s.Space.TakeSnapshot(&s.Main.Header) // every call writes it, and its stack is empty
+	s.anchors.free, s.snapshotWaste = nil, max(s.Heap.Occupied()-s.InUse(), 0)
+	return &Snapshot{*s.Main, len(s.anchors.values), s.typeMeta, s.Ctx.NumberMeta, s.Ctx.StringMeta, s.GC, s.Quota, s.Random, reseed}
 }
 
-// Reset undoes all that has happened since Seal.
-func (s *State) Reset(to *Image) {
+// Reset undoes all that has happened since TakeSnapshot.
+func (s *State) Reset(to *Snapshot) {
 	if s.sampled {
 		s.learnSizes() // the samples are about to be freed
 		s.sampled = false
@@ -84,7 +84,7 @@ func (s *State) Reset(to *Image) {
 	}
 	if s.Quota != to.quota {
 		s.Quota = to.quota
-		clear(s.sites[:]) // they would keep the programs of all borrowers
+		clear(s.safepointCache[:]) // they would keep the programs of all borrowers
 	}
 	s.Space.Reset()
 	*s.Main = to.main

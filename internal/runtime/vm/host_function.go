@@ -45,7 +45,7 @@ func (s *State) callLeaf(c *object.Closure, n int) bool {
 	leaf := s.hostFunctionOf(c).Leaf
 	if s.Ctx.Fuel--; leaf != nil && leaf(s, s.transfer[:n]) {
 		s.accountTo(hostFunction)
-		s.heedDebugger()
+		s.pollDebugger()
 		return true
 	}
 	s.Ctx.Fuel++

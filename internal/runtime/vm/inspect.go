@@ -39,7 +39,7 @@ func (s *State) Stack(t *object.Thread) iter.Seq2[stackmap.Position, string] {
 // Coroutines returns the threads that have frames, but for the running one.
 func (s *State) Coroutines() (list []*object.Thread) {
 	s.timed(func() { list = s.Threads() })
-	s.trip()
+	s.requestSafepoint()
 	return slices.DeleteFunc(list, func(t *object.Thread) bool {
 		_, hasFrames := s.FrameAt(t, 0)
 		return t == s.thread || !hasFrames
@@ -48,7 +48,7 @@ func (s *State) Coroutines() (list []*object.Thread) {
 
 // materialized returns what read finds in the frame of t at level, which it deoptimizes
 // if that is a virtual object.
-func (s *State) materialized(t *object.Thread, level int, read func(f *Frame) Value) Value {
+func (s *State) materialized(t *object.Thread, level int, read func(f *Activation) Value) Value {
 	f, _ := s.FrameAt(t, level)
 	if read(&f).Tag == stackmap.TagVirtual {
 		f = s.interpreted(t, level)
@@ -59,7 +59,7 @@ func (s *State) materialized(t *object.Thread, level int, read func(f *Frame) Va
 // Variable returns what the register of v holds in the frame of t at level: its value,
 // or the box that has it.
 func (s *State) Variable(t *object.Thread, level int, v *bytecode.Variable) Value {
-	return s.materialized(t, level, func(f *Frame) Value { return f.Register(v.Reg) })
+	return s.materialized(t, level, func(f *Activation) Value { return f.Register(v.Reg) })
 }
 
 // SetVariable assigns to the Local v in the frame of t at level.
@@ -82,14 +82,14 @@ func isAssigned(p *object.Proto, v *bytecode.Variable) bool {
 // MayChangeVariable must be called before other code assigns to the box of p's variable v.
 func (s *State) MayChangeVariable(p *object.Proto, v *bytecode.Variable) {
 	if !isAssigned(p, v) {
-		s.Shapes.Guards.Tamper(p.Unit)
+		s.Shapes.Guards.InvalidateConstantUpvalues(p.Unit)
 	}
 }
 
 // MayChangeUpvalue is MayChangeVariable for upvalue i of p.
 func (s *State) MayChangeUpvalue(p *object.Proto, i int) {
 	if p.Source.Undumped || p.Source.Upvalues[i].Immutable {
-		s.Shapes.Guards.Tamper(p.Unit)
+		s.Shapes.Guards.InvalidateConstantUpvalues(p.Unit)
 	}
 }
 

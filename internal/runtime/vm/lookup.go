@@ -7,7 +7,7 @@ import (
 )
 
 // An instruction caches one shape that has its key. The lookups of a State cache
-// the rest for sprint: further shapes, inherited keys and absent ones. Each is
+// the rest for fastPath: further shapes, inherited keys and absent ones. Each is
 // checked shape by shape when it is used, so nothing has to invalidate it, and each
 // is a path that the instruction's feedback has already.
 type lookupState struct {
@@ -57,7 +57,7 @@ func (s *State) learnLookup(in *object.Instr, v Value, key *object.String) {
 		s.lookups = new(lookups)
 	}
 	if in.Op == bytecode.GetGlobal || in.Op == bytecode.SetGlobal || v.Tag != object.TagTable && v.Tag != object.TagString ||
-		s.profiling && in.Site().Paths.Total() < countedPaths {
+		s.profiling && in.Cache().Paths.Total() < countedPaths {
 		return
 	}
 	l, meta := lookup{in: in}, s.metaOf(v)

@@ -17,7 +17,7 @@ func (s *State) Where(level int) string {
 	return ""
 }
 
-func (f *Frame) where() string {
+func (f *Activation) where() string {
 	if f.Line() < 0 {
 		return bytecode.ShortSource(f.Proto.Source.Source) + ":-1: "
 	}
@@ -35,7 +35,7 @@ func (s *State) runtimeError(format string, args ...any) Value {
 }
 
 // running returns the running function, if it is written in Lua.
-func (s *State) running() (Frame, bool) {
+func (s *State) running() (Activation, bool) {
 	f, ok := s.FrameAt(s.thread, 0)
 	return f, ok && !f.Proto.IsBuiltin
 }
@@ -124,7 +124,7 @@ func (s *State) callError(v Value) action {
 }
 
 // calleeName returns what the instruction of the Lua frame f calls its callee.
-func (f *Frame) calleeName() (kind, name string) {
+func (f *Activation) calleeName() (kind, name string) {
 	in := f.Proto.Source.Code[f.PC]
 	var event object.Event
 	switch op := in.Op; {

@@ -17,8 +17,8 @@ type meter struct {
 	entered   int32 // nesting of Enter
 	// exempt is set while the runtime allocates what it cannot do without.
 	exempt bool
-	// respiteUntil is Allocated at which the memory limit may force another collection.
-	respiteUntil int64
+	// backoffUntil is Allocated at which the memory limit may force another collection.
+	backoffUntil int64
 
 	native      bool
 	nativeSince int64
@@ -33,9 +33,9 @@ type meter struct {
 // fuelSlice is about 100 µs of typical optimized code.
 const fuelSlice = 1 << 14
 
-// respiteShare is the part of its limit that a State may allocate between two
+// backoffShare is the part of its limit that a State may allocate between two
 // collections that the limit forces.
-const respiteShare = 32
+const backoffShare = 32
 
 // Steps returns the number of steps that s has taken.
 func (s *State) Steps() int64 { return s.issued - s.Ctx.Fuel }
@@ -68,24 +68,24 @@ func (s *State) setFuel(fuel int64) {
 	s.Ctx.Fuel = fuel
 }
 
-// trip makes the next call or loop iteration a safepoint.
-func (s *State) trip() { s.setFuel(min(s.Ctx.Fuel, 0)) }
+// requestSafepoint makes the next call or loop iteration a safepoint.
+func (s *State) requestSafepoint() { s.setFuel(min(s.Ctx.Fuel, 0)) }
 
 func (s *State) startMeter() {
 	if s.Engine.Sampling() {
 		s.skipIdleTime()
 	}
-	s.stepLimit, s.reprieved = math.MaxInt64, false
+	s.stepLimit, s.overdraft = math.MaxInt64, false
 	if s.Limits.Steps > 0 && !(s.Limits.DefaultSteps && hasDeadline(s.context)) {
 		s.stepLimit = s.Steps() + min(s.Limits.Steps, math.MaxInt64/2)
 	}
-	// The slice and its alarm carry on from the last call, or short calls would
+	// The slice and its samplePoint carry on from the last call, or short calls would
 	// never be sampled.
 	if s.Limits.Steps > 0 && s.Ctx.Fuel-1 > s.Limits.Steps {
 		s.refuel()
 	}
 	if s.needsSafepoint() {
-		s.trip()
+		s.requestSafepoint()
 	}
 }
 
@@ -112,8 +112,8 @@ func (s *State) refuel() {
 	}
 	// The slice ends one step past the limit, so that a safepoint sees it exceeded.
 	s.setFuel(min(slice-1, max(s.stepLimit-s.Steps(), 0)) + 1)
-	s.setAlarm()
-	s.late = 0
+	s.setSamplePoint()
+	s.lateWork = 0
 }
 
 func (s *State) nextRandom() uint64 {
@@ -167,7 +167,7 @@ func (s *State) Reserve(size int64) {
 		s.raiseUnhandled(notEnoughMemory.Value())
 	}
 	if s.noteGrowth(); size > 64<<10 {
-		s.trip()
+		s.requestSafepoint()
 	}
 }
 
@@ -181,7 +181,7 @@ func (s *State) unlimited(f func()) {
 
 // memoryLimit returns the limit that is in force, or 0.
 func (s *State) memoryLimit() int64 {
-	if s.reprieved {
+	if s.overdraft {
 		return s.Limits.Memory + s.Limits.Memory/8
 	}
 	return s.Limits.Memory
@@ -194,15 +194,15 @@ func (s *State) overMemory() bool {
 	return limit > 0 && (s.InUse() > limit || s.occupied()-limit > limit/4)
 }
 
-// pressed reports whether a collection is due for the limit. The next one waits for
+// underPressure reports whether a collection is due for the limit. The next one waits for
 // some allocation, or a script that only just fits would do little else.
-func (s *State) pressed() bool { return s.overMemory() && s.Allocated() >= s.respiteUntil }
+func (s *State) underPressure() bool { return s.overMemory() && s.Allocated() >= s.backoffUntil }
 
 // occupied returns the bytes that cannot be allocated from, less what any heap may waste.
-func (s *State) occupied() int64 { return s.Heap.Occupied() - s.sealedWaste - 1<<20 }
+func (s *State) occupied() int64 { return s.Heap.Occupied() - s.snapshotWaste - 1<<20 }
 
 func (s *State) needsSafepoint() bool {
-	return s.due() && !s.GC.Stopped || s.pressed() || s.measured || s.HasPending() && !s.GC.finalizing || s.alerted.Load()
+	return s.due() && !s.GC.Stopped || s.underPressure() || s.measured || s.HasPending() && !s.GC.finalizing || s.alerted.Load()
 }
 
 // An owner is a State as its object.Space sees it.

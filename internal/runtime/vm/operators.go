@@ -43,20 +43,20 @@ func IsBitwise(e object.Event) bool {
 	return object.EventBAnd <= e && e <= object.EventShr || e == object.EventBNot
 }
 
-func (s *State) toilOfChain(depth int, key Value) {
+func (s *State) chargeChain(depth int, key Value) {
 	if depth > 8 || key.Tag == object.TagString && key.Str().Len > object.LongString {
-		s.toilOfLink(key)
+		s.chargeLink(key)
 	}
 }
 
-func (s *State) toilOfLink(key Value) {
-	s.toil(toilPerLookup)
-	s.ToilOver(key)
+func (s *State) chargeLink(key Value) {
+	s.chargeWork(workPerLookup)
+	s.ChargeKey(key)
 }
 
 func (s *State) index(v, key Value) (Value, action) {
 	for depth := range maxChain {
-		s.toilOfChain(depth, key)
+		s.chargeChain(depth, key)
 		var handler Value
 		if object.ClassOf(v) != nil {
 			if result, ok := s.ReadBound(v.Userdata(), key); ok {
@@ -93,7 +93,7 @@ func (s *State) method(v, key Value) (Value, action) {
 
 func (s *State) newIndex(target, key, v Value, computed bool) action {
 	for depth := range maxChain {
-		s.toilOfChain(depth, key)
+		s.chargeChain(depth, key)
 		if object.ClassOf(target) != nil && object.WriteBound(target.Userdata(), key, v) {
 			return run
 		}
@@ -213,7 +213,7 @@ func (s *State) compare(e object.Event, a, b Value) (Value, action) {
 	switch {
 	case e == object.EventEq:
 		if a.Tag == object.TagString && b.Tag == object.TagString {
-			s.Toil(int(min(a.Str().Len, b.Str().Len)))
+			s.ChargeWork(int(min(a.Str().Len, b.Str().Len)))
 		}
 		if a.Tag != b.Tag || a.Bits == b.Bits || a.Tag != object.TagTable && a.Tag != object.TagUserdata {
 			return object.Bool(object.RawEqual(a, b)), run
@@ -224,7 +224,7 @@ func (s *State) compare(e object.Event, a, b Value) (Value, action) {
 	case a.IsNumber() && b.IsNumber():
 		return object.Bool(numberLess(a, b, e == object.EventLe)), run
 	case a.Tag == object.TagString && b.Tag == object.TagString:
-		s.Toil(int(min(a.Str().Len, b.Str().Len)))
+		s.ChargeWork(int(min(a.Str().Len, b.Str().Len)))
 		order := strings.Compare(a.Str().Text(), b.Str().Text())
 		return object.Bool(order < 0 || order == 0 && e == object.EventLe), run
 	}
@@ -337,7 +337,7 @@ func init() {
 	concatenator.Run = func(s *State) Results {
 		h := s.top()
 		for {
-			if s.urgent {
+			if s.interruptPending {
 				s.interrupt(0)
 			}
 			left := h.varArgs()[:h.count-uint32(h.state)]

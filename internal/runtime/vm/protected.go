@@ -26,7 +26,7 @@ func init() {
 // maxProtected is how deep reference Lua lets pcall and xpcall nest. Endless
 // recursion through them must not go on to fill the stack, since each level may
 // add to the message on the way back. Counting at each call would cost both tiers,
-// so it is done only as the stack deepens (see watchStack), and the limit is not exact.
+// so it is done only as the stack deepens (see setStackLimit), and the limit is not exact.
 const maxProtected = 200
 
 func (s *State) nestsTooDeep() bool {

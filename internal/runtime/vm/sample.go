@@ -19,8 +19,8 @@ type sampling struct {
 	looks   int32
 	sampler *Sampler
 	since   time.Duration // the tick up to which time is accounted for
-	// tickMark is the Mark at the first tick after that. The Sampler's lock guards it.
-	tickMark stackmap.Mark
+	// tickMarker is the Mark at the first tick after that. The Sampler's lock guards it.
+	tickMarker stackmap.LineMarker
 
 	// stride is the number of instructions after which the interpreter gives the time
 	// owed to the next.
@@ -55,19 +55,19 @@ func IsHostFunction(p *object.Proto) bool { return p == &hostFunction.Proto }
 func (s *State) skipIdleTime() {
 	if s.ticked.Load() || s.sampler != s.Engine.sampler.Load() {
 		s.subscribe()
-		s.trip() // so that the function which the host calls gets its Marks
+		s.requestSafepoint() // so that the function which the host calls is instrumented
 	}
 }
 
 // subscribe asks for the next tick. It returns the time up to the last one that is not
 // accounted for, and the line of machine code that last ran before it.
-func (s *State) subscribe() (spent time.Duration, line MarkedLine) {
+func (s *State) subscribe() (spent time.Duration, line InstrumentedLine) {
 	was := s.sampler
 	s.sampler = nil
 	s.ticked.Store(false)
 	s.Engine.whileSampling(func(p *Sampler) {
 		if p == was {
-			spent, line = p.now-s.since, p.lines[s.tickMark]
+			spent, line = p.now-s.since, p.lines[s.tickMarker]
 		}
 		s.ticked.Store(false) // an earlier Sampler may have stopped meanwhile
 		s.sampler, s.since, p.subscribers = p, p.now, append(p.subscribers, s)
@@ -110,7 +110,7 @@ func (s *State) sample(top *Builtin) {
 		s.stack = append(s.stack, Call{Position: stackmap.Position{Proto: &top.Proto}})
 	}
 	s.walkStack()
-	s.report(MarkedLine{}, spent)
+	s.report(InstrumentedLine{}, spent)
 }
 
 // walkStack appends the calls of the running coroutine and of those that resumed it.
@@ -128,22 +128,22 @@ func (s *State) walkStack() {
 	}
 }
 
-func (s *State) report(line MarkedLine, spent time.Duration) (more bool) {
+func (s *State) report(line InstrumentedLine, spent time.Duration) (more bool) {
 	s.Engine.whileSampling(func(p *Sampler) { more = p.recorder.Sample(s.stack, line, spent) })
 	clear(s.stack)
 	return more
 }
 
-// sampleExit is account for machine code that visits Go, if there has been a tick or
+// sampleExit is account for machine code that calls the runtime, if there has been a tick or
 // a look is due.
 func (s *State) sampleExit() {
 	ticked := s.ticked.Load()
-	// A Helper has no stack map. Its time goes to its line, at the next visit.
+	// A Helper has no stack map. Its time goes to its line, at the next runtime call.
 	if s.Ctx.Exit == abi.ExitHelper || !ticked && s.Ctx.Fuel > 0 {
 		return
 	}
 	var spent time.Duration
-	var line MarkedLine
+	var line InstrumentedLine
 	if ticked {
 		spent, line = s.subscribe()
 	}
@@ -155,9 +155,9 @@ func (s *State) sampleExit() {
 	}
 	s.walkStack()
 	for i, c := range s.stack {
-		if c.Code != nil && !c.Code.Marked && s.sampler != nil {
-			if s.wantMarks(c.Code); i == 0 {
-				line = MarkedLine{} // other code has left it
+		if c.Code != nil && !c.Code.Instrumented && s.sampler != nil {
+			if s.wantInstrumented(c.Code); i == 0 {
+				line = InstrumentedLine{} // other code has left it
 			}
 		}
 	}
@@ -169,22 +169,22 @@ func (s *State) sampleExit() {
 	}
 }
 
-// wantMarks has code that is older than the Sampler replaced with a marked twin.
-func (s *State) wantMarks(code *object.Code) {
-	if code == nil || code.Marked {
+// wantInstrumented has code that is older than the Sampler replaced with an instrumented variant.
+func (s *State) wantInstrumented(code *object.Code) {
+	if code == nil || code.Instrumented {
 		return
 	}
-	if twin := code.SwapTwin(); twin != nil {
-		s.Engine.NoteCode((*stackmap.Code)(unsafe.Pointer(twin))) // of which it is the first field
+	if variant := code.SwapVariant(); variant != nil {
+		s.Engine.NoteCode((*stackmap.Code)(unsafe.Pointer(variant))) // of which it is the first field
 	} else if code.Current() {
 		s.optimize(code.Proto, code.Loop)
 	}
 }
 
-// stepSampled is step with a sample where one is due. The time of a step is its
-// instruction's. That of a sprint is not the fault of the instruction that ended it,
+// slowPathSampled is step with a sample where one is due. The time of a step is its
+// instruction's. That of the fast path is not the fault of the instruction that ended it,
 // so it goes to a random one of those that follow.
-func (s *State) stepSampled() action {
+func (s *State) slowPathSampled() action {
 	if s.ticked.Load() {
 		if spent, _ := s.subscribe(); spent > 0 {
 			s.stride, s.owed = 1+int32(s.nextRandom()%maxStride), s.owed+spent
@@ -197,7 +197,7 @@ func (s *State) stepSampled() action {
 			s.owed = 0
 		}
 	}
-	next := s.step(s.top())
+	next := s.slowPath(s.top())
 	if s.ticked.Load() && next != leave {
 		if next != run || s.Ctx.SP != sp {
 			pc = 0
@@ -214,5 +214,5 @@ func (s *State) sampleInstruction(pc uintptr, spent time.Duration) {
 	if s.walkStack(); pc != 0 {
 		s.stack[0].PC = s.stack[0].Proto.PC(pc)
 	}
-	s.report(MarkedLine{}, spent)
+	s.report(InstrumentedLine{}, spent)
 }

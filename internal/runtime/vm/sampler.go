@@ -25,7 +25,7 @@ type Sampler struct {
 	now         time.Duration // of the last tick
 	subscribers []*State
 	marked      []*stackmap.Code
-	lines       map[stackmap.Mark]MarkedLine
+	lines       map[stackmap.LineMarker]InstrumentedLine
 }
 
 // SamplePeriod is the least time between two samples of a State.
@@ -37,25 +37,25 @@ type Recorder interface {
 	// that is zero at the top of the stack. The stack is innermost first, and only
 	// valid during the call. It may be newer than the line: Sample reports whether it
 	// would like to see some more that soon follow.
-	Sample(stack []Call, line MarkedLine, spent time.Duration) (more bool)
+	Sample(stack []Call, line InstrumentedLine, spent time.Duration) (more bool)
 	Deopt(site *stackmap.Safepoint, why Deopt)
 }
 
-// A MarkedLine is what a stackmap.Mark stands for.
-type MarkedLine struct {
+// An InstrumentedLine is what a stackmap.LineMarker stands for.
+type InstrumentedLine struct {
 	Code  *stackmap.Code
 	Frame *stackmap.VirtualFrame
 }
 
 // engineSampling is an Engine's part in sampling.
 type engineSampling struct {
-	sampler  atomic.Pointer[Sampler]
-	lastMark atomic.Uint32
+	sampler    atomic.Pointer[Sampler]
+	lastMarker atomic.Uint32
 }
 
 // StartSampler starts a Sampler, or returns nil if e has one.
 func (e *Engine) StartSampler(r Recorder) *Sampler {
-	p := &Sampler{engine: e, recorder: r, stop: make(chan struct{}), done: make(chan struct{}), lines: map[stackmap.Mark]MarkedLine{}}
+	p := &Sampler{engine: e, recorder: r, stop: make(chan struct{}), done: make(chan struct{}), lines: map[stackmap.LineMarker]InstrumentedLine{}}
 	if !e.sampler.CompareAndSwap(nil, p) {
 		return nil
 	}
@@ -82,7 +82,7 @@ func (p *Sampler) run(start time.Time) {
 
 func (p *Sampler) tick() {
 	for _, s := range p.subscribers {
-		s.tickMark = stackmap.Mark(atomic.LoadUint32(&s.Ctx.Mark))
+		s.tickMarker = stackmap.LineMarker(atomic.LoadUint32(&s.Ctx.LineMarker))
 		s.ticked.Store(true)
 	}
 	clear(p.subscribers)
@@ -97,7 +97,7 @@ func (p *Sampler) Stop() {
 	defer p.mu.Unlock()
 	p.tick()
 	for _, code := range p.marked {
-		code.Unmark()
+		code.Deinstrument()
 	}
 	p.recorder, p.marked, p.lines = nil, nil, nil
 	p.engine.sampler.Store(nil)
@@ -106,12 +106,12 @@ func (p *Sampler) Stop() {
 // Optimizes reports whether e has a Tier.
 func (e *Engine) Optimizes() bool { return e.tier != nil }
 
-// Sampling reports whether code should be compiled with Marks.
+// Sampling reports whether code should be compiled with line markers.
 func (e *Engine) Sampling() bool { return e.sampler.Load() != nil }
 
-// ReserveMarks returns the first of n new Marks.
-func (e *Engine) ReserveMarks(n int) stackmap.Mark {
-	return stackmap.Mark(e.lastMark.Add(uint32(n)) - uint32(n) + 1)
+// ReserveLineMarkers returns the first of n new line markers.
+func (e *Engine) ReserveLineMarkers(n int) stackmap.LineMarker {
+	return stackmap.LineMarker(e.lastMarker.Add(uint32(n)) - uint32(n) + 1)
 }
 
 // whileSampling runs f under the lock of e's Sampler, and reports whether it has one.
@@ -130,15 +130,15 @@ func (e *Engine) whileSampling(f func(p *Sampler)) bool {
 
 // NoteCode must be called once code is in use.
 func (e *Engine) NoteCode(code *stackmap.Code) {
-	if code.Marked && !e.whileSampling(func(p *Sampler) { p.learn(code) }) {
-		code.Unmark()
+	if code.Instrumented && !e.whileSampling(func(p *Sampler) { p.learn(code) }) {
+		code.Deinstrument()
 	}
 }
 
 func (p *Sampler) learn(code *stackmap.Code) {
 	p.marked = append(p.marked, code)
-	for i, f := range code.Marks.Lines {
-		p.lines[code.Marks.First+stackmap.Mark(i)] = MarkedLine{code, f}
+	for i, f := range code.LineTable.Lines {
+		p.lines[code.LineTable.First+stackmap.LineMarker(i)] = InstrumentedLine{code, f}
 	}
 }
 

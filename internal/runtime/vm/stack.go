@@ -86,14 +86,14 @@ func (s *State) growStack(size uintptr) {
 		t.Overflowed = true
 		s.raise(s.runtimeError("stack overflow"))
 	}
-	if s.watchStack(need); s.nestsTooDeep() {
+	if s.setStackLimit(need); s.nestsTooDeep() {
 		s.raise(s.runtimeError("C stack overflow"))
 	}
 }
 
-// watchStack has growStack called again once the stack is about room bytes deeper,
+// setStackLimit has growStack called again once the stack is about room bytes deeper,
 // even if it need not grow by then. A switch of threads may forget that.
-func (s *State) watchStack(room uintptr) {
+func (s *State) setStackLimit(room uintptr) {
 	s.Ctx.StackLimit = s.Ctx.SP - min(max(room, 4<<10), s.Ctx.SP-s.thread.Limit)
 }
 
@@ -125,7 +125,7 @@ func (s *State) enterThread(t *object.Thread) {
 	s.Barrier(&t.Header)
 	s.thread = t
 	s.Ctx.Thread, s.Ctx.SP = heap.AddressOf(t), t.SP
-	if watched := t.Limit <= s.Ctx.StackLimit && s.Ctx.StackLimit < t.Top; !watched {
+	if inStack := t.Limit <= s.Ctx.StackLimit && s.Ctx.StackLimit < t.Top; !inStack {
 		s.Ctx.StackLimit = t.Limit
 	}
 }

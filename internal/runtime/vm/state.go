@@ -1,5 +1,5 @@
 // Package vm runs Lua: the interpreter, calls, errors and coroutines, and the
-// side of the crossing that machine code visits.
+// runtime calls of machine code.
 //
 // One loop, dispatch, drives both tiers. It never recurses for a Lua call: each
 // step leaves an action for the next, and entering machine code is one of them.
@@ -51,12 +51,12 @@ type Engine struct {
 	TraceCache func(at stackmap.Position, cases int)
 	// GlobalShape is the object.ShapeID of the table that a global was last missed in.
 	GlobalShape atomic.Uint32
-	// Published is written after code is installed and read at each visit to Go.
+	// Published is written after code is installed and read at each runtime call.
 	// It shows the race detector an order that machine code has already obeyed.
 	Published atomic.Uint32
 	// LibraryShapes is where package stdlib keeps the shapes of its tables.
 	LibraryShapes [32]atomic.Pointer[object.Shape]
-	// LibrarySort is its sort for comparators that have no Companion.
+	// LibrarySort is its sort for comparators that have no SortCopy.
 	LibrarySort atomic.Pointer[object.Unit]
 
 	tier  Tier
@@ -116,11 +116,11 @@ type Stats struct {
 
 // A State is one Lua world. One goroutine uses it at a time.
 type State struct {
-	Ctx abi.Context // first, so that a visit finds the State
-	// alarm is the fuel at or below which the interpreter stops to poll or to
+	Ctx abi.Context // first, so that a runtime call finds the State
+	// samplePoint is the fuel at or below which the interpreter stops to poll or to
 	// note what is hot.
-	alarm     int64
-	profiling bool
+	samplePoint int64
+	profiling   bool
 	// plainEntry is the Entry of functions that have no code.
 	plainEntry uintptr
 
@@ -142,27 +142,27 @@ type State struct {
 	// CallRoot is kept until the host's outermost call ends, for package bind.
 	CallRoot Value
 	anchors  anchors
-	next     action // for the visit that starts a nested loop
+	next     action // for the runtime call that starts a nested loop
 
 	errorState
 	meter
-	vigil
+	interruptState
 	hookState
 	debugState
 	sampling
 	lookupState
-	samples   [16]tableSample
-	sampled   bool                    // since the last Reset
-	sites     [64]*stackmap.Safepoint // a cache by return address
-	stackCopy []uint64                // being rebuilt
-	helping   bool                    // a Helper is running
-	context   context.Context
+	samples        [16]tableSample
+	sampled        bool                    // since the last Reset
+	safepointCache [64]*stackmap.Safepoint // a cache by return address
+	stackCopy      []uint64                // being rebuilt
+	helping        bool                    // a Helper is running
+	context        context.Context
 
 	// Warn receives the pieces of warnings; more is set if the message continues.
 	Warn func(text string, more bool)
 	// Output is set while the library holds output back.
 	Output Output
-	// Library is the *stdlib.State, which this package cannot name.
+	// Library is the *stdlib.Instance, which this package cannot name.
 	Library any
 	// Host is the *host.State, likewise, or nil.
 	Host Host
@@ -277,7 +277,7 @@ func (s *State) Load(u *object.Unit, env Value) Value {
 		s.Quota = u.Quota
 	}
 	if s.tracer != nil {
-		s.watchLoaded(u)
+		s.findBreakpointsIn(u)
 	}
 	c := s.NewClosure(u.Main, len(u.Main.Source.Upvalues))
 	for i := range c.NumBoxes() {

@@ -66,7 +66,7 @@ func (s *State) RawGet(t, key Value) Value {
 	if view, u := TabularOf(t); view != nil {
 		return view.Get(s, u, key)
 	}
-	s.ToilOver(key)
+	s.ChargeKey(key)
 	return s.Get(t.Table(), key)
 }
 
@@ -76,7 +76,7 @@ func (s *State) RawSet(t, key, v Value) {
 		view.Set(s, u, key, v)
 		return
 	}
-	s.ToilOver(key)
+	s.ChargeKey(key)
 	s.settle(v, s.rawSet(t.Table(), key, v, object.Computed))
 }
 
@@ -93,7 +93,7 @@ func (s *State) RawNext(t, key Value) (next, v Value) {
 	if view, u := TabularOf(t); view != nil {
 		return view.Next(s, u, key)
 	}
-	s.ToilOver(key)
+	s.ChargeKey(key)
 	c := s.CursorAfter(t.Table(), key)
 	if c == object.NoCursor {
 		s.Raise(s.NewString("invalid key to 'next'"))

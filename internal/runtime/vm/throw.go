@@ -117,7 +117,7 @@ func (s *State) setFatal(cause error) {
 	if s.fatal == nil {
 		s.fatal = cause
 	}
-	s.trip() // if a callback ignores the error, the next step raises it again
+	s.requestSafepoint() // if a callback ignores the error, the next step raises it again
 	s.fail(object.Nil)
 }
 
@@ -156,8 +156,8 @@ func (s *State) route(handle bool) {
 				s.thrown, s.routed, s.searched = v, true, 0
 			}
 			return
-		case shield:
-			if headerAt(f.sp).state == hostShield {
+		case protectedFrame:
+			if headerAt(f.sp).state == hostProtected {
 				s.describeFailure()
 			}
 			return
@@ -176,8 +176,8 @@ func (s *State) describeFailure() {
 			break
 		}
 	}
-	if s.hasten(len(s.failure.Source)); s.thrown.Tag == object.TagString {
-		s.hasten(int(s.thrown.Str().Len)) // the host will copy it
+	if s.addWork(len(s.failure.Source)); s.thrown.Tag == object.TagString {
+		s.addWork(int(s.thrown.Str().Len)) // the host will copy it
 	}
 }
 
@@ -193,9 +193,9 @@ func (s *State) unwind() action {
 	}
 	for f := range s.framesFrom(t, from) {
 		switch b := BuiltinOf(f.Proto); {
-		case b == boundary && headerAt(f.sp).state>>2 <= s.nesting:
+		case b == entryFrame && headerAt(f.sp).state>>2 <= s.nesting:
 			s.searched, s.escaping = t.Top-f.sp, true
-			return boundary.Continue(s, 0).action()
+			return entryFrame.Continue(s, 0).action()
 		case b != nil && b.Catch != nil && s.fatal == nil && !f.isPaused():
 			return s.catchAt(f)
 		}
@@ -206,7 +206,7 @@ func (s *State) unwind() action {
 func (r Results) action() action { return action(-r) }
 
 // catchAt cuts the stack back to the catcher f.
-func (s *State) catchAt(f Frame) action {
+func (s *State) catchAt(f Activation) action {
 	pending := s.closingAbove(s.thread, f)
 	s.Ctx.SP = f.sp
 	if f.Optimized() {
@@ -222,7 +222,7 @@ func (s *State) catchAt(f Frame) action {
 	}
 	s.overflowing = s.overflowing && s.thread.Depth >= maxDepth
 	s.trimStack()
-	s.watchStack((s.thread.Top - s.Ctx.SP) / 8)
+	s.setStackLimit((s.thread.Top - s.Ctx.SP) / 8)
 	err, roots := s.thrown, len(s.roots)
 	s.thrown = object.Nil
 	if len(pending) > 0 {
@@ -231,19 +231,19 @@ func (s *State) catchAt(f Frame) action {
 	return s.afterBuiltin(builtinOf(f.Proto).Catch(s, err), roots)
 }
 
-// A shield is the frame of Go code that catches errors.
-var shield = newHidden(&Builtin{})
+// A protectedFrame is the frame of Go code that catches errors.
+var protectedFrame = newHidden(&Builtin{})
 
-// States of a shield.
+// States of a protectedFrame.
 const (
-	quietShield = iota
-	hostShield
+	libraryProtected = iota
+	hostProtected
 )
 
 // Protect runs body, which may call Lua, and returns the error that it raises.
 // What Lua cannot catch passes through.
 func (s *State) Protect(body func()) (err Value, failed bool) {
-	if s.shielded(quietShield, body) {
+	if s.runProtected(libraryProtected, body) {
 		return object.Nil, false
 	}
 	if s.fatal != nil {
@@ -252,15 +252,15 @@ func (s *State) Protect(body func()) (err Value, failed bool) {
 	return s.thrown, true
 }
 
-func (s *State) shielded(kind int32, body func()) bool {
-	if s.Ctx.SP < s.thread.Limit+shield.Proto.FrameSize {
+func (s *State) runProtected(kind int32, body func()) bool {
+	if s.Ctx.SP < s.thread.Limit+protectedFrame.Proto.FrameSize {
 		s.unlimited(func() { s.moveStack(s.thread.Top - s.thread.Limit + mainStack) })
 	}
-	s.push(shield.address(), 0, shield.Proto.FrameSize, 0).state = kind
+	s.push(protectedFrame.address(), 0, protectedFrame.Proto.FrameSize, 0).state = kind
 	roots := len(s.roots)
 	ok := s.try(body)
 	if !ok {
-		s.recoverAtShield(roots)
+		s.recoverAtProtectedFrame(roots)
 	}
 	s.roots = s.roots[:roots]
 	s.pop()
@@ -277,16 +277,16 @@ func (s *State) try(body func()) (finished bool) {
 	return true
 }
 
-// recoverAtShield cuts the stack back to the innermost shield and closes what was
+// recoverAtProtectedFrame cuts the stack back to the innermost protectedFrame and closes what was
 // on it. That may change the error.
-func (s *State) recoverAtShield(roots int) {
+func (s *State) recoverAtProtectedFrame(roots int) {
 	pending := 0
 	s.roots = s.roots[:roots]
 	for {
 		for !s.routed && !s.try(func() { s.route(true) }) {
 		}
 		for f := range s.allFrames(s.thread) {
-			if BuiltinOf(f.Proto) == shield {
+			if BuiltinOf(f.Proto) == protectedFrame {
 				if s.fatal == nil {
 					more := s.closingAbove(s.thread, f)
 					s.roots, pending = append(s.roots[:roots+pending], more...), pending+len(more)

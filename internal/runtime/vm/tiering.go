@@ -18,11 +18,11 @@ func (e *Engine) BusyCalls() int32 { return min(e.Threshold/32, 256) }
 
 func (s *State) period() int32 { return min(samplePeriod, max(s.Engine.Threshold/samplePeriod, 1)) }
 
-func (s *State) setAlarm() {
-	s.alarm = max(s.Ctx.Fuel-glancePeriod, 0)
+func (s *State) setSamplePoint() {
+	s.samplePoint = max(s.Ctx.Fuel-pollPeriod, 0)
 	if s.profiling {
 		period := uint64(s.period())
-		s.alarm = max(s.Ctx.Fuel-int64(period/2+s.nextRandom()%period), 0)
+		s.samplePoint = max(s.Ctx.Fuel-int64(period/2+s.nextRandom()%period), 0)
 	}
 }
 
@@ -37,27 +37,27 @@ func (s *State) safepointBeforeCall() {
 	s.roots = s.roots[:roots]
 	s.Ctx.Callee, s.Ctx.Count = callee, count
 	if s.sampler != nil {
-		s.wantMarks(heap.At[object.Closure](callee).Proto().Code.Load()) // it may never visit Go
+		s.wantInstrumented(heap.At[object.Closure](callee).Proto().Code.Load()) // it may never call the runtime
 	}
 	if s.profiling {
-		s.alarm = s.Ctx.Fuel // so that the next call is sampled
+		s.samplePoint = s.Ctx.Fuel // so that the next call is sampled
 	}
 }
 
 // sampleCall counts a call of p. Each call from machine code is a sample, as it
-// costs two crossings.
+// costs two passes through the trampoline.
 func (s *State) sampleCall(p *object.Proto) {
 	if p.Code.Load() == nil && s.thread.HookMask == 0 {
 		if p.Heat.Load() >= s.threshold(p) {
 			s.optimize(p, nil)
-		} else if s.Ctx.Fuel <= s.alarm {
+		} else if s.Ctx.Fuel <= s.samplePoint {
 			p.Heat.Add(s.period())
 		} else {
 			p.Heat.Add(max(s.period()/4, 1))
 		}
 	}
-	if s.Ctx.Fuel <= s.alarm {
-		s.setAlarm()
+	if s.Ctx.Fuel <= s.samplePoint {
+		s.setSamplePoint()
 	}
 }
 
@@ -87,12 +87,12 @@ func (s *State) afterBackEdge(loop *object.Instr) action {
 		s.runFinalizers()
 		s.top().paused = false
 	}
-	s.glance()
-	s.setAlarm()
-	if !s.profiling || s.thread.HookMask != 0 || s.Ctx.Watch != 0 && s.traced() {
+	s.pollContext()
+	s.setSamplePoint()
+	if !s.profiling || s.thread.HookMask != 0 || s.Ctx.TraceMask != 0 && s.traced() {
 		return run
 	}
-	p, site := s.top().proto(), loop.Site()
+	p, site := s.top().proto(), loop.Cache()
 	if site.OSR.Load() == nil {
 		heat, threshold := int32(loop.Aux.Load()), s.threshold(p)
 		switch {

@@ -10,28 +10,28 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-// A debugger halts a script only in the interpreter, in frames that are traced: run
-// one instruction at a time. Ctx.Watch says which those are. It has the bits of the
+// A debugger stops a script only in the interpreter, in frames that are traced: run
+// one instruction at a time. Ctx.TraceMask says which those are. It has the bits of the
 // functions with a breakpoint, which keep their machine code from running, and these.
 const (
-	// watchDepth traces the frame that is being stepped and those outside it. They are
+	// traceOuter traces the frame that is being stepped and those outside it. They are
 	// deoptimized when the step begins, so what they call runs at full speed.
-	watchDepth uint64 = 1 << (object.WatchBits + iota)
-	// watchAll traces every frame. No call enters machine code, and no return either.
-	watchAll
+	traceOuter uint64 = 1 << (object.BreakpointBits + iota)
+	// traceAll traces every frame. No call enters machine code, and no return either.
+	traceAll
 )
 
 // A tracer is what a State knows of its debugger.
 type tracer struct {
 	debugger *Debugger
-	Orders
+	DebugSettings
 	// units has the chunks with a breakpoint, and bits stands for the keys of breakpoints.
 	units       map[*object.Unit]bool
 	breakpoints map[*object.Proto][]int
 	bits        uint64
 
 	stepping
-	halted, missedAlert bool
+	stopped, missedAlert bool
 	// The last error that was shown, and the address of its thread. They are only compared.
 	shown   Value
 	shownIn uintptr
@@ -49,24 +49,24 @@ type stepping struct {
 	inHook bool
 }
 
-func (s *State) publishWatch() {
+func (s *State) updateTraceMask() {
 	t := s.tracer
 	switch {
-	case t.halted:
-		s.Ctx.Watch = 0
+	case t.stopped:
+		s.Ctx.TraceMask = 0
 	case t.Pause || t.step == StepIn:
-		s.Ctx.Watch = t.bits | watchAll
+		s.Ctx.TraceMask = t.bits | traceAll
 	case t.step != Continue:
-		s.Ctx.Watch = t.bits | watchDepth
+		s.Ctx.TraceMask = t.bits | traceOuter
 	default:
-		s.Ctx.Watch = t.bits
+		s.Ctx.TraceMask = t.bits
 	}
-	s.rewatched = s.Ctx.Watch != 0
+	s.traceMaskChanged = s.Ctx.TraceMask != 0
 }
 
-// watches reports whether every frame of p is traced.
-func (s *State) watches(p *object.Proto) bool {
-	return s.Ctx.Watch != 0 && s.Ctx.Watch&(p.WatchBit.Load()|watchAll) != 0
+// tracesAllOf reports whether every frame of p is traced.
+func (s *State) tracesAllOf(p *object.Proto) bool {
+	return s.Ctx.TraceMask != 0 && s.Ctx.TraceMask&(p.BreakpointBit.Load()|traceAll) != 0
 }
 
 // depthOf returns how much of the running thread's stack is outside the interpreter frame at sp.
@@ -74,12 +74,12 @@ func (s *State) depthOf(sp uintptr) int { return int(s.thread.Top-sp) - int(head
 
 // stepped reports whether a step over or out may end in the running frame.
 func (s *State) stepped() bool {
-	return s.Ctx.Watch&watchDepth != 0 && s.tracer.thread == heap.AddressOf(s.thread) && s.depthOf(s.Ctx.SP) <= s.tracer.depth
+	return s.Ctx.TraceMask&traceOuter != 0 && s.tracer.thread == heap.AddressOf(s.thread) && s.depthOf(s.Ctx.SP) <= s.tracer.depth
 }
 
-func (s *State) traced() bool { return s.watches(s.top().proto()) || s.stepped() }
+func (s *State) traced() bool { return s.tracesAllOf(s.top().proto()) || s.stepped() }
 
-// traceInstruction halts before the next instruction if there is a reason to, and then
+// traceInstruction stops before the next instruction if there is a reason to, and then
 // runs the script's own hooks.
 func (s *State) traceInstruction() {
 	t, h := s.tracer, s.top()
@@ -91,20 +91,20 @@ func (s *State) traceInstruction() {
 	in, line := p.Source.Code[pc], p.Source.Line(pc)
 	newLine := last < 0 || pc <= last || line != p.Source.Line(last)
 
-	halt := Halt{Pause: newLine && t.Pause, Breakpoint: newLine && slices.Contains(t.breakpoints[p], line)}
+	why := StopReason{Pause: newLine && t.Pause, Breakpoint: newLine && slices.Contains(t.breakpoints[p], line)}
 	if t.step == StepIn {
-		halt.Step = newLine && (t.inHook || !s.thread.InHook)
+		why.Step = newLine && (t.inHook || !s.thread.InHook)
 	} else if depth := s.depthOf(s.Ctx.SP); s.stepped() {
-		halt.Step = t.step == StepOver && newLine || t.step == StepOut && (t.left || depth < t.depth)
+		why.Step = t.step == StepOver && newLine || t.step == StepOut && (t.left || depth < t.depth)
 		t.depth = depth
 	}
-	if halt.Pause || halt.Breakpoint || halt.Step {
+	if why.Pause || why.Breakpoint || why.Step {
 		open := 0
 		if in.UsesOpen() {
 			open = s.open
 		}
 		h.paused = true
-		s.keeping(open, func() { s.halt(halt) })
+		s.keeping(open, func() { s.stop(why) })
 		s.top().paused, s.open = false, open
 	}
 	if (in.Op == bytecode.Return || in.Op == bytecode.TailCall) && s.stepped() {
@@ -124,29 +124,29 @@ func (s *State) stepPastReturn() {
 	t.depth, t.left = s.depthOf(s.Ctx.SP)-1, true
 	if _, waits := s.luaFrameFrom(s.Ctx.SP + uintptr(s.top().size)); !waits {
 		t.step = StepIn
-		s.publishWatch()
+		s.updateTraceMask()
 	}
 }
 
-func (s *State) luaFrameFrom(sp uintptr) (Frame, bool) {
+func (s *State) luaFrameFrom(sp uintptr) (Activation, bool) {
 	for f := range s.framesFrom(s.thread, sp) {
 		if !f.Proto.IsBuiltin && !f.Proto.Hidden {
 			return f, true
 		}
 	}
-	return Frame{}, false
+	return Activation{}, false
 }
 
-// halt calls the debugger, with tracing and the script's hooks off, and does as it says.
-func (s *State) halt(why Halt) {
+// stop calls the debugger, with tracing and the script's hooks off, and does as it says.
+func (s *State) stop(why StopReason) {
 	t, thread, inHook := s.tracer, s.thread, s.thread.InHook
-	t.halted, thread.InHook = true, true
-	s.publishWatch()
+	t.stopped, thread.InHook = true, true
+	s.updateTraceMask()
 	defer func() {
-		t.halted, thread.InHook = false, inHook
-		if s.publishWatch(); t.missedAlert || s.alerted.Load() {
+		t.stopped, thread.InHook = false, inHook
+		if s.updateTraceMask(); t.missedAlert || s.alerted.Load() {
 			t.missedAlert = false
-			s.takeOrders()
+			s.loadDebugSettings()
 		}
 	}()
 	step := t.debugger.Stop(why)
@@ -165,10 +165,10 @@ func (s *State) halt(why Halt) {
 	}
 }
 
-// traceError halts at the error that is being thrown, if the debugger wants that.
+// traceError stops at the error that is being thrown, if the debugger wants that.
 func (s *State) traceError() {
 	t := s.tracer
-	if t.halted || t.Errors == NoErrors && t.step == Continue {
+	if t.stopped || t.Errors == NoErrors && t.step == Continue {
 		return
 	}
 	fate := s.fateOfError()
@@ -178,16 +178,16 @@ func (s *State) traceError() {
 	if caught := fate == caughtHere || fate == caughtByResumer; t.Errors == AllErrors || t.Errors == UncaughtErrors && !caught {
 		repeated := s.isPassedOn()
 		if t.shown, t.shownIn = s.thrown, heap.AddressOf(s.thread); !repeated {
-			halt := Halt{Failed: true, Caught: caught, Error: s.thrown}
+			why := StopReason{Failed: true, Caught: caught, Error: s.thrown}
 			if s.thrown == s.causeValue {
-				halt.Cause = s.cause
+				why.Cause = s.cause
 			}
-			s.halt(halt)
+			s.stop(why)
 		}
 	}
 	if t = s.tracer; t != nil && t.step != Continue && fate != caughtHere && t.thread == heap.AddressOf(s.thread) {
 		t.step = StepIn // the frames in which it could end may all be going
-		s.publishWatch()
+		s.updateTraceMask()
 	}
 }
 
@@ -209,11 +209,11 @@ func (s *State) fateOfError() fate {
 		}
 		for f := range s.allFrames(t) {
 			switch b := BuiltinOf(f.Proto); {
-			case b == shield && !inLua:
+			case b == protectedFrame && !inLua:
 				return notLua
-			case b == shield && headerAt(f.sp).state == hostShield:
+			case b == protectedFrame && headerAt(f.sp).state == hostProtected:
 				return uncaught
-			case b == shield, (b == Pcall || b == Xpcall) && !f.isPaused():
+			case b == protectedFrame, (b == Pcall || b == Xpcall) && !f.isPaused():
 				return caught
 			}
 			inLua = inLua || !f.Proto.Hidden

@@ -14,7 +14,7 @@ const LoadedKey = "_LOADED"
 
 // A level is a visible frame, and what its caller calls it.
 type level struct {
-	Frame
+	Activation
 	kind, name string
 }
 
@@ -26,7 +26,7 @@ func (s *State) levels(t *object.Thread, first int, named func(n int) bool) iter
 		n, waiting := -1, false
 		for f := range s.allFrames(t) {
 			purpose := ForLibrary
-			if f.Proto == &boundary.Proto {
+			if f.Proto == &entryFrame.Proto {
 				purpose = Purpose(headerAt(f.sp).state & 3)
 			}
 			if f.Proto.Hidden && purpose == ForLibrary {
@@ -48,7 +48,7 @@ func (s *State) levels(t *object.Thread, first int, named func(n int) bool) iter
 			}
 			if !f.Proto.Hidden {
 				n++
-				callee, waiting = level{Frame: f}, n >= first
+				callee, waiting = level{Activation: f}, n >= first
 			}
 		}
 		if waiting {
@@ -78,7 +78,7 @@ func (s *State) GlobalName(f Value) string {
 	}
 	global := "" // a library's own name for it is better
 	left := maxSearched
-	s.hasten(loaded.Table().Span() * toilPerFuel)
+	s.addWork(loaded.Table().Span() * workPerFuel)
 	for name, module := range s.Pairs(loaded.Table()) {
 		if name.Tag != object.TagString || name.Str().Len > maxName {
 			continue
@@ -92,7 +92,7 @@ func (s *State) GlobalName(f Value) string {
 			continue
 		}
 		left -= size
-		s.hasten(size * toilPerFuel)
+		s.addWork(size * workPerFuel)
 		for key, v := range s.Pairs(module.Table()) {
 			if v != f || key.Tag != object.TagString || key.Str().Len > maxName {
 				continue
@@ -126,7 +126,7 @@ func (s *State) Traceback(t *object.Thread, first int) string {
 			total++
 		}
 	}
-	s.hasten(total * toilPerLookup)
+	s.addWork(total * workPerLookup)
 	shown := func(n int) bool {
 		return total-first <= tracebackHead+tracebackTail+1 || n < first+tracebackHead || n >= total-tracebackTail
 	}

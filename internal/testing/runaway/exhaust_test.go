@@ -126,7 +126,7 @@ func failAllocation(ctx context.Context, st *tycho.State, prog *tycho.Program, n
 	s := backstage.State(st).State
 	g := &saboteur{s.Heap.Governor, s, n, absurd}
 	s.Poison, s.Heap.Governor = true, g
-	s.Heap.Watch()
+	s.Heap.ReportEachAllocation()
 	_, err = st.Run(ctx, prog)
 	s.Limits.Memory, s.Heap.Governor = 0, g.Governor
 	reached, failed = g.left <= 0, err != nil

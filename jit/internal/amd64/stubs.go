@@ -125,7 +125,7 @@ func (e *emitter) savingStub(why abi.Exit) codegen.Label {
 	return l
 }
 
-// exit makes a runtime call. It jumps into the frame of the trampoline, crossing.Run.
+// exit makes a runtime call. It jumps into the frame of the trampoline, trampoline.Run.
 func (e *emitter) exit(why abi.Exit) {
 	if why == abi.ExitReturn {
 		e.Move(contextSP, reg(rsp))

@@ -8,4 +8,4 @@ import (
 
 func TestConformance(t *testing.T) { irtest.Conform(t, Target()) }
 
-func TestCrossing(t *testing.T) { irtest.CheckCrossing(t, Target()) }
+func TestTrampoline(t *testing.T) { irtest.CheckTrampoline(t, Target()) }

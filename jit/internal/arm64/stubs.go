@@ -114,7 +114,7 @@ func (e *emitter) savingStub(why abi.Exit) codegen.Label {
 	return l
 }
 
-// exit makes a runtime call. It jumps into the frame of the trampoline, crossing.Run,
+// exit makes a runtime call. It jumps into the frame of the trampoline, trampoline.Run,
 // whose RSP and R29 were never changed.
 func (e *emitter) exit(why abi.Exit) {
 	if why != abi.ExitReturn {

@@ -190,7 +190,7 @@ func (b *builder) math(f vm.MathFunction, x, y *ir.Value) *ir.Value {
 }
 
 func (b *builder) length(v val) {
-	b.whenProxy(v, func(p proxy) {
+	b.whenView(v, func(p view) {
 		if _, n := b.goItems(p); p.class.Sequence != object.NoSequence {
 			b.produce(b.intVal(n))
 		}

@@ -13,11 +13,11 @@ import (
 // on entry, and after each call, during which a breakpoint may have been set. A loop
 // without calls keeps the test outside, as Go ends it at the poll that sees a change.
 
-// breakpointBit returns the WatchBit of p. If that is 0, the code lasts only until p gets one.
+// breakpointBit returns the BreakpointBit of p. If that is 0, the code lasts only until p gets one.
 func (b *builder) breakpointBit(p *object.Proto) uint64 {
-	bit, code := p.WatchBit.Load(), b.graph.code
-	if bit == 0 && !slices.Contains(code.Unwatched, p) {
-		code.Unwatched = append(code.Unwatched, p)
+	bit, code := p.BreakpointBit.Load(), b.graph.code
+	if bit == 0 && !slices.Contains(code.WithoutBreakpoints, p) {
+		code.WithoutBreakpoints = append(code.WithoutBreakpoints, p)
 	}
 	return bit
 }

@@ -13,7 +13,7 @@ import (
 
 // This file tells Go of work that takes no steps. Package vm says why.
 
-var ctxWork = at(unsafe.Offsetof(abi.Context{}.Toil), 8, untracked)
+var ctxWork = at(unsafe.Offsetof(abi.Context{}.Work), 8, untracked)
 
 // whenAbove builds body for when x is above limit, and goes on in either case.
 func (b *builder) whenAbove(x *ir.Value, limit int64, body func()) {
@@ -32,7 +32,7 @@ func (b *builder) whenAbove(x *ir.Value, limit int64, body func()) {
 // checkBudget deoptimizes if the work or the allocation that the
 // instruction is about to do would exceed a limit. Emit it before any side effect.
 func (b *builder) checkBudget(work, size *ir.Value) {
-	b.guard(ir.Ne, b.helper(vm.HelperToil, work, size), b.int(0), feedback.General)
+	b.guard(ir.Ne, b.helper(vm.HelperChargeWork, work, size), b.int(0), feedback.General)
 }
 
 // chargeKeySearch notes the search for a key that may be long. It leaves an append
@@ -45,7 +45,7 @@ func (b *builder) chargeKeySearch(key *ir.Value) {
 			b.checkBudget(length, b.int(0))
 		})
 	} else if addr != 0 && heap.At[object.String](uintptr(addr)).Len > object.LongString {
-		b.helper(vm.HelperToil, b.load(key, stringLen), b.int(0))
+		b.helper(vm.HelperChargeWork, b.load(key, stringLen), b.int(0))
 	}
 }
 
@@ -55,7 +55,7 @@ func (b *builder) addWork(bytes int64) {
 }
 
 func (b *builder) flushWork() {
-	b.whenAbove(b.load(b.f.Context(), ctxWork), vm.ToilBatch, func() { b.helper(vm.HelperToil, b.int(0), b.int(0)) })
+	b.whenAbove(b.load(b.f.Context(), ctxWork), vm.WorkBatch, func() { b.helper(vm.HelperChargeWork, b.int(0), b.int(0)) })
 }
 
 // chargeLongCode notes the work of all that was built after the first values, if

@@ -34,12 +34,12 @@ func (b *builder) suspend(op ir.Op, args ...*ir.Value) list {
 	// starting over, and with no steps owed.
 	b.commitToCall()
 	b.charge(0)
-	exposed := b.exposeProxies()
+	exposed := b.exposeViews()
 	state := b.frameState(feedback.Invalidated)
 	call := b.effect(op, ir.Word, 0, args...)
 	call.State = state
 	b.clobber(allMemory)
-	b.hideProxies(exposed)
+	b.hideViews(exposed)
 	results := list{tail: stackmap.TransferTail, count: call}
 	b.checkInvalidated(results)
 	b.checkBreakpoints(b.st.frame.breakpointBits())

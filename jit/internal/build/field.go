@@ -104,7 +104,7 @@ func (b *builder) globalField(t val, key *object.String) *object.Field {
 
 func (b *builder) getField(v val, key *object.String) {
 	ps, complete := b.recordedPaths()
-	b.whenProxy(v, func(p proxy) { b.readProxy(p, b.literal(key.Value()), b.found) })
+	b.whenView(v, func(p view) { b.readView(p, b.literal(key.Value()), b.found) })
 	if onStrings := ps.through(object.NoShape); len(onStrings) > 0 {
 		b.when(ir.Eq, v.tag, b.tagConst(object.TagString), hot, func() {
 			meta := b.typed(object.TagTable, b.load(b.f.Context(), ctxStringMeta))
@@ -250,7 +250,7 @@ func (b *builder) lookupPast(t, v val, key *object.String, depth int) {
 
 func (b *builder) setField(t val, key *object.String, v val) {
 	ps, complete := b.recordedPaths()
-	b.whenProxy(t, func(p proxy) { b.writeProxy(p, b.literal(key.Value()), v) })
+	b.whenView(t, func(p view) { b.writeView(p, b.literal(key.Value()), v) })
 	if t = b.expect(t, object.TagTable); b.dead() {
 		return
 	}

@@ -155,12 +155,12 @@ func (b *builder) forIn(in bytecode.Instr) {
 	}
 	const byCursor = feedback.NextArray | feedback.NextOther
 	inPlace(vm.NextItem, feedback.ByIndex, byCursor|feedback.ByCall, func(t val) { b.nextItem(in, t, control) })
-	overProxy := b.lua().cache().Classes.Size() > 0 && slices.ContainsFunc(b.lua().cache().Targets.Cases(),
+	overView := b.lua().cache().Classes.Size() > 0 && slices.ContainsFunc(b.lua().cache().Targets.Cases(),
 		func(c feedback.Case[object.Target]) bool { return c.Value.Proto == &vm.NextItem.Proto })
-	if overProxy && iterator.object == 0 {
+	if overView && iterator.object == 0 {
 		b.when(ir.Eq, b.word(iterator), b.literal(vm.NextItem.Value()).bits, hot, func() {
 			b.expect(iterator, object.TagFunction)
-			b.whenProxy(state, func(p proxy) { b.nextGoItem(in, p, control) })
+			b.whenView(state, func(p view) { b.nextGoItem(in, p, control) })
 			b.failCheck(feedback.OperandType)
 		})
 		if b.lua().cache().Targets.Size() == 1 && !b.saw(byCursor) {

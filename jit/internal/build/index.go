@@ -12,7 +12,7 @@ import (
 
 const (
 	intKeys = feedback.ArrayKey | feedback.AppendKey | feedback.SparseKey
-	// Keys of these types are hashed and compared by their payloads. Proxies are not.
+	// Keys of these types are hashed and compared by their payloads. Views are not.
 	wordKeyTags = object.AnyTag &^ (1<<object.TagNil | numberTags | 1<<object.TagString | 1<<object.TagUserdata)
 )
 
@@ -106,7 +106,7 @@ func (b *builder) rawInt(t val, i *ir.Value, body func(v val)) {
 }
 
 func (b *builder) getIndex(t, key val) {
-	b.whenProxy(t, func(p proxy) { b.readProxy(p, key, func(v val) { b.produce(b.specialize(v)) }) })
+	b.whenView(t, func(p view) { b.readView(p, key, func(v val) { b.produce(b.specialize(v)) }) })
 	t = b.expect(t, object.TagTable)
 	if b.saw(feedback.Inherited) || b.lua().cache().Targets.Size() > 0 {
 		t = b.materialize(t)
@@ -139,7 +139,7 @@ func (b *builder) getIndex(t, key val) {
 }
 
 func (b *builder) setIndex(t, key, v val) {
-	b.whenProxy(t, func(p proxy) { b.writeProxy(p, key, v) })
+	b.whenView(t, func(p view) { b.writeView(p, key, v) })
 	t, v = b.expect(t, object.TagTable), b.expectStored(v)
 	if b.lua().cache().Targets.Size() > 0 {
 		t, key = b.materialize(t), b.materialize(key)
@@ -239,7 +239,7 @@ func (b *builder) push(t, v val, done, slow func()) {
 // pop drops the last item of t, which has one, in the manner of push.
 func (b *builder) pop(t val, done, slow func()) {
 	shorter, rest, simple := b.add(b.arrayLen(t), -1), b.newJoin(), b.newJoin()
-	b.when(ir.AnyBits, b.load(t.bits, objectFlags), b.int(object.Watched), cold, func() { rest.arrive() })
+	b.when(ir.AnyBits, b.load(t.bits, objectFlags), b.int(object.LengthGuarded), cold, func() { rest.arrive() })
 	b.when(ir.Eq, shorter, b.int(0), hot, func() { simple.arrive() })
 	b.when(ir.Eq, b.item(t, shorter).tag, b.tagConst(object.TagNil), cold, func() { rest.arrive() })
 	simple.arrive()

@@ -39,7 +39,7 @@ func (b *builder) cacheKey(t, key *ir.Value, next object.ShapeID, free, offset *
 	b.storeAt(ctx, entry, keyEntryKey, cacheKey)
 	b.storeAt(ctx, entry, keyEntryShape, b.load(t, tableShape))
 	b.storeAt(ctx, entry, keyEntryNext, b.int(int64(next)))
-	b.storeAt(ctx, entry, keyEntryFree, free)
+	b.storeAt(ctx, entry, keyEntryUnguarded, free)
 	b.storeAt(ctx, entry, keyEntrySlot, offset)
 	b.store(ctx, keyCacheUsed, b.int(1))
 }
@@ -94,14 +94,14 @@ func (b *builder) setString(t, key, v val, helper abi.Helper) {
 			addr, rest := b.op(ir.Add, b.load(t.bits, tableSlots), offset), b.newJoin()
 			other := func() { rest.arrive() }
 			b.when(ir.Eq, next, b.int(int64(object.KeyPresent)), hot, func() {
-				inSlot(addr, read(keyEntryFree), func() *ir.Value { return b.valueAt(addr).tag }, b.next)
+				inSlot(addr, read(keyEntryUnguarded), func() *ir.Value { return b.valueAt(addr).tag }, b.next)
 				other()
 			})
 			if b.saw(feedback.Absent) {
 				b.when(ir.Eq, next, b.int(int64(object.KeyAbsent)), cold, other)
 				b.when(ir.Eq, v.tag, nilTag, cold, other)
 				b.when(ir.AboveEq, b.opConst(ir.Shr, offset, 4), b.load(t.bits, tableSlotCap), cold, other)
-				inSlot(addr, read(keyEntryFree), func() *ir.Value { return nilTag }, func() {
+				inSlot(addr, read(keyEntryUnguarded), func() *ir.Value { return nilTag }, func() {
 					b.store(t.bits, tableShape, next)
 					b.next()
 				})
@@ -114,7 +114,7 @@ func (b *builder) setString(t, key, v val, helper abi.Helper) {
 	field := b.arg(1)
 	b.when(ir.Ne, field, b.int(0), hot, func() {
 		old := func() *ir.Value { return b.valueAt(addr).tag }
-		inSlot(addr, b.load(field, fieldFree), old, b.next)
+		inSlot(addr, b.load(field, fieldUnguarded), old, b.next)
 		b.markCold()
 		b.checkRawStore(t, old)
 		b.setByHelper(helper, t, key, v)

@@ -47,7 +47,7 @@ var (
 	stringHash       = at(unsafe.Offsetof(object.String{}.CachedHash), 4, untracked)
 	stringLen        = at(unsafe.Offsetof(object.String{}.Len), 4, immutable)
 	stringIsAppended = at(unsafe.Offsetof(object.String{}.Small), 1, immutable)
-	appendBuffer     = at(unsafe.Offsetof(object.Prefix{}.Store), 8, immutable)
+	appendBuffer     = at(unsafe.Offsetof(object.AppendString{}.Buffer), 8, immutable)
 	stringByte       = at(object.StringData, 1, immutable)
 	stringWord       = at(object.StringData, 8, immutable)
 
@@ -63,7 +63,7 @@ var (
 	shapeFieldsLen = at(unsafe.Offsetof(object.Shape{}.Fields)+8, 8, immutable)
 	fieldKey       = at(unsafe.Offsetof(object.Field{}.Key), 8, immutable)
 	fieldHash      = at(unsafe.Offsetof(object.Field{}.Hash), 4, immutable)
-	fieldFree      = at(unsafe.Offsetof(object.Field{}.Free), 4, published)
+	fieldUnguarded = at(unsafe.Offsetof(object.Field{}.Unguarded), 4, published)
 
 	threadStatus = at(unsafe.Offsetof(object.Thread{}.Status), 1, untracked)
 	threadDepth  = at(unsafe.Offsetof(object.Thread{}.Depth), 2, untracked)
@@ -78,16 +78,16 @@ var (
 	ctxStringMeta  = at(unsafe.Offsetof(abi.Context{}.StringMeta), 8, changedByCalls)
 	ctxNumberMeta  = at(unsafe.Offsetof(abi.Context{}.NumberMeta), 8, changedByCalls)
 	ctxCountdown   = at(unsafe.Offsetof(abi.Context{}.Countdown), 8, untracked)
-	ctxBreakpoints = at(unsafe.Offsetof(abi.Context{}.Watch), 8, changedByCalls)
+	ctxBreakpoints = at(unsafe.Offsetof(abi.Context{}.TraceMask), 8, changedByCalls)
 
 	// A State starts with its context, so these are relative to that.
-	keyCache      = unsafe.Offsetof(vm.State{}.Space) + unsafe.Offsetof(object.Space{}.Keys)
-	keyCacheUsed  = at(keyCache+unsafe.Offsetof(object.KeyCache{}.Used), 1, untracked)
-	keyEntryKey   = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Key), 8, untracked)
-	keyEntryShape = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Shape), 2, untracked)
-	keyEntryNext  = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Next), 2, untracked)
-	keyEntryFree  = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Free), 2, untracked)
-	keyEntrySlot  = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Offset), 2, untracked)
+	keyCache          = unsafe.Offsetof(vm.State{}.Space) + unsafe.Offsetof(object.Space{}.Keys)
+	keyCacheUsed      = at(keyCache+unsafe.Offsetof(object.KeyCache{}.Used), 1, untracked)
+	keyEntryKey       = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Key), 8, untracked)
+	keyEntryShape     = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Shape), 2, untracked)
+	keyEntryNext      = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Next), 2, untracked)
+	keyEntryUnguarded = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Unguarded), 2, untracked)
+	keyEntrySlot      = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Offset), 2, untracked)
 
 	// word and constantWord are for addresses that the code computes.
 	word         = at(0, 8, untracked)

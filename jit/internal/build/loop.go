@@ -100,7 +100,7 @@ func (b *builder) peeledSize(p *object.Proto, first, last bytecode.PC, depth int
 		if size++; b.loopsOf(p).end[pc] >= 0 {
 			return maxPeeledInstrs + 1
 		}
-		site := p.Instrs[pc].SiteIfAny()
+		site := p.Instrs[pc].CacheIfAny()
 		if site == nil || site.Targets.Megamorphic() || depth == maxInlineDepth/2 {
 			continue
 		}

@@ -221,11 +221,11 @@ func (b *builder) barrier(obj *ir.Value, stored object.TagSet) {
 	// object is left out until something may have raised its flags again.
 	if stored < object.TagString.Set() {
 		if b.lookup(b.barrierKey(obj, snapshotFlags)) == nil {
-			b.effect(ir.Barrier, ir.Void, object.Image, obj)
+			b.effect(ir.Barrier, ir.Void, object.InSnapshot, obj)
 			b.remember(b.barrierKey(obj, snapshotFlags), obj)
 		}
 	} else if b.lookup(b.barrierKey(obj, scannedFlags)) == nil {
-		b.effect(ir.Barrier, ir.Void, object.Image|object.Scanned, obj)
+		b.effect(ir.Barrier, ir.Void, object.InSnapshot|object.Scanned, obj)
 		b.passedBarrier(obj)
 	}
 }

@@ -144,7 +144,7 @@ func (b *builder) buildFind() {
 	b.when(ir.Eq, b.load(field, fieldHash), hash, hot, func() {
 		b.whenSameString(b.load(field, fieldKey), key, func() {
 			offset := b.add(b.opConst(ir.Shl, slot, 4), -abi.ValueSize)
-			b.cacheKey(b.arg(0), key, object.KeyPresent, b.load(field, fieldFree), offset)
+			b.cacheKey(b.arg(0), key, object.KeyPresent, b.load(field, fieldUnguarded), offset)
 			b.routineReturn(b.op(ir.Add, b.load(b.arg(0), tableSlots), offset), field)
 		})
 		other.arrive()

@@ -266,19 +266,19 @@ func (b *builder) findString(t, key *ir.Value) *ir.Value {
 func (b *builder) slotByMegamorphicCache(t *ir.Value, key *object.String, inSlot func(offset *ir.Value), missing, unknown func()) {
 	cache := b.megamorphic[key]
 	if cache == nil {
-		cache = b.Engine.Shapes.Column(key)
+		cache = b.Engine.Shapes.MegamorphicCache(key)
 		b.megamorphic[key] = cache
 	}
-	if pinned := &b.graph.code.Pinned.MegamorphicCaches; !slices.ContainsFunc(*pinned, func(c object.Column) bool { return &c[0] == &cache[0] }) {
+	if pinned := &b.graph.code.Pinned.MegamorphicCaches; !slices.ContainsFunc(*pinned, func(c object.MegamorphicCache) bool { return &c[0] == &cache[0] }) {
 		*pinned = append(*pinned, cache)
 	}
 	shape, rest := b.load(t, tableShape), b.newJoin()
 	b.when(ir.AboveEq, shape, b.int(int64(len(cache))), cold, func() { rest.arrive() })
 	entry := b.loadAt(address(b, &cache[0]), shape, constantByte)
-	b.when(ir.AboveEq, entry, b.int(object.ColumnSlots), hot, func() {
-		inSlot(b.add(b.opConst(ir.Shl, entry, 4), -object.ColumnSlots*abi.ValueSize))
+	b.when(ir.AboveEq, entry, b.int(object.MegamorphicSlots), hot, func() {
+		inSlot(b.add(b.opConst(ir.Shl, entry, 4), -object.MegamorphicSlots*abi.ValueSize))
 	})
-	b.when(ir.Eq, entry, b.int(object.ColumnAbsent), hot, missing)
+	b.when(ir.Eq, entry, b.int(object.MegamorphicAbsent), hot, missing)
 	rest.arrive()
 	if rest.meet(0); !b.dead() {
 		unknown()
@@ -306,17 +306,17 @@ func (b *builder) checkFieldGuard(f *object.Field, v val) val {
 	guard := b.fieldGuard(f)
 	// Free has the tags that may be stored with no more ado. For a function or a table the
 	// guard may also record a prototype or a length, which v must match.
-	if b.tags(v)&^guard.Free == 0 || b.dead() {
+	if b.tags(v)&^guard.Unguarded == 0 || b.dead() {
 		return v
 	}
 	tag, known := only(b.tags(v) & guard.Tags)
 	if !known {
-		b.checkTags(v, guard.Free, feedback.FieldStore)
+		b.checkTags(v, guard.Unguarded, feedback.FieldStore)
 		return v
 	}
 	b.check(ir.Eq, v.tag, b.tagConst(tag), feedback.FieldStore)
 	switch v = b.refine(v); {
-	case guard.Free.Has(tag) || b.dead():
+	case guard.Unguarded.Has(tag) || b.dead():
 	case tag == object.TagFunction && guard.Proto != nil:
 		b.check(ir.Eq, b.protoOf(v), b.pin(guard.Proto), feedback.FieldStore)
 	case tag == object.TagTable && v.object != 0 && len(b.asVirtual(v).items()) == int(guard.Length):
@@ -328,7 +328,7 @@ func (b *builder) checkFieldGuard(f *object.Field, v val) val {
 		// the guard.
 		v = b.materialize(v)
 		b.check(ir.Eq, b.load(v.bits, tableLen), b.int(int64(guard.Length)), feedback.FieldStore)
-		b.store(v.bits, objectFlags, b.opConst(ir.Or, b.load(v.bits, objectFlags), object.Watched))
+		b.store(v.bits, objectFlags, b.opConst(ir.Or, b.load(v.bits, objectFlags), object.LengthGuarded))
 		b.store(v.bits, tableLimit, b.int(0))
 	default:
 		b.failCheck(feedback.FieldStore)

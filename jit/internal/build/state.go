@@ -97,13 +97,13 @@ func (f *activation) instr() *object.Instr { return &f.proto.Instrs[f.pc] }
 // code returns the instruction being built, with its jump target absolute.
 func (f *activation) code() bytecode.Instr { return f.proto.Source.Code[f.pc] }
 
-var emptySite object.Site
+var emptyCache object.InlineCache
 
-func (f *activation) cache() *object.Site {
-	if site := f.instr().SiteIfAny(); site != nil {
+func (f *activation) cache() *object.InlineCache {
+	if site := f.instr().CacheIfAny(); site != nil {
 		return site
 	}
-	return &emptySite
+	return &emptyCache
 }
 
 // lua returns the innermost frame that is a Lua function's.

@@ -47,7 +47,7 @@ func (b *builder) assumeConstantUpvalues(p *object.Proto) bool {
 	if slices.Contains(b.graph.ConstantUpvalues, p.Unit) {
 		return true
 	}
-	if p.Unit.Tampered.Load() {
+	if p.Unit.UpvaluesMutable.Load() {
 		return false
 	}
 	b.graph.ConstantUpvalues = append(b.graph.ConstantUpvalues, p.Unit)

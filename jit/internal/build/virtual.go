@@ -24,7 +24,7 @@ import (
 // contents and package deopt allocates it. merge.go and loop.go keep objects virtual
 // across control flow.
 
-// A virtual is the contents of a table, closure, box or proxy that is not allocated. It
+// A virtual is the contents of a table, closure, box or view that is not allocated. It
 // is immutable, as states and frame states share it: a store makes a new one with the
 // same id.
 type virtual struct {
@@ -95,7 +95,7 @@ func (b *builder) setVirtual(o *virtual, i int, v val) {
 func (b *builder) refTo(o *virtual) val {
 	tag := [...]object.Tag{
 		stackmap.VirtualTable: object.TagTable, stackmap.VirtualClosure: object.TagFunction,
-		stackmap.VirtualBox: object.TagBox, stackmap.VirtualProxy: object.TagUserdata,
+		stackmap.VirtualBox: object.TagBox, stackmap.VirtualView: object.TagUserdata,
 	}[o.kind]
 	return val{tag: b.tagConst(tag), object: o.id, proto: o.proto}
 }
@@ -117,8 +117,8 @@ func (b *builder) materialize(v val) val {
 		return v
 	}
 	o := b.virtualOf(v.object)
-	if o.kind == stackmap.VirtualProxy {
-		return b.materializeProxy(o)
+	if o.kind == stackmap.VirtualView {
+		return b.materializeView(o)
 	}
 	size, header := boxSize, int64(object.TagBox)
 	var items, fields int64
@@ -130,7 +130,7 @@ func (b *builder) materialize(v val) val {
 		// items, which follow it in the same allocation.
 		header = int64(object.TagTable) | (items+fields)<<24 | int64(o.shape.ID)<<32 | fields<<48 | items<<56
 		if o.lengthGuarded {
-			header |= object.Watched << (8 * abi.FlagsOffset)
+			header |= object.LengthGuarded << (8 * abi.FlagsOffset)
 		}
 	case stackmap.VirtualClosure:
 		size, header = int64(object.ClosureBoxes)+8*int64(len(o.vals)), int64(object.TagFunction)|int64(len(o.vals))<<24

@@ -79,7 +79,7 @@ func (b *builder) readFeedback(f *activation, pc bytecode.PC) {
 	// The age is read first: feedback that arrives later then counts as untried.
 	f.age = f.instr().Age()
 	f.seen, f.failed, f.genericIsHot = feedback.Seen(f.instr().Seen.Load()), 0, false
-	if site := f.instr().SiteIfAny(); site != nil && site.Failures.Reasons() != 0 {
+	if site := f.instr().CacheIfAny(); site != nil && site.Failures.Reasons() != 0 {
 		f.failed = site.Failures.FailedAt(f.age)
 	}
 	if b.deopts >= noPruningAfter {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
-	"github.com/tycho-lua/tycho/internal/runtime/crossing"
+	"github.com/tycho-lua/tycho/internal/runtime/trampoline"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
 	"github.com/tycho-lua/tycho/jit/internal/execmem"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
@@ -60,10 +60,10 @@ func Compile(t *testing.T, target codegen.Target, inspect func(code []byte) erro
 
 // Conform runs every case as machine code of target, with and without the passes and
 // with few registers, and fails t where it differs from the evaluator. It skips t if
-// this machine cannot run the code. It takes over crossing.Visit while it runs.
+// this machine cannot run the code. It takes over trampoline.Handler while it runs.
 func Conform(t *testing.T, target codegen.Target) {
 	m := &machine{world: world{memory: new(memory)}, target: target}
-	m.stubs, m.otherStack = connect(t, target, m.visit), addressOf(&m.other[7])&^15
+	m.stubs, m.otherStack = connect(t, target, m.handle), addressOf(&m.other[7])&^15
 	m.other[(m.otherStack-8-addressOf(&m.other))/8] = uint64(m.stubs.Return)
 	eachCase(t, func(c testCase) error {
 		for _, s := range settingsFor(c) {
@@ -112,9 +112,9 @@ func mapCode(t *testing.T, code []byte) uintptr {
 	return region.Addr()
 }
 
-// connect maps the stubs of target, and has crossing call visit until t ends. It
+// connect maps the stubs of target, and has the trampoline call handle until t ends. It
 // skips t if this machine cannot run the code.
-func connect(t *testing.T, target codegen.Target, visit func(*abi.Context)) abi.Stubs {
+func connect(t *testing.T, target codegen.Target, handle func(*abi.Context)) abi.Stubs {
 	if err := target.Available(); err != nil {
 		t.Skip(err)
 	}
@@ -122,12 +122,12 @@ func connect(t *testing.T, target codegen.Target, visit func(*abi.Context)) abi.
 	if err != nil {
 		t.Fatal(err)
 	}
-	base, previous := mapCode(t, code), crossing.Visit
+	base, previous := mapCode(t, code), trampoline.Handler
 	for _, stub := range [...]*uintptr{&stubs.Return, &stubs.Call, &stubs.Operate, &stubs.Helper, &stubs.Poll, &stubs.Deopt, &stubs.Resume} {
 		*stub += base
 	}
-	crossing.Visit = visit
-	t.Cleanup(func() { crossing.Visit = previous })
+	trampoline.Handler = handle
+	t.Cleanup(func() { trampoline.Handler = previous })
 	return stubs
 }
 
@@ -153,7 +153,7 @@ func (m *machine) check(c testCase, s setting) error {
 	}
 
 	*m.memory, m.code, m.events, m.args, m.started = initial, code, nil, c.args, false
-	crossing.Run(&m.context)
+	trampoline.Run(&m.context)
 	runtime.KeepAlive(m)
 	if m.err != nil {
 		return m.err
@@ -201,7 +201,7 @@ func (m *machine) moveStack() {
 
 func (m *machine) fail(err error) { m.err = errors.Join(m.err, err) }
 
-func (m *machine) visit(ctx *abi.Context) {
+func (m *machine) handle(ctx *abi.Context) {
 	if !m.started {
 		m.start()
 		return
@@ -215,12 +215,12 @@ func (m *machine) visit(ctx *abi.Context) {
 		m.moveStack()
 		ctx.Resume = abi.ResumeRegisters
 	case abi.ExitCall:
-		m.visitCall()
+		m.handleCall()
 	case abi.ExitDeopt:
 		m.log("deopt", m.states()...)
 		ctx.Resume = abi.ResumeHost
 	case abi.ExitReturn:
-		m.visitReturn()
+		m.handleReturn()
 	default:
 		m.fail(fmt.Errorf("unexpected exit %d", ctx.Exit))
 	}
@@ -240,7 +240,7 @@ func (m *machine) start() {
 	ctx.Resume, ctx.Target, ctx.Callee, ctx.Count = abi.ResumeCall, m.code[main].addr, uintptr(main), m.args
 }
 
-func (m *machine) visitCall() {
+func (m *machine) handleCall() {
 	ctx := &m.context
 	index := int(ctx.Callee & 0xff)
 	switch {
@@ -266,7 +266,7 @@ func (m *machine) visitCall() {
 	m.moveStack()
 }
 
-func (m *machine) visitReturn() {
+func (m *machine) handleReturn() {
 	ctx := &m.context
 	if ctx.SP == m.otherStack {
 		// The return address of the other stack was dead, and may have been overwritten.

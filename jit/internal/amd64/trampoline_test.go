@@ -13,7 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
-	"github.com/tycho-lua/tycho/internal/runtime/crossing"
+	"github.com/tycho-lua/tycho/internal/runtime/trampoline"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
 	"github.com/tycho-lua/tycho/jit/internal/execmem"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
@@ -21,7 +21,7 @@ import (
 
 // A host stands in for the VM.
 type host struct {
-	abi.Context // first, so that Visit can find the host
+	abi.Context // first, so that the Handler can find the host
 	stack       []uint64
 	results     []int64 // keeps memory that code writes off the movable Go stack
 	entering    bool
@@ -29,7 +29,7 @@ type host struct {
 }
 
 func init() {
-	crossing.Visit = func(ctx *abi.Context) {
+	trampoline.Handler = func(ctx *abi.Context) {
 		h := (*host)(unsafe.Pointer(ctx))
 		switch {
 		case h.entering:
@@ -78,7 +78,7 @@ func (h *host) call(entry uintptr, arg uint64) uint64 {
 	defer func() { h.SP = sp }()
 	h.SP -= 16
 	h.Target, h.Args[0], h.Fuel, h.entering = entry, arg, 10_000, true
-	crossing.Run(&h.Context)
+	trampoline.Run(&h.Context)
 	return h.Count
 }
 
@@ -162,7 +162,7 @@ func TestGoexitPassesThrough(t *testing.T) {
 	h.checkSum(t, entry, 64)
 }
 
-func TestCrossingUnderGoRuntimeTools(t *testing.T) {
+func TestTrampolineUnderGoRuntimeTools(t *testing.T) {
 	// Either fails only if the test binary was told to run that tool already.
 	if pprof.StartCPUProfile(io.Discard) == nil {
 		defer pprof.StopCPUProfile()

@@ -7,16 +7,16 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
 
-// A Prefix is a string longer than LongString whose bytes start a store with room
-// for more. Appending to the longest Prefix of a store copies only what is new, so
+// An AppendString is a string longer than LongString whose bytes start a store with room
+// for more. Appending to the longest AppendString of a store copies only what is new, so
 // that s = s .. x in a loop takes linear time. Its Header.Small is 1.
 //
 // What follows its bytes is no padding, so machine code reads only single bytes,
 // parts and the first word of it, and no table has one as a key.
-type Prefix struct {
+type AppendString struct {
 	String
-	first uint64 // where any string has its first word
-	Store uintptr
+	first  uint64 // where any string has its first word
+	Buffer uintptr
 }
 
 // A store has its bytes at StringData, and a word to spare after them.
@@ -28,20 +28,20 @@ type store struct {
 // slackShare is the part of its length that a new store has room for.
 const slackShare = 8
 
-// IsPrefix reports whether s is a Prefix.
-func (s *String) IsPrefix() bool { return s.Small != 0 }
+// IsAppendString reports whether s is an AppendString.
+func (s *String) IsAppendString() bool { return s.Small != 0 }
 
 // holder returns the object that has the bytes of s at StringData.
 func (s *String) holder() uintptr {
-	if s.IsPrefix() {
-		return heap.At[Prefix](heap.AddressOf(s)).Store
+	if s.IsAppendString() {
+		return heap.At[AppendString](heap.AddressOf(s)).Buffer
 	}
 	return heap.AddressOf(s)
 }
 
 // lastWord returns the bytes after the whole words of s, padded with zeros.
 func (s *String) lastWord() uint64 {
-	if !s.IsPrefix() {
+	if !s.IsAppendString() {
 		return s.word(uintptr(s.Len &^ 7))
 	}
 	var word [8]byte
@@ -52,10 +52,10 @@ func (s *String) lastWord() uint64 {
 // Extend returns a string of n bytes that starts with head, for the caller to fill
 // the rest of, and how many bytes of head it had to copy.
 func (sp *Space) Extend(head *String, n int) (s *String, copied int) {
-	if head.IsPrefix() {
+	if head.IsAppendString() {
 		// A Reset would not undo the use of a permanent store.
 		if st := heap.At[store](head.holder()); st.used == head.Len && n <= int(st.capacity) && st.Mark != heap.Permanent {
-			return sp.newPrefix(st, n), 0
+			return sp.newAppendString(st, n), 0
 		}
 	}
 	capacity := n + n/slackShare
@@ -66,12 +66,12 @@ func (sp *Space) Extend(head *String, n int) (s *String, copied int) {
 	addr := sp.newBuffer(StringSize(capacity))
 	heap.At[store](addr).capacity = uint32(capacity)
 	copied = copy(heap.Slice[byte](addr+StringData, capacity), head.Text())
-	return sp.newPrefix(heap.At[store](addr), n), copied
+	return sp.newAppendString(heap.At[store](addr), n), copied
 }
 
-func (sp *Space) newPrefix(st *store, n int) *String {
-	p, addr := heap.At[Prefix](sp.Heap.Alloc(unsafe.Sizeof(Prefix{}))), heap.AddressOf(st)
-	*p = Prefix{String{Header: heap.Header{Kind: uint8(TagString), Small: 1}, Len: uint32(n)}, *heap.At[uint64](addr + StringData), addr}
+func (sp *Space) newAppendString(st *store, n int) *String {
+	p, addr := heap.At[AppendString](sp.Heap.Alloc(unsafe.Sizeof(AppendString{}))), heap.AddressOf(st)
+	*p = AppendString{String{Header: heap.Header{Kind: uint8(TagString), Small: 1}, Len: uint32(n)}, *heap.At[uint64](addr + StringData), addr}
 	st.used = uint32(n)
 	return &p.String
 }

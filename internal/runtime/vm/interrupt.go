@@ -9,66 +9,66 @@ import (
 //
 // One step can do any amount of work, as when it compares long strings. To charge
 // steps for that, machine code would have to count exactly as the interpreter does.
-// Such work is toil instead: it brings the next safepoint closer, and costs no steps.
+// Such work is work instead: it brings the next safepoint closer, and costs no steps.
 //
 // And a script can go far without a call or a loop, through a long function or back
 // up a deep stack. So the interpreter also stops between any two instructions once
 // that is urgent. Machine code cannot, and is sent to the interpreter.
-type vigil struct {
-	// urgent is set while memory cannot wait for the next call or loop.
-	urgent bool
+type interruptState struct {
+	// interruptPending is set while memory cannot wait for the next call or loop.
+	interruptPending bool
 	// measured is set while garbage that is not freed yet has left InUse.
 	measured bool
-	// reprieved is set while finalizers run whose objects hold s over its limit.
-	reprieved bool
-	glances   uint8
-	late      int64 // the toil, in fuel, since the last slice ran out
-	// sealedWaste is the memory of a Pool's image that holds no object.
-	sealedWaste int64
+	// overdraft is set while finalizers run whose objects hold s over its limit.
+	overdraft bool
+	polls     uint8
+	lateWork  int64 // the work, in fuel, since the last slice ran out
+	// snapshotWaste is the memory of a Pool's snapshot that holds no object.
+	snapshotWaste int64
 }
 
-// Toil is counted in bytes that could be copied in the same time.
+// ChargeWork is counted in bytes that could be copied in the same time.
 const (
-	toilPerFuel = 128
-	// ToilBatch is how much machine code gathers in Context.Toil before it tells Go.
-	ToilBatch = 64 << 10
+	workPerFuel = 128
+	// WorkBatch is how much machine code gathers in Context.Work before it tells Go.
+	WorkBatch = 64 << 10
 
-	toilPerLookup, toilPerDigit = 256, 8
+	workPerLookup, workPerDigit = 256, 8
 )
 
-// Toil notes work that is not charged in steps, and ends the host's call if that
+// ChargeWork notes work that is not charged in steps, and ends the host's call if that
 // is cancelled. It runs no Lua and collects nothing.
-func (s *State) Toil(bytes int) {
+func (s *State) ChargeWork(bytes int) {
 	if bytes > object.LongString {
-		s.toil(bytes)
+		s.chargeWork(bytes)
 	}
 }
 
-func (s *State) toil(bytes int) {
-	if s.hasten(bytes); s.Ctx.Fuel <= 0 {
+func (s *State) chargeWork(bytes int) {
+	if s.addWork(bytes); s.Ctx.Fuel <= 0 {
 		s.checkContext()
 	}
 }
 
-// hasten is Toil for code that must not raise an error.
-func (s *State) hasten(bytes int) {
-	work := int64(bytes / toilPerFuel)
+// addWork is ChargeWork for code that must not raise an error.
+func (s *State) addWork(bytes int) {
+	work := int64(bytes / workPerFuel)
 	paid := min(work, max(s.Ctx.Fuel, 0))
 	s.setFuel(s.Ctx.Fuel - paid)
-	s.late += work - paid
+	s.lateWork += work - paid
 }
 
-// ToilOver notes the comparison of key with an equal one in a table.
-func (s *State) ToilOver(key Value) {
+// ChargeKey notes the comparison of key with an equal one in a table.
+func (s *State) ChargeKey(key Value) {
 	if key.Tag == object.TagString && key.Str().Len > object.LongString {
-		s.toil(int(key.Str().Len))
+		s.chargeWork(int(key.Str().Len))
 	}
 }
 
-// ToNumber is v.ToNumber, with the toil of reading a long numeral.
+// ToNumber is v.ToNumber, with the work of reading a long numeral.
 func (s *State) ToNumber(v Value) (Value, bool) {
 	if v.Tag == object.TagString {
-		s.Toil(int(v.Str().Len) * toilPerDigit)
+		s.ChargeWork(int(v.Str().Len) * workPerDigit)
 	}
 	return v.ToNumber()
 }
@@ -81,21 +81,21 @@ func (s *State) ToInteger(v Value) (int64, bool) {
 	return 0, false
 }
 
-// advance is Next, with the toil of passing holes.
+// advance is Next, with the work of passing holes.
 func (s *State) advance(t *object.Table, c object.Cursor) (key, v Value, after object.Cursor) {
 	if key, v, after = s.Next(t, c); after != c+1 {
-		s.hasten(t.Passed(c, after) * object.ValueSize)
+		s.addWork(t.Passed(c, after) * object.ValueSize)
 	}
 	return key, v, after
 }
 
-// glancePeriod is the most steps that the interpreter takes between two looks at
+// pollPeriod is the most steps that the interpreter takes between two looks at
 // the context. A slice of fuel is too many for the steps of a long function.
-const glancePeriod = 8 * samplePeriod
+const pollPeriod = 8 * samplePeriod
 
-// glance is for the interpreter to call when its alarm has gone off.
-func (s *State) glance() {
-	if s.glances++; !s.profiling || s.glances%(glancePeriod/samplePeriod) == 0 {
+// pollContext is for the interpreter to call when its samplePoint has gone off.
+func (s *State) pollContext() {
+	if s.polls++; !s.profiling || s.polls%(pollPeriod/samplePeriod) == 0 {
 		s.checkContext()
 	}
 }
@@ -106,8 +106,8 @@ const maxOverdue = 16 << 20
 // noteGrowth asks for the safepoint, if any, that the memory in use calls for.
 func (s *State) noteGrowth() {
 	if s.needsSafepoint() {
-		s.trip()
-		s.urgent = s.urgent || s.pressed() || s.outrunsCollector(maxOverdue)
+		s.requestSafepoint()
+		s.interruptPending = s.interruptPending || s.underPressure() || s.outrunsCollector(maxOverdue)
 	}
 }
 
@@ -117,7 +117,7 @@ func (s *State) outrunsCollector(by int64) bool { return s.Overdue() > by && s.d
 // of the transfer area, and leaves finalizers to the next.
 func (s *State) interrupt(n int) {
 	if s.keeping(n, s.safepoint); s.HasPending() {
-		s.trip()
+		s.requestSafepoint()
 	}
 }
 
@@ -132,11 +132,11 @@ func (s *State) interruptFrame() {
 	h.paused = false
 }
 
-// helpToil reports whether machine code may go on to do some toil, and to allocate
+// helpChargeWork reports whether machine code may go on to do some work, and to allocate
 // size bytes. If not, the interpreter will raise the error or make the room.
-func (s *State) helpToil(bytes int, size int64) bool {
-	s.hasten(bytes + int(s.Ctx.Toil))
-	s.Ctx.Toil = 0
+func (s *State) helpChargeWork(bytes int, size int64) bool {
+	s.addWork(bytes + int(s.Ctx.Work))
+	s.Ctx.Work = 0
 	return (s.Ctx.Fuel > 0 || s.context.Err() == nil) && (size == 0 || s.Limits.Memory == 0 || s.InUse()+size <= s.Limits.Memory)
 }
 
@@ -145,9 +145,9 @@ func (s *State) helpToil(bytes int, size int64) bool {
 // are returned to.
 func (s *State) checkOverrun() {
 	const helperWork, slack = 8, 256 << 10
-	s.late += helperWork
+	s.lateWork += helperWork
 	if limit := s.Limits.Memory; limit > 0 && s.InUse()-limit > limit/8+slack || s.outrunsCollector(4*maxOverdue) ||
-		s.late > 2*fuelSlice && s.context.Err() != nil {
+		s.lateWork > 2*fuelSlice && s.context.Err() != nil {
 		s.withdrawCode()
 	}
 }

@@ -18,7 +18,7 @@ continuation:
 #ifdef const_directCall
 	// The argument is in R0 and may be spilled at 8(RSP), and R26 is the closure.
 	MOVD	R26, R0
-	MOVD	·Visit(SB), R26
+	MOVD	·Handler(SB), R26
 	MOVD	(R26), R16
 	CALL	(R16)
 #else

@@ -19,7 +19,7 @@ TEXT ·Run(SB), 0, $8-8
 	MOVQ	R15, AX
 	MOVQ	(TLS), R14
 	XORPS	X15, X15
-	MOVQ	·Visit(SB), DX
+	MOVQ	·Handler(SB), DX
 	MOVQ	0(DX), CX
 	CALL	CX
 #else

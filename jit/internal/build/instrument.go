@@ -11,10 +11,10 @@ import (
 )
 
 // A marker notes which line each value comes from, for code that stores a
-// stackmap.Mark at each. The stores go in after the passes, so that a profile is
+// stackmap.LineMarker at each. The stores go in after the passes, so that a profile is
 // of the code that would have run without one.
 type marker struct {
-	stackmap.Marks
+	stackmap.LineTable
 	lines   map[lineKey]int32 // indexes in Lines
 	byValue []int32           // likewise, plus 1
 }
@@ -57,16 +57,16 @@ func (m *marker) noteFailedInline(f *activation, callee *object.Proto, why stack
 	}
 }
 
-// Mark adds the stores of Marks to the optimized Func, if a profile was being taken
-// as it was built. reserve returns the first of n new Marks.
-func (g *Graph) Mark(reserve func(n int) stackmap.Mark) {
+// Instrument adds the stores of line markers to the optimized Func, if a profile was being taken
+// as it was built. reserve returns the first of n new line markers.
+func (g *Graph) Instrument(reserve func(n int) stackmap.LineMarker) {
 	m := g.marker
 	if m == nil {
 		return
 	}
-	marks := m.Marks
+	marks := m.LineTable
 	marks.First = reserve(len(m.Lines))
-	g.code.Marks, g.code.Marked = &marks, true
+	g.code.LineTable, g.code.Instrumented = &marks, true
 
 	f := g.Func
 	last := make([]int32, f.NumBlocks()) // the line stored at the end of each block, or 0
@@ -80,7 +80,7 @@ func (g *Graph) Mark(reserve func(n int) stackmap.Mark) {
 		for i, v := range values {
 			if line := m.of(v); line != 0 && line != stored && m.worthMarking(values[i:]) {
 				mark := f.Const(int64(marks.First) + int64(line) - 1)
-				block.Append(f.NewValue(ir.Store32, ir.Void, int64(unsafe.Offsetof(abi.Context{}.Mark)), mark, f.Context()))
+				block.Append(f.NewValue(ir.Store32, ir.Void, int64(unsafe.Offsetof(abi.Context{}.LineMarker)), mark, f.Context()))
 				stored, g.markBytes = line, g.markBytes+markSize
 			}
 			if block.Append(v); v.Op.Has(ir.RunsCode) {
@@ -99,7 +99,7 @@ func (m *marker) of(v *ir.Value) int32 {
 }
 
 // worthMarking reports whether the line that values start with does more there than
-// its Mark would cost. If not, its time counts for the line before.
+// its line marker would cost. If not, its time counts for the line before.
 func (m *marker) worthMarking(values []*ir.Value) bool {
 	line := m.of(values[0])
 	for i, v := range values {
@@ -113,8 +113,8 @@ func (m *marker) worthMarking(values []*ir.Value) bool {
 	return false
 }
 
-// markSize is about the size of a store of a Mark, in bytes.
+// markSize is about the size of a store of a line marker, in bytes.
 const markSize = 8
 
-// cheapLine is the number of simple instructions that get no Mark.
+// cheapLine is the number of simple instructions that get no line marker.
 const cheapLine = 1

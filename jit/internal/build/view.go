@@ -17,14 +17,14 @@ import (
 
 var (
 	// Go code may move the value, or make the view the script's own copy.
-	proxyClass = at(unsafe.Offsetof(object.Userdata{}.Class), 8, changedByCalls)
-	proxyAddr  = at(unsafe.Offsetof(object.Userdata{}.Addr), 8, changedByCalls)
+	viewClass = at(unsafe.Offsetof(object.Userdata{}.Class), 8, changedByCalls)
+	viewAddr  = at(unsafe.Offsetof(object.Userdata{}.Addr), 8, changedByCalls)
 	// Materializing any view may give this one another owner, and nothing would then
 	// keep the one that was loaded before alive.
-	proxyOwner = at(unsafe.Offsetof(object.Userdata{}.Owner), 8, untracked)
+	viewOwner = at(unsafe.Offsetof(object.Userdata{}.Owner), 8, untracked)
 	// The collector drops what a slice of pointers keeps, but not the Array of any other.
-	proxyArray     = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, changedByCalls)
-	proxyKeptItems = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, untracked)
+	viewArray     = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, changedByCalls)
+	viewKeptItems = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, untracked)
 
 	ownerKind    = at(unsafe.Offsetof(object.Userdata{}.Small), 1, changedByCalls)
 	arraySlice   = at(unsafe.Offsetof(object.Userdata{}.User), 8, changedByCalls)
@@ -37,16 +37,16 @@ var (
 
 func ctxView(i int) member { return at(unsafe.Offsetof(abi.Context{}.View)+8*uintptr(i), 8, untracked) }
 
-// A proxy is a value that has been checked to be of a class.
-type proxy struct {
+// A view is a value that has been checked to be of a class.
+type view struct {
 	val
 	class *object.Class
 	addr  *ir.Value
 }
 
-// whenProxy builds body for each class that the instruction has seen v have. body
-// must end its path. What is left is no proxy, or takes the generic path.
-func (b *builder) whenProxy(v val, body func(p proxy)) {
+// whenView builds body for each class that the instruction has seen v have. body
+// must end its path. What is left is no view, or takes the generic path.
+func (b *builder) whenView(v val, body func(p view)) {
 	cache := &b.lua().cache().Classes
 	cases := cache.Cases()
 	if len(cases) == 0 {
@@ -61,12 +61,12 @@ func (b *builder) whenProxy(v val, body func(p proxy)) {
 	b.when(ir.Eq, v.tag, b.tagConst(object.TagUserdata), hot, func() {
 		v := b.refine(v)
 		if o := b.asVirtual(v); o != nil {
-			body(proxy{v, o.class, o.vals[stackmap.ProxyAddr].bits})
+			body(view{v, o.class, o.vals[stackmap.ViewAddr].bits})
 			return
 		}
-		class := b.load(v.bits, proxyClass)
+		class := b.load(v.bits, viewClass)
 		for i, c := range cases {
-			matched := func() { body(proxy{v, c.Value, b.load(v.bits, proxyAddr)}) }
+			matched := func() { body(view{v, c.Value, b.load(v.bits, viewAddr)}) }
 			if i < len(cases)-1 {
 				b.when(ir.Eq, class, address(b, c.Value), hot, matched)
 			} else if b.check(ir.Eq, class, address(b, c.Value), feedback.Shape); !b.dead() {
@@ -77,16 +77,16 @@ func (b *builder) whenProxy(v val, body func(p proxy)) {
 }
 
 // ownerOf returns what keeps the memory of p alive.
-func (b *builder) ownerOf(p proxy) *ir.Value {
+func (b *builder) ownerOf(p view) *ir.Value {
 	if o := b.asVirtual(p.val); o != nil {
-		return o.vals[stackmap.ProxyOwner].bits
+		return o.vals[stackmap.ViewOwner].bits
 	}
-	return b.load(b.word(p.val), proxyOwner)
+	return b.load(b.word(p.val), viewOwner)
 }
 
-// materializeProxy returns the State's one view for the virtual o.
-func (b *builder) materializeProxy(o *virtual) val {
-	for i, field := range [...]int{stackmap.ProxyClass, stackmap.ProxyAddr, stackmap.ProxyOwner} {
+// materializeView returns the State's one view for the virtual o.
+func (b *builder) materializeView(o *virtual) val {
+	for i, field := range [...]int{stackmap.ViewClass, stackmap.ViewAddr, stackmap.ViewOwner} {
 		b.store(b.f.Context(), ctxView(i), o.vals[field].bits)
 	}
 	b.effect(ir.Helper, ir.Void, int64(vm.HelperView))
@@ -95,11 +95,11 @@ func (b *builder) materializeProxy(o *virtual) val {
 	return result
 }
 
-// exposeProxies materializes the virtual views that are live across the call about to
+// exposeViews materializes the virtual views that are live across the call about to
 // be made, so that Go finds them if it moves their values. It returns what they were.
-func (b *builder) exposeProxies() (exposed []*virtual) {
+func (b *builder) exposeViews() (exposed []*virtual) {
 	f := b.st.frame
-	if !slices.ContainsFunc(b.st.objects, func(o *virtual) bool { return o.kind == stackmap.VirtualProxy }) {
+	if !slices.ContainsFunc(b.st.objects, func(o *virtual) bool { return o.kind == stackmap.VirtualView }) {
 		return nil
 	}
 	var regs []val
@@ -107,8 +107,8 @@ func (b *builder) exposeProxies() (exposed []*virtual) {
 		regs = b.liveRegs(f.proto.Liveness().Across(f.pc))
 	}
 	for _, o := range b.reachable(regs, f.varArgs) {
-		if o.kind == stackmap.VirtualProxy {
-			b.materializeProxy(o)
+		if o.kind == stackmap.VirtualView {
+			b.materializeView(o)
 			exposed = append(exposed, o)
 		}
 	}
@@ -116,15 +116,15 @@ func (b *builder) exposeProxies() (exposed []*virtual) {
 	return exposed
 }
 
-// hideProxies makes the views virtual again after the call, at wherever their values
+// hideViews makes the views virtual again after the call, at wherever their values
 // are now. Otherwise a rare call in a loop would have the usual path materialize them
 // too, where the two paths merge. Identity is safe, as materializing finds the same view.
-func (b *builder) hideProxies(exposed []*virtual) {
+func (b *builder) hideViews(exposed []*virtual) {
 	for _, o := range exposed {
 		if !o.class.Unstable {
 			u, vals := b.word(b.refTo(o)), slices.Clone(o.vals)
-			vals[stackmap.ProxyAddr] = b.intVal(b.load(u, proxyAddr))
-			vals[stackmap.ProxyOwner] = b.typed(object.TagUserdata, b.load(u, proxyOwner))
+			vals[stackmap.ViewAddr] = b.intVal(b.load(u, viewAddr))
+			vals[stackmap.ViewOwner] = b.typed(object.TagUserdata, b.load(u, viewOwner))
 			b.update(o.with(vals))
 			b.st.env = nil
 		}
@@ -133,14 +133,14 @@ func (b *builder) hideProxies(exposed []*virtual) {
 
 // checkCurrent checks that a store to the memory of p needs nothing else, as
 // object.WriteBound does.
-func (b *builder) checkCurrent(p proxy) {
+func (b *builder) checkCurrent(p view) {
 	owner, done := b.ownerOf(p), b.newJoin()
 	kind := b.load(owner, ownerKind)
 	b.when(ir.AnyBits, kind, b.int(object.IsArray|object.IsCell), hot, func() {
 		b.check(ir.Eq, b.opConst(ir.And, kind, object.IsCell), b.int(0), feedback.Domain)
 		slice := b.load(owner, arraySlice)
 		b.check(ir.Ne, slice, b.int(0), feedback.Domain)
-		b.check(ir.Eq, b.load(b.load(slice, proxyAddr), goPointer), b.load(owner, proxyAddr), feedback.Domain)
+		b.check(ir.Eq, b.load(b.load(slice, viewAddr), goPointer), b.load(owner, viewAddr), feedback.Domain)
 		done.arrive()
 	})
 	done.arrive()
@@ -149,7 +149,7 @@ func (b *builder) checkCurrent(p proxy) {
 
 // typeTag returns the tag by which the type function names v.
 func (b *builder) typeTag(v val) *ir.Value {
-	if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualProxy && o.class.IsTable {
+	if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualView && o.class.IsTable {
 		return b.tagConst(object.TagTable)
 	} else if o != nil || !b.tags(v).Has(object.TagUserdata) {
 		return v.tag
@@ -160,7 +160,7 @@ func (b *builder) typeTag(v val) *ir.Value {
 	}
 	j := b.newJoin()
 	b.when(ir.Eq, v.tag, b.tagConst(object.TagUserdata), hot, func() {
-		class := b.load(v.bits, proxyClass)
+		class := b.load(v.bits, viewClass)
 		b.when(ir.Eq, class, b.int(0), cold, func() { j.arrive(v.tag) })
 		j.arrive(b.choose(ir.Ne, b.load(class, classIsTable), b.int(0), b.tagConst(object.TagTable), b.tagConst(object.TagUserdata)))
 	})
@@ -176,7 +176,7 @@ func (b *builder) checkFlags(t val, flags int64) {
 }
 
 // goItems returns where the items of p are, and how many.
-func (b *builder) goItems(p proxy) (data, n *ir.Value) {
+func (b *builder) goItems(p view) (data, n *ir.Value) {
 	if p.class.Sequence == object.GoSlice {
 		return b.load(p.addr, goPointer), b.load(p.addr, goLen)
 	}
@@ -185,7 +185,7 @@ func (b *builder) goItems(p proxy) (data, n *ir.Value) {
 
 // locate builds inside with the place of p[key] and its address, or outside for an
 // index beyond a sequence. Other keys take the generic path.
-func (b *builder) locate(p proxy, key val, inside func(place *object.Place, addr *ir.Value), outside func()) {
+func (b *builder) locate(p view, key val, inside func(place *object.Place, addr *ir.Value), outside func()) {
 	if name := b.constantString(key); name != nil && p.class.Find(name) >= 0 && (!p.class.ColonOnly || b.st.frame.code().Op == bytecode.Self) {
 		m := &p.class.Members[p.class.Find(name)]
 		inside(&m.Place, b.add(p.addr, int64(m.Offset)))
@@ -224,8 +224,8 @@ func (b *builder) signExtend(x *ir.Value, size uintptr) *ir.Value {
 	return b.opConst(ir.Sar, b.opConst(ir.Shl, x, unused), unused)
 }
 
-// readProxy builds then with p[key].
-func (b *builder) readProxy(p proxy, key val, then func(v val)) {
+// readView builds then with p[key].
+func (b *builder) readView(p view, key val, then func(v val)) {
 	byHelper := func() {
 		ok := b.helper(vm.HelperReadBound, b.word(p.val), b.word(key), key.tag)
 		v := b.dynamic(b.arg(2), b.arg(1), object.AnyTag)
@@ -251,9 +251,9 @@ func (b *builder) readProxy(p proxy, key val, then func(v val)) {
 			} else {
 				owner = b.ownerOf(p)
 			}
-			then(b.newVirtual(&virtual{kind: stackmap.VirtualProxy, class: place.Class, vals: []val{
-				stackmap.ProxyClass: b.intVal(address(b, place.Class)), stackmap.ProxyAddr: b.intVal(addr),
-				stackmap.ProxyOwner: b.typed(object.TagUserdata, owner),
+			then(b.newVirtual(&virtual{kind: stackmap.VirtualView, class: place.Class, vals: []val{
+				stackmap.ViewClass: b.intVal(address(b, place.Class)), stackmap.ViewAddr: b.intVal(addr),
+				stackmap.ViewOwner: b.typed(object.TagUserdata, owner),
 			}}))
 		case place.Form == object.Pointer && isItem && p.object == 0:
 			b.whenKept(p, key.bits, b.load(addr, goPointer), then)
@@ -268,22 +268,22 @@ func (b *builder) readProxy(p proxy, key val, then func(v val)) {
 }
 
 // arrayOf returns the owner for the item key of the slice p.
-func (b *builder) arrayOf(p proxy, key val) *ir.Value {
+func (b *builder) arrayOf(p view, key val) *ir.Value {
 	u := b.word(p.val)
 	data, _ := b.goItems(p)
-	array := b.load(u, proxyArray)
+	array := b.load(u, viewArray)
 	if !b.hasFailed(feedback.Domain) && p.object == 0 {
 		b.guard(ir.Ne, array, b.int(0), feedback.Domain)
-		b.guard(ir.Eq, b.load(array, proxyAddr), data, feedback.Domain)
+		b.guard(ir.Eq, b.load(array, viewAddr), data, feedback.Domain)
 	} else {
 		j := b.newJoin()
 		b.when(ir.Eq, array, b.int(0), cold, func() {
 			b.helper(vm.HelperReadBound, u, key.bits, b.tagConst(object.TagInt))
 			b.clobber(changedByCalls.set())
-			j.arrive(b.load(u, proxyArray))
+			j.arrive(b.load(u, viewArray))
 		})
 		// The host has replaced the array, and the views of its items may have to follow.
-		b.when(ir.Ne, b.load(array, proxyAddr), data, cold, b.takeGeneric)
+		b.when(ir.Ne, b.load(array, viewAddr), data, cold, b.takeGeneric)
 		j.arrive(array)
 		array = j.meet(1)[0]
 	}
@@ -294,16 +294,16 @@ func (b *builder) arrayOf(p proxy, key val) *ir.Value {
 	return array
 }
 
-// whenKept builds then with the proxy that p keeps for its item i, if that stands for target.
-func (b *builder) whenKept(p proxy, i, target *ir.Value, then func(v val)) {
-	kept, other := b.load(p.bits, proxyKeptItems), b.newJoin()
+// whenKept builds then with the view that p keeps for its item i, if that stands for target.
+func (b *builder) whenKept(p view, i, target *ir.Value, then func(v val)) {
+	kept, other := b.load(p.bits, viewKeptItems), b.newJoin()
 	miss := func() { other.arrive() }
 	fresh := func(m member) member { return member{m.offset, m.size, untracked} }
 	b.when(ir.Eq, kept, b.int(0), cold, miss)
 	b.when(ir.Above, i, b.load(kept, fresh(tableLen)), cold, miss)
 	v := b.loadValue(b.load(kept, fresh(tableArray)), b.opConst(ir.Shl, i, 4), -object.ValueSize, untracked)
 	b.when(ir.Ne, v.tag, b.tagConst(object.TagUserdata), cold, miss)
-	b.when(ir.Ne, b.load(v.bits, proxyAddr), target, cold, miss)
+	b.when(ir.Ne, b.load(v.bits, viewAddr), target, cold, miss)
 	then(b.refine(v))
 	other.meet(0)
 }
@@ -324,8 +324,8 @@ func (b *builder) loadScalar(addr *ir.Value, k object.Scalar) val {
 	return b.intVal(x)
 }
 
-// writeProxy ends the instruction with p[key] = v.
-func (b *builder) writeProxy(p proxy, key, v val) {
+// writeView ends the instruction with p[key] = v.
+func (b *builder) writeView(p view, key, v val) {
 	b.locate(p, key, func(place *object.Place, addr *ir.Value) {
 		k := place.Scalar
 		if place.Form == object.Plain && place.Writable && p.class.Sequence != object.GoSlice {
@@ -369,10 +369,10 @@ func (b *builder) writeProxy(p proxy, key, v val) {
 	}, b.takeGeneric)
 }
 
-// nextGoItem builds a ForIn whose iterator is that of ipairs, over a proxy.
-func (b *builder) nextGoItem(in bytecode.Instr, p proxy, control val) {
+// nextGoItem builds a ForIn whose iterator is that of ipairs, over a view.
+func (b *builder) nextGoItem(in bytecode.Instr, p view, control val) {
 	i := b.intVal(b.add(b.expect(control, object.TagInt).bits, 1))
-	b.readProxy(p, i, func(v val) {
+	b.readView(p, i, func(v val) {
 		b.st.steps++
 		b.when(ir.Eq, v.tag, b.tagConst(object.TagNil), hot, func() { b.jump(bytecode.PC(in.D)) })
 		b.iterate(in, b.take(list{vals: []val{i, v}}, int(in.C)), b.int(int64(object.NoCursor)))

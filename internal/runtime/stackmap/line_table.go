@@ -2,17 +2,17 @@ package stackmap
 
 import "github.com/tycho-lua/tycho/internal/runtime/object"
 
-// A Mark names a line of some Code of an Engine. 0 names none.
+// A LineMarker names a line of some Code of an Engine. 0 names none.
 //
 // Go cannot read the pc of running machine code, and safepoints are too far apart
 // to tell lines, or inlined functions, from each other. So code that is compiled
-// while a profile is taken stores a Mark in its Context as it comes to each line.
-type Mark uint32
+// while a profile is taken stores a LineMarker in its Context as it comes to each line.
+type LineMarker uint32
 
-// Marks is what a profiler knows of marked Code.
-type Marks struct {
-	// Lines has the frames, with only Position and Parent, of the Marks from First on.
-	First Mark
+// A LineTable is what a profiler knows of instrumented Code.
+type LineTable struct {
+	// Lines has the frames, with only Position and Parent, of the markers from First on.
+	First LineMarker
 	Lines []*VirtualFrame
 	// FailedInlines has the calls that were not inlined.
 	FailedInlines []FailedInline

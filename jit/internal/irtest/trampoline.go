@@ -11,16 +11,16 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
-	"github.com/tycho-lua/tycho/internal/runtime/crossing"
+	"github.com/tycho-lua/tycho/internal/runtime/trampoline"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// CheckCrossing runs code of target while Go's runtime moves stacks, unwinds,
+// CheckTrampoline runs code of target while Go's runtime moves stacks, unwinds,
 // collects, profiles and traces. It skips t if this machine cannot run the code, and
-// takes over crossing.Visit while it runs.
-func CheckCrossing(t *testing.T, target codegen.Target) {
-	stubs := connect(t, target, visitHost)
+// takes over trampoline.Handler while it runs.
+func CheckTrampoline(t *testing.T, target codegen.Target) {
+	stubs := connect(t, target, handleHost)
 	out, err := codegen.Compile(summer(), target, codegen.Options{Verify: true})
 	if err != nil {
 		t.Fatal(err)
@@ -62,7 +62,7 @@ func summer() *ir.Func {
 
 // A host is a runtime for summer.
 type host struct {
-	abi.Context // first, so that visitHost can find the rest
+	abi.Context // first, so that handleHost can find the rest
 	t           *testing.T
 	entry       uintptr
 	mask        uint64
@@ -73,7 +73,7 @@ type host struct {
 
 const hostFuel = 10_000
 
-func visitHost(ctx *abi.Context) {
+func handleHost(ctx *abi.Context) {
 	switch h := (*host)(unsafe.Pointer(ctx)); {
 	case h.entering:
 		h.entering, h.Resume = false, abi.ResumeCall
@@ -93,7 +93,7 @@ func (h *host) sum(n uint64) {
 	defer func(sp uintptr) { h.SP = sp }(h.SP)
 	h.SP -= 16
 	h.Target, h.Callee, h.Count, h.Fuel, h.entering = h.entry, uintptr(h.mask), n, hostFuel, true
-	if crossing.Run(&h.Context); h.Count != n*(n-1)/2 {
+	if trampoline.Run(&h.Context); h.Count != n*(n-1)/2 {
 		h.t.Errorf("the sum below %d is %d, want %d", n, h.Count, n*(n-1)/2)
 	}
 }

@@ -1,10 +1,10 @@
 //go:build !go1.27 && (amd64 || arm64)
 
-package crossing
+package trampoline
 
 //lint:file-ignore U1000 The assembly uses this name.
 
-// directCall has the assembly call Visit by Go's internal register convention,
+// directCall has the assembly call Handler by Go's internal register convention,
 // which saves two calls, or about 3 ns of each runtime call. Go may change that
 // convention, so releases that it was not tested with go through runtimeCall.
 const directCall = true

@@ -97,7 +97,7 @@ end`
 	if got.Err != nil || world.Inline[3].Pos.X != 6000 {
 		t.Fatalf("error %v, position %v, want 6000", got.Err, world.Inline[3].Pos.X)
 	}
-	// Interpreted, the proxies take 10 MB.
+	// Interpreted, the views take 10 MB.
 	if got.JIT.Unavailable == nil && got.State.AllocatedBytes > 100<<10 {
 		t.Errorf("allocated %d bytes, want only those of warming up", got.State.AllocatedBytes)
 	}

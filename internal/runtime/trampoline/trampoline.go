@@ -1,11 +1,11 @@
-// Package crossing is the trampoline between Go and machine code.
+// Package trampoline is the trampoline between Go and machine code.
 //
 // Machine code runs on a Lua stack, which Go's unwinder cannot read, and it often needs
 // Go: to allocate, to call a builtin, to deoptimize. Such a request is a runtime call.
 // Go code cannot be called from the Lua stack, so the trampoline, [Run], keeps one
 // assembly frame on the goroutine's stack and loops in it:
 //
-//  1. Call [Visit], which handles ctx.Exit and sets ctx.Resume.
+//  1. Call [Handler], which handles ctx.Exit and sets ctx.Resume.
 //  2. If that is ResumeHost, return.
 //  3. Save Go's stack and frame pointers in ctx.Go. Only amd64 needs to, as arm64 keeps
 //     the Lua stack in a register of its own.
@@ -17,20 +17,20 @@
 // written in Go:
 //
 //	Go stack           Lua stack   what happens
-//	Run > Visit                    sets Target to the function, and ResumeCall
+//	Run > Handler                    sets Target to the function, and ResumeCall
 //	Run                function    runs up to the call of g; Stubs.Call sets ExitCall
-//	Run > Visit > g    function    g runs; Visit sets Count to 1, and ResumeReturn
+//	Run > Handler > g    function    g runs; Handler sets Count to 1, and ResumeReturn
 //	Run                function    adds 1 and returns; Stubs.Return sets ExitReturn
-//	Run > Visit                    takes the result, and sets ResumeHost
+//	Run > Handler                    takes the result, and sets ResumeHost
 //
 // Whenever Go code runs, the goroutine's stack has only Go frames and that of Run. So
 // Go can grow it, scan it and unwind a panic through it. Steps 4 and 5 jump, and do not
 // call or return, so that calls and returns stay paired for the CPU's return predictor.
 //
-// Step 3 must come after step 1, each time round. Visit may move the goroutine's stack,
+// Step 3 must come after step 1, each time round. Handler may move the goroutine's stack,
 // or start an inner Run that overwrites ctx.Go. The address of step 1 is the same for
 // every Run, so it is stored only on entry.
-package crossing
+package trampoline
 
 //lint:file-ignore U1000 The assembly uses these names.
 
@@ -40,19 +40,19 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 )
 
-// Visit is the handler of runtime calls. It handles ctx.Exit, or starts the work when a
+// Handler is the handler of runtime calls. It handles ctx.Exit, or starts the work when a
 // Run first calls it, and sets ctx.Resume. It may call Run, panic, or end the goroutine.
 // It must be set before the first Run, and never again.
 //
-// Machine code cannot be preempted, so the stack check of Visit is where the
-// goroutine yields to Go's scheduler and collector. To have one, Visit must call
+// Machine code cannot be preempted, so the stack check of Handler is where the
+// goroutine yields to Go's scheduler and collector. To have one, Handler must call
 // some function that is not inlined, if only on a rare path.
-var Visit func(ctx *abi.Context)
+var Handler func(ctx *abi.Context)
 
-// runtimeCall lets assembly call Visit by the stable convention, ABI0.
+// runtimeCall lets assembly call Handler by the stable convention, ABI0.
 //
 //go:noinline
-func runtimeCall(ctx *abi.Context) { Visit(ctx) }
+func runtimeCall(ctx *abi.Context) { Handler(ctx) }
 
 // The assembly reads these from go_asm.h.
 const (

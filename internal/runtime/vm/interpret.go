@@ -9,25 +9,25 @@ import (
 )
 
 // interpret runs Lua frames until something else has to happen. The common cases
-// of the common instructions are in sprint; step has all of every instruction.
+// of the common instructions are in fastPath; step has all of every instruction.
 func (s *State) interpret() action {
 	s.leaveNative()
 	for {
-		if s.urgent {
+		if s.interruptPending {
 			s.interruptFrame()
 		}
-		if s.Ctx.Watch != 0 && s.traced() {
+		if s.Ctx.TraceMask != 0 && s.traced() {
 			s.traceInstruction()
 		} else if s.thread.HookMask != 0 {
 			s.hookInstruction()
 		} else if s.stride == 0 {
-			s.sprint()
+			s.fastPath()
 		}
 		var next action
 		if s.sampler == nil {
-			next = s.step(s.top())
+			next = s.slowPath(s.top())
 		} else {
-			next = s.stepSampled()
+			next = s.slowPathSampled()
 		}
 		if next != run {
 			return next
@@ -73,7 +73,7 @@ func (h *header) done(next action) action {
 func (h *header) key(in *object.Instr) Value { return h.proto().Constants[in.D] }
 
 // step performs the instruction of the frame h.
-func (s *State) step(h *header) action {
+func (s *State) slowPath(h *header) action {
 	in := h.instr()
 	a := h.reg(in.A)
 	switch op := in.Op; op {
@@ -168,27 +168,27 @@ func (s *State) step(h *header) action {
 	case bytecode.JumpIf:
 		return h.branch(in, a.Truthy())
 	case bytecode.JumpEq, bytecode.JumpLt, bytecode.JumpLe:
-		return s.stepCompare(h, in, *a, *h.reg(in.B))
+		return s.execCompare(h, in, *a, *h.reg(in.B))
 	case bytecode.JumpEqK, bytecode.JumpLtK, bytecode.JumpLeK:
-		return s.stepCompare(h, in, *a, in.Constant())
+		return s.execCompare(h, in, *a, in.Constant())
 	case bytecode.JumpGtK, bytecode.JumpGeK:
-		return s.stepCompare(h, in, in.Constant(), *a)
+		return s.execCompare(h, in, in.Constant(), *a)
 
 	case bytecode.ForPrep:
-		return s.stepForPrep(h, in)
+		return s.execForPrep(h, in)
 	case bytecode.ForLoop:
-		return s.stepForLoop(h, in)
+		return s.execForLoop(h, in)
 	case bytecode.ForInPrep:
 		closing := *h.reg(in.A + 3)
 		in.See(closing.Tag.Seen())
 		h.startTraversal(in)
 		return h.done(s.checkClosable(closing))
 	case bytecode.ForIn:
-		return s.stepForIn(h, in)
+		return s.execForIn(h, in)
 
 	case bytecode.Call, bytecode.TailCall:
 		if a.Tag == object.TagFunction && in.D&bytecode.OpenArgs == 0 && s.isPlainBuiltin(a.Closure()) {
-			return s.stepBuiltin(h, in, a.Closure())
+			return s.execBuiltin(h, in, a.Closure())
 		}
 		n := s.gather(h.regs(int(in.A)+1, int(in.B)), in.D&bytecode.OpenArgs != 0)
 		if s.profiling {
@@ -209,7 +209,7 @@ func (s *State) step(h *header) action {
 	case bytecode.VarArg:
 		in.SeeCount(int(h.count))
 		if in.D&bytecode.OpenResults != 0 {
-			s.Toil(int(h.count) * object.ValueSize)
+			s.ChargeWork(int(h.count) * object.ValueSize)
 			s.open = int(s.Return(h.varArgs()...))
 		} else {
 			copyPadded(h.regs(int(in.A), int(in.C)), h.varArgs())
@@ -229,7 +229,7 @@ func (s *State) step(h *header) action {
 		}
 
 	default:
-		return s.stepArith(h, in)
+		return s.execArith(h, in)
 	}
 	return h.advance()
 }
@@ -238,12 +238,12 @@ func (s *State) step(h *header) action {
 // the arguments of any instruction.
 func (s *State) isPlainBuiltin(c *object.Closure) bool {
 	const room = object.FrameHeader + 256*object.ValueSize + object.FrameFooter
-	return c.Proto().IsBuiltin && c.Go == 0 && s.Ctx.Fuel > 0 && s.thread.HookMask == 0 && s.Ctx.Watch == 0 && s.Ctx.SP >= s.Ctx.StackLimit+room
+	return c.Proto().IsBuiltin && c.Go == 0 && s.Ctx.Fuel > 0 && s.thread.HookMask == 0 && s.Ctx.TraceMask == 0 && s.Ctx.SP >= s.Ctx.StackLimit+room
 }
 
-// stepBuiltin is the short way to a builtin and back, which copies the arguments
+// execBuiltin is the short way to a builtin and back, which copies the arguments
 // once and does not go through dispatch.
-func (s *State) stepBuiltin(h *header, in *object.Instr, c *object.Closure) action {
+func (s *State) execBuiltin(h *header, in *object.Instr, c *object.Closure) action {
 	args := h.regs(int(in.A)+1, int(in.B))
 	if s.profiling {
 		s.profileCall(in, c.Value(), args)
@@ -260,7 +260,7 @@ func (s *State) stepBuiltin(h *header, in *object.Instr, c *object.Closure) acti
 	}
 	// The builtin may have moved the stack, or switched to another.
 	if h = s.top(); s.Ctx.Count != 1 || *returnAddress(s.Ctx.SP) != s.Ctx.Stubs.Return || h.instr() != in ||
-		in.Op != bytecode.Call || in.C != 1 || in.D != 0 || s.thread.HookMask != 0 || s.Ctx.Watch != 0 {
+		in.Op != bytecode.Call || in.C != 1 || in.D != 0 || s.thread.HookMask != 0 || s.Ctx.TraceMask != 0 {
 		return deliver
 	}
 	in.SeeCount(1)
@@ -273,7 +273,7 @@ func (s *State) gather(values []Value, open bool) int {
 	n := len(values)
 	if open {
 		if n += s.open; len(values) > 0 {
-			s.Toil(n * object.ValueSize)
+			s.ChargeWork(n * object.ValueSize)
 			list := s.Results(n)
 			copy(list[len(values):], list)
 		}
@@ -300,7 +300,7 @@ func (s *State) tailCall(f Value, n int) action {
 // is also all that lazy deoptimization needs.
 func (s *State) finish(h *header, n int) action {
 	in, results := h.instr(), s.transfer[:n]
-	if s.thread.HookMask != 0 || s.Ctx.Watch != 0 {
+	if s.thread.HookMask != 0 || s.Ctx.TraceMask != 0 {
 		h.state = int32(h.proto().PC(h.pc)) + 1
 	}
 	switch op := in.Op; {
@@ -332,7 +332,7 @@ func (s *State) finish(h *header, n int) action {
 	return h.advance()
 }
 
-func (s *State) stepArith(h *header, in *object.Instr) action {
+func (s *State) execArith(h *header, in *object.Instr) action {
 	a := *h.reg(in.B)
 	b := a
 	switch {
@@ -354,7 +354,7 @@ func (s *State) stepArith(h *header, in *object.Instr) action {
 	return h.done(next)
 }
 
-func (s *State) stepCompare(h *header, in *object.Instr, a, b Value) action {
+func (s *State) execCompare(h *header, in *object.Instr, a, b Value) action {
 	e := EventOf(in.Op)
 	v, next := s.compare(e, a, b)
 	switch {

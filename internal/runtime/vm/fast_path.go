@@ -16,13 +16,13 @@ func frameOf(base uintptr) *header { return heap.At[header](base - object.FrameH
 
 const (
 	tagInt, tagFloat, tagTable = object.TagInt, object.TagFloat, object.TagTable
-	needsBarrier               = object.Scanned | object.Image | object.Recorded
+	needsBarrier               = object.Scanned | object.InSnapshot | object.Recorded
 )
 
-// sprint runs instructions for as long as they are the common case, and stops
+// fastPath runs instructions for as long as they are the common case, and stops
 // before the first that is not. It calls nothing, so Go keeps its variables in
 // registers. It must stay under the size at which Go stops inlining into it.
-func (s *State) sprint() {
+func (s *State) fastPath() {
 	base := s.Ctx.SP + object.FrameHeader
 	pc := frameOf(base).pc
 	for {
@@ -156,7 +156,7 @@ func (s *State) sprint() {
 			goto lessEqual
 
 		case bytecode.Loop:
-			if s.Ctx.Fuel > s.alarm {
+			if s.Ctx.Fuel > s.samplePoint {
 				s.Ctx.Fuel--
 				pc += uintptr(in.D)
 				continue
@@ -169,7 +169,7 @@ func (s *State) sprint() {
 				goto next
 			}
 		case bytecode.ForLoop:
-			if r := heap.At[[4]Value](base + uintptr(in.A)*object.ValueSize); r[2].Tag == tagInt && s.Ctx.Fuel > s.alarm {
+			if r := heap.At[[4]Value](base + uintptr(in.A)*object.ValueSize); r[2].Tag == tagInt && s.Ctx.Fuel > s.samplePoint {
 				in.See(feedback.IntInt)
 				if r[0].Bits == r[1].Bits {
 					goto next
@@ -202,9 +202,9 @@ func (s *State) sprint() {
 			if in.Op == bytecode.TailCall {
 				to += uintptr(frameOf(base).size)
 			}
-			if p.IsBuiltin || p.IsVararg || s.Ctx.Fuel <= s.alarm || to-object.FrameHeader < s.Ctx.StackLimit ||
+			if p.IsBuiltin || p.IsVararg || s.Ctx.Fuel <= s.samplePoint || to-object.FrameHeader < s.Ctx.StackLimit ||
 				s.profiling && (in.Word.Load() != uint64(heap.AddressOf(p)) || p.Entry.Load() != s.plainEntry) ||
-				s.Ctx.Watch != 0 && (in.Op == bytecode.TailCall || s.Ctx.Watch&p.WatchBit.Load() != 0) {
+				s.Ctx.TraceMask != 0 && (in.Op == bytecode.TailCall || s.Ctx.TraceMask&p.BreakpointBit.Load() != 0) {
 				break
 			}
 			s.Ctx.Fuel--
@@ -244,7 +244,7 @@ func (s *State) sprint() {
 			}
 			caller := frameOf(to).instr()
 			if caller.Op != bytecode.Call || caller.C > in.B ||
-				s.Ctx.Watch != 0 && s.Ctx.Watch&(frameOf(to).proto().WatchBit.Load()|watchDepth) != 0 {
+				s.Ctx.TraceMask != 0 && s.Ctx.TraceMask&(frameOf(to).proto().BreakpointBit.Load()|traceOuter) != 0 {
 				break
 			}
 			if caller.D&bytecode.OpenResults != 0 {
@@ -313,7 +313,7 @@ func (s *State) sprint() {
 					cache = l.field
 				}
 			}
-			if t.Shape == cache.Shape() && cache.Free().Has(y.Tag) {
+			if t.Shape == cache.Shape() && cache.Unguarded().Has(y.Tag) {
 				if slot := heap.At[Value](t.Slots + cache.Offset()); !slot.IsNil() {
 					in.See(y.Tag.Seen())
 					*slot = y

@@ -7,7 +7,7 @@ import (
 
 func (s *State) loopBack(h *header, in *object.Instr) action {
 	h.pc += uintptr(in.D)
-	if s.Ctx.Fuel--; s.Ctx.Fuel < s.alarm {
+	if s.Ctx.Fuel--; s.Ctx.Fuel < s.samplePoint {
 		return s.afterBackEdge(in)
 	}
 	return run
@@ -15,7 +15,7 @@ func (s *State) loopBack(h *header, in *object.Instr) action {
 
 // A ForPrep records the types of its start and limit as an operator does, and the
 // tag of its step.
-func (s *State) stepForPrep(h *header, in *object.Instr) action {
+func (s *State) execForPrep(h *header, in *object.Instr) action {
 	r := h.regs(int(in.A), 4)
 	seen := feedback.Unusual
 	if r[0].IsNumber() && r[1].IsNumber() && r[2].IsNumber() {
@@ -36,7 +36,7 @@ func (s *State) stepForPrep(h *header, in *object.Instr) action {
 	return h.advance()
 }
 
-func (s *State) stepForLoop(h *header, in *object.Instr) action {
+func (s *State) execForLoop(h *header, in *object.Instr) action {
 	r := h.regs(int(in.A), 4)
 	if r[2].Tag == object.TagInt {
 		if in.See(feedback.IntInt); r[0].Bits == r[1].Bits {
@@ -64,9 +64,9 @@ func (h *header) startTraversal(in *object.Instr) {
 	*h.reg(in.A + 4) = object.Int(int64(cursor))
 }
 
-// stepForIn runs the iterators of ipairs and pairs in place. That costs the same
+// execForIn runs the iterators of ipairs and pairs in place. That costs the same
 // step as their call.
-func (s *State) stepForIn(h *header, in *object.Instr) action {
+func (s *State) execForIn(h *header, in *object.Instr) action {
 	r := h.regs(int(in.A), 5)
 	if r[1].Tag == object.TagTable && s.thread.HookMask == 0 {
 		t := r[1].Table()

@@ -52,7 +52,7 @@ func (s *State) setField(h *header, in *object.Instr, target Value) action {
 	}
 	if slot, f := s.cacheField(in, target, key.Str()); slot != nil {
 		s.Barrier(&target.Table().Header)
-		s.Admit(f, v)
+		s.UpdateGuard(f, v)
 		s.learnLookup(in, target, key.Str())
 		*slot = v
 		return h.advance()
