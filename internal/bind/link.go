@@ -131,10 +131,7 @@ func dropMarker(s *host.State, u *object.Userdata) {
 // otherPlace returns a marker that u is linked to and whose place has the same value, or nil.
 func otherPlace(s *host.State, c *codec, u *object.Userdata) *object.Userdata {
 	agrees := func(other *object.Userdata) bool {
-		if other == u || other.Key == 0 || other.OwnerOf().Stale() {
-			return false
-		}
-		return !isOrphan(other.OwnerOf()) && sameBytes(c, u.Addr, other.Addr)
+		return other != u && other.Key != 0 && !other.OwnerOf().Stale() && sameBytes(c, u.Addr, other.Addr)
 	}
 	if u.Kept != 0 && isPinned(s, u) && agrees(heap.At[object.Userdata](u.Kept)) {
 		return heap.At[object.Userdata](u.Kept)
@@ -218,7 +215,7 @@ func linkSlicesIn(s *host.State, from, to place) {
 		to := place{codec: part.codec, at: unsafe.Add(to.at, part.offset), owner: to.owner}
 		if part.codec.kind == kindStruct {
 			linkSlicesIn(s, from, to)
-		} else if part.codec.kind == kindSlice && (*object.SliceHeader)(from.at).Cap > 0 {
+		} else if part.codec.kind == kindSlice && ((*object.SliceHeader)(from.at).Cap > 0 || markerAt(s, from) != nil) {
 			_, id := s.FindView(part.codec.markerClass(), uintptr(from.at))
 			linkAliases(s, from, to, id)
 		}

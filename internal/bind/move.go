@@ -130,32 +130,28 @@ func release(s *host.State, u *object.Userdata) {
 // another place that has it, if there is one. Otherwise it returns them.
 func followLink(s *host.State, c *codec, p unsafe.Pointer) []*object.Userdata {
 	views := viewsIn(s, c, p, 1)
-	var other *object.Userdata
-	for _, u := range views {
-		if u.Small&object.Marker != 0 && u.Key == uintptr(p) && object.ClassOf(u.Value()).Identity == c.placeIdentity() {
-			if found := otherPlace(s, c, u); found != nil {
-				other = found
-			}
-		}
-	}
 	var to place
-	if other != nil {
-		to = place{at: other.Pointer(), owner: other.OwnerOf()}
-	}
-	// If the other place has the value, it has the markers of its parts too.
 	for _, u := range views {
-		if u.Small&object.Marker != 0 && (other != nil || u.Key == uintptr(p) && object.ClassOf(u.Value()).Identity == c.placeIdentity()) {
+		if u.Small&object.Marker != 0 && u.Key == uintptr(p) && object.ClassOf(u.Value()) == c.markerClass() {
+			if other := otherPlace(s, c, u); other != nil {
+				to = place{at: other.Pointer(), owner: other.OwnerOf()}
+			}
 			dropMarker(s, u)
 		}
 	}
-	if other == nil {
+	if to.at == nil {
 		return views
 	}
+	// The other place may have a marker or a cell for a part already, and has room for one.
 	for _, u := range views {
-		if u.Small&object.IsCell != 0 && u.Key != 0 { // a place is the home of one cell
-			home := homeOf(s, u)
-			if home.at = unsafe.Add(to.at, u.Key-uintptr(p)); home.cell(s) != nil {
-				release(s, home.cell(s))
+		if u.Key == 0 || u.Small&(object.Marker|object.IsCell) == 0 {
+			continue
+		}
+		for _, rival := range s.AppendViews(nil, uintptr(to.at)+u.Key-uintptr(p), object.ClassOf(u.Value()).Identity) {
+			if rival.Small&object.IsCell != 0 {
+				release(s, rival)
+			} else if rival.Small&u.Small&object.Marker != 0 && !rival.User.IsNil() {
+				dropMarker(s, u)
 			}
 		}
 	}
