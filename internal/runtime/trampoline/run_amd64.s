@@ -6,8 +6,8 @@
 // allowed in an ABI0 function: R14 and X15 are restored on the way to Go code, and
 // signal handlers find the goroutine in thread-local storage.
 
-// func Run(ctx *abi.Context)
-TEXT ·Run(SB), 0, $8-8
+// func Run(ctx *abi.Context, handle Handler)
+TEXT ·Run(SB), 0, $16-16
 	NO_LOCAL_POINTERS
 	MOVQ	ctx+0(FP), R15
 	CALL	markContinuation<>(SB)
@@ -19,11 +19,13 @@ TEXT ·Run(SB), 0, $8-8
 	MOVQ	R15, AX
 	MOVQ	(TLS), R14
 	XORPS	X15, X15
-	MOVQ	·Handler(SB), DX
+	MOVQ	handle+8(FP), DX
 	MOVQ	0(DX), CX
 	CALL	CX
 #else
 	MOVQ	R15, 0(SP)
+	MOVQ	handle+8(FP), AX
+	MOVQ	AX, 8(SP)
 	CALL	·runtimeCall(SB)
 #endif
 	MOVQ	ctx+0(FP), R15

@@ -6,8 +6,8 @@
 // RSP, R29 and the goroutine in R28 as they are here, so Context.Go needs no more than
 // the PC. Go's conventions let it change any other register but R18.
 
-// func Run(ctx *abi.Context)
-TEXT ·Run(SB), 0, $8-8
+// func Run(ctx *abi.Context, handle Handler)
+TEXT ·Run(SB), 0, $16-16
 	NO_LOCAL_POINTERS
 	MOVD	ctx+0(FP), R26
 	ADR	continuation, R16
@@ -18,11 +18,13 @@ continuation:
 #ifdef const_directCall
 	// The argument is in R0 and may be spilled at 8(RSP), and R26 is the closure.
 	MOVD	R26, R0
-	MOVD	·Handler(SB), R26
+	MOVD	handle+8(FP), R26
 	MOVD	(R26), R16
 	CALL	(R16)
 #else
 	MOVD	R26, 8(RSP)
+	MOVD	handle+8(FP), R16
+	MOVD	R16, 16(RSP)
 	CALL	·runtimeCall(SB)
 #endif
 	MOVD	ctx+0(FP), R26

@@ -7,5 +7,5 @@ import "github.com/tycho-lua/tycho/internal/runtime/abi"
 // Supported says whether Run can enter machine code on this CPU.
 const Supported = false
 
-// Run calls Handler once. With no machine code to resume, that call does all the work.
-func Run(ctx *abi.Context) { runtimeCall(ctx) }
+// Run calls handle once. With no machine code to resume, that call does all the work.
+func Run(ctx *abi.Context, handle Handler) { runtimeCall(ctx, handle) }

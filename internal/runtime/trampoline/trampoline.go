@@ -5,7 +5,7 @@
 // Go code cannot be called from the Lua stack, so the trampoline, [Run], keeps one
 // assembly frame on the goroutine's stack and loops in it:
 //
-//  1. Call [Handler], which handles ctx.Exit and sets ctx.Resume.
+//  1. Call the [Handler], which handles ctx.Exit and sets ctx.Resume.
 //  2. If that is ResumeHost, return.
 //  3. Save Go's stack and frame pointers in ctx.Go. Only amd64 needs to, as arm64 keeps
 //     the Lua stack in a register of its own.
@@ -17,17 +17,17 @@
 // written in Go:
 //
 //	Go stack           Lua stack   what happens
-//	Run > Handler                    sets Target to the function, and ResumeCall
+//	Run > Handler                  sets Target to the function, and ResumeCall
 //	Run                function    runs up to the call of g; Stubs.Call sets ExitCall
-//	Run > Handler > g    function    g runs; Handler sets Count to 1, and ResumeReturn
+//	Run > Handler > g  function    g runs; Handler sets Count to 1, and ResumeReturn
 //	Run                function    adds 1 and returns; Stubs.Return sets ExitReturn
-//	Run > Handler                    takes the result, and sets ResumeHost
+//	Run > Handler                  takes the result, and sets ResumeHost
 //
 // Whenever Go code runs, the goroutine's stack has only Go frames and that of Run. So
 // Go can grow it, scan it and unwind a panic through it. Steps 4 and 5 jump, and do not
 // call or return, so that calls and returns stay paired for the CPU's return predictor.
 //
-// Step 3 must come after step 1, each time round. Handler may move the goroutine's stack,
+// Step 3 must come after step 1, each time round. The Handler may move the goroutine's stack,
 // or start an inner Run that overwrites ctx.Go. The address of step 1 is the same for
 // every Run, so it is stored only on entry.
 package trampoline
@@ -40,19 +40,18 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 )
 
-// Handler is the handler of runtime calls. It handles ctx.Exit, or starts the work when a
+// A Handler serves runtime calls. It handles ctx.Exit, or starts the work when a
 // Run first calls it, and sets ctx.Resume. It may call Run, panic, or end the goroutine.
-// It must be set before the first Run, and never again.
 //
-// Machine code cannot be preempted, so the stack check of Handler is where the
-// goroutine yields to Go's scheduler and collector. To have one, Handler must call
+// Machine code cannot be preempted, so the stack check of the Handler is where the
+// goroutine yields to Go's scheduler and collector. To have one, it must call
 // some function that is not inlined, if only on a rare path.
-var Handler func(ctx *abi.Context)
+type Handler func(ctx *abi.Context)
 
-// runtimeCall lets assembly call Handler by the stable convention, ABI0.
+// runtimeCall lets assembly call a Handler by the stable convention, ABI0.
 //
 //go:noinline
-func runtimeCall(ctx *abi.Context) { Handler(ctx) }
+func runtimeCall(ctx *abi.Context, handle Handler) { handle(ctx) }
 
 // The assembly reads these from go_asm.h.
 const (

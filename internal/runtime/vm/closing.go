@@ -42,22 +42,21 @@ func (s *State) closingAbove(t *object.Thread, limit Activation) []Value {
 // arguments are the error and the values, and its state is how many are left.
 var closer = newHidden(&Builtin{})
 
-func init() {
-	closer.Continue = func(s *State, _ int) Results {
-		h := s.top()
-		err := h.varArgs()[0]
-		if h.state == 0 {
-			s.pop()
-			return builtinOf(s.top().proto()).Catch(s, err)
-		}
-		v := h.varArgs()[h.state]
-		h.state--
-		return s.beginHandler(s.Metamethod(v, object.EventClose), v, err).results()
+func closeNext(s *State, _ int) Results {
+	h := s.top()
+	err := h.varArgs()[0]
+	if h.state == 0 {
+		s.pop()
+		return builtinOf(s.top().proto()).Catch(s, err)
 	}
-	closer.Catch = func(s *State, err Value) Results {
-		s.Args()[0] = err
-		return closer.Continue(s, 0)
-	}
+	v := h.varArgs()[h.state]
+	h.state--
+	return s.beginHandler(s.Metamethod(v, object.EventClose), v, err).results()
+}
+
+func closeNextAfterError(s *State, err Value) Results {
+	s.Args()[0] = err
+	return closeNext(s, 0)
 }
 
 // closeAfterError closes pending, and then hands err to the catcher at SP.
@@ -68,24 +67,27 @@ func (s *State) closeAfterError(err Value, pending []Value) action {
 	})
 	s.enterThread(s.thread)
 	s.top().state = int32(len(pending))
-	return s.afterBuiltin(closer.Continue(s, 0), len(s.roots))
+	return s.afterBuiltin(closeNext(s, 0), len(s.roots))
 }
 
 // keepingOpen closes its last argument, and returns the others.
 var keepingOpen = newHidden(&Builtin{})
 
-func init() {
-	keepingOpen.Run = func(s *State) Results { return s.close(s.Arg(s.NumArgs()), -1).results() }
-	keepingOpen.Continue = func(s *State, _ int) Results { return s.Return(s.Args()[:s.NumArgs()-1]...) }
-}
+func closeLastArg(s *State) Results { return s.beginClose(s.Arg(s.NumArgs())).results() }
+
+func returnOtherArgs(s *State, _ int) Results { return s.Return(s.Args()[:s.NumArgs()-1]...) }
 
 // close performs a Close of v, with open values if open is not negative.
 func (s *State) close(v Value, open int) action {
 	if open < 0 {
-		return s.beginHandler(s.Metamethod(v, object.EventClose), v, object.Nil)
+		return s.beginClose(v)
 	}
 	s.Results(open + 1)[open] = v
 	return s.beginCall(keepingOpen.Value(), open+1)
+}
+
+func (s *State) beginClose(v Value) action {
+	return s.beginHandler(s.Metamethod(v, object.EventClose), v, object.Nil)
 }
 
 // checkClosable performs a Tbc of v.

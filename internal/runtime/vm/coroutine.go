@@ -12,29 +12,27 @@ const MaxResumeDepth = maxDepth
 
 // The builtins that switch coroutines. The optimizer inlines them.
 var (
-	Resume = Define(&Builtin{Name: "coroutine.resume", Intrinsic: IntrinsicCoroutineResume})
-	Yield  = Define(&Builtin{Name: "coroutine.yield", Intrinsic: IntrinsicCoroutineYield})
+	Resume = Define(&Builtin{Name: "coroutine.resume", Intrinsic: IntrinsicCoroutineResume, Run: resume, Continue: afterResume})
+	Yield  = Define(&Builtin{Name: "coroutine.yield", Intrinsic: IntrinsicCoroutineYield, Run: yieldArgs, Continue: afterYield})
 	// Wrapped is what coroutine.wrap returns, bound to the coroutine.
 	Wrapped = Define(&Builtin{Name: "coroutine.wrapped", Intrinsic: IntrinsicCoroutineWrapped})
 
 	// bottom is the first frame of a coroutine. Its argument is the body, and its
 	// state is 1 once that has started.
-	bottom = newHidden(&Builtin{})
+	bottom = newHidden(&Builtin{Continue: startOrFinish})
 )
 
-func init() {
-	Resume.Run, Resume.Continue = resume, afterResume
-	Wrapped.Run, Wrapped.Continue = resumeWrapped, afterWrapped
-	Yield.Run = func(s *State) Results { return s.Yield(int(s.Return(s.Args()...))) }
-	Yield.Continue = func(_ *State, n int) Results { return Results(n) }
-	bottom.Continue = func(s *State, n int) Results {
-		if h := s.top(); h.state == 0 {
-			h.state = 1
-			return s.CallThen(s.Arg(1), n)
-		}
-		s.pop()
-		return s.leaveThread(object.Finished, n).results()
+func yieldArgs(s *State) Results { return s.Yield(int(s.Return(s.Args()...))) }
+
+func afterYield(_ *State, n int) Results { return Results(n) }
+
+func startOrFinish(s *State, n int) Results {
+	if h := s.top(); h.state == 0 {
+		h.state = 1
+		return s.CallThen(s.Arg(1), n)
 	}
+	s.pop()
+	return s.leaveThread(object.Finished, n).results()
 }
 
 // NewCoroutine returns a suspended coroutine that will call body.

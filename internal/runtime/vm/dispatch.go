@@ -27,8 +27,7 @@ const (
 	leave
 )
 
-func init() { trampoline.Handler = handleRuntimeCall }
-
+// handleRuntimeCall is the trampoline.Handler of every State.
 func handleRuntimeCall(ctx *abi.Context) {
 	s := (*State)(unsafe.Pointer(ctx)) // the context is a State's first field
 	if next := s.next; next != 0 {
@@ -284,7 +283,7 @@ func (s *State) attempt() (finished bool) {
 		}
 	}()
 	if s.profiling {
-		trampoline.Run(&s.Ctx)
+		trampoline.Run(&s.Ctx, handleRuntimeCall)
 	} else {
 		handleRuntimeCall(&s.Ctx)
 	}

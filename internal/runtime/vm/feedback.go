@@ -49,11 +49,8 @@ func (s *State) profileLookup(in *object.Instr, v Value, key *object.String, e o
 		path.Shapes[path.Len] = id
 		path.Len++
 	}
-	for v.Tag != object.TagNil || path.Len == 0 {
-		if v.Tag == object.TagFunction && path.Len > 0 {
-			s.recordTarget(&in.Cache().Targets, object.Target{Proto: v.Closure().Proto()})
-			break
-		}
+	var last link
+	for last = linkNext; last == linkNext; {
 		isString := v.Tag == object.TagString && path.Len == 0 && e == object.EventIndex
 		if int(path.Len)+2 > len(path.Shapes) || v.Tag != object.TagTable && !isString {
 			in.See(feedback.Unusual)
@@ -61,18 +58,24 @@ func (s *State) profileLookup(in *object.Instr, v Value, key *object.String, e o
 		}
 		if isString {
 			add(object.NoShape)
-		} else if add(v.Table().Shape); !s.GetString(v.Table(), key).IsNil() {
-			break
+		} else {
+			add(v.Table().Shape)
 		}
-		add(s.shapeAt(s.metaOf(v)))
-		if v = s.Metamethod(v, e); v.IsNil() && isString {
+		meta := s.metaOf(v)
+		switch v, last = s.follow(v, key.Value(), e); last {
+		case linkFound:
+			continue // the path ends before the metatable
+		case linkAbsent:
+			in.See(feedback.Absent)
+		case linkCall:
+			s.recordTarget(&in.Cache().Targets, object.Target{Proto: v.Closure().Proto()})
+		case linkInvalid:
 			in.See(feedback.Unusual)
 			return
-		} else if v.IsNil() {
-			in.See(feedback.Absent)
 		}
+		add(s.shapeAt(meta))
 	}
-	if path.Len > 2 || path.Len == 2 && !v.IsNil() {
+	if path.Len > 2 || last == linkCall {
 		in.See(feedback.WithMeta)
 	}
 	record(s, &in.Cache().Paths, path)
@@ -101,14 +104,14 @@ func (s *State) profileIndex(in *object.Instr, v, key Value, e object.Event) {
 	default:
 		seen = feedback.SparseKey
 	}
-	if s.Get(t, key).IsNil() {
+	if handler, link := s.follow(v, key, e); link != linkFound {
 		seen |= feedback.Absent
 		if t.Meta != 0 {
 			seen |= feedback.WithMeta
 		}
-		if handler := s.Handler(t.Meta, e); handler.Tag == object.TagFunction {
+		if link == linkCall {
 			record(s, &in.Cache().Targets, object.Target{Proto: handler.Closure().Proto()})
-		} else if !handler.IsNil() {
+		} else if link == linkNext {
 			seen |= feedback.Inherited
 		}
 	}

@@ -13,22 +13,21 @@ var (
 	NextItem = Define(&Builtin{Name: "ipairs.next"})
 )
 
-func init() {
-	NextPair.Run = func(s *State) Results {
-		key, v := s.RawNext(s.CheckAnyTable(1), s.Arg(2))
-		if key.IsNil() {
-			return s.Return1(key)
-		}
-		return s.Return(key, v)
+func nextPair(s *State) Results {
+	key, v := s.RawNext(s.CheckAnyTable(1), s.Arg(2))
+	if key.IsNil() {
+		return s.Return1(key)
 	}
-	NextItem.Run = func(s *State) Results {
-		i := object.Int(s.CheckInt(2) + 1)
-		v := s.Index(s.Arg(1), i)
-		if v.IsNil() && !s.isNullItem(s.Arg(1), i.Int()) {
-			return s.Return1(v)
-		}
-		return s.Return(i, v)
+	return s.Return(key, v)
+}
+
+func nextItem(s *State) Results {
+	i := object.Int(s.CheckInt(2) + 1)
+	v := s.Index(s.Arg(1), i)
+	if v.IsNil() && !s.isNullItem(s.Arg(1), i.Int()) {
+		return s.Return1(v)
 	}
+	return s.Return(i, v)
 }
 
 // prepareLoop performs a ForPrep on its three registers, and reports whether the

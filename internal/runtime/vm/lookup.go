@@ -74,21 +74,23 @@ func (s *State) learnLookup(in *object.Instr, v Value, key *object.String) {
 				}
 				return
 			}
+			// The shape says nothing of what the hash part has.
 			if meta = t.Meta; t.Hash != 0 {
 				return
 			} else if meta == 0 {
 				*place = l
+				return
 			}
 		}
-		if meta == 0 || l.depth == maxHops {
+		next, link := s.followMiss(v, object.EventIndex)
+		if link != linkNext || next.Tag != object.TagTable || l.depth == maxHops {
 			return
 		}
 		m := heap.At[object.Table](meta)
 		slot := s.Shapes.At(m.Shape).Events[object.EventIndex]
-		if slot == 0 || m.Slot(int(slot-1)).Tag != object.TagTable {
+		if slot == 0 { // __index is in the hash part
 			return
 		}
-		v = *m.Slot(int(slot - 1))
-		l.hops[l.depth] = hop{m.Shape, v.Table().Shape, slot - 1}
+		v, l.hops[l.depth] = next, hop{m.Shape, next.Table().Shape, slot - 1}
 	}
 }

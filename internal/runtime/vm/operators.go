@@ -13,9 +13,6 @@ import (
 // Each operator here has Lua's whole meaning, for both tiers and for libraries. It
 // returns its result and run, or sets up the call of a metamethod, or an error.
 
-// maxChain bounds a chain of __index or __newindex.
-const maxChain = 2000
-
 // EventOf returns the metamethod of an arithmetic instruction or a comparison.
 func EventOf(op bytecode.Op) object.Event { return events[op] }
 
@@ -41,91 +38,6 @@ var events = [bytecode.NumOps]object.Event{
 // IsBitwise reports whether e works on integers alone.
 func IsBitwise(e object.Event) bool {
 	return object.EventBAnd <= e && e <= object.EventShr || e == object.EventBNot
-}
-
-func (s *State) chargeChain(depth int, key Value) {
-	if depth > 8 || key.Tag == object.TagString && key.Str().Len > object.LongString {
-		s.chargeLink(key)
-	}
-}
-
-func (s *State) chargeLink(key Value) {
-	s.chargeWork(workPerLookup)
-	s.ChargeKey(key)
-}
-
-func (s *State) index(v, key Value) (Value, action) {
-	for depth := range maxChain {
-		s.chargeChain(depth, key)
-		var handler Value
-		if object.ClassOf(v) != nil {
-			if result, ok := s.ReadBound(v.Userdata(), key); ok {
-				return result, run
-			}
-		}
-		if v.Tag == object.TagTable {
-			t := v.Table()
-			result := s.Get(t, key)
-			if !result.IsNil() || t.Meta == 0 {
-				return result, run
-			}
-			if handler = s.Handler(t.Meta, object.EventIndex); handler.IsNil() {
-				return result, run
-			}
-		} else if handler = s.Metamethod(v, object.EventIndex); handler.IsNil() {
-			return v, s.indexError(v, depth == 0)
-		}
-		if handler.Tag == object.TagFunction {
-			return v, s.beginHandler(handler, v, key)
-		}
-		v = handler
-	}
-	return v, s.fail(s.runtimeError("'__index' chain too long; possible loop"))
-}
-
-// method is index for v:key().
-func (s *State) method(v, key Value) (Value, action) {
-	if m := object.Method(v, key.Str()); !m.IsNil() {
-		return m, run
-	}
-	return s.index(v, key)
-}
-
-func (s *State) newIndex(target, key, v Value, computed bool) action {
-	for depth := range maxChain {
-		s.chargeChain(depth, key)
-		if object.ClassOf(target) != nil && object.WriteBound(target.Userdata(), key, v) {
-			return run
-		}
-		handler := s.Metamethod(target, object.EventNewIndex)
-		if target.Tag == object.TagTable {
-			if t := target.Table(); handler.IsNil() || !s.Get(t, key).IsNil() {
-				return s.rawSet(t, key, v, object.KeyOrigin(computed))
-			}
-		} else if handler.IsNil() {
-			return s.indexError(target, depth == 0)
-		}
-		if handler.Tag == object.TagFunction {
-			s.transfer[0], s.transfer[1], s.transfer[2] = target, key, v
-			return s.beginCall(handler, 3)
-		}
-		target = handler
-	}
-	return s.fail(s.runtimeError("'__newindex' chain too long; possible loop"))
-}
-
-func (s *State) rawSet(t *object.Table, key, v Value, origin object.KeyOrigin) action {
-	switch {
-	case key.Tag == object.TagString:
-		s.SetString(t, key.Str(), v, origin)
-	case object.ValidKey(key):
-		s.Set(t, key, v)
-	case key.IsNil():
-		return s.fail(s.runtimeError("table index is nil"))
-	default:
-		return s.fail(s.runtimeError("table index is NaN"))
-	}
-	return run
 }
 
 // arith applies an arithmetic or bitwise operator. A unary one takes its operand twice.
@@ -245,9 +157,10 @@ func (s *State) compare(e object.Event, a, b Value) (Value, action) {
 // Lua 5.4 as it is distributed still takes "a <= b" for "not (b < a)" without a __le.
 var negator = newHidden(&Builtin{})
 
-func init() {
-	negator.Run = func(s *State) Results { return s.beginHandler(s.Arg(1), s.Arg(2), s.Arg(3)).results() }
-	negator.Continue = func(s *State, n int) Results { return s.Return1(object.Bool(!First(s.transfer[:n]).Truthy())) }
+func callToNegate(s *State) Results { return s.beginHandler(s.Arg(1), s.Arg(2), s.Arg(3)).results() }
+
+func negateResult(s *State, n int) Results {
+	return s.Return1(object.Bool(!First(s.transfer[:n]).Truthy()))
 }
 
 func numberLess(a, b Value, orEqual bool) bool {
@@ -333,37 +246,36 @@ func (s *State) join(operands []Value) Value {
 // state is how many of them it has used up.
 var concatenator = newHidden(&Builtin{})
 
-func init() {
-	concatenator.Run = func(s *State) Results {
-		h := s.top()
-		for {
-			if s.interruptPending {
-				s.interrupt(0)
-			}
-			left := h.varArgs()[:h.count-uint32(h.state)]
-			n := len(left)
-			if n == 1 {
-				return s.Return1(left[0])
-			}
-			a, b := left[n-2], left[n-1]
-			h.state++
-			if isText(a) && isText(b) {
-				left[n-2], left[n-1] = s.join(left[n-2:]), object.Nil
-			} else if handler := s.eitherHandler(object.EventConcat, a, b); !handler.IsNil() {
-				return s.beginHandler(handler, a, b).results()
-			} else if isText(a) {
-				return s.operandError(b, "concatenate", n-1).results()
-			} else {
-				return s.operandError(a, "concatenate", n-2).results()
-			}
+func concatArgs(s *State) Results {
+	h := s.top()
+	for {
+		if s.interruptPending {
+			s.interrupt(0)
+		}
+		left := h.varArgs()[:h.count-uint32(h.state)]
+		n := len(left)
+		if n == 1 {
+			return s.Return1(left[0])
+		}
+		a, b := left[n-2], left[n-1]
+		h.state++
+		if isText(a) && isText(b) {
+			left[n-2], left[n-1] = s.join(left[n-2:]), object.Nil
+		} else if handler := s.eitherHandler(object.EventConcat, a, b); !handler.IsNil() {
+			return s.beginHandler(handler, a, b).results()
+		} else if isText(a) {
+			return s.operandError(b, "concatenate", n-1).results()
+		} else {
+			return s.operandError(a, "concatenate", n-2).results()
 		}
 	}
-	concatenator.Continue = func(s *State, n int) Results {
-		h := s.top()
-		pair := h.varArgs()[h.count-uint32(h.state)-1:]
-		pair[0], pair[1] = First(s.transfer[:n]), object.Nil
-		return concatenator.Run(s)
-	}
+}
+
+func afterConcatHandler(s *State, n int) Results {
+	h := s.top()
+	pair := h.varArgs()[h.count-uint32(h.state)-1:]
+	pair[0], pair[1] = First(s.transfer[:n]), object.Nil
+	return concatArgs(s)
 }
 
 // The operators for Go code. They call metamethods and raise errors.

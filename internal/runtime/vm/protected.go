@@ -9,18 +9,15 @@ var (
 	Xpcall = Define(&Builtin{Name: "xpcall", Intrinsic: IntrinsicXpcall})
 )
 
-func init() {
-	Pcall.Continue, Xpcall.Continue = succeed, succeed
-	Pcall.Catch, Xpcall.Catch = report, report
-	Pcall.Run = func(s *State) Results {
-		s.top().paused = s.NumArgs() == 0 // so as not to catch its own complaint
-		return s.CallThen(s.CheckAny(1), int(s.Return(s.Args()[1:]...)))
-	}
-	Xpcall.Run = func(s *State) Results {
-		s.top().paused = s.Arg(2).Tag != object.TagFunction
-		s.Check(2, object.TagFunction)
-		return s.CallThen(s.Arg(1), int(s.Return(s.Args()[2:]...)))
-	}
+func pcall(s *State) Results {
+	s.top().paused = s.NumArgs() == 0 // so as not to catch its own complaint
+	return s.CallThen(s.CheckAny(1), int(s.Return(s.Args()[1:]...)))
+}
+
+func xpcall(s *State) Results {
+	s.top().paused = s.Arg(2).Tag != object.TagFunction
+	s.Check(2, object.TagFunction)
+	return s.CallThen(s.Arg(1), int(s.Return(s.Args()[2:]...)))
 }
 
 // maxProtected is how deep reference Lua lets pcall and xpcall nest. Endless

@@ -21,27 +21,25 @@ import (
 
 // A host stands in for the VM.
 type host struct {
-	abi.Context // first, so that the Handler can find the host
+	abi.Context // first, so that handleHost can find the host
 	stack       []uint64
 	results     []int64 // keeps memory that code writes off the movable Go stack
 	entering    bool
 	onCall      func()
 }
 
-func init() {
-	trampoline.Handler = func(ctx *abi.Context) {
-		h := (*host)(unsafe.Pointer(ctx))
-		switch {
-		case h.entering:
-			h.entering, h.Resume = false, abi.ResumeCall
-		case h.Exit == abi.ExitCall:
-			h.onCall()
-			h.Count, h.Resume = 0, abi.ResumeReturn
-		case h.Exit == abi.ExitPoll:
-			h.Fuel, h.Resume = 10_000, abi.ResumeRegisters
-		default:
-			h.Resume = abi.ResumeHost
-		}
+func handleHost(ctx *abi.Context) {
+	h := (*host)(unsafe.Pointer(ctx))
+	switch {
+	case h.entering:
+		h.entering, h.Resume = false, abi.ResumeCall
+	case h.Exit == abi.ExitCall:
+		h.onCall()
+		h.Count, h.Resume = 0, abi.ResumeReturn
+	case h.Exit == abi.ExitPoll:
+		h.Fuel, h.Resume = 10_000, abi.ResumeRegisters
+	default:
+		h.Resume = abi.ResumeHost
 	}
 }
 
@@ -78,7 +76,7 @@ func (h *host) call(entry uintptr, arg uint64) uint64 {
 	defer func() { h.SP = sp }()
 	h.SP -= 16
 	h.Target, h.Args[0], h.Fuel, h.entering = entry, arg, 10_000, true
-	trampoline.Run(&h.Context)
+	trampoline.Run(&h.Context, handleHost)
 	return h.Count
 }
 

@@ -24,6 +24,9 @@ import (
 //
 // Paths with a common start share its guards, and branch where they part. A megamorphic
 // site looks the shape up in a cache for the key, with no guard on it.
+//
+// The code that is emitted must agree with follow, in package vm, at each link of the
+// chain. A case that it does not handle takes the generic path, which calls that.
 
 // paths is the rest of each recorded object.Path that leads here.
 type paths [][]object.ShapeID

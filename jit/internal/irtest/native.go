@@ -60,10 +60,10 @@ func Compile(t *testing.T, target codegen.Target, inspect func(code []byte) erro
 
 // Conform runs every case as machine code of target, with and without the passes and
 // with few registers, and fails t where it differs from the evaluator. It skips t if
-// this machine cannot run the code. It takes over trampoline.Handler while it runs.
+// this machine cannot run the code.
 func Conform(t *testing.T, target codegen.Target) {
 	m := &machine{world: world{memory: new(memory)}, target: target}
-	m.stubs, m.otherStack = connect(t, target, m.handle), addressOf(&m.other[7])&^15
+	m.stubs, m.otherStack = mapStubs(t, target), addressOf(&m.other[7])&^15
 	m.other[(m.otherStack-8-addressOf(&m.other))/8] = uint64(m.stubs.Return)
 	eachCase(t, func(c testCase) error {
 		for _, s := range settingsFor(c) {
@@ -112,9 +112,8 @@ func mapCode(t *testing.T, code []byte) uintptr {
 	return region.Addr()
 }
 
-// connect maps the stubs of target, and has the trampoline call handle until t ends. It
-// skips t if this machine cannot run the code.
-func connect(t *testing.T, target codegen.Target, handle func(*abi.Context)) abi.Stubs {
+// mapStubs maps the stubs of target. It skips t if this machine cannot run the code.
+func mapStubs(t *testing.T, target codegen.Target) abi.Stubs {
 	if err := target.Available(); err != nil {
 		t.Skip(err)
 	}
@@ -122,12 +121,10 @@ func connect(t *testing.T, target codegen.Target, handle func(*abi.Context)) abi
 	if err != nil {
 		t.Fatal(err)
 	}
-	base, previous := mapCode(t, code), trampoline.Handler
+	base := mapCode(t, code)
 	for _, stub := range [...]*uintptr{&stubs.Return, &stubs.Call, &stubs.Operate, &stubs.Helper, &stubs.Poll, &stubs.Deopt, &stubs.Resume} {
 		*stub += base
 	}
-	trampoline.Handler = handle
-	t.Cleanup(func() { trampoline.Handler = previous })
 	return stubs
 }
 
@@ -153,7 +150,7 @@ func (m *machine) check(c testCase, s setting) error {
 	}
 
 	*m.memory, m.code, m.events, m.args, m.started = initial, code, nil, c.args, false
-	trampoline.Run(&m.context)
+	trampoline.Run(&m.context, m.handle)
 	runtime.KeepAlive(m)
 	if m.err != nil {
 		return m.err

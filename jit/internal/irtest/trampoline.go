@@ -17,10 +17,9 @@ import (
 )
 
 // CheckTrampoline runs code of target while Go's runtime moves stacks, unwinds,
-// collects, profiles and traces. It skips t if this machine cannot run the code, and
-// takes over trampoline.Handler while it runs.
+// collects, profiles and traces. It skips t if this machine cannot run the code.
 func CheckTrampoline(t *testing.T, target codegen.Target) {
-	stubs := connect(t, target, handleHost)
+	stubs := mapStubs(t, target)
 	out, err := codegen.Compile(summer(), target, codegen.Options{Verify: true})
 	if err != nil {
 		t.Fatal(err)
@@ -93,7 +92,7 @@ func (h *host) sum(n uint64) {
 	defer func(sp uintptr) { h.SP = sp }(h.SP)
 	h.SP -= 16
 	h.Target, h.Callee, h.Count, h.Fuel, h.entering = h.entry, uintptr(h.mask), n, hostFuel, true
-	if trampoline.Run(&h.Context); h.Count != n*(n-1)/2 {
+	if trampoline.Run(&h.Context, handleHost); h.Count != n*(n-1)/2 {
 		h.t.Errorf("the sum below %d is %d, want %d", n, h.Count, n*(n-1)/2)
 	}
 }
