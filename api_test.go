@@ -160,7 +160,9 @@ func features(object types.Object) (list []string) {
 	} else {
 		list = append(list, " type "+typeText(object.Type().Underlying()))
 	}
-	if _, aliased := object.Type().(*types.Alias); aliased {
+	// An alias of an internal type is listed by its shape, like any other type. go doc
+	// would not show its methods, so one that has any counts as reaching that type.
+	if _, aliased := object.Type().(*types.Alias); aliased && types.NewMethodSet(types.NewPointer(object.Type())).Len() > 0 {
 		list = append(list, " = "+typeText(types.Unalias(object.Type())))
 	}
 	if types.Comparable(object.Type()) {

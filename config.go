@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/embed"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
 )
@@ -71,31 +72,19 @@ const (
 	defaultSteps  = 100_000_000 // of Prepare and Eval
 )
 
-// A plan is a Config that is checked and copied, from which States are made.
-type plan struct {
-	limits           vm.Limits
-	library          stdlib.Config
-	globals, preload []named
-	pooled           bool
-}
-
-type named struct {
-	name  string
-	value any
-}
-
 // sorted keeps Go's map order from scripts.
-func sorted(m map[string]any) (list []named) {
+func sorted(m map[string]any) (list []embed.Named) {
 	if len(m) == 0 {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(m)) {
-		list = append(list, named{name, m[name]})
+		list = append(list, embed.Named{Name: name, Value: m[name]})
 	}
 	return list
 }
 
-func (c *Config) plan() (*plan, error) {
+// check returns a copy of c with its defaults filled in, or what is wrong with it.
+func (c *Config) check() (*embed.Config, error) {
 	if c.Limits.Memory < api.Unlimited {
 		return nil, fmt.Errorf("memory limit is %d, want 0 or more, or api.Unlimited", c.Limits.Memory)
 	}
@@ -105,10 +94,10 @@ func (c *Config) plan() (*plan, error) {
 	if c.Seed != 0 && !c.Deterministic {
 		return nil, fmt.Errorf("seed is %d, but Config.Deterministic is not set", c.Seed)
 	}
-	p := &plan{
-		limits:  vm.Limits{Memory: max(c.Limits.Memory, 0), Steps: max(c.Limits.Steps, 0)},
-		globals: sorted(c.Globals), preload: sorted(c.Preload),
-		library: stdlib.Config{
+	p := &embed.Config{
+		Limits:  vm.Limits{Memory: max(c.Limits.Memory, 0), Steps: max(c.Limits.Steps, 0)},
+		Globals: sorted(c.Globals), Preload: sorted(c.Preload),
+		Library: stdlib.Config{
 			Stdout: c.Stdout, Stderr: c.Stderr, Stdin: c.Stdin, Modules: c.Modules,
 			Files:        c.Grants&GrantFiles != 0,
 			Processes:    c.Grants&GrantProcesses != 0,
@@ -120,16 +109,16 @@ func (c *Config) plan() (*plan, error) {
 		},
 	}
 	if c.Limits.Memory == 0 {
-		p.limits.Memory = defaultMemory
+		p.Limits.Memory = defaultMemory
 	}
 	return p, nil
 }
 
-// boundedPlan is plan with the default step limit.
-func (c *Config) boundedPlan() (*plan, error) {
-	p, err := c.plan()
+// checkBounded is check with the default step limit.
+func (c *Config) checkBounded() (*embed.Config, error) {
+	p, err := c.check()
 	if err == nil && c.Limits.Steps == 0 {
-		p.limits.Steps, p.limits.DefaultSteps = defaultSteps, true
+		p.Limits.Steps, p.Limits.DefaultSteps = defaultSteps, true
 	}
 	return p, err
 }

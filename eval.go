@@ -29,24 +29,22 @@ import (
 func Eval[T any](ctx context.Context, prog *Program, cfg Config) (T, error) {
 	var result, zero T
 	cfg.Deterministic = true
-	p, err := cfg.boundedPlan()
+	p, err := cfg.checkBounded()
 	if err != nil {
 		return zero, err
 	}
-	p.library.RefuseCycles = true
+	p.Library.RefuseCycles = true
 	// Only the interpreter records where keys are set, so the chunk gets an
 	// engine that has no other tier.
-	own := &Engine{vm: vm.NewEngine(), types: prog.engine.types, badTypes: prog.engine.badTypes}
-	own.vm.Stress.GC = prog.engine.debug.Stress.GC
-	prog = &Program{engine: own, unit: own.vm.Link(prog.unit.Main.Source), binary: prog.binary}
-	st, err := p.newState(own)
+	own := prog.inner().Interpreted()
+	st, err := own.Engine().NewState(p)
 	if err != nil {
 		return zero, err
 	}
-	s, decoding := st.host.Load(), false
+	s, decoding := st.Host(), false
 	s.RecordOrigins()
 	err = s.Do(ctx, func() {
-		results := s.Call(p.load(s, prog))
+		results := s.Call(st.Load(s, own))
 		decoding = true
 		if _, ignored := any(&result).(*struct{}); len(results) == 0 && !ignored {
 			s.Errorf("script returns nothing, want %v", reflect.TypeFor[T]())
@@ -54,7 +52,7 @@ func Eval[T any](ctx context.Context, prog *Program, cfg Config) (T, error) {
 		result = bind.Configuration[T](s, vm.First(results))
 	})
 	if e, ok := errors.AsType[*api.Error](err); ok && decoding {
-		prog.blame(e)
+		prog.addSource(e)
 	}
 	if err != nil {
 		return zero, err

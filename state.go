@@ -2,18 +2,14 @@ package tycho
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/debugger"
+	"github.com/tycho-lua/tycho/internal/embed"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
-	"github.com/tycho-lua/tycho/internal/stdlib"
 )
 
 // A State is one Lua world: globals, a heap and coroutines.
@@ -24,93 +20,39 @@ import (
 //
 // A State stays usable after any error. Go's collector frees one that is dropped,
 // so Close is needed only for finalizers to run.
-type State struct {
-	host  atomic.Pointer[host.State] // a Pool replaces it to take the State back
-	plan  *plan
-	final Stats // once closed
-}
+type State embed.State
+
+func (st *State) inner() *embed.State { return (*embed.State)(st) }
 
 // NewState returns a State with the standard library and what cfg adds.
 func (e *Engine) NewState(cfg Config) (*State, error) {
-	p, err := cfg.plan()
+	checked, err := cfg.check()
 	if err != nil {
 		return nil, err
 	}
-	return p.newState(e)
-}
-
-func (p *plan) newState(e *Engine) (*State, error) {
-	if e.badTypes != nil {
-		return nil, e.badTypes
-	}
-	s := host.New(e.vm.NewState(vm.Limits{Memory: p.limits.Memory}), &bind.Binder{Types: e.types})
-	s.Pooled = p.pooled
-	var global *named // being set
-	err := s.Access(func() {
-		stdlib.Open(s.State, &p.library)
-		bind.OfferJSON(s)
-		for _, m := range p.preload {
-			bind.Preload(s, m.name, m.value)
-		}
-		for i := range p.globals {
-			global = &p.globals[i]
-			s.SetName(s.Globals, global.name, s.Binder.ToLua(s, global.value))
-		}
-	})
-	if err != nil && global != nil {
-		return nil, fmt.Errorf("global %q: %w", global.name, err)
-	} else if err != nil {
-		return nil, err
-	}
-	s.Limits = p.limits
-	return p.wrap(s), nil
-}
-
-func (p *plan) wrap(s *host.State) *State {
-	st := &State{plan: p}
-	st.host.Store(s)
-	return st
+	st, err := e.inner().NewState(checked)
+	return (*State)(st), err
 }
 
 // Run runs prog with the given arguments as its "...", and returns its results. If
 // the script fails, the error is an [*api.Error].
 func (st *State) Run(ctx context.Context, prog *Program, args ...any) (results []api.Value, err error) {
-	s := st.host.Load()
-	err = s.Do(ctx, func() {
-		for _, v := range s.ExportAll(nil, s.CallWith(st.plan.load(s, prog), args)) {
-			results = append(results, bind.Wrap(v))
-		}
-	})
+	s := st.inner().Host()
+	err = s.Do(ctx, func() { results = host.ExportAll(s, results, s.CallWith(st.inner().Load(s, prog.inner()), args)) })
 	if err != nil {
 		return nil, err
 	}
 	return results, nil
 }
 
-var (
-	errForeignProgram = errors.New("program was compiled by another Engine")
-	errBinaryProgram  = errors.New("attempt to run a binary chunk without GrantBinaryChunks")
-)
-
-// load returns the main function of prog, or raises an error.
-func (p *plan) load(s *host.State, prog *Program) object.Value {
-	if prog.engine.vm != s.Engine {
-		s.Fail(errForeignProgram)
-	}
-	if prog.binary && !p.library.BinaryChunks {
-		s.Fail(errBinaryProgram)
-	}
-	return s.Load(prog.unit, s.Globals.Value())
-}
-
 // value returns what get does. If that fails, the Value carries the error.
 func (st *State) value(get func(s *host.State) object.Value) api.Value {
 	var v host.Value
-	s := st.host.Load()
+	s := st.inner().Host()
 	if err := s.Access(func() { v = s.Export(get(s)) }); err != nil {
 		v = host.Invalid(err)
 	}
-	return bind.Wrap(v)
+	return api.Value(v)
 }
 
 // Global returns a global variable, without metamethods. If the State is closed or
@@ -122,7 +64,7 @@ func (st *State) Global(name string) api.Value {
 // SetGlobal sets a global variable, without metamethods. value is converted as
 // package ffi describes.
 func (st *State) SetGlobal(name string, value any) error {
-	s := st.host.Load()
+	s := st.inner().Host()
 	return s.Access(func() { s.SetName(s.Globals, name, s.Binder.ToLua(s, value)) })
 }
 
@@ -138,7 +80,7 @@ func (st *State) NewTable() api.Table {
 // It works in slices and starts none once budget has passed, so it can overrun by
 // one. Finalizers wait until Lua next runs.
 func (st *State) CollectGarbage(ctx context.Context, budget time.Duration) (done bool, err error) {
-	s := st.host.Load()
+	s := st.inner().Host()
 	err = s.Do(ctx, func() { done = s.CollectFor(budget) })
 	return done, err
 }
@@ -149,15 +91,18 @@ func (st *State) CollectGarbage(ctx context.Context, budget time.Duration) (done
 //
 // The debugger stays until [api.Debugger.Detach], even if a Pool resets the State.
 func (st *State) Debug(handler func(*api.Stop) api.Action) *api.Debugger {
-	return debugger.Public(st.host.Load(), handler).(*api.Debugger)
+	d := debugger.AttachHandler(st.inner().Host(), func(stop debugger.StopRef) vm.Step {
+		if action := handler((*api.Stop)(&stop)); action <= api.StepOut {
+			return vm.Step(action)
+		}
+		return vm.Continue
+	})
+	return (*api.Debugger)(&d)
 }
 
 // Close runs the pending finalizers, under ctx and the State's limits, and frees
 // the State, whether they finish or not. A second Close does nothing.
-func (st *State) Close(ctx context.Context) error {
-	s := st.host.Load()
-	return s.Shut(ctx, func() { s.Close() }, func() { st.final = statsOf(s.State) })
-}
+func (st *State) Close(ctx context.Context) error { return st.inner().Close(ctx) }
 
 // Stats counts what a State has done.
 type Stats struct {
@@ -174,23 +119,4 @@ type Stats struct {
 
 // Stats returns what st has done so far. It works after Close, and returns zeros
 // if the State is busy.
-func (st *State) Stats() Stats {
-	s := st.host.Load()
-	pass, _, err := s.Borrow()
-	if err == api.ErrClosed {
-		return st.final
-	} else if err != nil {
-		return Stats{}
-	}
-	defer s.Release(pass)
-	return statsOf(s.State)
-}
-
-func statsOf(s *vm.State) Stats {
-	counts := s.Stats()
-	return Stats{
-		Steps: counts.Steps, NativeSteps: counts.NativeSteps, OSREntries: counts.OSREntries,
-		Memory: s.InUse(), PeakMemory: counts.PeakMemory, AllocatedBytes: s.Allocated(),
-		Collections: s.Collections, LongestPause: time.Duration(counts.LongestPause),
-	}
-}
+func (st *State) Stats() Stats { return Stats(st.inner().Stats()) }

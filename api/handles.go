@@ -12,25 +12,28 @@ import (
 // handle returns v's handle if it has the kind k, and else one that gives an error.
 func (v Value) handle(k Kind) *host.Handle {
 	if v.Kind() == k || v.Kind() == KindInvalid {
-		return v.v.Ref
+		return v.inner().Handle()
 	}
-	return host.Invalid(fmt.Errorf("want %v, got %v", k, v.Kind())).Ref
+	return host.Invalid(fmt.Errorf("want %v, got %v", k, v.Kind())).Handle()
 }
 
 // A Table is a handle of a Lua table, or of a view of a Go struct, slice or map or of
-// JSON. Its methods are raw: they call no metamethod. Keys and values are Values, or Go values as package ffi converts them.
-type Table struct{ h *host.Handle }
+// JSON. Its methods are raw: they call no metamethod. Keys and values are Values, or Go
+// values as package ffi converts them.
+type Table host.HandleRef
+
+func (t Table) handle() *host.Handle { return host.HandleRef(t).Handle() }
 
 // Table returns v as a Table. If it is none, each method of the result says so in its error.
 func (v Value) Table() Table {
 	if v.Kind() == KindUserdata {
-		return Table{v.v.Ref} // only its State can tell whether it is a view
+		return Table(v.inner().Handle().Ref()) // only its State can tell whether it is a view
 	}
-	return Table{v.handle(KindTable)}
+	return Table(v.handle(KindTable).Ref())
 }
 
 func (t Table) access(body func(s *host.State, t object.Value)) error {
-	return t.h.Read(func(s *host.State, v object.Value) {
+	return t.handle().Read(func(s *host.State, v object.Value) {
 		if vm.TypeOf(v) != object.TagTable {
 			s.Fail(fmt.Errorf("want %v, got %v", KindTable, KindUserdata))
 		}
@@ -39,14 +42,14 @@ func (t Table) access(body func(s *host.State, t object.Value)) error {
 }
 
 // Value returns t as a Value, which shares its handle.
-func (t Table) Value() Value { return Value{host.Value{Ref: t.h}} }
+func (t Table) Value() Value { return Value(t.handle().Value()) }
 
 // Get returns t[key]. If that fails, the Value carries the error.
 func (t Table) Get(key any) (v Value) {
 	if err := t.access(func(s *host.State, t object.Value) {
-		v.v = s.Export(s.RawGet(t, s.Binder.ToLua(s, key)))
+		v = Value(s.Export(s.RawGet(t, s.Binder.ToLua(s, key))))
 	}); err != nil {
-		v.v = host.Invalid(err)
+		v = Value(host.Invalid(err))
 	}
 	return v
 }
@@ -72,11 +75,11 @@ func (t Table) Each(f func(key, value Value) error) error {
 		err := t.access(func(s *host.State, t object.Value) {
 			var k, v object.Value
 			if view, u := vm.TabularOf(t); view != nil {
-				k, v = view.Next(s.State, u, s.Import(key.v))
+				k, v = view.Next(s.State, u, s.Import(key.inner()))
 			} else {
 				k, v, cursor = s.Next(t.Table(), cursor)
 			}
-			key.v, value.v = s.Export(k), s.Export(v)
+			key, value = Value(s.Export(k)), Value(s.Export(v))
 		})
 		if err != nil || key.Kind() == KindNil {
 			return err
@@ -88,17 +91,19 @@ func (t Table) Each(f func(key, value Value) error) error {
 }
 
 // A Function is a handle of a Lua function. ffi.As gives it a Go signature.
-type Function struct{ h *host.Handle }
+type Function host.HandleRef
+
+func (f Function) handle() *host.Handle { return host.HandleRef(f).Handle() }
 
 // Function returns v as a Function. If it is none, each method of the result says so in its error.
-func (v Value) Function() Function { return Function{v.handle(KindFunction)} }
+func (v Value) Function() Function { return Function(v.handle(KindFunction).Ref()) }
 
 // Value returns f as a Value, which shares its handle.
-func (f Function) Value() Value { return Value{host.Value{Ref: f.h}} }
+func (f Function) Value() Value { return Value(f.handle().Value()) }
 
 // Call calls f and returns its results. If the script fails, the error is an [*Error].
 func (f Function) Call(ctx context.Context, args ...any) (results []Value, err error) {
-	err = f.h.Do(ctx, func(s *host.State, f object.Value) { results = exportAll(s, s.CallWith(f, args)) })
+	err = f.handle().Do(ctx, func(s *host.State, f object.Value) { results = exportAll(s, s.CallWith(f, args)) })
 	if err != nil {
 		return nil, err
 	}
@@ -107,24 +112,26 @@ func (f Function) Call(ctx context.Context, args ...any) (results []Value, err e
 
 // NewCoroutine returns a suspended coroutine whose body is f.
 func (f Function) NewCoroutine() (c Coroutine, err error) {
-	err = f.h.Access(func(s *host.State, f object.Value) { c.h = s.NewHandle(s.NewCoroutine(f).Value()) })
+	err = f.handle().Access(func(s *host.State, f object.Value) { c = Coroutine(s.NewHandle(s.NewCoroutine(f).Value()).Ref()) })
 	return c, err
 }
 
 // A Coroutine is a handle of a Lua coroutine.
-type Coroutine struct{ h *host.Handle }
+type Coroutine host.HandleRef
+
+func (c Coroutine) handle() *host.Handle { return host.HandleRef(c).Handle() }
 
 // Coroutine returns v as a Coroutine. If it is none, each method of the result says so in its error.
-func (v Value) Coroutine() Coroutine { return Coroutine{v.handle(KindCoroutine)} }
+func (v Value) Coroutine() Coroutine { return Coroutine(v.handle(KindCoroutine).Ref()) }
 
 // Value returns c as a Value, which shares its handle.
-func (c Coroutine) Value() Value { return Value{host.Value{Ref: c.h}} }
+func (c Coroutine) Value() Value { return Value(c.handle().Value()) }
 
 // Resume runs c until it yields or ends, and returns what it yielded or returned.
 // done reports whether it has returned. If it fails, the error is an [*Error] with
 // the coroutine's traceback, and c is dead.
 func (c Coroutine) Resume(ctx context.Context, args ...any) (results []Value, done bool, err error) {
-	err = c.h.Do(ctx, func(s *host.State, co object.Value) {
+	err = c.handle().Do(ctx, func(s *host.State, co object.Value) {
 		list := s.CallWith(vm.Resume.Value(), append([]any{c}, args...))
 		if !list[0].Truthy() {
 			s.RaiseFrom(co.Thread(), list[1])
@@ -140,7 +147,7 @@ func (c Coroutine) Resume(ctx context.Context, args ...any) (results []Value, do
 // Close ends c and closes its pending <close> variables, as coroutine.close does.
 // It returns the error that ended c, or that of a __close.
 func (c Coroutine) Close(ctx context.Context) error {
-	return c.h.Do(ctx, func(s *host.State, co object.Value) {
+	return c.handle().Do(ctx, func(s *host.State, co object.Value) {
 		if co.Thread().Status == object.Active {
 			s.Errorf("cannot close a %s coroutine", s.StatusName(co.Thread()).Text())
 		}
@@ -148,4 +155,8 @@ func (c Coroutine) Close(ctx context.Context) error {
 			s.Raise(err)
 		}
 	})
+}
+
+func exportAll(s *host.State, list []object.Value) []Value {
+	return host.ExportAll(s, make([]Value, 0, len(list)), list)
 }

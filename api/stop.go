@@ -15,7 +15,9 @@ import (
 // write the State's values as a Go function can. None of that counts as the script's
 // steps. Once the handler has returned, the Stop and all the Frames, Variables and
 // handles that it gave out give ErrHandle, or nothing where they have no error to return.
-type Stop struct{ s *debugger.Stop }
+type Stop debugger.StopRef
+
+func (s *Stop) inner() *debugger.Stop { return debugger.StopRef(*s).Stop() }
 
 // A StopReason says why a script has stopped.
 type StopReason uint8
@@ -34,37 +36,37 @@ func (r StopReason) String() string {
 }
 
 // Reason returns why the script has stopped.
-func (s *Stop) Reason() StopReason { return StopReason(s.s.Reason) }
+func (s *Stop) Reason() StopReason { return StopReason(s.inner().Reason) }
 
 // Err returns the error that the script is raising, as an [*Error], or that of a
 // breakpoint's condition. Otherwise it returns nil.
-func (s *Stop) Err() error { return s.s.Err }
+func (s *Stop) Err() error { return s.inner().Err }
 
 // Context returns the context that the script runs under. Its deadline is not
 // suspended, and ends the script after the stop.
-func (s *Stop) Context() context.Context { return s.s.Context }
+func (s *Stop) Context() context.Context { return s.inner().Context }
 
 // Frames returns the frames of the running coroutine, innermost first, and then those
 // of each coroutine that waits for it.
 func (s *Stop) Frames() []Frame {
-	frames, _ := s.s.Frames()
+	frames, _ := s.inner().Frames()
 	return wrapFrames(frames)
 }
 
 // Coroutines returns the other coroutines that have frames: those that have yielded or
 // failed. It takes as long as a full collection.
 func (s *Stop) Coroutines() []Coroutine {
-	found, _ := s.s.Coroutines(math.MaxInt)
+	found, _ := s.inner().Coroutines(math.MaxInt)
 	list := make([]Coroutine, len(found))
 	for i, co := range found {
-		list[i] = Coroutine{co.Value.Ref}
+		list[i] = Coroutine(co.Value.Handle().Ref())
 	}
 	return list
 }
 
 // FramesOf returns the frames of one coroutine, innermost first.
 func (s *Stop) FramesOf(c Coroutine) ([]Frame, error) {
-	frames, err := s.s.FramesOf(c.h)
+	frames, err := s.inner().FramesOf(c.handle())
 	return wrapFrames(frames), err
 }
 
@@ -72,7 +74,7 @@ func (s *Stop) FramesOf(c Coroutine) ([]Frame, error) {
 // view, after the first skip. Other values have none. It runs no Lua code. A name is
 // written as in a constructor: x, [1] or ["a b"].
 func (s *Stop) Fields(v Value, skip, limit int) ([]Variable, error) {
-	return wrapVariables(s.s.Fields(v.v, skip, limit))
+	return wrapVariables(s.inner().Fields(v.inner(), skip, limit))
 }
 
 // A Frame is a function that is running, or waiting for a call to return. It shows the
@@ -95,7 +97,7 @@ func wrapFrames(frames []*debugger.Frame) []Frame {
 			continue
 		}
 		var named bool
-		if list[i].Source, named = chunkName(f.Proto.Source.Source); !named {
+		if list[i].Source, named = debugger.ChunkName(f.Proto.Source.Source); !named {
 			list[i].Source = bytecode.ShortSource(f.Proto.Source.Source)
 		}
 	}
@@ -157,7 +159,7 @@ func (f Frame) Evaluate(ctx context.Context, code string) ([]Value, error) {
 	results, err := f.f.Evaluate(ctx, code)
 	var values []Value
 	for _, v := range results {
-		values = append(values, Value{v})
+		values = append(values, Value(v))
 	}
 	return values, err
 }
@@ -177,7 +179,7 @@ func wrapVariables(found []debugger.Variable, err error) ([]Variable, error) {
 	}
 	list := make([]Variable, len(found))
 	for i := range found {
-		list[i] = Variable{found[i].Name, Value{found[i].Value}, &found[i]}
+		list[i] = Variable{found[i].Name, Value(found[i].Value), &found[i]}
 	}
 	return list, nil
 }

@@ -45,19 +45,21 @@ func (k Kind) String() string {
 //
 // Go's == compares handles and not their objects, so one table that is fetched twice
 // gives unequal Values. It also tells an integer from a float.
-type Value struct{ v host.Value }
+type Value host.Value
+
+func (v Value) inner() host.Value { return host.Value(v) }
 
 // Bool returns a Lua boolean.
-func Bool(b bool) Value { return Value{host.Scalar(object.Bool(b))} }
+func Bool(b bool) Value { return Value(host.Scalar(object.Bool(b))) }
 
 // Int returns a Lua integer.
-func Int(i int64) Value { return Value{host.Scalar(object.Int(i))} }
+func Int(i int64) Value { return Value(host.Scalar(object.Int(i))) }
 
 // Float returns a Lua float.
-func Float(f float64) Value { return Value{host.Scalar(object.Float(f))} }
+func Float(f float64) Value { return Value(host.Scalar(object.Float(f))) }
 
 // String returns a Lua string.
-func String(s string) Value { return Value{host.String(s)} }
+func String(s string) Value { return Value(host.String(s)) }
 
 var kinds = [...]Kind{
 	object.TagFalse: KindBool, object.TagTrue: KindBool, object.TagInt: KindInt, object.TagFloat: KindFloat,
@@ -67,28 +69,28 @@ var kinds = [...]Kind{
 }
 
 // Kind returns the type of v.
-func (v Value) Kind() Kind { return kinds[v.v.Tag()] }
+func (v Value) Kind() Kind { return kinds[v.inner().Tag()] }
 
 // Err returns why v could not be had, as when it is a global of a closed State, or
 // nil. Every use of such a Value gives this error too.
 func (v Value) Err() error {
-	if v.v.Ref == nil {
-		return nil
+	if h := v.inner().Handle(); h != nil {
+		return h.Err
 	}
-	return v.v.Ref.Err
+	return nil
 }
 
-func (v Value) scalar() object.Value { return object.Value{Bits: v.v.Bits, Tag: v.v.Tag()} }
+func (v Value) scalar() object.Value { return v.inner().Scalar() }
 
 // Truthy reports whether v counts as true: it is valid, and neither nil nor false.
 func (v Value) Truthy() bool { return v.scalar().Truthy() && v.Kind() != KindInvalid }
 
 // Int returns v if it is a number with an integer value.
 func (v Value) Int() (int64, bool) {
-	if v.v.Tag() == object.TagInt {
-		return int64(v.v.Bits), true
+	if v.inner().Tag() == object.TagInt {
+		return v.scalar().Int(), true
 	}
-	if v.v.Tag() == object.TagFloat {
+	if v.inner().Tag() == object.TagFloat {
 		return v.scalar().ToInteger()
 	}
 	return 0, false
@@ -102,7 +104,7 @@ func (v Value) Float() (float64, bool) { return v.scalar().ExactFloat() }
 func (v Value) String() string {
 	switch v.Kind() {
 	case KindString:
-		return v.v.Text
+		return v.inner().Text()
 	case KindBool:
 		return strconv.FormatBool(v.Truthy())
 	case KindInt, KindFloat:
@@ -114,12 +116,4 @@ func (v Value) String() string {
 // Release lets the script's collector have the object of a handle, and makes all
 // copies of v invalid. It is optional, safe from any goroutine, and does nothing to
 // a Value that is no handle.
-func (v Value) Release() { v.v.Ref.Release() }
-
-func exportAll(s *host.State, list []object.Value) []Value {
-	values := make([]Value, len(list))
-	for i, v := range s.ExportAll(nil, list) {
-		values[i] = Value{v}
-	}
-	return values
-}
+func (v Value) Release() { v.inner().Handle().Release() }

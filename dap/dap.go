@@ -14,7 +14,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/internal/dap"
-	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/embed"
 )
 
 // A Server offers States to clients, of which one at a time may attach. The zero Server
@@ -34,7 +34,7 @@ type Server struct {
 // without debugs all. It then takes the place of any debugger of the host's own, and
 // gets a copy of what scripts print. A State without a client runs at full speed.
 func (s *Server) Add(name string, st *tycho.State) (remove func()) {
-	return s.server.Add(name, host.StateOf(st), true)
+	return s.server.Add(name, (*embed.State)(st).Host(), true)
 }
 
 // Serve serves the clients that connect to l. When l is closed it ends their

@@ -49,9 +49,8 @@ import (
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bind"
+	types "github.com/tycho-lua/tycho/internal/ffi"
 )
-
-func init() { bind.Declare[JSON, Module, Yield]() }
 
 // As converts v to a T, or says where and why it cannot, as in
 //
@@ -90,23 +89,25 @@ func Type[T any](members map[string]any) TypeSpec {
 	return TypeSpec(bind.NewTypeSpec(reflect.TypeFor[T](), members))
 }
 
-// JSON is a document that scripts read as they do tables, without decoding what
-// they do not touch. Invalid JSON is an error when it is converted. Integers are
+// JSON is a []byte, as in ffi.JSON(body), that scripts read as they do tables, without
+// decoding what they do not touch. Invalid JSON is an error when it is converted. Integers are
 // exact, null is the json module's json.null, and an absent key is nil. Of a key
 // that is repeated, the first counts.
 //
 // As[JSON] encodes any Lua value that JSON can express.
-type JSON []byte
+type JSON = types.JSON
 
-// A Module converts to an ordinary table of its members. It is usually a value of
-// Config.Preload.
-type Module map[string]any
+// A Module is a map[string]any that converts to an ordinary table of its members. It is
+// usually a value of Config.Preload.
+type Module = types.Module
 
 // Yield, as the result of a Go function, suspends the coroutine that called the
 // function. Its resumer gets Value, and what that passes to the next resume is what
 // the function returns. Outside a coroutine it is Lua's usual error. A function that
-// does not always yield returns it as an any.
-type Yield struct{ Value any }
+// does not always yield returns it as an any. Its definition is
+//
+//	struct{ Value any }
+type Yield = types.Yield
 
 // Opaque is implemented by a type whose fields and methods scripts should not see.
 // They get the members that it names instead, whether or not it comes through [Ref].

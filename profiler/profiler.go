@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/tycho-lua/tycho"
-	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/embed"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
@@ -35,7 +35,7 @@ type Profile struct {
 // Start starts to profile eng, whose States may be running. It fails if eng is
 // being profiled already. The caller must stop the Profile.
 func Start(eng *tycho.Engine) (*Profile, error) {
-	e := host.EngineOf(eng)
+	e := (*embed.Engine)(eng).VM()
 	p := &Profile{record: newRecord(), optimizes: e.Optimizes(), start: time.Now()}
 	if p.sampler = e.StartSampler(p.record); p.sampler == nil {
 		return nil, errors.New("the Engine is being profiled already")

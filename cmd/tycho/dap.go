@@ -15,7 +15,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/internal/dap"
-	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/embed"
 )
 
 // runDebugged runs one script under a debug adapter, and returns the exit status. That is
@@ -55,7 +55,7 @@ func runDebugged(program string, o *options) int {
 	if err != nil {
 		o.report(env.stderr, program+": ", err)
 	} else {
-		env.prepare = func(st *tycho.State) { server.Add(filepath.Base(o.args[o.script]), host.StateOf(st), false) }
+		env.prepare = func(st *tycho.State) { server.Add(filepath.Base(o.args[o.script]), (*embed.State)(st).Host(), false) }
 		status = execute(program, o, env)
 	}
 	if server.Exit(status) && o.dapAddress == "" {

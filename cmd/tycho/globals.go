@@ -6,8 +6,7 @@ import (
 	"strings"
 
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/backstage"
-	"github.com/tycho-lua/tycho/internal/bind"
+	"github.com/tycho-lua/tycho/internal/embed"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/stdlib"
@@ -19,7 +18,7 @@ import (
 
 // inVM runs body, which may call Lua and raise errors.
 func (in *interpreter) inVM(body func(s *host.State)) error {
-	s := backstage.State(in.state)
+	s := (*embed.State)(in.state).Host()
 	return in.call(func(ctx context.Context) error { return s.Do(ctx, func() { body(s) }) })
 }
 
@@ -61,7 +60,7 @@ func (in *interpreter) globalText(name, otherwise string) (string, error) {
 // scriptArguments returns the items of the table arg, which a -e may have changed.
 func (in *interpreter) scriptArguments() ([]any, error) {
 	var found api.Value
-	if err := in.inVM(func(s *host.State) { found = bind.Wrap(s.Export(global(s, "arg"))) }); err != nil {
+	if err := in.inVM(func(s *host.State) { found = api.Value(s.Export(global(s, "arg"))) }); err != nil {
 		return nil, err
 	}
 	n, err := found.Table().Len()

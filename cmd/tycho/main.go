@@ -17,7 +17,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/backstage"
+	"github.com/tycho-lua/tycho/internal/embed"
 	"github.com/tycho-lua/tycho/jit"
 )
 
@@ -71,7 +71,8 @@ func processEnvironment() environment {
 // execute runs what o asks for, and returns the exit status.
 func execute(program string, o *options, env environment) int {
 	o.debug.Output, o.debug.Verify = os.Stderr, os.Getenv("TYCHO_VERIFY") == "1"
-	in, err := newInterpreter(o, env, backstage.NewEngine(tycho.Options{JIT: jit.Options{Mode: o.jit}}, o.debug))
+	engine := embed.NewEngine(embed.Options{JIT: jit.Options{Mode: o.jit}}, o.debug)
+	in, err := newInterpreter(o, env, (*tycho.Engine)(engine))
 	if err != nil {
 		o.report(env.stderr, program+": ", err)
 		return 1

@@ -3,14 +3,15 @@ package backstage
 
 import (
 	"github.com/tycho-lua/tycho"
+	"github.com/tycho-lua/tycho/internal/embed"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/switches"
 )
 
 // NewEngine is tycho.New with the engine's debugging switches.
 func NewEngine(opt tycho.Options, debug switches.Debug) *tycho.Engine {
-	return host.NewEngine(opt, debug).(*tycho.Engine)
+	return (*tycho.Engine)(embed.NewEngine(embed.Options(opt), debug))
 }
 
 // State returns the inside of st. Work on it inside its Do or Access.
-func State(st *tycho.State) *host.State { return host.StateOf(st) }
+func State(st *tycho.State) *host.State { return (*embed.State)(st).Host() }

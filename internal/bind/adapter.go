@@ -20,7 +20,7 @@ func valuesFunction(f func([]api.Value) (api.Value, error)) *Function {
 		if err != nil {
 			return throw(s, err)
 		}
-		return s.Return1(s.Import(unwrap(v)))
+		return s.Return1(s.Import(host.Value(v)))
 	}
 	return &Function{
 		run: func(s *host.State) vm.Results { return run(s, s.Args()) },
@@ -48,7 +48,7 @@ func listFunction(f func([]api.Value) ([]api.Value, error)) *Function {
 		}
 		s.Spend(int64(len(results) / 16))
 		for i, v := range results {
-			x := s.Import(unwrap(v))
+			x := s.Import(host.Value(v))
 			s.Results(i + 1)[i] = x
 		}
 		return vm.Results(len(results))
@@ -57,19 +57,16 @@ func listFunction(f func([]api.Value) ([]api.Value, error)) *Function {
 
 // withValues calls f, which may use the State, with args in the State's spare list.
 func withValues[R any](s *host.State, args []Value, f func([]api.Value) (R, error)) (r R, err error) {
-	list := s.ExportAll(s.Arguments[:0], args)
-	s.Arguments = nil
-	if failed := lend(s, func() { r, err = f(asValues(list)) }); failed != nil {
+	c := converterOf(s)
+	list := host.ExportAll(s, c.spareArgs[:0], args)
+	c.spareArgs = nil // f may call Lua, which may call another such function
+	if failed := lend(s, func() { r, err = f(list) }); failed != nil {
 		err = failed
 	}
 	if clear(list); len(list) <= vm.MinTransfer {
-		s.Arguments = list
+		c.spareArgs = list
 	}
 	return r, err
-}
-
-func asValues(list []host.Value) []api.Value {
-	return unsafe.Slice((*api.Value)(unsafe.Pointer(unsafe.SliceData(list))), len(list))
 }
 
 // fromWord returns v, whose tag is the word of T's codec. It is the first case of

@@ -9,6 +9,9 @@
 // Values travel as pointers to Go memory of the codec's type, so that the common
 // cases need no reflect.Value. All such pointers come from typed Go values, and
 // stores that involve Go pointers are typed, so Go's collector sees them.
+//
+// The host's own functions and data have the types of package api in them, as they have
+// time.Duration. That is why this package imports api, and why it makes the host's errors.
 package bind
 
 import (
@@ -38,19 +41,6 @@ const (
 	copiedPerStep  = 2048 // bytes that are copied
 )
 
-// An api.Value is a host.Value, and the other handles are a *host.Handle. Package
-// api has no way to say so without saying it to hosts. These fail to compile if
-// the sizes differ.
-var (
-	_ [unsafe.Sizeof(api.Value{})]byte = [unsafe.Sizeof(host.Value{})]byte{}
-	_ [unsafe.Sizeof(api.Table{})]byte = [unsafe.Sizeof(&host.Handle{})]byte{}
-)
-
-// Wrap returns v as package api has it.
-func Wrap(v host.Value) api.Value { return *(*api.Value)(unsafe.Pointer(&v)) }
-
-func unwrap(v api.Value) host.Value { return *(*host.Value)(unsafe.Pointer(&v)) }
-
 // A Binder is the host.Binder of one State.
 type Binder struct {
 	Types *Types
@@ -58,7 +48,13 @@ type Binder struct {
 	doubtful int64
 	// spareKeys is for the next check of JSON.
 	spareKeys []string
+	// spareArgs is for the next call of a Go function that takes a []api.Value.
+	spareArgs []api.Value
 }
+
+// converterOf returns the Binder of s. Package host cannot name the type, as this
+// package imports it.
+func converterOf(s *host.State) *Binder { return s.Binder.(*Binder) }
 
 // ToLua converts x, read-only, or raises an error.
 func (*Binder) ToLua(s *host.State, x any) Value { return anyToLua(s, x, 0) }
@@ -115,15 +111,18 @@ func describeObject(ctx context.Context, s *host.State, v Value, e *api.Error) {
 
 // causeOf returns the Cause of f as package api has it.
 func causeOf(f *vm.Failure) error {
-	if p, ok := f.Cause.(*vm.Panic); ok {
-		return &api.Panic{Value: p.Value, Stack: p.Stack}
+	switch cause := f.Cause.(type) {
+	case *vm.Panic:
+		return &api.Panic{Value: cause.Value, Stack: cause.Stack}
+	case *vm.Exit:
+		return (*api.Exit)(cause)
 	}
 	return f.Cause
 }
 
 // As converts v to a T.
 func As[T any](v api.Value) (x T, err error) {
-	c, h := codecFor[T](), unwrap(v)
+	c, h := codecFor[T](), host.Value(v)
 	if err := v.Err(); err != nil {
 		return x, err
 	}
@@ -131,7 +130,7 @@ func As[T any](v api.Value) (x T, err error) {
 		return any(v).(T), nil
 	}
 	if !h.IsCopy() {
-		err = h.Ref.Read(func(s *host.State, v Value) { x = convertResult[T](s, c, v, false) })
+		err = h.Handle().Read(func(s *host.State, v Value) { x = convertResult[T](s, c, v, false) })
 	} else {
 		x, err = asCopy[T](c, h)
 	}
@@ -143,17 +142,17 @@ func As[T any](v api.Value) (x T, err error) {
 
 // asCopy is As for a value that belongs to no State.
 func asCopy[T any](c *codec, h host.Value) (x T, err error) {
-	v := Value{Bits: h.Bits, Tag: h.Tag()}
+	v := h.Scalar()
 	if c.kind == kindScalar && c.scalar.Store(unsafe.Pointer(&x), v) {
 		return x, nil
 	}
 	var d decoder
 	if v.Tag == object.TagString {
 		if c.kind == kindString && !c.parses {
-			*(*string)(unsafe.Pointer(&x)) = h.Text
+			*(*string)(unsafe.Pointer(&x)) = h.Text()
 			return x, nil
 		}
-		text := object.Static(h.Text)
+		text := object.Static(h.Text())
 		defer runtime.KeepAlive(text)
 		v = text.Value()
 	}

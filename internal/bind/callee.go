@@ -91,7 +91,7 @@ func (f callee) call(sig *signature, in, out []reflect.Value) error {
 // functionHandle returns a handle of its own for the function v.
 func functionHandle(v api.Value) (*host.Handle, error) {
 	f, err := As[api.Function](v)
-	return unwrap(f.Value()).Ref, err
+	return host.HandleRef(f).Handle(), err
 }
 
 // AsFunc1 is ffi.AsFunc1.
@@ -178,19 +178,31 @@ func AsFunc2[A, B, R any](v api.Value) (func(context.Context, A, B) (R, error), 
 	}, nil
 }
 
-// A Rule calls Lua functions of one Go type, in States that are reset after each call.
-type Rule[In, Out any] struct{ in, out *codec }
+// A Caller calls Lua functions of one Go type, in States that are reset after each call.
+type Caller[In, Out any] struct {
+	in, out *codec
+	// plainResult is set if a result of the right type converts without raising an error.
+	plainResult bool
+}
 
-// NewRule returns the Rule for a type.
-func NewRule[In, Out any]() Rule[In, Out] { return Rule[In, Out]{codecFor[In](), codecFor[Out]()} }
+// NewCaller returns the Caller for a type.
+func NewCaller[In, Out any]() Caller[In, Out] {
+	in, out := codecFor[In](), codecFor[Out]()
+	plain := out == nothingCodec || out.kind == kindScalar || out.kind == kindString && !out.parses || out.kind == kindPointer
+	return Caller[In, Out]{in, out, plain}
+}
 
-// Call calls the function f in a claimed State.
-func (r Rule[In, Out]) Call(ctx context.Context, s *host.State, f Value, in In) (Out, error) {
-	if r.in.give(s, unsafe.Pointer(&in), &s.Results(1)[0]) {
-		return finish[Out](ctx, s, f, 1, r.out)
+// Call calls the function f in a State that the caller has locked.
+//
+// Conversions that can raise an error must run inside the VM, so the path is chosen before
+// it is entered. The fast path converts outside and enters only for the call. The slow path
+// does all three steps in one entry.
+func (c Caller[In, Out]) Call(ctx context.Context, s *host.State, f Value, in In) (Out, error) {
+	if c.plainResult && c.in.give(s, unsafe.Pointer(&in), &s.Results(1)[0]) {
+		return finish[Out](ctx, s, f, 1, c.out)
 	}
 	return within(ctx, s, func() Out {
-		s.Return1(push(s, r.in, in, borrowed))
-		return convertResult[Out](s, r.out, vm.First(s.CallPrepared(f, 1)), true)
+		s.Return1(push(s, c.in, in, borrowed))
+		return convertResult[Out](s, c.out, vm.First(s.CallPrepared(f, 1)), true)
 	})
 }

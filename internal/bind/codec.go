@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/ffi"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
@@ -152,6 +153,9 @@ var (
 		reflect.TypeFor[api.Value]():       kindValue,
 		reflect.TypeFor[json.RawMessage](): kindJSON,
 		reflect.TypeFor[json.Number]():     kindNumber,
+		reflect.TypeFor[ffi.JSON]():        kindJSON,
+		reflect.TypeFor[ffi.Module]():      kindModule,
+		reflect.TypeFor[ffi.Yield]():       kindYield,
 		reflect.TypeFor[Ref]():             kindWrapper,
 		reflect.TypeFor[Copy]():            kindWrapper,
 	}
@@ -168,13 +172,6 @@ var (
 		reflect.Uint32: object.GoUint32, reflect.Uint64: object.GoUint64,
 	}
 )
-
-// Declare names the types of package ffi, which imports this one, while that is initialized.
-func Declare[JSON ~[]byte, Module ~map[string]any, Yield ~struct{ Value any }]() {
-	specialKinds[reflect.TypeFor[JSON]()] = kindJSON
-	specialKinds[reflect.TypeFor[Module]()] = kindModule
-	specialKinds[reflect.TypeFor[Yield]()] = kindYield
-}
 
 var (
 	codecs   sync.Map // by reflect.Type

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -129,10 +130,10 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
 	case c.kind == kindValue:
 		d.chargeText(v)
 		x := d.s.Export(v)
-		if *(*host.Value)(p) = x; x.IsCopy() {
-			d.made(unsafe.Pointer(unsafe.StringData(x.Text)), int64(len(x.Text)))
+		if *(*api.Value)(p) = api.Value(x); x.IsCopy() {
+			d.made(unsafe.Pointer(unsafe.StringData(x.Text())), int64(len(x.Text())))
 		} else {
-			d.made(unsafe.Pointer(x.Ref), host.HandleSize)
+			d.made(unsafe.Pointer(x.Handle()), host.HandleSize)
 		}
 		return nil
 	case c.kind == kindJSON && !v.IsNil():
@@ -185,7 +186,7 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
 		return decodeDuration(c, v, (*time.Duration)(p))
 	case kindHandle:
 		if vm.TypeOf(v) == c.tag {
-			*(**host.Handle)(p) = d.handle(v)
+			*(*host.HandleRef)(p) = d.handle(v).Ref()
 			return nil
 		}
 	case kindFunc:
@@ -311,7 +312,7 @@ func (d *decoder) toInterface(c *codec, v Value, p unsafe.Pointer) *mismatch {
 		}
 		x = natural.valueAt(held).Interface()
 	case !d.noHandles:
-		x = Wrap(host.Value{Ref: d.handle(v)})
+		x = api.Value(d.handle(v).Value())
 	}
 	*(*any)(p) = x
 	return nil

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
@@ -211,9 +212,9 @@ func (c *codec) toLua(s *host.State, p unsafe.Pointer, m mode) Value {
 	case kindDuration:
 		return object.Float((*(*time.Duration)(p)).Seconds())
 	case kindValue:
-		return s.Import(*(*host.Value)(p))
+		return s.Import(host.Value(*(*api.Value)(p)))
 	case kindHandle:
-		if h := *(**host.Handle)(p); h != nil {
+		if h := (*host.HandleRef)(p).Handle(); h != nil {
 			return s.Resolve(h)
 		}
 		return object.Nil

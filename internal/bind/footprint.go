@@ -39,7 +39,7 @@ func (c *codec) chargeResult(s *host.State, u *object.Userdata, x reflect.Value)
 	}
 	s.Reserve(size)
 	s.Enlarge(u.Go, size)
-	if b := s.Binder.(*Binder); doubtful > 0 && s.Limits.Memory > 0 && u.Key != 0 {
+	if b := converterOf(s); doubtful > 0 && s.Limits.Memory > 0 && u.Key != 0 {
 		if u.Pin, b.doubtful = doubtful, b.doubtful+doubtful; b.doubtful > s.Limits.Memory/4 {
 			b.census(s)
 		}

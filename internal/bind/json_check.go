@@ -14,7 +14,7 @@ import (
 // validJSON returns text without the space around it, or raises an error. Only
 // what it has passed may go to gjson, which takes any nesting on Go's stack.
 func validJSON(s *host.State, text string) string {
-	b := s.Binder.(*Binder)
+	b := converterOf(s)
 	c := jsonChecker{text: text, s: s, pauseAt: checkedAtOnce, keys: b.spareKeys}
 	end, ok := c.value(c.space(0))
 	if ok {

@@ -9,7 +9,6 @@ import (
 
 	protocol "github.com/google/go-dap"
 
-	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/debugger"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
@@ -203,7 +202,7 @@ func (p *pause) framesOf(thread int) ([]*debugger.Frame, error) {
 	}
 	for _, co := range p.coroutines {
 		if p.session.threadIDs[co.ID] == thread {
-			return p.FramesOf(co.Value.Ref)
+			return p.FramesOf(co.Value.Handle())
 		}
 	}
 	return nil, fmt.Errorf("there is no thread %d", thread)
@@ -249,13 +248,12 @@ func (p *pause) stackTrace(args protocol.StackTraceArguments) (protocol.Response
 }
 
 func (p *pause) exceptionInfo() (protocol.ResponseMessage, error) {
-	e, ok := errors.AsType[*api.Error](p.Err)
-	if !ok || p.Reason != debugger.Error {
+	if p.Reason != debugger.Error {
 		return nil, errors.New("the script has not stopped at an error")
 	}
 	body := protocol.ExceptionInfoResponseBody{
-		ExceptionId: "error", Description: e.Message, BreakMode: "unhandled",
-		Details: &protocol.ExceptionDetails{Message: e.Message, StackTrace: e.Traceback},
+		ExceptionId: "error", Description: p.Err.Error(), BreakMode: "unhandled",
+		Details: &protocol.ExceptionDetails{Message: p.Err.Error(), StackTrace: p.Traceback},
 	}
 	if p.Caught {
 		body.BreakMode = "always"

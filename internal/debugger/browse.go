@@ -67,7 +67,7 @@ type Description struct {
 // Describe describes v, with at most room bytes of a string.
 func (stop *Stop) Describe(v host.Value, room int) (d Description, err error) {
 	if v.Tag() == object.TagString {
-		return Description{Text: quote(v.Text, room), Type: "string"}, nil
+		return Description{Text: quote(v.Text(), room), Type: "string"}, nil
 	}
 	err = stop.look(func(s *host.State) {
 		v := s.Import(v)

@@ -18,10 +18,6 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
-// Public attaches an *api.Debugger with a func(*api.Stop) api.Action. Package api sets
-// it, for package tycho, so that it need export no constructor.
-var Public func(s *host.State, handler any) any
-
 // A Client is what a Debugger serves. Its functions run on the goroutine of the script.
 type Client struct {
 	// Source returns the name that breakpoints have for a chunk, or "".
@@ -206,7 +202,8 @@ func (stop *Stop) serve(why vm.StopReason, handler func(*Stop) vm.Step) (step vm
 
 func (stop *Stop) describeError(v object.Value, cause error) (err error) {
 	s := stop.state
-	f := &vm.Failure{Value: v, Cause: cause, Traceback: s.Traceback(stop.thread, 0)}
+	stop.Traceback = s.Traceback(stop.thread, 0)
+	f := &vm.Failure{Value: v, Cause: cause, Traceback: stop.Traceback}
 	for at := range s.Stack(stop.thread) {
 		if !at.Proto.IsBuiltin {
 			f.Source, f.Line = at.Proto.Source.Source, at.Line()

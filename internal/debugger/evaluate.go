@@ -173,7 +173,7 @@ func (f *Frame) Evaluate(ctx context.Context, code string) (results []host.Value
 		if err != nil {
 			s.Fail(err)
 		}
-		results = s.ExportAll(nil, f.run(compiled))
+		results = host.ExportAll(s, []host.Value(nil), f.run(compiled))
 		for _, v := range results {
 			f.stop.keep(v)
 		}

@@ -34,6 +34,8 @@ type Stop struct {
 	At stackmap.Position
 	// Err is the error being raised, or that of a breakpoint's condition.
 	Err error
+	// Traceback is that of the error being raised.
+	Traceback string
 	// Caught is set if a pcall will catch the error being raised.
 	Caught bool
 	// Context is that of the script.
@@ -87,7 +89,7 @@ func (stop *Stop) export(v object.Value) host.Value { return stop.keep(stop.stat
 
 func (stop *Stop) keep(v host.Value) host.Value {
 	if !v.IsCopy() {
-		stop.handles = append(stop.handles, v.Ref)
+		stop.handles = append(stop.handles, v.Handle())
 	}
 	return v
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"weak"
@@ -21,44 +20,6 @@ var (
 	// ErrZero is the error of a Table, Function or Coroutine that no State made.
 	ErrZero = fmt.Errorf("%w: it is the zero value", ErrHandle)
 )
-
-// A Value is a Lua value as a host holds it: a copy of a scalar or a string, or a
-// handle. It is four words, the most that Go keeps in registers.
-type Value struct {
-	Bits uint64 // of a number
-	Text string
-	// Ref is the handle. A copy has one without a State, for its Tag, and nil has none.
-	Ref *Handle
-}
-
-var copies = func() (refs [object.TagString + 1]*Handle) {
-	for tag := object.TagFalse; tag <= object.TagString; tag++ {
-		refs[tag] = &Handle{Tag: tag}
-	}
-	return refs
-}()
-
-// Scalar returns the Value of nil, a boolean or a number.
-func Scalar(v object.Value) Value { return Value{Bits: v.Bits, Ref: copies[v.Tag]} }
-
-// String returns the Value of a string.
-func String(text string) Value { return Value{Text: text, Ref: copies[object.TagString]} }
-
-// Invalid returns the Value that stands for a failure to get one.
-func Invalid(err error) Value { return Value{Ref: &Handle{Tag: object.TagDead, Err: err}} }
-
-// Tag returns the type of v, or TagDead if it is Invalid.
-func (v Value) Tag() object.Tag {
-	if v.Ref == nil {
-		return object.TagNil
-	}
-	return v.Ref.Tag
-}
-
-// IsCopy reports whether v is neither a handle nor Invalid.
-func (v Value) IsCopy() bool {
-	return v.Ref == nil || v.Ref.State == nil && v.Ref.Tag != object.TagDead
-}
 
 // A Handle keeps an object alive.
 type Handle struct {
@@ -115,35 +76,6 @@ type handles struct {
 
 // HandleSize is about what a handle and its cleanup take of Go's memory.
 const HandleSize = 192
-
-// Export returns v for the host. s may be nil unless v needs a handle.
-func (s *State) Export(v object.Value) Value {
-	switch {
-	case v.Tag <= object.TagFloat:
-		return Scalar(v)
-	case v.Tag == object.TagString:
-		return String(strings.Clone(v.Str().Text()))
-	}
-	return Value{Ref: s.NewHandle(v)}
-}
-
-// ExportAll appends the Export of each value of list to values.
-func (s *State) ExportAll(values []Value, list []object.Value) []Value {
-	size := int64(0)
-	for _, v := range list {
-		if v.Tag <= object.TagFloat {
-			values = append(values, Scalar(v))
-			continue
-		}
-		// A list may hold one long string many times.
-		if size += HandleSize; v.Tag == object.TagString {
-			size += int64(v.Str().Len)
-		}
-		s.Reserve(size)
-		values = append(values, s.Export(v))
-	}
-	return values
-}
 
 // NewHandle returns a handle of v.
 func (s *State) NewHandle(v object.Value) *Handle {
@@ -217,17 +149,6 @@ func (s *State) whyInvalid(h *Handle) error {
 		return errReleased
 	}
 	return errStale
-}
-
-// Import returns v as a value of s, or raises an error.
-func (s *State) Import(v Value) object.Value {
-	switch {
-	case !v.IsCopy():
-		return s.Resolve(v.Ref)
-	case v.Tag() == object.TagString:
-		return s.NewString(v.Text)
-	}
-	return object.Value{Bits: v.Bits, Tag: v.Tag()}
 }
 
 // Access is State.Access for the object of h, which may be nil.

@@ -7,7 +7,7 @@ import (
 // An image is a State as set-up left it, as far as that is outside its heap.
 type image struct {
 	vm             *vm.Snapshot
-	restore        func()
+	restoreLibrary func()
 	anchors, tasks int
 }
 
@@ -19,9 +19,8 @@ var Returned = func() *State {
 }()
 
 // Seal makes an idle State as it is now the one that Recycle and Park return to. The
-// caller then has it as after Claim. restore resets what this package cannot name.
-// reseed is as for vm.State.TakeSnapshot.
-func (s *State) Seal(reseed bool, restore func()) error {
+// caller then has it as after Claim. reseed is as for vm.State.TakeSnapshot.
+func (s *State) Seal(reseed bool) error {
 	if !s.move(idle, running) {
 		return s.refusal()
 	}
@@ -30,7 +29,7 @@ func (s *State) Seal(reseed bool, restore func()) error {
 	if s.refs != nil {
 		s.refs.Seal()
 	}
-	s.image = &image{s.State.TakeSnapshot(reseed), restore, len(s.slots), len(s.tasks)}
+	s.image = &image{s.State.TakeSnapshot(reseed), s.Library.Save(), len(s.slots), len(s.tasks)}
 	return nil
 }
 
@@ -54,7 +53,7 @@ func (s *State) reset() {
 	}
 	s.Reset(s.image.vm)
 	s.slots = s.slots[:s.image.anchors]
-	s.image.restore()
+	s.image.restoreLibrary()
 }
 
 // Claim takes a parked State. The caller must follow it with Recycle, or with Open and Park.

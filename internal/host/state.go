@@ -22,11 +22,11 @@ var (
 	ErrHandle = errors.New("invalid handle")
 )
 
-// A Binder converts between Go and Lua. It is package bind, which imports api.
+// A Binder converts between the host's Go values and Lua values. Package bind implements it.
 type Binder interface {
 	// ToLua converts x, or raises an error.
 	ToLua(s *State, x any) object.Value
-	// Error returns the *api.Error for f.
+	// Error returns f as the error that the host gets.
 	Error(ctx context.Context, s *State, f *vm.Failure) error
 }
 
@@ -53,8 +53,6 @@ type State struct {
 	// Panicked is the error that a Lua function is raising as a panic, through the
 	// Go function that called it.
 	Panicked error
-	// Arguments is a spare list for a Go function that takes Values.
-	Arguments []Value
 	// Tallies has the bytes that scripts have added to Go slices and maps, by address.
 	Tallies map[uintptr]int64
 }
@@ -338,7 +336,7 @@ func (s *State) Shut(ctx context.Context, last, after func()) error {
 		err := s.run(ctx, last)
 		s.stopTasks(0)
 		after()
-		s.State, s.Arguments, s.image, s.refs = nil, nil, nil, nil
+		s.State, s.image, s.refs = nil, nil, nil
 		s.shared.Store(nil)
 		return err
 	})

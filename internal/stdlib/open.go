@@ -42,8 +42,7 @@ type Config struct {
 	RefuseCycles bool
 }
 
-// An Instance is what the library keeps for one vm.State outside its heap. A copy of
-// it, assigned back later, restores it.
+// An Instance is what the library keeps for one vm.State outside its heap.
 type Instance struct {
 	cfg       *Config
 	work      *workspace // or nil

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"strings"
 
-	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/runtime/goroutine"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
@@ -136,7 +135,7 @@ func ioPopen(s *vm.State) vm.Results {
 }
 
 func osExit(s *vm.State) vm.Results {
-	exit := new(api.Exit)
+	exit := new(vm.Exit)
 	switch s.Arg(1) {
 	case object.True:
 	case object.False:

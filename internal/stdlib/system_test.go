@@ -12,7 +12,6 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
 )
@@ -117,7 +116,7 @@ func TestExitEndsOnlyTheCall(t *testing.T) {
 	}{{"7", "written", 7}, {"false", "written", 1}, {"true, true", "written closed finalized", 0}} {
 		m := newMachine(t, vm.NewEngine(), everything, vm.Limits{})
 		f := m.run(t.Context(), "exit.lua", setUp+c.args+")")
-		if exit, ok := errors.AsType[*api.Exit](f.Cause); !ok || exit.Status != c.status || m.output.String() != c.output {
+		if exit, ok := errors.AsType[*vm.Exit](f.Cause); !ok || exit.Status != c.status || m.output.String() != c.output {
 			t.Errorf("os.exit(%s) gave %v after %q", c.args, f.Cause, &m.output)
 		}
 		m.prints(t, "after.lua", "print(1)", "1\n")

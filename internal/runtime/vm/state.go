@@ -162,10 +162,16 @@ type State struct {
 	Warn func(text string, more bool)
 	// Output is set while the library holds output back.
 	Output Output
-	// Library is the *stdlib.Instance, which this package cannot name.
-	Library any
-	// Host is the *host.State, likewise, or nil.
-	Host Host
+	// Library is nil until the standard library is opened, and Host is nil in a State
+	// that only tests use.
+	Library Library
+	Host    Host
+}
+
+// A Library is the data that the standard library keeps for a State, outside its heap.
+type Library interface {
+	// Save returns a function that puts the data back as it is now, any number of times.
+	Save() (restore func())
 }
 
 // A Host holds objects of a State by anchors.

@@ -58,6 +58,11 @@ type Panic struct {
 
 func (p *Panic) Error() string { return fmt.Sprintf("panic: %v", p.Value) }
 
+// An Exit is the cause with which os.exit ends the host's call.
+type Exit struct{ Status int }
+
+func (e *Exit) Error() string { return fmt.Sprint("exit status ", e.Status) }
+
 // A Failure is an error that reached the host.
 type Failure struct {
 	// Value is valid until the State runs again. It is nil if Fatal.

@@ -1,0 +1,104 @@
+// Package embed holds the Engine, Program and State behind package tycho, and the Pool.
+//
+// The public types are defined as these, as in "type Engine embed.Engine". Such a type
+// has none of the methods here, and the fields are unexported, so a host sees only what
+// package tycho declares. A package of this module that is given a *tycho.Engine
+// converts it, as in (*embed.Engine)(eng), and the compiler checks that.
+package embed
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tycho-lua/tycho/compile"
+	"github.com/tycho-lua/tycho/ffi"
+	"github.com/tycho-lua/tycho/internal/bind"
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/switches"
+	"github.com/tycho-lua/tycho/jit"
+)
+
+// Options has the fields of tycho.Options, which converts to it.
+type Options struct {
+	JIT   jit.Options
+	Types []ffi.TypeSpec
+}
+
+// An Engine is a vm.Engine with its JIT and the members that it adds to Go types.
+type Engine struct {
+	vm    *vm.Engine
+	debug switches.Debug
+	stats func() jit.Stats
+	types *bind.Types
+	// badTypes is what is wrong with Options.Types. tycho.New has no way to say so.
+	badTypes error
+}
+
+// NewEngine returns an Engine.
+func NewEngine(opt Options, debug switches.Debug) *Engine {
+	e := &Engine{vm: vm.NewEngine(), debug: debug}
+	e.stats = jit.Attach(e.vm, opt.JIT, debug)
+	var specs []bind.TypeSpec
+	for _, spec := range opt.Types {
+		specs = append(specs, bind.TypeSpec(spec))
+	}
+	e.types, e.badTypes = bind.NewTypes(specs)
+	return e
+}
+
+// VM returns the engine of the runtime.
+func (e *Engine) VM() *vm.Engine { return e.vm }
+
+// Stats returns what the JIT has done.
+func (e *Engine) Stats() jit.Stats { return e.stats() }
+
+// A Program is a chunk that is linked to one Engine.
+type Program struct {
+	engine *Engine
+	unit   *object.Unit
+	binary bool
+}
+
+// Compile compiles source text, or reads a result of string.dump.
+func (e *Engine) Compile(source bytecode.Source) (*Program, error) {
+	binary := strings.HasPrefix(source.Text, bytecode.Signature[:1])
+	translate := compile.Chunk
+	if binary {
+		translate = func(s bytecode.Source) (*bytecode.Proto, error) { return bytecode.Undump([]byte(s.Text), s.Name) }
+	}
+	main, err := translate(source)
+	if err != nil {
+		return nil, err
+	}
+	p := &Program{engine: e, unit: e.vm.Link(main), binary: binary}
+	if e.debug.Dump&switches.DumpBytecode != 0 {
+		e.list(p.unit.Main)
+	}
+	return p, nil
+}
+
+func (e *Engine) list(p *object.Proto) {
+	if strings.HasSuffix(stackmap.Name(p), e.debug.Only) {
+		bytecode.Listing(e.debug.Output, p.Source)
+		fmt.Fprintln(e.debug.Output)
+	}
+	for _, child := range p.Protos {
+		e.list(child)
+	}
+}
+
+// Engine returns the Engine that p is linked to.
+func (p *Program) Engine() *Engine { return p.engine }
+
+// Name returns the chunk's name as messages show it.
+func (p *Program) Name() string { return bytecode.ShortSource(p.unit.Main.Source.Source) }
+
+// Interpreted returns p linked to a new Engine that is like its own, but has no JIT.
+func (p *Program) Interpreted() *Program {
+	e := &Engine{vm: vm.NewEngine(), types: p.engine.types, badTypes: p.engine.badTypes}
+	e.vm.Stress.GC = p.engine.debug.Stress.GC
+	return &Program{engine: e, unit: e.vm.Link(p.unit.Main.Source), binary: p.binary}
+}

@@ -1,0 +1,134 @@
+package embed
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+)
+
+// A Pool keeps States that are reset to a snapshot after each use. tycho.Pool has the contract.
+//
+// A free State is parked, and whoever swaps its lock out of that position has it. So the
+// two lists here are only hints of where to look, and taking a State takes no mutex.
+type Pool struct {
+	engine *Engine
+	config *Config
+	setup  func(context.Context, *State) (object.Value, error)
+
+	// recent spreads States over processors. It may hold one that is in use, or one
+	// twice: only Claim says who has it.
+	recent sync.Pool
+	mu     sync.Mutex
+	kept   []*Pooled
+}
+
+// A Pooled is a State of a Pool.
+type Pooled struct {
+	*host.State
+	Function object.Value // what set-up returned
+}
+
+// NewPool returns a Pool that runs setup in each State that it makes, and makes the first.
+func (e *Engine) NewPool(ctx context.Context, cfg *Config, setup func(context.Context, *State) (object.Value, error)) (*Pool, error) {
+	cfg.pooled = true
+	p := &Pool{engine: e, config: cfg, setup: setup}
+	s, err := p.claimAnother(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.Open()
+	p.giveBack(s)
+	return p, nil
+}
+
+// Claim returns a State that is locked for the caller, who must Recycle it.
+func (p *Pool) Claim(ctx context.Context) (*Pooled, error) {
+	if s, ok := p.recent.Get().(*Pooled); ok && s.Claim() {
+		return s, nil
+	}
+	return p.claimAnother(ctx)
+}
+
+// Recycle resets a claimed State and makes it free.
+func (p *Pool) Recycle(s *Pooled) {
+	s.Recycle()
+	p.recent.Put(s)
+}
+
+func (p *Pool) claimAnother(ctx context.Context) (*Pooled, error) {
+	if s := p.claimKept(); s != nil {
+		return s, nil
+	}
+	st, err := p.engine.NewState(p.config)
+	if err != nil {
+		return nil, err
+	}
+	s := &Pooled{State: st.host.Load()}
+	if s.Function, err = p.setup(ctx, st); err == nil {
+		err = s.Seal(!p.config.Library.Deterministic)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.kept = slices.DeleteFunc(p.kept, (*Pooled).Closed); len(p.kept) < runtime.GOMAXPROCS(0) {
+		p.kept = append(p.kept, s)
+	}
+	return s, nil
+}
+
+func (p *Pool) claimKept() *Pooled {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.IndexFunc(p.kept, (*Pooled).Claim); i >= 0 {
+		return p.kept[i]
+	}
+	return nil
+}
+
+func (p *Pool) giveBack(s *Pooled) {
+	if s.Park() {
+		p.recent.Put(s)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.kept = slices.DeleteFunc(p.kept, func(kept *Pooled) bool { return kept == s })
+}
+
+// Do calls f with a State that is valid until f returns.
+func (p *Pool) Do(f func(st *State) error) error {
+	s, err := p.Claim(context.Background())
+	if err != nil {
+		return err
+	}
+	st := stateOf(s.State, p.config)
+	defer func() {
+		st.host.Store(host.Returned)
+		p.giveBack(s)
+	}()
+	s.Open()
+	return f(st)
+}
+
+// NewFunctionPool returns a Pool in each of whose States prog has run, and has returned
+// the Function.
+func (prog *Program) NewFunctionPool(ctx context.Context, cfg *Config) (*Pool, error) {
+	return prog.engine.NewPool(ctx, cfg, func(ctx context.Context, st *State) (f object.Value, err error) {
+		s := st.Host()
+		err = s.Do(ctx, func() {
+			if f = vm.First(s.Call(st.Load(s, prog))); f.Tag != object.TagFunction {
+				s.Errorf("%s returned %s, want a function", prog.Name(), f.Tag.TypeName())
+			}
+			s.Anchor(f)
+		})
+		s.LockUntilReset = true // the fast path of a call may enter again for its result
+		return f, err
+	})
+}

@@ -1,0 +1,128 @@
+package embed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/tycho-lua/tycho/internal/bind"
+	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/stdlib"
+)
+
+// A Config is a tycho.Config that has been checked and copied. It does not change once a
+// State has it.
+type Config struct {
+	Limits           vm.Limits
+	Library          stdlib.Config
+	Globals, Preload []Named
+
+	pooled bool
+}
+
+// A Named is one of the host's Go values, with the name that scripts know it by.
+type Named struct {
+	Name  string
+	Value any
+}
+
+// A State is the host's reference to a host.State. A Pool makes one for each use, and
+// revokes it afterwards, so that one which is kept cannot reach the next user's data.
+type State struct {
+	host   atomic.Pointer[host.State]
+	config *Config
+	final  Stats // once closed
+}
+
+// NewState returns a State with the standard library and what cfg adds.
+func (e *Engine) NewState(cfg *Config) (*State, error) {
+	if e.badTypes != nil {
+		return nil, e.badTypes
+	}
+	// The step limit is for scripts, so it is set only after the globals.
+	s := host.New(e.vm.NewState(vm.Limits{Memory: cfg.Limits.Memory}), &bind.Binder{Types: e.types})
+	s.Pooled = cfg.pooled
+	var global *Named // being set
+	err := s.Access(func() {
+		stdlib.Open(s.State, &cfg.Library)
+		bind.OfferJSON(s)
+		for _, m := range cfg.Preload {
+			bind.Preload(s, m.Name, m.Value)
+		}
+		for i := range cfg.Globals {
+			global = &cfg.Globals[i]
+			s.SetName(s.Globals, global.Name, s.Binder.ToLua(s, global.Value))
+		}
+	})
+	if err != nil && global != nil {
+		return nil, fmt.Errorf("global %q: %w", global.Name, err)
+	} else if err != nil {
+		return nil, err
+	}
+	s.Limits = cfg.Limits
+	return stateOf(s, cfg), nil
+}
+
+func stateOf(s *host.State, cfg *Config) *State {
+	st := &State{config: cfg}
+	st.host.Store(s)
+	return st
+}
+
+// Host returns what st refers to. Work on it inside its Do or Access.
+func (st *State) Host() *host.State { return st.host.Load() }
+
+var (
+	errForeignProgram = errors.New("program was compiled by another Engine")
+	errBinaryProgram  = errors.New("attempt to run a binary chunk without GrantBinaryChunks")
+)
+
+// Load returns the main function of prog, or raises an error. s is the Host of st, locked.
+func (st *State) Load(s *host.State, prog *Program) object.Value {
+	if prog.engine.vm != s.Engine {
+		s.Fail(errForeignProgram)
+	}
+	if prog.binary && !st.config.Library.BinaryChunks {
+		s.Fail(errBinaryProgram)
+	}
+	return s.Load(prog.unit, s.Globals.Value())
+}
+
+// Close runs the pending finalizers and frees the State.
+func (st *State) Close(ctx context.Context) error {
+	s := st.Host()
+	return s.Shut(ctx, func() { s.Close() }, func() { st.final = statsOf(s.State) })
+}
+
+// Stats has the fields of tycho.Stats, which it converts to.
+type Stats struct {
+	Steps, NativeSteps, OSREntries                  int64
+	Memory, PeakMemory, AllocatedBytes, Collections int64
+	LongestPause                                    time.Duration
+}
+
+// Stats returns what st has done so far, or zeros if it is busy.
+func (st *State) Stats() Stats {
+	s := st.Host()
+	token, _, err := s.Borrow()
+	if err == host.ErrClosed {
+		return st.final
+	} else if err != nil {
+		return Stats{}
+	}
+	defer s.Release(token)
+	return statsOf(s.State)
+}
+
+func statsOf(s *vm.State) Stats {
+	counts := s.Stats()
+	return Stats{
+		Steps: counts.Steps, NativeSteps: counts.NativeSteps, OSREntries: counts.OSREntries,
+		Memory: s.InUse(), PeakMemory: counts.PeakMemory, AllocatedBytes: s.Allocated(),
+		Collections: s.Collections, LongestPause: time.Duration(counts.LongestPause),
+	}
+}
