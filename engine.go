@@ -6,8 +6,8 @@ import (
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/internal/embed"
-	"github.com/tycho-lua/tycho/internal/switches"
 	"github.com/tycho-lua/tycho/jit"
 	"github.com/tycho-lua/tycho/lang"
 )
@@ -29,7 +29,7 @@ func (e *Engine) inner() *embed.Engine { return (*embed.Engine)(e) }
 
 // New returns an Engine.
 func New(opt Options) *Engine {
-	return (*Engine)(embed.NewEngine(embed.Options(opt), switches.Debug{}))
+	return (*Engine)(embed.NewEngine(embed.Options(opt), debugflags.Flags{}))
 }
 
 // Stats returns what the JIT has done for all States of e.

@@ -9,11 +9,11 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-// A Pool lends out States that all start as one set-up left them. Nothing that a
-// borrower does reaches the next: globals, upvalues, library tables, metatables,
+// A Pool hands out States that all start as one set-up left them. Nothing that one
+// user does reaches the next: globals, upvalues, library tables, metatables,
 // coroutines and hooks are all put back, at a cost in proportion to what was
-// written. Each borrower gets new numbers from math.random, unless the Config is
-// Deterministic. Finalizers of what a borrower made do not run.
+// written. Each user gets new numbers from math.random, unless the Config is
+// Deterministic. Finalizers of what a user made do not run.
 //
 // Data behind ffi.Ref is the host's, and is not put back. Calls that have a Ref of the
 // same pointer, map or slice run one at a time, in this Pool or any other. A Go
@@ -74,7 +74,7 @@ func Prepare[In, Out any](ctx context.Context, prog *Program, cfg Config) (func(
 		if err != nil {
 			return out, err
 		}
-		out, err = caller.Call(ctx, s.State, s.Function, in)
+		out, err = caller.Call(ctx, s.Isolate, s.Function, in)
 		p.Recycle(s)
 		if e, ok := err.(*api.Error); ok && e.Cause == nil {
 			prog.addSource(e)

@@ -7,10 +7,10 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/backstage"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
+	"github.com/tycho-lua/tycho/internal/testing/testhooks"
 )
 
 // goHeap returns the bytes of Go's heap that are alive. It collects more than once,
@@ -32,7 +32,7 @@ func TestOneProgramCannotUseUpTheShapes(t *testing.T) {
 	}
 	st := e.State(tycho.Config{})
 	e.Run(st, "point = {north = 1, east = 2}")
-	s := backstage.State(st)
+	s := testhooks.Isolate(st)
 	if s.GetName(s.Globals, "point").Table().Shape&object.Hashed != 0 {
 		t.Error("no shape was left for another program")
 	}

@@ -46,7 +46,7 @@ func (st *State) Run(ctx context.Context, prog *Program, args ...any) (results [
 }
 
 // value returns what get does. If that fails, the Value carries the error.
-func (st *State) value(get func(s *host.State) object.Value) api.Value {
+func (st *State) value(get func(s *host.Isolate) object.Value) api.Value {
 	var v host.Value
 	s := st.inner().Host()
 	if err := s.Access(func() { v = s.Export(get(s)) }); err != nil {
@@ -58,20 +58,20 @@ func (st *State) value(get func(s *host.State) object.Value) api.Value {
 // Global returns a global variable, without metamethods. If the State is closed or
 // busy, the Value carries the error, and any use of it gives that.
 func (st *State) Global(name string) api.Value {
-	return st.value(func(s *host.State) object.Value { return s.GetName(s.Globals, name) })
+	return st.value(func(s *host.Isolate) object.Value { return s.GetName(s.Globals, name) })
 }
 
 // SetGlobal sets a global variable, without metamethods. value is converted as
 // package ffi describes.
 func (st *State) SetGlobal(name string, value any) error {
 	s := st.inner().Host()
-	return s.Access(func() { s.SetName(s.Globals, name, s.Binder.ToLua(s, value)) })
+	return s.Access(func() { s.SetName(s.Globals, name, s.Converter.ToLua(s, value)) })
 }
 
 // NewTable returns an empty table. If the State is closed or busy, each method of
 // the Table gives that error.
 func (st *State) NewTable() api.Table {
-	return st.value(func(s *host.State) object.Value { return s.NewTable(0, 0).Value() }).Table()
+	return st.value(func(s *host.Isolate) object.Value { return s.NewTable(0, 0).Value() }).Table()
 }
 
 // CollectGarbage spends idle time, such as the rest of a frame, on collection that

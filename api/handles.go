@@ -32,8 +32,8 @@ func (v Value) Table() Table {
 	return Table(v.handle(KindTable).Ref())
 }
 
-func (t Table) access(body func(s *host.State, t object.Value)) error {
-	return t.handle().Read(func(s *host.State, v object.Value) {
+func (t Table) access(body func(s *host.Isolate, t object.Value)) error {
+	return t.handle().Read(func(s *host.Isolate, v object.Value) {
 		if vm.TypeOf(v) != object.TagTable {
 			s.Fail(fmt.Errorf("want %v, got %v", KindTable, KindUserdata))
 		}
@@ -46,8 +46,8 @@ func (t Table) Value() Value { return Value(t.handle().Value()) }
 
 // Get returns t[key]. If that fails, the Value carries the error.
 func (t Table) Get(key any) (v Value) {
-	if err := t.access(func(s *host.State, t object.Value) {
-		v = Value(s.Export(s.RawGet(t, s.Binder.ToLua(s, key))))
+	if err := t.access(func(s *host.Isolate, t object.Value) {
+		v = Value(s.Export(s.RawGet(t, s.Converter.ToLua(s, key))))
 	}); err != nil {
 		v = Value(host.Invalid(err))
 	}
@@ -56,14 +56,14 @@ func (t Table) Get(key any) (v Value) {
 
 // Set does t[key] = value.
 func (t Table) Set(key, value any) error {
-	return t.access(func(s *host.State, t object.Value) {
-		s.RawSet(t, s.Binder.ToLua(s, key), s.Binder.ToLua(s, value))
+	return t.access(func(s *host.Isolate, t object.Value) {
+		s.RawSet(t, s.Converter.ToLua(s, key), s.Converter.ToLua(s, value))
 	})
 }
 
 // Len returns #t.
 func (t Table) Len() (n int, err error) {
-	err = t.access(func(s *host.State, t object.Value) { n = int(s.RawLen(t)) })
+	err = t.access(func(s *host.Isolate, t object.Value) { n = int(s.RawLen(t)) })
 	return n, err
 }
 
@@ -72,7 +72,7 @@ func (t Table) Len() (n int, err error) {
 func (t Table) Each(f func(key, value Value) error) error {
 	var key, value Value
 	for cursor := object.Cursor(0); ; {
-		err := t.access(func(s *host.State, t object.Value) {
+		err := t.access(func(s *host.Isolate, t object.Value) {
 			var k, v object.Value
 			if view, u := vm.TabularOf(t); view != nil {
 				k, v = view.Next(s.State, u, s.Import(key.inner()))
@@ -103,7 +103,7 @@ func (f Function) Value() Value { return Value(f.handle().Value()) }
 
 // Call calls f and returns its results. If the script fails, the error is an [*Error].
 func (f Function) Call(ctx context.Context, args ...any) (results []Value, err error) {
-	err = f.handle().Do(ctx, func(s *host.State, f object.Value) { results = exportAll(s, s.CallWith(f, args)) })
+	err = f.handle().Do(ctx, func(s *host.Isolate, f object.Value) { results = exportAll(s, s.CallWith(f, args)) })
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func (f Function) Call(ctx context.Context, args ...any) (results []Value, err e
 
 // NewCoroutine returns a suspended coroutine whose body is f.
 func (f Function) NewCoroutine() (c Coroutine, err error) {
-	err = f.handle().Access(func(s *host.State, f object.Value) { c = Coroutine(s.NewHandle(s.NewCoroutine(f).Value()).Ref()) })
+	err = f.handle().Access(func(s *host.Isolate, f object.Value) { c = Coroutine(s.NewHandle(s.NewCoroutine(f).Value()).Ref()) })
 	return c, err
 }
 
@@ -131,7 +131,7 @@ func (c Coroutine) Value() Value { return Value(c.handle().Value()) }
 // done reports whether it has returned. If it fails, the error is an [*Error] with
 // the coroutine's traceback, and c is dead.
 func (c Coroutine) Resume(ctx context.Context, args ...any) (results []Value, done bool, err error) {
-	err = c.handle().Do(ctx, func(s *host.State, co object.Value) {
+	err = c.handle().Do(ctx, func(s *host.Isolate, co object.Value) {
 		list := s.CallWith(vm.Resume.Value(), append([]any{c}, args...))
 		if !list[0].Truthy() {
 			s.RaiseFrom(co.Thread(), list[1])
@@ -147,7 +147,7 @@ func (c Coroutine) Resume(ctx context.Context, args ...any) (results []Value, do
 // Close ends c and closes its pending <close> variables, as coroutine.close does.
 // It returns the error that ended c, or that of a __close.
 func (c Coroutine) Close(ctx context.Context) error {
-	return c.handle().Do(ctx, func(s *host.State, co object.Value) {
+	return c.handle().Do(ctx, func(s *host.Isolate, co object.Value) {
 		if co.Thread().Status == object.Active {
 			s.Errorf("cannot close a %s coroutine", s.StatusName(co.Thread()).Text())
 		}
@@ -157,6 +157,6 @@ func (c Coroutine) Close(ctx context.Context) error {
 	})
 }
 
-func exportAll(s *host.State, list []object.Value) []Value {
+func exportAll(s *host.Isolate, list []object.Value) []Value {
 	return host.ExportAll(s, make([]Value, 0, len(list)), list)
 }

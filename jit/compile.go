@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
-	"github.com/tycho-lua/tycho/internal/switches"
 	"github.com/tycho-lua/tycho/jit/internal/build"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
 	"github.com/tycho-lua/tycho/jit/internal/execmem"
@@ -26,7 +26,7 @@ type compiler struct {
 	engine    *vm.Engine
 	machine   *machine
 	options   Options
-	debug     switches.Debug
+	debug     debugflags.Flags
 	tolerance int32
 	counters  *counters
 	codes     codeMap
@@ -88,7 +88,7 @@ func (c *compiler) serve(r request) {
 		c.counters.update(func(s *Stats) { s.Declined++ })
 		outcome = "declined: " + err.Error()
 	}
-	if c.debug.Trace&switches.TraceCompile != 0 {
+	if c.debug.Trace&debugflags.TraceCompile != 0 {
 		c.printf("compile %v: %s\n", r, outcome)
 	}
 	if err == nil || err == errStale {
@@ -128,7 +128,7 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 	}
 	defer graph.Func.Release()
 	passes := opt.Options{Verify: c.debug.Verify, Disabled: build.Without(c.debug.Disabled)}
-	if dumps&switches.DumpIR != 0 {
+	if dumps&debugflags.DumpIR != 0 {
 		passes.Dump = func(pass string, f *ir.Func) {
 			fmt.Fprintf(&listing, "== %v: %s\n", r, pass)
 			ir.Print(&listing, f)
@@ -145,10 +145,10 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 	}
 	code := graph.Maps(out)
 	err = c.install(code, out.Code, graph)
-	if dumps&switches.DumpAsm != 0 {
+	if dumps&debugflags.DumpAsm != 0 {
 		fmt.Fprintf(&listing, "== %v: machine code at %#x\n%s", r, code.Entry, c.machine.target.Disassemble(out.Code))
 	}
-	if dumps&switches.DumpMaps != 0 {
+	if dumps&debugflags.DumpMaps != 0 {
 		fmt.Fprintf(&listing, "== %v: stack maps\n", r)
 		code.Print(&listing)
 	}

@@ -5,11 +5,11 @@ import (
 	"weak"
 
 	"github.com/tycho-lua/tycho/deopt"
+	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
-	"github.com/tycho-lua/tycho/internal/switches"
 	"github.com/tycho-lua/tycho/jit/internal/execmem"
 )
 
@@ -73,7 +73,7 @@ func (c *compiler) Deoptimize(s *vm.State, t *object.Thread, frame stackmap.Read
 		stats.DeoptsByReason[deopt.Reason(why.Reason.String())]++
 		stats.MaterializedObjects += int64(materialized)
 	})
-	if c.debug.Trace&switches.TraceDeopt != 0 {
+	if c.debug.Trace&debugflags.TraceDeopt != 0 {
 		c.printf("deopt %v in %v, %d objects materialized, %d failures\n", deopt.Describe(point, why),
 			request{point.Code.Proto, point.Code.Loop}, materialized, point.Code.Failures.Load())
 	}

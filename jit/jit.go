@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/tycho-lua/tycho/deopt"
+	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
-	"github.com/tycho-lua/tycho/internal/switches"
 )
 
 // A Mode says when to compile. Results are the same in all.
@@ -67,7 +67,7 @@ const (
 
 // Attach is for the engine. It gives e a JIT, and returns a function that reads
 // its statistics from any goroutine.
-func Attach(e *vm.Engine, opt Options, debug switches.Debug) (stats func() Stats) {
+func Attach(e *vm.Engine, opt Options, debug debugflags.Flags) (stats func() Stats) {
 	c := &compiler{engine: e, options: opt, debug: debug, tolerance: autoTolerance, counters: new(counters), codes: codeMap{new(sync.Map)}}
 	e.Threshold, e.Stress = defaultThreshold, debug.Stress
 	if opt.Mode == Eager {
@@ -76,7 +76,7 @@ func Attach(e *vm.Engine, opt Options, debug switches.Debug) (stats func() Stats
 	if opt.Threshold > 0 {
 		e.Threshold = int32(min(opt.Threshold, 1<<28))
 	}
-	if debug.Trace&switches.TraceCache != 0 {
+	if debug.Trace&debugflags.TraceCache != 0 {
 		e.TraceCache = func(at stackmap.Position, cases int) {
 			c.printf("ic %s line %d: %v has %d cases\n", stackmap.Name(at.Proto), at.Line(), at.Proto.Instrs[at.PC].Op, cases)
 		}

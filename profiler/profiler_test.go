@@ -19,9 +19,9 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/ffi"
-	"github.com/tycho-lua/tycho/internal/backstage"
-	"github.com/tycho-lua/tycho/internal/switches"
+	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
+	"github.com/tycho-lua/tycho/internal/testing/testhooks"
 	"github.com/tycho-lua/tycho/jit"
 	"github.com/tycho-lua/tycho/profiler"
 )
@@ -64,7 +64,7 @@ func pacer() func() bool {
 // engine returns an Engine that compiles what is hot without delay.
 func engine(t testing.TB, mode jit.Mode) engines.Engine {
 	opt := tycho.Options{JIT: jit.Options{Mode: mode, Threshold: 3000}}
-	e := engines.Engine{Engine: backstage.NewEngine(opt, switches.Debug{Verify: true}), T: t}
+	e := engines.Engine{Engine: testhooks.NewEngine(opt, debugflags.Flags{Verify: true}), T: t}
 	if mode != jit.Off && e.Stats().Unavailable != nil {
 		t.Skip(e.Stats().Unavailable)
 	}

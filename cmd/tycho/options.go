@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tycho-lua/tycho/internal/switches"
+	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/jit"
 )
 
@@ -58,7 +58,7 @@ type options struct {
 	jit               jit.Mode
 	stats, profile    string
 	explain           bool
-	debug             switches.Debug
+	debug             debugflags.Flags
 
 	dap        bool
 	dapAddress string // or "" for standard input and output
@@ -171,7 +171,7 @@ func (o *options) set(name, value string) (err error) {
 		const deopt, gc = 1, 2
 		var set uint8
 		if err = addToSet(&set, value, "deopt", "gc"); set&deopt != 0 {
-			o.debug.Stress.Deopt = switches.StressDeopt(1)
+			o.debug.Stress.Deopt = debugflags.StressDeopt(1)
 		}
 		o.debug.Stress.GC = o.debug.Stress.GC || set&gc != 0
 	default:

@@ -15,7 +15,7 @@ import (
 
 // valuesFunction readies a function that does its own conversions.
 func valuesFunction(f func([]api.Value) (api.Value, error)) *Function {
-	run := func(s *host.State, args []Value) vm.Results {
+	run := func(s *host.Isolate, args []Value) vm.Results {
 		v, err := withValues(s, args, f)
 		if err != nil {
 			return throw(s, err)
@@ -23,7 +23,7 @@ func valuesFunction(f func([]api.Value) (api.Value, error)) *Function {
 		return s.Return1(s.Import(host.Value(v)))
 	}
 	return &Function{
-		run: func(s *host.State) vm.Results { return run(s, s.Args()) },
+		run: func(s *host.Isolate) vm.Results { return run(s, s.Args()) },
 		leaf: func(s *vm.State, args []Value) bool {
 			for _, v := range args {
 				if v.Tag > object.TagFloat { // a leaf's arguments are not rooted
@@ -40,7 +40,7 @@ func valuesFunction(f func([]api.Value) (api.Value, error)) *Function {
 
 // listFunction is valuesFunction for any number of results.
 func listFunction(f func([]api.Value) ([]api.Value, error)) *Function {
-	return &Function{run: func(s *host.State) vm.Results {
+	return &Function{run: func(s *host.Isolate) vm.Results {
 		// The results may be the arguments, so their list cannot be used again.
 		results, err := withValues(s, s.Args(), func(args []api.Value) ([]api.Value, error) { return f(slices.Clone(args)) })
 		if err != nil {
@@ -56,11 +56,11 @@ func listFunction(f func([]api.Value) ([]api.Value, error)) *Function {
 }
 
 // withValues calls f, which may use the State, with args in the State's spare list.
-func withValues[R any](s *host.State, args []Value, f func([]api.Value) (R, error)) (r R, err error) {
+func withValues[R any](s *host.Isolate, args []Value, f func([]api.Value) (R, error)) (r R, err error) {
 	c := converterOf(s)
 	list := host.ExportAll(s, c.spareArgs[:0], args)
 	c.spareArgs = nil // f may call Lua, which may call another such function
-	if failed := lend(s, func() { r, err = f(list) }); failed != nil {
+	if failed := withReentry(s, func() { r, err = f(list) }); failed != nil {
 		err = failed
 	}
 	if clear(list); len(list) <= vm.MinTransfer {
@@ -92,7 +92,7 @@ func (f *Function) withLeaf(r *codec, leaf vm.Leaf) *Function {
 }
 
 // direct reports whether the adapters can pass the types without reflection. Those
-// that may hold a handle need a loan, which would cost every call.
+// that may hold a handle need a re-entry token, which would cost every call.
 func direct(params ...*codec) bool {
 	for _, c := range params {
 		if c.kind != kindScalar && c.kind != kindString && c.kind != kindDuration &&
@@ -105,9 +105,9 @@ func direct(params ...*codec) bool {
 
 // reflectedForTables returns run, but leaves to reflection a call of f with a table,
 // whose copy may hold handles, or with a view of which f would get a copy.
-func reflectedForTables(f any, run func(s *host.State) vm.Results) *Function {
+func reflectedForTables(f any, run func(s *host.Isolate) vm.Results) *Function {
 	x := reflect.ValueOf(f)
-	return &Function{run: func(s *host.State) vm.Results {
+	return &Function{run: func(s *host.Isolate) vm.Results {
 		if slices.ContainsFunc(s.Args(), func(v Value) bool {
 			return v.Tag == object.TagTable || bindingOf(v) != nil && !isPlainTarget(v)
 		}) {
@@ -117,7 +117,7 @@ func reflectedForTables(f any, run func(s *host.State) vm.Results) *Function {
 	}}
 }
 
-func argument[T any](s *host.State, c *codec, i int) (x T) {
+func argument[T any](s *host.Isolate, c *codec, i int) (x T) {
 	if c.take(s.Arg(i), unsafe.Pointer(&x)) {
 		return x
 	}
@@ -126,11 +126,11 @@ func argument[T any](s *host.State, c *codec, i int) (x T) {
 }
 
 // answer returns the result of call.
-func answer[T any](s *host.State, c *codec, call func() T) vm.Results {
+func answer[T any](s *host.Isolate, c *codec, call func() T) vm.Results {
 	var x T
 	if !c.mayBeBuilt() {
 		x = call()
-	} else if err := lend(s, func() { x = call() }); err != nil {
+	} else if err := withReentry(s, func() { x = call() }); err != nil {
 		return throw(s, err)
 	}
 	if c.kind == kindScalar || c.kind == kindString || c.kind == kindPointer {
@@ -153,7 +153,7 @@ func Func1[A, R any](f func(A) R) any {
 	if f == nil || !direct(a) {
 		return f
 	}
-	run := func(s *host.State) vm.Results {
+	run := func(s *host.Isolate) vm.Results {
 		x := argument[A](s, a, 1)
 		return answer(s, r, func() R { return f(x) })
 	}
@@ -173,7 +173,7 @@ func Func2[A, B, R any](f func(A, B) R) any {
 	if f == nil || !direct(a, b) {
 		return f
 	}
-	run := func(s *host.State) vm.Results {
+	run := func(s *host.Isolate) vm.Results {
 		x, y := argument[A](s, a, 1), argument[B](s, b, 2)
 		return answer(s, r, func() R { return f(x, y) })
 	}
@@ -194,7 +194,7 @@ func Func3[A, B, C, R any](f func(A, B, C) R) any {
 	if f == nil || !direct(a, b, c) {
 		return f
 	}
-	run := func(s *host.State) vm.Results {
+	run := func(s *host.Isolate) vm.Results {
 		x, y, z := argument[A](s, a, 1), argument[B](s, b, 2), argument[C](s, c, 3)
 		return answer(s, r, func() R { return f(x, y, z) })
 	}

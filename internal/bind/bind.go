@@ -41,8 +41,8 @@ const (
 	copiedPerStep  = 2048 // bytes that are copied
 )
 
-// A Binder is the host.Binder of one State.
-type Binder struct {
+// A Converter is the host.Converter of one State.
+type Converter struct {
 	Types *Types
 	// doubtful is the bytes that results may have brought in since the last census.
 	doubtful int64
@@ -52,15 +52,15 @@ type Binder struct {
 	spareArgs []api.Value
 }
 
-// converterOf returns the Binder of s. Package host cannot name the type, as this
+// converterOf returns the Converter of s. Package host cannot name the type, as this
 // package imports it.
-func converterOf(s *host.State) *Binder { return s.Binder.(*Binder) }
+func converterOf(s *host.Isolate) *Converter { return s.Converter.(*Converter) }
 
 // ToLua converts x, read-only, or raises an error.
-func (*Binder) ToLua(s *host.State, x any) Value { return anyToLua(s, x, 0) }
+func (*Converter) ToLua(s *host.Isolate, x any) Value { return anyToLua(s, x, 0) }
 
 // Error returns the *api.Error for f.
-func (*Binder) Error(ctx context.Context, s *host.State, f *vm.Failure) error {
+func (*Converter) Error(ctx context.Context, s *host.Isolate, f *vm.Failure) error {
 	if m, ok := f.Cause.(*mismatch); ok {
 		return m.public(s)
 	}
@@ -86,7 +86,7 @@ func (*Binder) Error(ctx context.Context, s *host.State, f *vm.Failure) error {
 }
 
 // describeObject fills in the Message and Value of an error that is not a string.
-func describeObject(ctx context.Context, s *host.State, v Value, e *api.Error) {
+func describeObject(ctx context.Context, s *host.Isolate, v Value, e *api.Error) {
 	e.Message = "(error object is a " + v.Tag.TypeName() + " value)"
 	if v.IsNumber() {
 		e.Message = string(vm.AppendNumber(nil, v))
@@ -130,7 +130,7 @@ func As[T any](v api.Value) (x T, err error) {
 		return any(v).(T), nil
 	}
 	if !h.IsCopy() {
-		err = h.Handle().Read(func(s *host.State, v Value) { x = convertResult[T](s, c, v, false) })
+		err = h.Handle().Read(func(s *host.Isolate, v Value) { x = convertResult[T](s, c, v, false) })
 	} else {
 		x, err = asCopy[T](c, h)
 	}
@@ -165,7 +165,7 @@ func asCopy[T any](c *codec, h host.Value) (x T, err error) {
 
 // Configuration converts the result of a configuration file to a T, or raises an error.
 // Each value goes through its type's UnmarshalJSON or UnmarshalText, if it has one.
-func Configuration[T any](s *host.State, v Value) T {
+func Configuration[T any](s *host.Isolate, v Value) T {
 	p, d := new(T), decoder{meter: meter{s: s}, validating: true}
 	if c := codecFor[T](); c != nothingCodec {
 		if m := d.decode(c, v, unsafe.Pointer(p)); m != nil {
@@ -176,8 +176,8 @@ func Configuration[T any](s *host.State, v Value) T {
 }
 
 // Preload makes require find x under name.
-func Preload(s *host.State, name string, x any) {
-	loader := &Function{run: func(s *host.State) vm.Results { return s.Return1(anyToLua(s, x, 0)) }}
+func Preload(s *host.Isolate, name string, x any) {
+	loader := &Function{run: func(s *host.Isolate) vm.Results { return s.Return1(anyToLua(s, x, 0)) }}
 	s.SetName(s.GetName(s.Registry, "_PRELOAD").Table(), name, loader.closure(s))
 }
 

@@ -14,9 +14,9 @@ import (
 // A callee is a Lua function that Go code holds.
 type callee struct {
 	*host.Handle
-	// loan is the call of the Go function that it was passed to, or 0. During that
-	// call it needs no context.
-	loan host.Pass
+	// token is the re-entry token of the Go function that it was passed to, or 0. Until
+	// that function returns, a call needs no context.
+	token host.Token
 }
 
 // as returns a Go function of the type c that calls f.
@@ -25,7 +25,7 @@ func (f callee) as(c *codec) reflect.Value {
 	switch c.typ {
 	case reflect.TypeFor[func(context.Context) error]():
 		return reflect.ValueOf(func(ctx context.Context) error {
-			return f.Do(ctx, func(s *host.State, f Value) { s.CallPrepared(f, 0) })
+			return f.Do(ctx, func(s *host.Isolate, f Value) { s.CallPrepared(f, 0) })
 		})
 	case reflect.TypeFor[func(context.Context, float64) error]():
 		call := caller1[float64, struct{}](f.Handle)
@@ -85,7 +85,7 @@ func (f callee) call(sig *signature, in, out []reflect.Value) error {
 		in = in[1:]
 		return s.Do(ctx, body)
 	}
-	return s.DoDuring(f.loan, !sig.canFail, body)
+	return s.DoWithToken(f.token, !sig.canFail, body)
 }
 
 // functionHandle returns a handle of its own for the function v.
@@ -103,39 +103,40 @@ func AsFunc1[A, R any](v api.Value) (func(context.Context, A) (R, error), error)
 	return caller1[A, R](h), nil
 }
 
-// begin passes the gate for the short way to call h, if nothing stands in that way.
-func begin(h *host.Handle) (f Value, ok bool) {
+// lockCallee locks the State for the fast path of a call of h. It fails if the State is
+// not idle or h is no valid function, and the slow path then deals with that.
+func lockCallee(h *host.Handle) (f Value, ok bool) {
 	s := h.State
-	if h.Stale() || !s.Idle() {
+	if h.Stale() || !s.TryLock() {
 		return f, false
 	}
 	if s.Has(h) && s.Object(h).Tag == object.TagFunction {
 		return s.Object(h), true
 	}
-	s.Leave()
+	s.UnlockIfOpen()
 	return f, false
 }
 
-// finish calls f, whose n arguments are in place, and converts its result.
-func finish[R any](ctx context.Context, s *host.State, f Value, n int, c *codec) (r R, err error) {
-	v, err := s.Call1(ctx, f, n)
+// fastCall calls f, whose n arguments are in place, and converts its result.
+func fastCall[R any](ctx context.Context, s *host.Isolate, f Value, n int, c *codec) (r R, err error) {
+	v, err := s.CallLocked(ctx, f, n)
 	if err != nil || c.take(v, unsafe.Pointer(&r)) || c == nothingCodec {
 		return r, err
 	}
-	return within(ctx, s, func() R { return convertResult[R](s, c, v, true) })
+	return whileLocked(ctx, s, func() R { return convertResult[R](s, c, v, true) })
 }
 
-// within returns what get does, for a goroutine that has passed the gate.
-func within[R any](ctx context.Context, s *host.State, get func() R) (r R, err error) {
-	if err = s.Within(ctx, func() { r = get() }); err != nil {
+// whileLocked returns what get does, for a goroutine that holds the lock.
+func whileLocked[R any](ctx context.Context, s *host.Isolate, get func() R) (r R, err error) {
+	if err = s.DoLocked(ctx, func() { r = get() }); err != nil {
 		return *new(R), err
 	}
 	return r, nil
 }
 
-// callWith is the long way to call h. prepare puts the arguments in place.
+// callWith is the slow path of a call of h. prepare puts the arguments in place.
 func callWith[R any](ctx context.Context, h *host.Handle, c *codec, prepare func() vm.Results) (r R, err error) {
-	if err = h.Do(ctx, func(s *host.State, f Value) {
+	if err = h.Do(ctx, func(s *host.Isolate, f Value) {
 		r = convertResult[R](s, c, vm.First(s.CallPrepared(f, int(prepare()))), true)
 	}); err != nil {
 		return *new(R), err
@@ -146,13 +147,13 @@ func callWith[R any](ctx context.Context, h *host.Handle, c *codec, prepare func
 func caller1[A, R any](h *host.Handle) func(context.Context, A) (R, error) {
 	s, ca, cr := h.State, codecFor[A](), codecFor[R]()
 	return func(ctx context.Context, a A) (R, error) {
-		if f, ok := begin(h); ok {
+		if f, ok := lockCallee(h); ok {
 			if ca.give(s, unsafe.Pointer(&a), &s.Results(1)[0]) {
-				r, err := finish[R](ctx, s, f, 1, cr)
-				s.Leave()
+				r, err := fastCall[R](ctx, s, f, 1, cr)
+				s.UnlockIfOpen()
 				return r, err
 			}
-			s.Leave()
+			s.UnlockIfOpen()
 		}
 		return callWith[R](ctx, h, cr, func() vm.Results { return s.Return1(push(s, ca, a, 0)) })
 	}
@@ -166,13 +167,13 @@ func AsFunc2[A, B, R any](v api.Value) (func(context.Context, A, B) (R, error), 
 	}
 	s, ca, cb, cr := h.State, codecFor[A](), codecFor[B](), codecFor[R]()
 	return func(ctx context.Context, a A, b B) (R, error) {
-		if f, ok := begin(h); ok {
+		if f, ok := lockCallee(h); ok {
 			if args := s.Results(2); ca.give(s, unsafe.Pointer(&a), &args[0]) && cb.give(s, unsafe.Pointer(&b), &args[1]) {
-				r, err := finish[R](ctx, s, f, 2, cr)
-				s.Leave()
+				r, err := fastCall[R](ctx, s, f, 2, cr)
+				s.UnlockIfOpen()
 				return r, err
 			}
-			s.Leave()
+			s.UnlockIfOpen()
 		}
 		return callWith[R](ctx, h, cr, func() vm.Results { return s.Return(push(s, ca, a, 0), push(s, cb, b, 0)) })
 	}, nil
@@ -197,11 +198,11 @@ func NewCaller[In, Out any]() Caller[In, Out] {
 // Conversions that can raise an error must run inside the VM, so the path is chosen before
 // it is entered. The fast path converts outside and enters only for the call. The slow path
 // does all three steps in one entry.
-func (c Caller[In, Out]) Call(ctx context.Context, s *host.State, f Value, in In) (Out, error) {
+func (c Caller[In, Out]) Call(ctx context.Context, s *host.Isolate, f Value, in In) (Out, error) {
 	if c.plainResult && c.in.give(s, unsafe.Pointer(&in), &s.Results(1)[0]) {
-		return finish[Out](ctx, s, f, 1, c.out)
+		return fastCall[Out](ctx, s, f, 1, c.out)
 	}
-	return within(ctx, s, func() Out {
+	return whileLocked(ctx, s, func() Out {
 		s.Return1(push(s, c.in, in, borrowed))
 		return convertResult[Out](s, c.out, vm.First(s.CallPrepared(f, 1)), true)
 	})

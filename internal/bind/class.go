@@ -112,12 +112,12 @@ func tabularClass(name string, b interface {
 }
 
 // class returns the class of c's views.
-func (c *codec) class(s *host.State, a access) *object.Class {
+func (c *codec) class(s *host.Isolate, a access) *object.Class {
 	return typesOf(s).class(c, variant{access: a})
 }
 
 // placeClass returns the class of c's views whose Addr is that of a place.
-func (c *codec) placeClass(s *host.State, a access) *object.Class {
+func (c *codec) placeClass(s *host.Isolate, a access) *object.Class {
 	return typesOf(s).class(c, variant{a, c.kind == kindMap})
 }
 
@@ -342,7 +342,7 @@ func (b *binding) forItsOwnAccess(f *Function) *Function {
 	if b.access != readWrite {
 		return f
 	}
-	return &Function{run: func(s *host.State) vm.Results {
+	return &Function{run: func(s *host.Isolate) vm.Results {
 		n := f.run(s)
 		if slices.ContainsFunc(s.Args(), isReadOnly) {
 			for i := range max(int(n), 0) {
@@ -360,7 +360,7 @@ func isReadOnly(v Value) bool {
 }
 
 // asReadOnly returns the read-only view of what v is a writable one of, and else v.
-func asReadOnly(s *host.State, v Value) Value {
+func asReadOnly(s *host.Isolate, v Value) Value {
 	b := bindingOf(v)
 	if b == nil || b.access != readWrite {
 		return v
@@ -374,7 +374,7 @@ func asReadOnly(s *host.State, v Value) Value {
 
 // amongItsOwn makes an __eq answer false, not fail, for an operand of another type.
 func (b *binding) amongItsOwn(eq *Function) *Function {
-	return &Function{run: func(s *host.State) vm.Results {
+	return &Function{run: func(s *host.Isolate) vm.Results {
 		if x, y := bindingOf(s.Arg(1)), bindingOf(s.Arg(2)); x == nil || y == nil || x.codec != b.codec || y.codec != b.codec {
 			return s.Return1(object.False)
 		}
@@ -403,7 +403,7 @@ var timeOperators = map[string]any{
 func subtractFromTime() *Function {
 	since := functionOf(time.Time.Sub, 0)
 	earlier := functionOf(func(t time.Time, d time.Duration) time.Time { return t.Add(-d) }, 0)
-	return &Function{run: func(s *host.State) vm.Results {
+	return &Function{run: func(s *host.Isolate) vm.Results {
 		if s.Arg(2).IsNumber() {
 			return earlier.run(s)
 		}

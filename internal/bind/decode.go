@@ -20,7 +20,7 @@ import (
 // A meter holds one conversion to the limits of its State. A table that is shared
 // is copied each time that it is met, so a small value can have a huge copy.
 type meter struct {
-	s *host.State // nil for a value that belongs to no State
+	s *host.Isolate // nil for a value that belongs to no State
 	// free is set if the host asked for the conversion, which then takes no steps.
 	free            bool
 	bytes, reserved int64 // of Go's heap
@@ -70,14 +70,14 @@ type decoder struct {
 	// noHandles puts nil where a handle would be.
 	noHandles bool
 	// storing is set if the script will be able to write through the result.
-	storing bool
-	ledger  host.Ledger // of what it allocates, if storing
+	storing   bool
+	allocated host.Allocations // of what it allocates, if storing
 	// validating is set if no value may get around its type's UnmarshalJSON or UnmarshalText.
 	validating bool
 	// lent is the copies that a Go function is being given pointers to.
 	lent []lentCopy
-	// loan is the call of a Go function that the values are arguments of, or 0.
-	loan host.Pass
+	// token is the re-entry token of the Go function that the values are arguments of, or 0.
+	token host.Token
 }
 
 // take is decode for the cases that cannot raise an error.
@@ -108,7 +108,7 @@ func (c *codec) takeOther(v Value, p unsafe.Pointer) bool {
 }
 
 // convertResult converts what a script returned, or raises an error. A struct{} takes anything.
-func convertResult[T any](s *host.State, c *codec, v Value, metered bool) (x T) {
+func convertResult[T any](s *host.Isolate, c *codec, v Value, metered bool) (x T) {
 	if c.take(v, unsafe.Pointer(&x)) || c == nothingCodec {
 		return x
 	}
@@ -191,7 +191,7 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
 		}
 	case kindFunc:
 		if d.s != nil && (v.Tag == object.TagFunction || !d.s.Metamethod(v, object.EventCall).IsNil()) {
-			c.valueAt(p).Set(callee{d.handle(v), d.loan}.as(c))
+			c.valueAt(p).Set(callee{d.handle(v), d.token}.as(c))
 			return nil
 		}
 	case kindPointer:

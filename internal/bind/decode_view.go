@@ -74,7 +74,7 @@ func (d *decoder) pointerTo(v view) reflect.Value {
 
 // takeBack follows the call of a Go function. What that has written to a copy goes to the
 // original, or is an error.
-func (d *decoder) takeBack(s *host.State) {
+func (d *decoder) takeBack(s *host.Isolate) {
 	for _, l := range d.lent {
 		owner := l.u.OwnerOf()
 		switch {

@@ -47,15 +47,15 @@ func (m mode) access() access {
 }
 
 // errorf raises a message with the position of the script, whatever builtins are in between.
-func errorf(s *host.State, format string, args ...any) { s.RaiseAt(s.Position(), format, args...) }
+func errorf(s *host.Isolate, format string, args ...any) { s.RaiseAt(s.Position(), format, args...) }
 
 // failf is errorf for an error that the host can unwrap.
-func failf(s *host.State, format string, args ...any) {
+func failf(s *host.Isolate, format string, args ...any) {
 	err := fmt.Errorf(format, args...)
 	s.RaiseCause(s.NewString(s.Position()+err.Error()), err)
 }
 
-func (m mode) deeper(s *host.State) mode {
+func (m mode) deeper(s *host.Isolate) mode {
 	if m >= maxDepth*level {
 		failf(s, "Go value contains itself, or is nested more than %d deep", maxDepth)
 	}
@@ -63,7 +63,7 @@ func (m mode) deeper(s *host.State) mode {
 }
 
 // give is toLua, read-only, for the cases that cannot raise an error.
-func (c *codec) give(s *host.State, p unsafe.Pointer, to *Value) bool {
+func (c *codec) give(s *host.Isolate, p unsafe.Pointer, to *Value) bool {
 	if c.word != object.TagDead {
 		*to = Value{Bits: *(*uint64)(p), Tag: c.word}
 		return true
@@ -71,7 +71,7 @@ func (c *codec) give(s *host.State, p unsafe.Pointer, to *Value) bool {
 	return c.giveOther(s, p, to)
 }
 
-func (c *codec) giveOther(s *host.State, p unsafe.Pointer, to *Value) (ok bool) {
+func (c *codec) giveOther(s *host.Isolate, p unsafe.Pointer, to *Value) (ok bool) {
 	switch c.kind {
 	case kindScalar:
 		*to, ok = c.scalar.Load(p)
@@ -89,7 +89,7 @@ func (c *codec) giveOther(s *host.State, p unsafe.Pointer, to *Value) (ok bool) 
 }
 
 // push is toLua for a value at hand. The common cases do not let x escape.
-func push[T any](s *host.State, c *codec, x T, m mode) Value {
+func push[T any](s *host.Isolate, c *codec, x T, m mode) Value {
 	switch c.kind {
 	case kindScalar:
 		if v, ok := c.scalar.Load(unsafe.Pointer(&x)); ok {
@@ -107,7 +107,7 @@ func push[T any](s *host.State, c *codec, x T, m mode) Value {
 	return c.toLua(s, unsafe.Pointer(p), m|detached)
 }
 
-func anyToLua(s *host.State, x any, m mode) Value {
+func anyToLua(s *host.Isolate, x any, m mode) Value {
 	switch x := x.(type) {
 	case nil:
 		return object.Nil
@@ -133,19 +133,19 @@ func anyToLua(s *host.State, x any, m mode) Value {
 
 // heldToLua is anyToLua for a value that Go data has in an interface. That is where
 // encoding/json puts all numbers, as float64, so a whole one reads as an integer.
-func heldToLua(s *host.State, x any, m mode) Value {
+func heldToLua(s *host.Isolate, x any, m mode) Value {
 	if f, ok := x.(float64); ok {
 		return object.Normalize(object.Float(f))
 	}
 	return anyToLua(s, x, m)
 }
 
-func reflectedToLua(s *host.State, x reflect.Value, m mode) Value {
+func reflectedToLua(s *host.Isolate, x reflect.Value, m mode) Value {
 	return codecOf(x.Type()).copyToLua(s, x, m)
 }
 
 // copyToLua is toLua for a value that has no address of its own.
-func (c *codec) copyToLua(s *host.State, x reflect.Value, m mode) Value {
+func (c *codec) copyToLua(s *host.Isolate, x reflect.Value, m mode) Value {
 	switch c.kind {
 	case kindPointer:
 		return c.elem.pointeeToLua(s, x.UnsafePointer(), m)
@@ -157,7 +157,7 @@ func (c *codec) copyToLua(s *host.State, x reflect.Value, m mode) Value {
 	return c.toLua(s, c.copyOf(x), m|detached)
 }
 
-func (r Ref) toLua(s *host.State, m mode) Value {
+func (r Ref) toLua(s *host.Isolate, m mode) Value {
 	x := reflect.ValueOf(r.Target)
 	if x.IsValid() {
 		c := codecOf(x.Type())
@@ -175,7 +175,7 @@ func (r Ref) toLua(s *host.State, m mode) Value {
 }
 
 // pointeeToLua converts what a pointer to c's type points to.
-func (c *codec) pointeeToLua(s *host.State, p unsafe.Pointer, m mode) Value {
+func (c *codec) pointeeToLua(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 	switch {
 	case p == nil:
 		return object.Nil
@@ -195,7 +195,7 @@ func (c *codec) pointeeToLua(s *host.State, p unsafe.Pointer, m mode) Value {
 
 // toLua converts the value at p, or raises an error. A value that is in a place, and
 // is of a kind that has views, must be read by place.read.
-func (c *codec) toLua(s *host.State, p unsafe.Pointer, m mode) Value {
+func (c *codec) toLua(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 	switch c.kind {
 	case kindScalar:
 		v, ok := c.scalar.Load(p)
@@ -247,7 +247,7 @@ func (c *codec) toLua(s *host.State, p unsafe.Pointer, m mode) Value {
 }
 
 // viewAt returns the view of the place p, which owner keeps, or a Go pointer if that is 0.
-func (c *codec) viewAt(s *host.State, p unsafe.Pointer, owner uintptr, m mode) Value {
+func (c *codec) viewAt(s *host.Isolate, p unsafe.Pointer, owner uintptr, m mode) Value {
 	class := c.placeClass(s, (m &^ made).access())
 	if c.kind != kindMap {
 		return s.View(class, p, owner).Value()
@@ -261,7 +261,7 @@ func (c *codec) viewAt(s *host.State, p unsafe.Pointer, owner uintptr, m mode) V
 }
 
 // mapView returns the view of the map x, which is in no place.
-func (c *codec) mapView(s *host.State, x reflect.Value, m mode) Value {
+func (c *codec) mapView(s *host.Isolate, x reflect.Value, m mode) Value {
 	class, p := c.class(s, m.access()), x.UnsafePointer()
 	if p == nil {
 		return s.NewView(class, nil, 0, 0).Value()
@@ -275,7 +275,7 @@ func (c *codec) mapView(s *host.State, x reflect.Value, m mode) Value {
 }
 
 // copyView returns a view of the copy at p.
-func (c *codec) copyView(s *host.State, p unsafe.Pointer, m mode) Value {
+func (c *codec) copyView(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 	var u *object.Userdata
 	switch isNew := true; c.kind {
 	case kindMap:
@@ -301,7 +301,7 @@ func (c *codec) copyView(s *host.State, p unsafe.Pointer, m mode) Value {
 	return u.Value()
 }
 
-func moduleToLua(s *host.State, members map[string]any, m mode) Value {
+func moduleToLua(s *host.Isolate, members map[string]any, m mode) Value {
 	t := s.NewTable(0, len(members))
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		s.Spend(1)

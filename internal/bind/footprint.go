@@ -23,7 +23,7 @@ const (
 )
 
 // chargeResult charges the new view u of x, a result of the type c.
-func (c *codec) chargeResult(s *host.State, u *object.Userdata, x reflect.Value) {
+func (c *codec) chargeResult(s *host.Isolate, u *object.Userdata, x reflect.Value) {
 	var size, doubtful int64
 	switch p := c.addressOf(x); {
 	case c.kind == kindMap && x.Len() > smallMap && c.elem.mayHoldMore() || c.kind == kindMap && c.elem.kind == kindPointer:
@@ -72,7 +72,7 @@ func (c *codec) entryFootprint(it *reflect.MapIter, depth int) int64 {
 
 // census charges for what is doubtful. The Pin of a result has those bytes, or -1 once
 // it has been counted.
-func (b *Binder) census(s *host.State) {
+func (b *Converter) census(s *host.Isolate) {
 	var counted, doubtful []view
 	b.doubtful = 0
 	for _, u := range s.ViewsBetween(1, math.MaxUint) {

@@ -20,7 +20,7 @@ import (
 // view's ID is the table's address, which makes the two equal, and one key.
 
 // attach must follow the store of v at pl. It ties v, and what v contains, to the Go data.
-func (pl place) attach(s *host.State, v Value) {
+func (pl place) attach(s *host.Isolate, v Value) {
 	switch b := bindingOf(object.Forwarded(v)); {
 	case b != nil && b.access == owned:
 		pl.attach(s, v.Userdata().User)
@@ -31,7 +31,7 @@ func (pl place) attach(s *host.State, v Value) {
 	}
 }
 
-func (pl place) connect(s *host.State, t *object.Table) {
+func (pl place) connect(s *host.Isolate, t *object.Table) {
 	c, x := pl.load()
 	if c == nil {
 		return
@@ -66,7 +66,7 @@ func (pl place) connect(s *host.State, t *object.Table) {
 
 // attachChild is attach for a value inside a table. One table may be in there twice, and
 // was then converted twice. The second place gets the value of the first.
-func (pl place) attachChild(s *host.State, v Value) {
+func (pl place) attachChild(s *host.Isolate, v Value) {
 	if bindingOf(object.Forwarded(v)) != nil && v.Tag == object.TagTable {
 		x, d := reflect.New(pl.codec.typ), decoder{meter: meter{s: s}, storing: true}
 		if d.decode(pl.codec, v, x.UnsafePointer()) == nil {
@@ -103,7 +103,7 @@ func (v view) forwardFrom(t *object.Table) {
 }
 
 // ownMetatable returns the metatable that the script has given t, or nil.
-func ownMetatable(s *host.State, t *object.Table) *object.Table {
+func ownMetatable(s *host.Isolate, t *object.Table) *object.Table {
 	if t.Flags&object.Forwards != 0 {
 		return tableOrNil(t.Metatable().GetInt(2))
 	} else if s.Handler(t.Meta, object.EventMetatable) == object.NoMetatable {
@@ -121,7 +121,7 @@ func tableOrNil(v Value) *object.Table {
 
 // forward makes t stand for the view to. own is the script's metatable for t, or nil. The
 // one that t really gets has to at 1, own at 2, and the metamethods that own has now.
-func forward(s *host.State, t *object.Table, to Value, own *object.Table) {
+func forward(s *host.Isolate, t *object.Table, to Value, own *object.Table) {
 	meta := s.NewTable(2, 5)
 	set := func(e object.Event, v Value) { s.SetString(meta, e.Key(), v, object.Literal) }
 	s.SetInt(meta, 1, to)

@@ -13,13 +13,13 @@ import (
 
 // A Function is a Go function that is ready for Lua to call. It belongs to no State.
 type Function struct {
-	run  func(s *host.State) vm.Results
+	run  func(s *host.Isolate) vm.Results
 	leaf vm.Leaf // or nil
 }
 
 func afterYield(_ *vm.State, n int) vm.Results { return vm.Results(n) }
 
-func (f *Function) closure(s *host.State) Value {
+func (f *Function) closure(s *host.Isolate) Value {
 	return s.NewHostFunction(&vm.HostFunction{Leaf: f.leaf, Run: func(s *vm.State) vm.Results { return f.run(host.Of(s)) }})
 }
 
@@ -38,7 +38,7 @@ func functionOf(f any, m mode) *Function {
 	x := reflect.ValueOf(f)
 	c := codecOf(x.Type())
 	if c.kind == kindSeq {
-		return &Function{run: func(s *host.State) vm.Results {
+		return &Function{run: func(s *host.Isolate) vm.Results {
 			if s.NumArgs() == 2 && s.Arg(1).IsNil() { // each round of the loop would start it anew
 				errorf(s, "a Go iterator must be called, as in 'for x in items() do'")
 			}
@@ -49,7 +49,7 @@ func functionOf(f any, m mode) *Function {
 		m = 0 // it may be a script's own, which could return a read-only view
 	}
 	sig := c.signature()
-	return &Function{run: func(s *host.State) vm.Results { return sig.call(s, x, reflect.Value{}, m&writable) }}
+	return &Function{run: func(s *host.Isolate) vm.Results { return sig.call(s, x, reflect.Value{}, m&writable) }}
 }
 
 // madeFunc is the code of all functions that reflect.MakeFunc makes.
@@ -96,15 +96,15 @@ func (c *codec) mayBeBuilt() bool {
 
 // call calls f with the arguments of the running builtin. receiver, if it is valid,
 // stands for the first.
-func (sig *signature) call(s *host.State, f, receiver reflect.Value, m mode) vm.Results {
+func (sig *signature) call(s *host.Isolate, f, receiver reflect.Value, m mode) vm.Results {
 	var room [6]reflect.Value
 	in, next := room[:0], 1
 	if receiver.IsValid() {
 		in, next = append(in, receiver), 2
 	}
-	d, handles := decoder{meter: meter{s: s}, loan: s.NextLoan()}, s.Serial
+	d, handles := decoder{meter: meter{s: s}, token: s.NextToken()}, s.Serial
 	if sig.takesContext {
-		in = append(in, reflect.ValueOf(s.LoanContext(d.loan)))
+		in = append(in, reflect.ValueOf(s.ReentryContext(d.token)))
 	}
 	for _, c := range sig.params {
 		in, next = append(in, d.argument(c, next)), next+1
@@ -116,7 +116,7 @@ func (sig *signature) call(s *host.State, f, receiver reflect.Value, m mode) vm.
 	var out []reflect.Value
 	var err error
 	if sig.takesContext || sig.builds || s.Serial != handles {
-		err = lend(s, func() { out = f.Call(in) })
+		err = withReentry(s, func() { out = f.Call(in) })
 	} else {
 		out = f.Call(in)
 	}
@@ -145,12 +145,12 @@ func (d *decoder) argument(c *codec, i int) reflect.Value {
 	return x.Elem()
 }
 
-// lend runs a Go function that may use the State. If that calls a Lua function
-// whose Go type cannot return an error, the error comes as a panic, and lend returns it.
-func lend(s *host.State, body func()) (err error) {
-	loan := s.Lend()
+// withReentry runs a Go function that may use the State. If that calls a Lua function
+// whose Go type cannot return an error, the error comes as a panic, and withReentry returns it.
+func withReentry(s *host.Isolate, body func()) (err error) {
+	token := s.BeginReentry()
 	defer func() {
-		s.Reclaim(loan)
+		s.EndReentry(token)
 		if raised := s.Panicked; raised != nil {
 			s.Panicked = nil
 			if r := recover(); r == any(raised) {
@@ -168,7 +168,7 @@ func lend(s *host.State, body func()) (err error) {
 }
 
 // throw raises the error of a Go function.
-func throw(s *host.State, err error) vm.Results {
+func throw(s *host.Isolate, err error) vm.Results {
 	if fatal := s.Fatal(); fatal != nil {
 		s.Abort(fatal)
 	}
@@ -187,7 +187,7 @@ func throw(s *host.State, err error) vm.Results {
 }
 
 // answer returns the only result of a Go function.
-func (c *codec) answer(s *host.State, x reflect.Value, m mode) vm.Results {
+func (c *codec) answer(s *host.Isolate, x reflect.Value, m mode) vm.Results {
 	if c.kind == kindInterface && !x.IsNil() {
 		if k := x.Elem().Kind(); k == reflect.Struct || k == reflect.Func {
 			if held := codecOf(x.Elem().Type()); held.kind == kindYield || held.kind == kindSeq {

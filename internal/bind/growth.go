@@ -24,13 +24,13 @@ func (p view) grow(d *decoder, size int64) {
 	if p.s.Limits.Memory > 0 && size != 0 && p.codec.kind != kindArray {
 		p.tally(size)
 	}
-	p.s.CountStored(&d.ledger)
+	p.s.CountStored(&d.allocated)
 }
 
 // made notes size bytes that d has allocated at p.
 func (d *decoder) made(p unsafe.Pointer, size int64) {
 	if d.storing {
-		d.ledger.Add(d.s, p, size)
+		d.allocated.Add(d.s, p, size)
 	}
 }
 
@@ -50,21 +50,21 @@ func (p view) tally(size int64) {
 	if p.codec.kind == kindMap {
 		key = p.value().Pointer()
 	}
-	added := max(s.Tallies[key], 0)
+	added := max(s.GrownBytes[key], 0)
 	if added+size > s.Limits.Memory {
 		if added = min(added, p.census()); added+size > s.Limits.Memory {
 			s.Abort(vm.ErrMemory)
 		}
 	}
-	if s.Tallies == nil {
-		s.Tallies = map[uintptr]int64{}
+	if s.GrownBytes == nil {
+		s.GrownBytes = map[uintptr]int64{}
 	}
-	if s.Tallies[key] = added + size; len(s.Tallies) > maxTallies {
+	if s.GrownBytes[key] = added + size; len(s.GrownBytes) > maxTallies {
 		var total int64
-		for _, n := range s.Tallies {
+		for _, n := range s.GrownBytes {
 			total += n
 		}
-		maps.DeleteFunc(s.Tallies, func(_ uintptr, n int64) bool { return n <= total/maxTallies })
+		maps.DeleteFunc(s.GrownBytes, func(_ uintptr, n int64) bool { return n <= total/maxTallies })
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 // validJSON returns text without the space around it, or raises an error. Only
 // what it has passed may go to gjson, which takes any nesting on Go's stack.
-func validJSON(s *host.State, text string) string {
+func validJSON(s *host.Isolate, text string) string {
 	b := converterOf(s)
 	c := jsonChecker{text: text, s: s, pauseAt: checkedAtOnce, keys: b.spareKeys}
 	end, ok := c.value(c.space(0))
@@ -38,7 +38,7 @@ const checkedAtOnce = 64 << 10
 // nor told a depth. Its methods take an offset, and return the one at which they stop.
 type jsonChecker struct {
 	text    string
-	s       *host.State
+	s       *host.Isolate
 	pauseAt int
 	depth   int
 	// keys has those of the objects that are open, while they are few.

@@ -13,12 +13,12 @@ import (
 
 const sampleJSON = ` {"a": [1, -0.5e+10, 0E1, true, false, null, []], "b\"\\\/\u00e9\n": {"c": "é"}, "cde": {}} `
 
-func checkJSON(t *testing.T, s *host.State, text string) error {
+func checkJSON(t *testing.T, s *host.Isolate, text string) error {
 	return s.Do(t.Context(), func() { validJSON(s, text) })
 }
 
-func newState(limits vm.Limits) *host.State {
-	return host.New(vm.NewEngine().NewState(limits), new(Binder))
+func newState(limits vm.Limits) *host.Isolate {
+	return host.New(vm.NewEngine().NewState(limits), new(Converter))
 }
 
 func TestJSONCheckAgreesWithPackageJSON(t *testing.T) {

@@ -25,7 +25,7 @@ type jsonWriter struct {
 
 const jsonPiece = 256 << 10
 
-func jsonEncode(s *host.State) Value {
+func jsonEncode(s *host.Isolate) Value {
 	w := jsonWriter{decoder: &decoder{meter: meter{s: s}}}
 	if m := w.value(s.CheckAny(1)); m != nil {
 		errorf(s, "cannot encode as JSON: %v", m)

@@ -15,12 +15,12 @@ var (
 )
 
 func init() {
-	define := func(name string, run func(s *host.State) Value) Value {
+	define := func(name string, run func(s *host.Isolate) Value) Value {
 		return vm.NewBuiltin(name, func(s *vm.State) vm.Results { return s.Return1(run(host.Of(s))) }).Value()
 	}
 	encode, decode, array := define("json.encode", jsonEncode), define("json.decode", jsonDecode), define("json.array", jsonArray)
-	isnull := define("json.isnull", func(s *host.State) Value { return object.Bool(isNull(s, s.CheckAnyTable(1), s.CheckAny(2))) })
-	loader := define("json.open", func(s *host.State) Value {
+	isnull := define("json.isnull", func(s *host.Isolate) Value { return object.Bool(isNull(s, s.CheckAnyTable(1), s.CheckAny(2))) })
+	loader := define("json.open", func(s *host.Isolate) Value {
 		t := s.NewTable(0, 5)
 		s.SetName(t, "array", array)
 		s.SetName(t, "decode", decode)
@@ -39,7 +39,7 @@ func init() {
 
 // OfferJSON lets require find the json module in a new State. It is searched for
 // last, so a script's own json.lua comes first.
-func OfferJSON(s *host.State) {
+func OfferJSON(s *host.Isolate) {
 	t := s.Registry
 	for _, key := range [...]*object.String{loadedKey, packageKey, searchersKey} {
 		t = s.GetString(t, key).Table()
@@ -47,7 +47,7 @@ func OfferJSON(s *host.State) {
 	s.SetInt(t, int64(t.Len)+1, jsonSearcher.Value())
 }
 
-func jsonArray(s *host.State) Value {
+func jsonArray(s *host.Isolate) Value {
 	v := s.NewTable(0, 0).Value()
 	if !s.Arg(1).IsNil() {
 		v = s.CheckAnyTable(1)
@@ -61,7 +61,7 @@ func jsonArray(s *host.State) Value {
 	return v
 }
 
-func jsonDecode(s *host.State) Value {
+func jsonDecode(s *host.Isolate) Value {
 	m := meter{s: s}
 	if object.ClassOf(s.Arg(1)) == jsonClass {
 		return m.fromJSON(documentOf(s, s.Arg(1)).text)

@@ -16,7 +16,7 @@ import (
 var null = Value{Tag: object.TagLight}
 
 // isNull is json.isnull.
-func isNull(s *host.State, t, key Value) bool {
+func isNull(s *host.Isolate, t, key Value) bool {
 	if view, u := vm.TabularOf(t); view != nil {
 		return view.(source).isNull(s, u, key)
 	}
@@ -33,7 +33,7 @@ var (
 )
 
 // nullMembers returns nil, or a table that has for each null member of t how many others came before it.
-func nullMembers(s *host.State, t *object.Table) *object.Table {
+func nullMembers(s *host.Isolate, t *object.Table) *object.Table {
 	all := s.GetString(s.Registry, nullsKey)
 	if all.Tag != object.TagTable {
 		return nil
@@ -50,7 +50,7 @@ var assignMember = vm.NewBuiltin("json.assign", func(s *vm.State) vm.Results {
 	return 0
 })
 
-func noteNullMembers(s *host.State, t, nulls *object.Table) {
+func noteNullMembers(s *host.Isolate, t, nulls *object.Table) {
 	all, meta := registryTable(s, nullsKey), registryTable(s, nullsMetaKey)
 	if all.Meta == 0 {
 		mode := s.NewTable(0, 1)
@@ -64,7 +64,7 @@ func noteNullMembers(s *host.State, t, nulls *object.Table) {
 }
 
 // membersOf yields the pairs of t, with its null members where they were.
-func membersOf(s *host.State, t *object.Table) iter.Seq2[Value, Value] {
+func membersOf(s *host.Isolate, t *object.Table) iter.Seq2[Value, Value] {
 	nulls := nullMembers(s, t)
 	if nulls == nil {
 		return s.Pairs(t)
@@ -98,7 +98,7 @@ type nullList struct{ metatables }
 
 var nullListClass = tabularClass("table", nullList{})
 
-func makeNullList(s *host.State, t *object.Table, n int64) {
+func makeNullList(s *host.Isolate, t *object.Table, n int64) {
 	items := s.NewTable(0, 0)
 	for key, v := range s.Pairs(t) {
 		s.Set(items, key, v)
@@ -169,13 +169,13 @@ func (nullList) Permute(s *vm.State, u *object.Userdata, from []int) bool {
 	return true
 }
 
-func (nullList) isNull(s *host.State, u *object.Userdata, key Value) bool {
+func (nullList) isNull(s *host.Isolate, u *object.Userdata, key Value) bool {
 	key = object.Normalize(key)
 	v := s.Get(u.User.Table(), key)
 	return v == null || v.IsNil() && key.Tag == object.TagInt && key.Bits-1 < uint64(u.Pin)
 }
 
-func (nullList) contents(s *host.State, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
+func (nullList) contents(s *host.Isolate, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
 	list, t := items(u.Pin, func(key Value) Value { return u.User.Table().GetInt(key.Int()) }), u.User.Table()
 	return func(yield func(key, v Value) bool) {
 		for key, v := range list {

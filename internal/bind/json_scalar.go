@@ -12,7 +12,7 @@ import (
 )
 
 // jsonScalar returns the value of valid JSON that is no object or array.
-func jsonScalar(s *host.State, text string) Value {
+func jsonScalar(s *host.Isolate, text string) Value {
 	switch text[0] {
 	case 'n':
 		return object.Nil
@@ -36,7 +36,7 @@ func unquote(quoted string) string {
 
 // jsonNumber returns a whole number as an integer however it is written, as nothing is
 // left of that once encoding/json has made it a float64.
-func jsonNumber(s *host.State, text string) Value {
+func jsonNumber(s *host.Isolate, text string) Value {
 	if i, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return object.Int(i)
 	}
@@ -49,7 +49,7 @@ func jsonNumber(s *host.State, text string) Value {
 }
 
 // numberToLua converts a json.Number.
-func numberToLua(s *host.State, text string) Value {
+func numberToLua(s *host.Isolate, text string) Value {
 	valid, err := json.Marshal(json.Number(text))
 	if err != nil {
 		failf(s, "json.Number %.40q is not a number", text)

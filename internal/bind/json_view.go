@@ -41,7 +41,7 @@ const (
 func (v *document) isArray() bool { return v.text[0] == '[' }
 
 // newJSON returns the value of a document. A nil one is nil.
-func newJSON(s *host.State, data []byte, m mode) Value {
+func newJSON(s *host.Isolate, data []byte, m mode) Value {
 	if data == nil && m&borrowed == 0 {
 		return object.Nil
 	}
@@ -59,19 +59,19 @@ func newJSON(s *host.State, data []byte, m mode) Value {
 
 func isContainer(text string) bool { return text[0] == '{' || text[0] == '[' }
 
-func (v *document) view(s *host.State, size int64) *object.Userdata {
+func (v *document) view(s *host.Isolate, size int64) *object.Userdata {
 	u := s.NewUserdata(v, size)
 	u.Class, u.Addr = heap.AddressOf(jsonClass), heap.AddressOf(unsafe.StringData(v.text))
 	u.Owner, u.ID = u.Address(), s.NewViewID()
 	return u
 }
 
-func documentOf(s *host.State, v Value) *document { return s.GoValue(v.Userdata().Go).(*document) }
+func documentOf(s *host.Isolate, v Value) *document { return s.GoValue(v.Userdata().Go).(*document) }
 
 // A reader is a document that a builtin is at work on.
 type reader struct {
 	*document
-	s     *host.State
+	s     *host.Isolate
 	owner *object.Userdata
 }
 
@@ -217,7 +217,7 @@ func init() {
 	}).Value()
 }
 
-func readerOf(s *host.State, u *object.Userdata) reader {
+func readerOf(s *host.Isolate, u *object.Userdata) reader {
 	return reader{documentOf(s, u.Value()), s, u.OwnerOf()}
 }
 
@@ -244,7 +244,7 @@ func (documents) Next(s *vm.State, u *object.Userdata, key Value) (next, v Value
 	return readerOf(host.Of(s), u).next(key)
 }
 
-func (documents) isNull(s *host.State, u *object.Userdata, key Value) bool {
+func (documents) isNull(s *host.Isolate, u *object.Userdata, key Value) bool {
 	v, i := readerOf(s, u), -1
 	if v.index(); key.Tag == object.TagString {
 		if at, ok := v.byKey[key.Str().Text()]; ok {
@@ -256,7 +256,7 @@ func (documents) isNull(s *host.State, u *object.Userdata, key Value) bool {
 	return i >= 0 && v.members[i].text == "null"
 }
 
-func (documents) contents(s *host.State, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
+func (documents) contents(s *host.Isolate, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
 	v := readerOf(s, u)
 	if v.index(); v.isArray() {
 		return items(int64(len(v.members)), v.get), true

@@ -24,7 +24,7 @@ import (
 var pinsKey = object.Static("_LINKS")
 
 // maxLinks returns how many markers a State keeps from one call to the next.
-func maxLinks(s *host.State) int64 {
+func maxLinks(s *host.Isolate) int64 {
 	const most, bytesForEach = 1 << 16, 4096
 	if s.Limits.Memory == 0 {
 		return most
@@ -33,7 +33,7 @@ func maxLinks(s *host.State) int64 {
 }
 
 // pinsOf returns the list that keeps the marker u alive.
-func pinsOf(s *host.State, u *object.Userdata) *object.Table {
+func pinsOf(s *host.Isolate, u *object.Userdata) *object.Table {
 	if u.Small&object.Marker != 0 && u.User.IsNil() {
 		if s.CallRoot.IsNil() {
 			s.CallRoot = s.NewTable(4, 0).Value()
@@ -43,7 +43,7 @@ func pinsOf(s *host.State, u *object.Userdata) *object.Table {
 	return registryTable(s, pinsKey)
 }
 
-func registryTable(s *host.State, key *object.String) *object.Table {
+func registryTable(s *host.Isolate, key *object.String) *object.Table {
 	t := s.GetString(s.Registry, key)
 	if t.Tag != object.TagTable {
 		t = s.NewTable(0, 0).Value()
@@ -52,18 +52,18 @@ func registryTable(s *host.State, key *object.String) *object.Table {
 	return t.Table()
 }
 
-func isPinned(s *host.State, u *object.Userdata) bool {
+func isPinned(s *host.Isolate, u *object.Userdata) bool {
 	return u.Pin != 0 && pinsOf(s, u).GetInt(u.Pin) == u.Value()
 }
 
-func pin(s *host.State, u *object.Userdata) {
+func pin(s *host.Isolate, u *object.Userdata) {
 	pins := pinsOf(s, u)
 	s.Barrier(&u.Header)
 	u.Pin = int64(pins.Len) + 1
 	s.SetInt(pins, u.Pin, u.Value())
 }
 
-func unpin(s *host.State, u *object.Userdata) {
+func unpin(s *host.Isolate, u *object.Userdata) {
 	if !isPinned(s, u) {
 		return
 	}
@@ -76,7 +76,7 @@ func unpin(s *host.State, u *object.Userdata) {
 }
 
 // makeRoomForLink forgets links, in turn, while there are too many.
-func makeRoomForLink(s *host.State) {
+func makeRoomForLink(s *host.Isolate) {
 	for pins := registryTable(s, pinsKey); int64(pins.Len) >= maxLinks(s); {
 		turn := pins.GetInt(0).Int()%int64(pins.Len) + 1
 		s.SetInt(pins, 0, object.Int(turn))
@@ -88,7 +88,7 @@ func makeRoomForLink(s *host.State) {
 	}
 }
 
-func newMarker(s *host.State, pl place) *object.Userdata {
+func newMarker(s *host.Isolate, pl place) *object.Userdata {
 	u := s.NewView(pl.codec.markerClass(), pl.at, pl.owner.Address(), 0)
 	u.Small, u.ID = object.Marker, 0
 	s.Register(u, uintptr(pl.at))
@@ -96,7 +96,7 @@ func newMarker(s *host.State, pl place) *object.Userdata {
 }
 
 // markerAt returns the marker at pl that is an alias, or the source of a copy, or nil.
-func markerAt(s *host.State, pl place) *object.Userdata {
+func markerAt(s *host.Isolate, pl place) *object.Userdata {
 	var room [4]*object.Userdata
 	for _, u := range s.AppendViews(room[:0], uintptr(pl.at), pl.codec.placeIdentity()) {
 		if u.Small&object.Marker != 0 && (u.Kept != 0 || !u.User.IsNil()) {
@@ -107,7 +107,7 @@ func markerAt(s *host.State, pl place) *object.Userdata {
 }
 
 // dropMarker ends the link of u.
-func dropMarker(s *host.State, u *object.Userdata) {
+func dropMarker(s *host.Isolate, u *object.Userdata) {
 	if u.Key == 0 {
 		return
 	}
@@ -129,7 +129,7 @@ func dropMarker(s *host.State, u *object.Userdata) {
 }
 
 // otherPlace returns a marker that u is linked to and whose place has the same value, or nil.
-func otherPlace(s *host.State, c *codec, u *object.Userdata) *object.Userdata {
+func otherPlace(s *host.Isolate, c *codec, u *object.Userdata) *object.Userdata {
 	agrees := func(other *object.Userdata) bool {
 		return other != u && other.Key != 0 && !other.OwnerOf().Stale() && sameBytes(c, u.Addr, other.Addr)
 	}
@@ -153,7 +153,7 @@ func aliasesOf(marker *object.Userdata) []Value {
 }
 
 // appendLive appends u to a list of markers or cells, from which it drops the dead ones now and then.
-func appendLive(s *host.State, list *object.Table, u *object.Userdata) {
+func appendLive(s *host.Isolate, list *object.Table, u *object.Userdata) {
 	if n := int64(list.Len); n >= 8 && n&(n-1) == 0 {
 		live := int64(0)
 		for _, v := range list.Items() {
@@ -199,7 +199,7 @@ func (v view) link(pl place) {
 	}
 }
 
-func linkCopy(s *host.State, from, to place) {
+func linkCopy(s *host.Isolate, from, to place) {
 	if old := markerAt(s, from); old != nil {
 		dropMarker(s, old)
 	}
@@ -209,7 +209,7 @@ func linkCopy(s *host.State, from, to place) {
 }
 
 // linkSlicesIn links the slices that two copies of a struct share.
-func linkSlicesIn(s *host.State, from, to place) {
+func linkSlicesIn(s *host.Isolate, from, to place) {
 	for _, part := range from.codec.inline {
 		from := place{codec: part.codec, at: unsafe.Add(from.at, part.offset), owner: from.owner}
 		to := place{codec: part.codec, at: unsafe.Add(to.at, part.offset), owner: to.owner}
@@ -223,7 +223,7 @@ func linkSlicesIn(s *host.State, from, to place) {
 }
 
 // linkAliases adds to to the group of from. The views of both then have the given ID, unless it is 0.
-func linkAliases(s *host.State, from, to place, id object.ViewID) {
+func linkAliases(s *host.Isolate, from, to place, id object.ViewID) {
 	makeRoomForLink(s)
 	if id == 0 {
 		id = s.NewViewID()
@@ -289,7 +289,7 @@ func (v view) linkPointer(pl place) {
 }
 
 // updatePointers makes the pointers that a script has stored to u, which was at old, point to it again.
-func updatePointers(s *host.State, u *object.Userdata, old uintptr) {
+func updatePointers(s *host.Isolate, u *object.Userdata, old uintptr) {
 	for _, end := range u.User.Table().Items() {
 		if end.Userdata().Key == 0 {
 			continue

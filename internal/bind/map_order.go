@@ -160,7 +160,7 @@ func (l keyList) position(v view, key Value) int64 {
 }
 
 // compareValues orders the keys of a map as scripts see them.
-func compareValues(s *host.State, a, b Value) int {
+func compareValues(s *host.Isolate, a, b Value) int {
 	switch {
 	case a.Tag != b.Tag:
 		return cmp.Compare(a.Tag, b.Tag)

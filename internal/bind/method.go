@@ -39,7 +39,7 @@ func (b *binding) method(m reflect.Method) *Function {
 	c, how := b.codec, b.codec.readOnlyCall(m)
 	signature := sync.OnceValue(func() *signature { return signatureOf(m.Type, true) })
 	embedded := embeddedSources(c.typ, m.Name, nil, nil)
-	return &Function{run: func(s *host.State) vm.Results {
+	return &Function{run: func(s *host.Isolate) vm.Results {
 		arg := object.Forwarded(s.Arg(1))
 		if self := bindingOf(arg); self == nil || self.codec != c {
 			errorf(s, "method %s wants a %s as self, got %s (call it with ':')", m.Name, c.name(), describe(arg))
@@ -97,7 +97,7 @@ func nilOnPath(x reflect.Value, path []int) string {
 // blameNilEmbedded makes a Lua error of the panic of a method that was reached through a
 // nil pointer. The call has to be tried: the outer type may have a method of its own by
 // that name, and a method may accept a nil receiver.
-func blameNilEmbedded(s *host.State, method string, c *codec, field string) {
+func blameNilEmbedded(s *host.Isolate, method string, c *codec, field string) {
 	r := recover()
 	if err, ok := r.(runtime.Error); ok && strings.Contains(err.Error(), " nil ") {
 		errorf(s, "cannot call method %s of a %s whose embedded %s is nil", method, c.name(), field)
@@ -107,7 +107,7 @@ func blameNilEmbedded(s *host.State, method string, c *codec, field string) {
 }
 
 // shallowCopy returns a pointer to a copy of x, which m may then write to without harm.
-func (c *codec) shallowCopy(s *host.State, x reflect.Value, m reflect.Method) reflect.Value {
+func (c *codec) shallowCopy(s *host.Isolate, x reflect.Value, m reflect.Method) reflect.Value {
 	switch {
 	case c.kind == kindMap || c.kind == kindSlice:
 		return c.clone(s, x)
@@ -120,7 +120,7 @@ func (c *codec) shallowCopy(s *host.State, x reflect.Value, m reflect.Method) re
 
 // clone returns a pointer to a copy of the map or slice x, which a method may then
 // write to without harm.
-func (c *codec) clone(s *host.State, x reflect.Value) reflect.Value {
+func (c *codec) clone(s *host.Isolate, x reflect.Value) reflect.Value {
 	p, n := reflect.New(c.typ), int64(x.Len())
 	if c.kind == kindSlice {
 		size := n * int64(c.elem.typ.Size())

@@ -74,7 +74,7 @@ func (m *mismatch) Error() string {
 
 // public returns m as the error of a host's call, with the position of the
 // innermost key or constructor that s has on record. s may be nil.
-func (m *mismatch) public(s *host.State) *api.Error {
+func (m *mismatch) public(s *host.Isolate) *api.Error {
 	e := &api.Error{Message: m.Error(), Cause: m.cause}
 	for _, p := range m.places {
 		if source, line := s.OriginOf(p.table, p.key); line > 0 {

@@ -24,7 +24,7 @@ import (
 // The views of a value's fields and items go along with those of the value.
 
 // viewsIn returns what is registered in the n values of the type c from p on.
-func viewsIn(s *host.State, c *codec, p unsafe.Pointer, n int64) []*object.Userdata {
+func viewsIn(s *host.Isolate, c *codec, p unsafe.Pointer, n int64) []*object.Userdata {
 	size := c.typ.Size()
 	if c.parts == 0 || size == 0 {
 		return nil
@@ -44,7 +44,7 @@ func viewsIn(s *host.State, c *codec, p unsafe.Pointer, n int64) []*object.Userd
 	return found
 }
 
-func (c *codec) appendViews(s *host.State, found []*object.Userdata, addr uintptr) []*object.Userdata {
+func (c *codec) appendViews(s *host.Isolate, found []*object.Userdata, addr uintptr) []*object.Userdata {
 	found = s.AppendViews(found, addr, c.placeIdentity())
 	for _, part := range c.inline {
 		found = part.codec.appendViews(s, found, addr+part.offset)
@@ -65,7 +65,7 @@ func (c *codec) startsWith(identity uintptr) bool {
 
 // move gives each of views the address that to returns for its own, in the memory of
 // owner. The values must be there already.
-func move(s *host.State, views []*object.Userdata, owner *object.Userdata, to func(addr uintptr) uintptr) {
+func move(s *host.Isolate, views []*object.Userdata, owner *object.Userdata, to func(addr uintptr) uintptr) {
 	type retarget struct {
 		view *object.Userdata
 		old  uintptr
@@ -90,12 +90,12 @@ func move(s *host.State, views []*object.Userdata, owner *object.Userdata, to fu
 	}
 }
 
-func moveBy(s *host.State, views []*object.Userdata, from unsafe.Pointer, to place) {
+func moveBy(s *host.Isolate, views []*object.Userdata, from unsafe.Pointer, to place) {
 	move(s, views, to.owner, func(addr uintptr) uintptr { return addr - uintptr(from) + uintptr(to.at) })
 }
 
 // vacate must come before pl is overwritten.
-func (pl place) vacate(s *host.State) {
+func (pl place) vacate(s *host.Isolate) {
 	if pl.codec.parts == 0 {
 		return
 	}
@@ -117,7 +117,7 @@ func (pl place) vacate(s *host.State) {
 }
 
 // release makes the cell u an orphan.
-func release(s *host.State, u *object.Userdata) {
+func release(s *host.Isolate, u *object.Userdata) {
 	unpin(s, u)
 	s.Unregister(u)
 	setOwner(s, u, u)
@@ -128,7 +128,7 @@ func release(s *host.State, u *object.Userdata) {
 
 // followLink moves the views of the value at p, which is about to lose its place, to
 // another place that has it, if there is one. Otherwise it returns them.
-func followLink(s *host.State, c *codec, p unsafe.Pointer) []*object.Userdata {
+func followLink(s *host.Isolate, c *codec, p unsafe.Pointer) []*object.Userdata {
 	views := viewsIn(s, c, p, 1)
 	var to place
 	for _, u := range views {

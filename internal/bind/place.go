@@ -43,16 +43,16 @@ type cell struct {
 var cellClass = newClass("cell", nil)
 
 // anchor returns an owner for memory that a Go pointer leads to.
-func anchor(s *host.State, p unsafe.Pointer) *object.Userdata { return s.NewView(cellClass, p, 0, 0) }
+func anchor(s *host.Isolate, p unsafe.Pointer) *object.Userdata { return s.NewView(cellClass, p, 0, 0) }
 
-func cellOf(s *host.State, u *object.Userdata) *cell { return s.GoValue(u.Go).(*cell) }
+func cellOf(s *host.Isolate, u *object.Userdata) *cell { return s.GoValue(u.Go).(*cell) }
 
 func isOrphan(u *object.Userdata) bool { return u.Small&object.IsCell != 0 && u.Key == 0 }
 
 // inHome reports whether the memory of the owner o is a copy of a value that Go data still has.
 func inHome(o *object.Userdata) bool { return o.Small&object.IsCell != 0 && o.Key != 0 }
 
-func newCell(s *host.State, c *cell) *object.Userdata {
+func newCell(s *host.Isolate, c *cell) *object.Userdata {
 	size := int64(unsafe.Sizeof(*c))
 	if c.codec != nil {
 		size += int64(c.codec.typ.Size())
@@ -63,14 +63,14 @@ func newCell(s *host.State, c *cell) *object.Userdata {
 	return u
 }
 
-func setOwner(s *host.State, u, owner *object.Userdata) {
+func setOwner(s *host.Isolate, u, owner *object.Userdata) {
 	if u.Owner != owner.Address() {
 		s.Barrier(&u.Header)
 		u.Owner = owner.Address()
 	}
 }
 
-func homeOf(s *host.State, u *object.Userdata) place {
+func homeOf(s *host.Isolate, u *object.Userdata) place {
 	c := cellOf(s, u)
 	if c.key.IsValid() {
 		return place{codec: c.home, owner: u.OwnerOf(), key: c.key}
@@ -92,7 +92,7 @@ func (pl place) registryKey() uintptr {
 }
 
 // cell returns the cell whose home is pl, or nil.
-func (pl place) cell(s *host.State) *object.Userdata {
+func (pl place) cell(s *host.Isolate) *object.Userdata {
 	var room [2]*object.Userdata
 	for _, u := range s.AppendViews(room[:0], pl.registryKey(), cellClass.Identity) {
 		if c := cellOf(s, u); c.home == pl.codec && (pl.at != nil || u.OwnerOf().Addr == pl.owner.Addr && c.key.Equal(pl.key)) {
@@ -103,7 +103,7 @@ func (pl place) cell(s *host.State) *object.Userdata {
 }
 
 // settle makes pl, which has no cell, the home of a new one.
-func (pl place) settle(s *host.State, c *cell) *object.Userdata {
+func (pl place) settle(s *host.Isolate, c *cell) *object.Userdata {
 	c.home, c.key = pl.codec, pl.key
 	u := newCell(s, c)
 	u.Owner = pl.owner.Address()
@@ -133,7 +133,7 @@ func (pl place) load() (*codec, reflect.Value) {
 }
 
 // store writes x, and leaves the views as they are. The zero Value deletes an entry.
-func (pl place) store(s *host.State, x reflect.Value) {
+func (pl place) store(s *host.Isolate, x reflect.Value) {
 	if pl.at == nil {
 		pl.entries().SetMapIndex(pl.key, x)
 		return
@@ -145,7 +145,7 @@ func (pl place) store(s *host.State, x reflect.Value) {
 // assign makes pl hold x, which is the conversion of v. The order matters: v may be a
 // view of what pl holds now, or of a part of that, and is then orphaned before it is
 // attached to its new place.
-func (pl place) assign(s *host.State, x reflect.Value, v Value) {
+func (pl place) assign(s *host.Isolate, x reflect.Value, v Value) {
 	pl.vacate(s)
 	if pl.store(s, x); v.Tag > object.TagString {
 		pl.attach(s, v)
@@ -153,7 +153,7 @@ func (pl place) assign(s *host.State, x reflect.Value, v Value) {
 }
 
 // writeBack must follow a write to the memory of the owner o.
-func writeBack(s *host.State, o *object.Userdata) {
+func writeBack(s *host.Isolate, o *object.Userdata) {
 	if inHome(o) {
 		c := cellOf(s, o)
 		homeOf(s, o).store(s, c.codec.valueAt(c.memory))
@@ -162,7 +162,7 @@ func writeBack(s *host.State, o *object.Userdata) {
 
 // refresh brings the memory of the owner o up to date with what the host has done to
 // its home. If that now has a value of another type, o becomes an orphan.
-func refresh(s *host.State, o *object.Userdata) {
+func refresh(s *host.Isolate, o *object.Userdata) {
 	if !inHome(o) {
 		return
 	}
@@ -176,7 +176,7 @@ func refresh(s *host.State, o *object.Userdata) {
 }
 
 // inMemory returns pl if its value x, of the type c, has an address, and else the memory of its cell.
-func (pl place) inMemory(s *host.State, c *codec, x reflect.Value) place {
+func (pl place) inMemory(s *host.Isolate, c *codec, x reflect.Value) place {
 	if pl.at != nil && pl.codec == c {
 		return pl
 	}
@@ -194,7 +194,7 @@ func (pl place) inMemory(s *host.State, c *codec, x reflect.Value) place {
 }
 
 // read returns the value at pl.
-func (pl place) read(s *host.State, m mode) Value {
+func (pl place) read(s *host.Isolate, m mode) Value {
 	if c := pl.codec; pl.at != nil && c.kind < kindStruct && c.kind != kindInterface {
 		return c.toLua(s, pl.at, m)
 	}

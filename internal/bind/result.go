@@ -69,7 +69,7 @@ func (v view) shows(c *codec, x reflect.Value) bool {
 
 // sliceView returns the view of a slice that is in no place, whose header p is a copy. It
 // also reports whether that is new. The slice is known by its array and its length.
-func (c *codec) sliceView(s *host.State, p unsafe.Pointer, m mode) (u *object.Userdata, isNew bool) {
+func (c *codec) sliceView(s *host.Isolate, p unsafe.Pointer, m mode) (u *object.Userdata, isNew bool) {
 	header, class, flags := (*object.SliceHeader)(p), c.class(s, m.access()), uint8(object.Copied)
 	key := uintptr(header.Data) + uintptr(header.Len)<<40 | notAnAddress
 	if m&made != 0 {

@@ -50,7 +50,7 @@ var (
 	errSeqBubble = errors.New("a Go iterator has stopped: under testing/synctest, it ends with the context of the call that last used it")
 )
 
-func (it *iterator) start(s *host.State) {
+func (it *iterator) start(s *host.Isolate) {
 	p := it.producer // the goroutine must not keep it alive
 	cancelled := make(chan struct{})
 	p.wanted, p.items, p.cancelled = make(chan context.Context, 1), make(chan []reflect.Value), cancelled
@@ -66,7 +66,7 @@ func (it *iterator) start(s *host.State) {
 }
 
 // lifetime returns the context with which the goroutine ends.
-func (p *producer) lifetime(s *host.State) context.Context {
+func (p *producer) lifetime(s *host.Isolate) context.Context {
 	if p.bubbled {
 		return s.Context()
 	}
@@ -101,14 +101,14 @@ func (p *producer) run(lifetime context.Context) {
 }
 
 // lendLocks lets the iterator make calls that share a Ref with s, until the Loan ends.
-func (p *producer) lendLocks(s *host.State) *locks.Loan {
+func (p *producer) lendLocks(s *host.Isolate) *locks.Loan {
 	loan := s.LendLocks()
 	p.helper.Loan.Store(loan)
 	return loan
 }
 
 // next returns the next item, or nil.
-func (it *iterator) next(s *host.State) []reflect.Value {
+func (it *iterator) next(s *host.Isolate) []reflect.Value {
 	if it.finished {
 		return nil
 	}
@@ -125,7 +125,7 @@ func (it *iterator) next(s *host.State) []reflect.Value {
 	return item
 }
 
-func (p *producer) receive(s *host.State) (item []reflect.Value) {
+func (p *producer) receive(s *host.Isolate) (item []reflect.Value) {
 	ok := false
 	if !p.ended.Load() {
 		select {
@@ -167,7 +167,7 @@ func (p *producer) Cancel() {
 }
 
 // Stop implements host.Task. It waits, so that the iterator's deferred calls have run.
-func (p *producer) Stop(s *host.State) {
+func (p *producer) Stop(s *host.Isolate) {
 	if !p.finished {
 		defer p.lendLocks(s).End()
 		p.drain()
@@ -221,7 +221,7 @@ func init() {
 
 // iterate returns the four values with which a generic for runs seq, and stops it
 // however the loop ends.
-func iterate(s *host.State, seq reflect.Value, m mode) vm.Results {
+func iterate(s *host.Isolate, seq reflect.Value, m mode) vm.Results {
 	const size = 8 << 10 // of a goroutine
 	it := &iterator{&producer{seq: seq, finished: seq.IsNil(), writes: m&writable != 0}, m}
 	s.Track(it.producer)

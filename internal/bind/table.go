@@ -21,23 +21,23 @@ func (c Copy) MarshalJSON() ([]byte, error) { return json.Marshal(c.Target) }
 type source interface {
 	vm.Tabular
 	// contents yields the pairs of u, with nil for each null, and reports whether u is a list.
-	contents(s *host.State, u *object.Userdata) (pairs iter.Seq2[Value, Value], isList bool)
-	isNull(s *host.State, u *object.Userdata, key Value) bool
+	contents(s *host.Isolate, u *object.Userdata) (pairs iter.Seq2[Value, Value], isList bool)
+	isNull(s *host.Isolate, u *object.Userdata, key Value) bool
 }
 
 // contentsOf is source.contents for a table or what passes for one.
-func contentsOf(s *host.State, t Value) (pairs iter.Seq2[Value, Value], isList bool) {
+func contentsOf(s *host.Isolate, t Value) (pairs iter.Seq2[Value, Value], isList bool) {
 	if view, u := vm.TabularOf(t); view != nil {
 		return view.(source).contents(s, u)
 	}
 	return membersOf(s, t.Table()), t.Table().Flags&object.IsList != 0
 }
 
-func (b *binding) isNull(s *host.State, u *object.Userdata, key Value) bool {
+func (b *binding) isNull(s *host.Isolate, u *object.Userdata, key Value) bool {
 	return view{b, s, u}.isNull(key)
 }
 
-func (b *binding) contents(s *host.State, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
+func (b *binding) contents(s *host.Isolate, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
 	v := view{b, s, u}
 	switch {
 	case b.access == owned:
@@ -64,7 +64,7 @@ func items(n int64, get func(key Value) Value) iter.Seq2[Value, Value] {
 
 // A tableBuilder fills a new table with contents that may have nulls.
 type tableBuilder struct {
-	s      *host.State
+	s      *host.Isolate
 	t      *object.Table
 	isList bool
 	count  int64         // of items, or of members that are not null
@@ -104,7 +104,7 @@ func (b *tableBuilder) finish() Value {
 }
 
 // fill gives the new table t the contents of v, each as convert returns it.
-func fill(s *host.State, t *object.Table, v Value, convert func(Value) Value) {
+func fill(s *host.Isolate, t *object.Table, v Value, convert func(Value) Value) {
 	pairs, isList := contentsOf(s, v)
 	b, before := tableBuilder{s: s, t: t, isList: isList}, s.Allocated()
 	for key, x := range pairs {
@@ -116,7 +116,7 @@ func fill(s *host.State, t *object.Table, v Value, convert func(Value) Value) {
 }
 
 // tableOf returns a table with the contents of the view v.
-func tableOf(s *host.State, v Value) Value {
+func tableOf(s *host.Isolate, v Value) Value {
 	t := s.NewTable(0, 0)
 	fill(s, t, v, func(x Value) Value { return x })
 	return t.Value()
@@ -124,7 +124,7 @@ func tableOf(s *host.State, v Value) Value {
 
 // deepCopy returns v with a table in the place of each view that passes for one. Views
 // of one value give one table, so cycles stay cycles.
-func deepCopy(s *host.State, v Value) Value {
+func deepCopy(s *host.Isolate, v Value) Value {
 	type job struct {
 		view  Value
 		table *object.Table

@@ -57,7 +57,7 @@ func NewTypes(specs []TypeSpec) (*Types, error) {
 	return t, nil
 }
 
-func typesOf(s *host.State) *Types { return converterOf(s).Types }
+func typesOf(s *host.Isolate) *Types { return converterOf(s).Types }
 
 func (t *Types) membersOf(c *codec) map[string]any {
 	if t == nil {

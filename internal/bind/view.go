@@ -15,11 +15,11 @@ import (
 // A view is a Go value, as a script has it, that Go code is at work on.
 type view struct {
 	*binding
-	s *host.State
+	s *host.Isolate
 	u *object.Userdata
 }
 
-func viewOf(s *host.State, v Value) view { return view{bindingOf(v), s, v.Userdata()} }
+func viewOf(s *host.Isolate, v Value) view { return view{bindingOf(v), s, v.Userdata()} }
 
 func (b *binding) view(s *vm.State, u *object.Userdata) view { return view{b, host.Of(s), u} }
 
@@ -296,7 +296,7 @@ func (v view) next(key Value) (next, x Value) {
 }
 
 // nextItem is next for a list of n items.
-func nextItem(s *host.State, key Value, n int64, get func(key Value) Value) (next, x Value) {
+func nextItem(s *host.Isolate, key Value, n int64, get func(key Value) Value) (next, x Value) {
 	if !key.IsNil() && key.Tag != object.TagInt {
 		errorf(s, "invalid key to 'next'")
 	}

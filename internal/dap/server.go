@@ -57,7 +57,7 @@ type Program struct{ Start, Terminate func() }
 // A target is a State that can be debugged.
 type target struct {
 	name  string
-	state *host.State
+	state *host.Isolate
 	// echo is set if its output does not come through a Writer.
 	echo    bool
 	removed chan struct{}
@@ -65,7 +65,7 @@ type target struct {
 
 // Add offers a State to clients until remove is called. If echo is set they get a copy
 // of its output.
-func (s *Server) Add(name string, state *host.State, echo bool) (remove func()) {
+func (s *Server) Add(name string, state *host.Isolate, echo bool) (remove func()) {
 	t := &target{name, state, echo, make(chan struct{})}
 	s.mu.Lock()
 	defer s.mu.Unlock()

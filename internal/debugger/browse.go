@@ -17,7 +17,7 @@ import (
 // Browsing runs none of the script's code: tables and views are read raw.
 
 // pairs yields the pairs of a table or a view. The caller must run no Lua between them.
-func pairs(s *host.State, v object.Value) iter.Seq2[object.Value, object.Value] {
+func pairs(s *host.Isolate, v object.Value) iter.Seq2[object.Value, object.Value] {
 	if !hasPairs(v) {
 		return func(func(key, value object.Value) bool) {}
 	}
@@ -29,7 +29,7 @@ func hasPairs(v object.Value) bool { return vm.TypeOf(v) == object.TagTable }
 // Fields returns at most limit of the pairs of v, after the first skip. Other values
 // than tables, Go values and JSON views have none.
 func (stop *Stop) Fields(v host.Value, skip, limit int) (fields []Variable, err error) {
-	err = stop.look(func(s *host.State) {
+	err = stop.inspect(func(s *host.Isolate) {
 		container := s.Root(s.Import(v))
 		stop.export(container) // for the assignments
 		for key, value := range pairs(s, container) {
@@ -50,7 +50,7 @@ func (stop *Stop) Fields(v host.Value, skip, limit int) (fields []Variable, err 
 
 // Metatable returns the metatable of a table, or nil.
 func (stop *Stop) Metatable(v host.Value) (meta host.Value, err error) {
-	err = stop.look(func(s *host.State) {
+	err = stop.inspect(func(s *host.Isolate) {
 		if v := s.Import(v); v.Tag == object.TagTable && v.Table().Meta != 0 && v.Table().Flags&object.Forwards == 0 {
 			meta = stop.export(s.Metatable(v).Value())
 		}
@@ -69,7 +69,7 @@ func (stop *Stop) Describe(v host.Value, room int) (d Description, err error) {
 	if v.Tag() == object.TagString {
 		return Description{Text: quote(v.Text(), room), Type: "string"}, nil
 	}
-	err = stop.look(func(s *host.State) {
+	err = stop.inspect(func(s *host.Isolate) {
 		v := s.Import(v)
 		d = Description{Text: brief(s, v), Type: strings.Clone(s.TypeName(v)), HasFields: hasPairs(v)}
 		if class := object.ClassOf(v); class != nil && !class.Events[object.EventToString].IsNil() {
@@ -88,7 +88,7 @@ func (stop *Stop) Describe(v host.Value, room int) (d Description, err error) {
 const previewLength, briefString = 80, 40
 
 // preview returns the first pairs of v, as a constructor.
-func preview(s *host.State, v object.Value) string {
+func preview(s *host.Isolate, v object.Value) string {
 	var items []string
 	length := 0
 	for key, value := range pairs(s, v) {
@@ -106,7 +106,7 @@ func preview(s *host.State, v object.Value) string {
 }
 
 // keyName returns key as a constructor would have it, as in x or [1].
-func keyName(s *host.State, key object.Value) string {
+func keyName(s *host.Isolate, key object.Value) string {
 	if key.Tag == object.TagString {
 		if text := key.Str().Text(); text != "" && word.FindString(text) == text {
 			return strings.Clone(text)
@@ -117,7 +117,7 @@ func keyName(s *host.State, key object.Value) string {
 }
 
 // brief describes v without looking into it.
-func brief(s *host.State, v object.Value) string {
+func brief(s *host.Isolate, v object.Value) string {
 	switch {
 	case v.Tag == object.TagFalse || v.Tag == object.TagTrue:
 		return strconv.FormatBool(v.Truthy())

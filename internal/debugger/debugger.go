@@ -29,7 +29,7 @@ type Client struct {
 
 // A Debugger is attached to one State. Its methods are safe for concurrent use.
 type Debugger struct {
-	state  *host.State
+	state  *host.Isolate
 	client Client
 	hooks  vm.Debugger
 
@@ -52,7 +52,7 @@ type condition struct {
 }
 
 // Attach gives s a Debugger, in place of any other. If s is closed that never stops.
-func Attach(s *host.State, c Client) *Debugger {
+func Attach(s *host.Isolate, c Client) *Debugger {
 	d := &Debugger{state: s, client: c, breakpoints: map[string]Breakpoints{}}
 	d.hooks = vm.Debugger{Settings: d.settings, Stop: d.onStop, Echo: c.Output}
 	if s := s.Debuggee(); s != nil {
@@ -189,10 +189,10 @@ func (stop *Stop) serve(why vm.StopReason, handler func(*Stop) vm.Step) (step vm
 		if why.Failed {
 			stop.Err = stop.describeError(why.Error, why.Cause)
 		}
-		token := s.Lend()
+		token := s.BeginReentry()
 		defer func() {
 			stop.ended.Store(true)
-			s.Reclaim(token)
+			s.EndReentry(token)
 			s.Drop(stop.handles)
 		}()
 		step = handler(stop)
@@ -210,6 +210,6 @@ func (stop *Stop) describeError(v object.Value, cause error) (err error) {
 			break
 		}
 	}
-	s.RunAtStop(stop.Context, func() { err = s.Binder.Error(stop.Context, s, f) }) // it may call __tostring
+	s.RunAtStop(stop.Context, func() { err = s.Converter.Error(stop.Context, s, f) }) // it may call __tostring
 	return err
 }

@@ -165,7 +165,7 @@ func (f *Frame) Evaluate(ctx context.Context, code string) (results []host.Value
 	if err != nil {
 		return nil, err
 	}
-	err = f.stop.do(ctx, func(s *host.State) {
+	err = f.stop.do(ctx, func(s *host.Isolate) {
 		if f.Proto != nil {
 			f.check()
 		}

@@ -31,8 +31,8 @@ func (f *Frame) check() {
 }
 
 // list returns the variables that find adds. A Go function has none.
-func (f *Frame) list(find func(s *host.State, add func(name string, v object.Value, assign func(object.Value)))) (list []Variable, err error) {
-	err = f.stop.look(func(s *host.State) {
+func (f *Frame) list(find func(s *host.Isolate, add func(name string, v object.Value, assign func(object.Value)))) (list []Variable, err error) {
+	err = f.stop.inspect(func(s *host.Isolate) {
 		if f.check(); f.Proto.IsBuiltin {
 			return
 		}
@@ -95,7 +95,7 @@ type Scope struct {
 // Scopes returns the Locals by block, innermost first.
 func (f *Frame) Scopes() ([]Scope, error) {
 	// A frame without variables must still say so if it is no longer valid.
-	if err := f.stop.look(func(*host.State) { f.check() }); err != nil {
+	if err := f.stop.inspect(func(*host.Isolate) { f.check() }); err != nil {
 		return nil, err
 	}
 	var scopes []Scope
@@ -110,7 +110,7 @@ func (f *Frame) Scopes() ([]Scope, error) {
 }
 
 func (f *Frame) localsIf(wanted func(*bytecode.Variable) bool) ([]Variable, error) {
-	return f.list(func(s *host.State, add func(string, object.Value, func(object.Value))) {
+	return f.list(func(s *host.Isolate, add func(string, object.Value, func(object.Value))) {
 		for _, local := range f.locals() {
 			if !wanted(local) {
 				continue
@@ -136,7 +136,7 @@ func (f *Frame) upvalue(i int) *object.Box {
 
 // Upvalues returns the variables that the function has captured.
 func (f *Frame) Upvalues() ([]Variable, error) {
-	return f.list(func(s *host.State, add func(string, object.Value, func(object.Value))) {
+	return f.list(func(s *host.Isolate, add func(string, object.Value, func(object.Value))) {
 		for i, u := range f.Proto.Source.Upvalues {
 			add(cmp.Or(u.Name, "(no name)"), f.upvalue(i).Value, func(to object.Value) {
 				s.MayChangeUpvalue(f.Proto, i)
@@ -148,7 +148,7 @@ func (f *Frame) Upvalues() ([]Variable, error) {
 
 // VarArgs returns the values of "...".
 func (f *Frame) VarArgs() ([]Variable, error) {
-	return f.list(func(s *host.State, add func(string, object.Value, func(object.Value))) {
+	return f.list(func(s *host.Isolate, add func(string, object.Value, func(object.Value))) {
 		for i, v := range s.VarArgs(f.thread, f.level) {
 			add(fmt.Sprintf("[%d]", i+1), v, func(to object.Value) {
 				if i >= len(s.VarArgs(f.thread, f.level)) {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/backstage"
 	"github.com/tycho-lua/tycho/internal/testing/difftest"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
+	"github.com/tycho-lua/tycho/internal/testing/testhooks"
 	"github.com/tycho-lua/tycho/jit"
 )
 
@@ -87,7 +87,7 @@ return x`
 			}
 			st.Debug(func(stop *api.Stop) api.Action {
 				stops++
-				frames, inside := stop.Frames(), backstage.State(st)
+				frames, inside := stop.Frames(), testhooks.Isolate(st)
 				inner, main := frames[2], frames[3]
 				want(t, showScopes(frames[1]), "")
 				want(t, showScopes(inner), "2{x=7} 1{x=-49.5} 0{x=-50 y=-100}")

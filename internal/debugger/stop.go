@@ -41,7 +41,7 @@ type Stop struct {
 	// Context is that of the script.
 	Context context.Context
 
-	state  *host.State
+	state  *host.Isolate
 	thread *object.Thread
 	// inspectCtx is Context without its deadline, for reads that run no Lua.
 	inspectCtx context.Context
@@ -53,12 +53,12 @@ type Stop struct {
 
 // protected runs body, which may call Lua and raise errors, while the State is locked.
 func (stop *Stop) protected(ctx context.Context, body func()) (err error) {
-	stop.state.RunAtStop(ctx, func() { err = stop.state.Within(ctx, body) })
+	stop.state.RunAtStop(ctx, func() { err = stop.state.DoLocked(ctx, body) })
 	return err
 }
 
 // do is protected for the handler, which does not hold the lock.
-func (stop *Stop) do(ctx context.Context, body func(s *host.State)) error {
+func (stop *Stop) do(ctx context.Context, body func(s *host.Isolate)) error {
 	if stop.ended.Load() {
 		return errEnded
 	}
@@ -67,7 +67,7 @@ func (stop *Stop) do(ctx context.Context, body func(s *host.State)) error {
 	}
 	defer stop.busy.Store(false)
 	s := stop.state
-	token, _, err := s.Borrow()
+	token, _, err := s.LockForAccess()
 	if err != nil {
 		return err
 	}
@@ -76,13 +76,13 @@ func (stop *Stop) do(ctx context.Context, body func(s *host.State)) error {
 		s.FlushStdout()
 	})
 	if !s.Closed() {
-		s.Release(token)
+		s.Unlock(token)
 	}
 	return err
 }
 
-// look is do for what runs no Lua.
-func (stop *Stop) look(body func(s *host.State)) error { return stop.do(stop.inspectCtx, body) }
+// inspect is do for what runs no Lua.
+func (stop *Stop) inspect(body func(s *host.Isolate)) error { return stop.do(stop.inspectCtx, body) }
 
 // export returns v with a handle that lasts as long as the stop.
 func (stop *Stop) export(v object.Value) host.Value { return stop.keep(stop.state.Export(v)) }
@@ -97,7 +97,7 @@ func (stop *Stop) keep(v host.Value) host.Value {
 // Frames returns the frames of the running coroutine, innermost first, and then those
 // of each that waits for it.
 func (stop *Stop) Frames() (frames []*Frame, err error) {
-	err = stop.look(func(*host.State) {
+	err = stop.inspect(func(*host.Isolate) {
 		for t := stop.thread; t != nil; t = heap.At[object.Thread](t.Parent) {
 			frames = stop.appendFrames(frames, t)
 		}
@@ -110,7 +110,7 @@ func (stop *Stop) FramesOf(co *host.Handle) (frames []*Frame, err error) {
 	if co == nil {
 		return nil, host.ErrZero
 	}
-	err = stop.look(func(s *host.State) {
+	err = stop.inspect(func(s *host.Isolate) {
 		v := s.Resolve(co)
 		stop.export(v) // the frames need it, even if co is released
 		frames = stop.appendFrames(nil, v.Thread())
@@ -139,7 +139,7 @@ type Coroutine struct {
 
 // Coroutines finds at most limit of them, by tracing the heap.
 func (stop *Stop) Coroutines(limit int) (list []Coroutine, err error) {
-	err = stop.look(func(s *host.State) {
+	err = stop.inspect(func(s *host.Isolate) {
 		for _, t := range s.Coroutines() {
 			if t.Status == object.Active || len(list) == limit {
 				continue
@@ -167,18 +167,18 @@ type Variable struct {
 	assign func(to object.Value)
 }
 
-// Set assigns a Go value, as the State's Binder converts it.
+// Set assigns a Go value, as the State's Converter converts it.
 func (v *Variable) Set(to any) error {
-	return v.set(func(s *host.State) object.Value { return s.Binder.ToLua(s, to) })
+	return v.set(func(s *host.Isolate) object.Value { return s.Converter.ToLua(s, to) })
 }
 
 // SetValue is Set for a Lua value.
 func (v *Variable) SetValue(to host.Value) error {
-	return v.set(func(s *host.State) object.Value { return s.Import(to) })
+	return v.set(func(s *host.Isolate) object.Value { return s.Import(to) })
 }
 
-func (v *Variable) set(value func(*host.State) object.Value) error {
-	return v.stop.look(func(s *host.State) {
+func (v *Variable) set(value func(*host.Isolate) object.Value) error {
+	return v.stop.inspect(func(s *host.Isolate) {
 		to := s.Root(value(s))
 		v.assign(to)
 		v.Value = v.stop.export(to)

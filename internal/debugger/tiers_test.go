@@ -11,8 +11,8 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/backstage"
 	"github.com/tycho-lua/tycho/internal/testing/difftest"
+	"github.com/tycho-lua/tycho/internal/testing/testhooks"
 )
 
 // dump describes all that a stop shows.
@@ -81,7 +81,7 @@ func surveyOf(t *testing.T, mode difftest.Mode, src string) (s survey) {
 			}
 		}}}))
 		dbg = st.Debug(func(stop *api.Stop) api.Action {
-			inside := backstage.State(st)
+			inside := testhooks.Isolate(st)
 			for level := 0; ; level++ {
 				if f, ok := inside.FrameAt(inside.Thread(), level); !ok {
 					break

@@ -14,10 +14,10 @@ import (
 	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
-	"github.com/tycho-lua/tycho/internal/switches"
 	"github.com/tycho-lua/tycho/jit"
 )
 
@@ -30,7 +30,7 @@ type Options struct {
 // An Engine is a vm.Engine with its JIT and the members that it adds to Go types.
 type Engine struct {
 	vm    *vm.Engine
-	debug switches.Debug
+	debug debugflags.Flags
 	stats func() jit.Stats
 	types *bind.Types
 	// badTypes is what is wrong with Options.Types. tycho.New has no way to say so.
@@ -38,7 +38,7 @@ type Engine struct {
 }
 
 // NewEngine returns an Engine.
-func NewEngine(opt Options, debug switches.Debug) *Engine {
+func NewEngine(opt Options, debug debugflags.Flags) *Engine {
 	e := &Engine{vm: vm.NewEngine(), debug: debug}
 	e.stats = jit.Attach(e.vm, opt.JIT, debug)
 	var specs []bind.TypeSpec
@@ -74,7 +74,7 @@ func (e *Engine) Compile(source bytecode.Source) (*Program, error) {
 		return nil, err
 	}
 	p := &Program{engine: e, unit: e.vm.Link(main), binary: binary}
-	if e.debug.Dump&switches.DumpBytecode != 0 {
+	if e.debug.Dump&debugflags.DumpBytecode != 0 {
 		e.list(p.unit.Main)
 	}
 	return p, nil

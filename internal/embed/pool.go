@@ -29,7 +29,7 @@ type Pool struct {
 
 // A Pooled is a State of a Pool.
 type Pooled struct {
-	*host.State
+	*host.Isolate
 	Function object.Value // what set-up returned
 }
 
@@ -68,9 +68,9 @@ func (p *Pool) claimAnother(ctx context.Context) (*Pooled, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Pooled{State: st.host.Load()}
+	s := &Pooled{Isolate: st.host.Load()}
 	if s.Function, err = p.setup(ctx, st); err == nil {
-		err = s.Seal(!p.config.Library.Deterministic)
+		err = s.SetResetPoint(!p.config.Library.Deterministic)
 	}
 	if err != nil {
 		return nil, err
@@ -108,9 +108,9 @@ func (p *Pool) Do(f func(st *State) error) error {
 	if err != nil {
 		return err
 	}
-	st := stateOf(s.State, p.config)
+	st := stateOf(s.Isolate, p.config)
 	defer func() {
-		st.host.Store(host.Returned)
+		st.host.Store(host.Revoked)
 		p.giveBack(s)
 	}()
 	s.Open()

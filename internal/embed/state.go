@@ -30,10 +30,10 @@ type Named struct {
 	Value any
 }
 
-// A State is the host's reference to a host.State. A Pool makes one for each use, and
+// A State is the host's reference to a host.Isolate. A Pool makes one for each use, and
 // revokes it afterwards, so that one which is kept cannot reach the next user's data.
 type State struct {
-	host   atomic.Pointer[host.State]
+	host   atomic.Pointer[host.Isolate]
 	config *Config
 	final  Stats // once closed
 }
@@ -44,7 +44,7 @@ func (e *Engine) NewState(cfg *Config) (*State, error) {
 		return nil, e.badTypes
 	}
 	// The step limit is for scripts, so it is set only after the globals.
-	s := host.New(e.vm.NewState(vm.Limits{Memory: cfg.Limits.Memory}), &bind.Binder{Types: e.types})
+	s := host.New(e.vm.NewState(vm.Limits{Memory: cfg.Limits.Memory}), &bind.Converter{Types: e.types})
 	s.Pooled = cfg.pooled
 	var global *Named // being set
 	err := s.Access(func() {
@@ -55,7 +55,7 @@ func (e *Engine) NewState(cfg *Config) (*State, error) {
 		}
 		for i := range cfg.Globals {
 			global = &cfg.Globals[i]
-			s.SetName(s.Globals, global.Name, s.Binder.ToLua(s, global.Value))
+			s.SetName(s.Globals, global.Name, s.Converter.ToLua(s, global.Value))
 		}
 	})
 	if err != nil && global != nil {
@@ -67,14 +67,14 @@ func (e *Engine) NewState(cfg *Config) (*State, error) {
 	return stateOf(s, cfg), nil
 }
 
-func stateOf(s *host.State, cfg *Config) *State {
+func stateOf(s *host.Isolate, cfg *Config) *State {
 	st := &State{config: cfg}
 	st.host.Store(s)
 	return st
 }
 
 // Host returns what st refers to. Work on it inside its Do or Access.
-func (st *State) Host() *host.State { return st.host.Load() }
+func (st *State) Host() *host.Isolate { return st.host.Load() }
 
 var (
 	errForeignProgram = errors.New("program was compiled by another Engine")
@@ -82,7 +82,7 @@ var (
 )
 
 // Load returns the main function of prog, or raises an error. s is the Host of st, locked.
-func (st *State) Load(s *host.State, prog *Program) object.Value {
+func (st *State) Load(s *host.Isolate, prog *Program) object.Value {
 	if prog.engine.vm != s.Engine {
 		s.Fail(errForeignProgram)
 	}
@@ -95,7 +95,7 @@ func (st *State) Load(s *host.State, prog *Program) object.Value {
 // Close runs the pending finalizers and frees the State.
 func (st *State) Close(ctx context.Context) error {
 	s := st.Host()
-	return s.Shut(ctx, func() { s.Close() }, func() { st.final = statsOf(s.State) })
+	return s.Shutdown(ctx, func() { s.Close() }, func() { st.final = statsOf(s.State) })
 }
 
 // Stats has the fields of tycho.Stats, which it converts to.
@@ -108,13 +108,13 @@ type Stats struct {
 // Stats returns what st has done so far, or zeros if it is busy.
 func (st *State) Stats() Stats {
 	s := st.Host()
-	token, _, err := s.Borrow()
+	token, _, err := s.LockForAccess()
 	if err == host.ErrClosed {
 		return st.final
 	} else if err != nil {
 		return Stats{}
 	}
-	defer s.Release(token)
+	defer s.Unlock(token)
 	return statsOf(s.State)
 }
 

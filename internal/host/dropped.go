@@ -15,8 +15,8 @@ import (
 // that is about to fail for memory has it run first.
 
 // FreeHandles implements vm.Host. It also looks for dead values among the stored ones.
-func (s *State) FreeHandles() (freed bool) {
-	droppable := func(at slot) bool { return at.serial > s.sealed }
+func (s *Isolate) FreeHandles() (freed bool) {
+	droppable := func(at slot) bool { return at.serial > s.setupSerial }
 	// A script that stays just under its limit must not have Go collect all the time.
 	progress := s.Allocated() + s.stored.total
 	if progress < s.nextSearch || s.Outside == 0 && (s.Serial == s.searched || !slices.ContainsFunc(s.slots, droppable)) {
@@ -24,7 +24,7 @@ func (s *State) FreeHandles() (freed bool) {
 	}
 	s.awaitGoCollector()
 	s.searched, s.nextSearch = s.Serial, progress+s.Limits.Memory/16
-	freed = s.audit()
+	freed = s.recount()
 	for anchor, at := range s.slots {
 		// Cleanups run some time after a collection, but weak pointers are clear by now.
 		if !droppable(at) {
@@ -37,7 +37,7 @@ func (s *State) FreeHandles() (freed bool) {
 	return freed
 }
 
-func (s *State) awaitGoCollector() {
+func (s *Isolate) awaitGoCollector() {
 	if goroutine.InBubble() {
 		// The pacer's channel and clock are the process's, and a bubble must not mix
 		// its own with them. No time passes in it during a collection anyway.

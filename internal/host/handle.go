@@ -12,6 +12,21 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
+// The handle table. Go's collector does not scan a State's heap, and the State's does not
+// scan Go's, so the host never holds the address of an object. It holds a Handle, which
+// names an anchor: an entry in the VM's table of roots. Anchors are reused, so each handle
+// also has a serial number, and is valid while the slot of its anchor has the same one.
+//
+//	t := st.NewTable()   anchor 3, serial 8; slots[3].serial = 8
+//	t.Value().Release()  {3, 8} goes in the release queue
+//	u := st.NewTable()   drains the queue, which frees anchor 3; slots[3].serial = 9
+//	t.Len()              ErrHandle, although anchor 3 is in use again
+//
+// Release, and the cleanup of a handle that the host has dropped, may run on any goroutine
+// while a script does. So they only queue the handle, and the holder of the lock frees the
+// anchor later. A Pool's reset cuts the table back to its length after set-up, which
+// invalidates all newer handles without visiting them.
+
 var (
 	errForeign  = fmt.Errorf("%w: it belongs to another State", ErrHandle)
 	errReleased = fmt.Errorf("%w: it was released", ErrHandle)
@@ -24,33 +39,33 @@ var (
 // A Handle keeps an object alive.
 type Handle struct {
 	Tag   object.Tag
-	State *State
+	State *Isolate
 	Err   error
-	ticket
+	handleID
 	released atomic.Bool
 	cleanup  runtime.Cleanup
 }
 
-// A ticket names one use of an anchor. It does not refer to the State, so a
+// A handleID names one use of an anchor. It does not refer to the State, so a
 // cleanup can hold it.
-type ticket struct {
+type handleID struct {
 	anchor vm.Anchor
 	serial uint64
-	bin    *bin
+	queue  *releaseQueue
 }
 
-// A bin collects the tickets of dead handles from any goroutine.
-type bin struct {
-	full    atomic.Bool
-	mu      sync.Mutex
-	tickets []ticket
+// A releaseQueue collects the ids of dead handles from any goroutine.
+type releaseQueue struct {
+	full atomic.Bool
+	mu   sync.Mutex
+	ids  []handleID
 }
 
-func (t ticket) discard() {
-	t.bin.mu.Lock()
-	defer t.bin.mu.Unlock()
-	t.bin.tickets = append(t.bin.tickets, t)
-	t.bin.full.Store(true)
+func (id handleID) enqueue() {
+	id.queue.mu.Lock()
+	defer id.queue.mu.Unlock()
+	id.queue.ids = append(id.queue.ids, id)
+	id.queue.full.Store(true)
 }
 
 // A slot says which handle has an anchor. It is zero if none does.
@@ -63,11 +78,11 @@ type handles struct {
 	slots []slot // by anchor
 	// Serial counts the handles ever made.
 	Serial uint64
-	// sealed is the Serial of the last handle that set-up made.
-	sealed uint64
+	// setupSerial is the Serial of the last handle that set-up made.
+	setupSerial uint64
 	// resetAt is the Serial at the last reset, for any goroutine.
 	resetAt atomic.Uint64
-	bin     *bin
+	queue   *releaseQueue
 	// searched is the Serial at the last FreeHandles, and nextSearch the allocated
 	// and stored bytes from which another is worth its cost.
 	searched   uint64
@@ -78,19 +93,19 @@ type handles struct {
 const HandleSize = 192
 
 // NewHandle returns a handle of v.
-func (s *State) NewHandle(v object.Value) *Handle {
-	if s.bin == nil {
-		s.bin = new(bin)
+func (s *Isolate) NewHandle(v object.Value) *Handle {
+	if s.queue == nil {
+		s.queue = new(releaseQueue)
 	}
 	s.dropReleased()
 	s.Charge(HandleSize)
 	s.Serial++
-	h := &Handle{Tag: v.Tag, State: s, ticket: ticket{s.Anchor(v), s.Serial, s.bin}}
+	h := &Handle{Tag: v.Tag, State: s, handleID: handleID{s.Anchor(v), s.Serial, s.queue}}
 	for int(h.anchor) >= len(s.slots) {
 		s.slots = append(s.slots, slot{})
 	}
 	s.slots[h.anchor] = slot{h.serial, weak.Make(h)}
-	h.cleanup = runtime.AddCleanup(h, ticket.discard, h.ticket)
+	h.cleanup = runtime.AddCleanup(h, handleID.enqueue, h.handleID)
 	return h
 }
 
@@ -98,48 +113,50 @@ func (s *State) NewHandle(v object.Value) *Handle {
 func (h *Handle) Release() {
 	if h != nil && h.State != nil && !h.released.Swap(true) {
 		h.cleanup.Stop()
-		h.discard()
+		h.enqueue()
 	}
 }
 
-func (s *State) dropReleased() {
-	if s.bin != nil && s.bin.full.Load() {
-		s.emptyBin()
+func (s *Isolate) dropReleased() {
+	if s.queue != nil && s.queue.full.Load() {
+		s.drainReleased()
 	}
 }
 
-func (s *State) emptyBin() {
-	s.bin.mu.Lock()
-	defer s.bin.mu.Unlock()
-	for _, t := range s.bin.tickets {
-		if s.holds(t) && t.serial > s.sealed {
-			s.slots[t.anchor] = slot{}
-			s.Unanchor(t.anchor)
+func (s *Isolate) drainReleased() {
+	s.queue.mu.Lock()
+	defer s.queue.mu.Unlock()
+	for _, id := range s.queue.ids {
+		if s.holds(id) && id.serial > s.setupSerial {
+			s.slots[id.anchor] = slot{}
+			s.Unanchor(id.anchor)
 		}
 	}
-	s.bin.tickets = s.bin.tickets[:0]
-	s.bin.full.Store(false)
+	s.queue.ids = s.queue.ids[:0]
+	s.queue.full.Store(false)
 }
 
-func (s *State) holds(t ticket) bool {
-	return int(t.anchor) < len(s.slots) && s.slots[t.anchor].serial == t.serial
+func (s *Isolate) holds(id handleID) bool {
+	return int(id.anchor) < len(s.slots) && s.slots[id.anchor].serial == id.serial
 }
 
 // Has reports whether h is a valid handle of s.
-func (s *State) Has(h *Handle) bool { return h.State == s && !h.released.Load() && s.holds(h.ticket) }
+func (s *Isolate) Has(h *Handle) bool {
+	return h.State == s && !h.released.Load() && s.holds(h.handleID)
+}
 
 // Object returns the object of a valid handle.
-func (s *State) Object(h *Handle) object.Value { return s.Anchored(h.anchor) }
+func (s *Isolate) Object(h *Handle) object.Value { return s.Anchored(h.anchor) }
 
 // Resolve returns the object of h, or raises an error.
-func (s *State) Resolve(h *Handle) object.Value {
+func (s *Isolate) Resolve(h *Handle) object.Value {
 	if !s.Has(h) {
 		s.Fail(s.whyInvalid(h))
 	}
 	return s.Anchored(h.anchor)
 }
 
-func (s *State) whyInvalid(h *Handle) error {
+func (s *Isolate) whyInvalid(h *Handle) error {
 	switch {
 	case h.Err != nil:
 		return h.Err
@@ -151,13 +168,13 @@ func (s *State) whyInvalid(h *Handle) error {
 	return errStale
 }
 
-// Access is State.Access for the object of h, which may be nil.
-func (h *Handle) Access(body func(s *State, v object.Value)) error { return h.access(false, body) }
+// Access is Isolate.Access for the object of h, which may be nil.
+func (h *Handle) Access(body func(s *Isolate, v object.Value)) error { return h.access(false, body) }
 
 // Read is Access for a body that may read through views.
-func (h *Handle) Read(body func(s *State, v object.Value)) error { return h.access(true, body) }
+func (h *Handle) Read(body func(s *Isolate, v object.Value)) error { return h.access(true, body) }
 
-func (h *Handle) access(readsViews bool, body func(s *State, v object.Value)) error {
+func (h *Handle) access(readsViews bool, body func(s *Isolate, v object.Value)) error {
 	if err := h.Check(); err != nil {
 		return err
 	}
@@ -165,8 +182,8 @@ func (h *Handle) access(readsViews bool, body func(s *State, v object.Value)) er
 	return h.State.access(readsViews, func() { body(h.State, h.State.Resolve(h)) })
 }
 
-// Do is State.Do for the object of h, which may be nil.
-func (h *Handle) Do(ctx context.Context, body func(s *State, v object.Value)) error {
+// Do is Isolate.Do for the object of h, which may be nil.
+func (h *Handle) Do(ctx context.Context, body func(s *Isolate, v object.Value)) error {
 	if err := h.Check(); err != nil {
 		return err
 	}
@@ -174,9 +191,9 @@ func (h *Handle) Do(ctx context.Context, body func(s *State, v object.Value)) er
 	return h.State.Do(ctx, func() { body(h.State, h.State.Resolve(h)) })
 }
 
-// Check returns what is known to be wrong with h, which may be nil, without passing
-// the gate. A handle that has outlived its call of a Pool must not pass it, or the
-// next borrower would find the State busy.
+// Check returns what is known to be wrong with h, which may be nil, without taking
+// the lock. A handle that has outlived its call of a Pool must not take it, or the
+// next user would find the State busy.
 func (h *Handle) Check() error {
 	switch {
 	case h == nil:
@@ -188,13 +205,15 @@ func (h *Handle) Check() error {
 }
 
 // Stale reports whether a Pool has reset the State since it made h.
-func (h *Handle) Stale() bool { return h.serial <= h.State.resetAt.Load() && h.serial > h.State.sealed }
+func (h *Handle) Stale() bool {
+	return h.serial <= h.State.resetAt.Load() && h.serial > h.State.setupSerial
+}
 
 // CallWith calls f with Go values, and returns its results in the transfer area.
-func (s *State) CallWith(f object.Value, args []any) []object.Value {
+func (s *Isolate) CallWith(f object.Value, args []any) []object.Value {
 	values := make([]object.Value, len(args))
 	for i, x := range args {
-		values[i] = s.Binder.ToLua(s, x)
+		values[i] = s.Converter.ToLua(s, x)
 	}
 	return s.Call(f, values...)
 }

@@ -27,13 +27,13 @@ type sharing struct {
 
 // lentLocks is the locks.Loan in the context of a Go function that is running.
 type lentLocks struct {
-	during Pass
+	during Token
 	*locks.Loan
 }
 
 // Share must be called before a script gets a writable view of target, a pointer, a
 // map or a slice. It waits for other States that use it, or ends the host's call.
-func (s *State) Share(target reflect.Value) {
+func (s *Isolate) Share(target reflect.Value) {
 	if !s.Pooled || target.IsNil() || target.Kind() == reflect.Slice && target.Len() == 0 ||
 		target.Kind() != reflect.Map && target.Type().Elem().Size() == 0 {
 		return // all that is empty may have one address
@@ -54,31 +54,31 @@ func (s *State) Share(target reflect.Value) {
 }
 
 // lockRefs starts an entry that may use the data behind Refs. If it fails, so has the entry.
-func (s *State) lockRefs(ctx context.Context) error {
+func (s *Isolate) lockRefs(ctx context.Context) error {
 	if s.locking = true; s.refs == nil {
 		return nil
 	}
 	return s.acquireRefs(ctx)
 }
 
-func (s *State) acquireRefs(ctx context.Context) error {
+func (s *Isolate) acquireRefs(ctx context.Context) error {
 	if !s.refs.Empty() {
 		if err := s.refs.Acquire(ctx); err != nil {
 			s.locking = false
-			return s.Binder.Error(ctx, s, &vm.Failure{Fatal: true, Cause: err})
+			return s.Converter.Error(ctx, s, &vm.Failure{Fatal: true, Cause: err})
 		}
 	}
 	return nil
 }
 
 // unlockRefs ends that entry.
-func (s *State) unlockRefs() {
+func (s *Isolate) unlockRefs() {
 	if s.locking = false; s.refs != nil && !s.LockUntilReset {
 		s.releaseRefs()
 	}
 }
 
-func (s *State) releaseRefs() {
+func (s *Isolate) releaseRefs() {
 	if s.refs != nil {
 		s.endLoans(0)
 		s.refs.Release()
@@ -86,19 +86,19 @@ func (s *State) releaseRefs() {
 }
 
 // HoldsLocks reports whether other States may be waiting for s.
-func (s *State) HoldsLocks() bool { return s.refs != nil && s.refs.Holder() != 0 }
+func (s *Isolate) HoldsLocks() bool { return s.refs != nil && s.refs.Holder() != 0 }
 
 // LendLocks lets calls on other goroutines take the locks of s while it waits for
 // them. It returns nil if s holds none.
-func (s *State) LendLocks() *locks.Loan {
+func (s *Isolate) LendLocks() *locks.Loan {
 	if !s.HoldsLocks() {
 		return nil
 	}
 	return locks.Lend(s.Context(), s.refs.Holder())
 }
 
-// endLoans takes back the locks that were lent during the loan p or a later one.
-func (s *State) endLoans(p Pass) {
+// endLoans takes back the locks that were lent under the re-entry token p or a later one.
+func (s *Isolate) endLoans(p Token) {
 	for n := len(s.lent) - 1; n >= 0 && s.lent[n].during >= p; n-- {
 		s.lent[n].End()
 		s.lent[n], s.lent = lentLocks{}, s.lent[:n]

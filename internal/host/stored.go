@@ -15,8 +15,8 @@ import (
 // samplesPerLimit gives an error of about 3% of the limit.
 const samplesPerLimit = 1024
 
-// A Ledger lists allocations of Go's heap.
-type Ledger struct {
+// Allocations lists allocations of Go's heap.
+type Allocations struct {
 	bytes   int64
 	samples []sample
 }
@@ -27,57 +27,57 @@ type sample struct {
 }
 
 // Add notes size bytes that live as long as p, which points into Go's heap unless size is 0.
-func (l *Ledger) Add(s *State, p unsafe.Pointer, size int64) {
-	l.bytes += size
+func (a *Allocations) Add(s *Isolate, p unsafe.Pointer, size int64) {
+	a.bytes += size
 	if gap := s.Limits.Memory/samplesPerLimit + 1; s.Limits.Memory > 0 && size > rand.Int64N(gap) {
-		l.samples = append(l.samples, sample{weak.Make((*byte)(p)), max(size, gap)})
+		a.samples = append(a.samples, sample{weak.Make((*byte)(p)), max(size, gap)})
 	}
 }
 
 // stored is what Outside counts.
 type stored struct {
 	samples []sample
-	// unaudited is the bytes that were added since the last audit, and total all ever added.
-	unaudited, total int64
-	largest          int64           // of the arrays that Regrowth has met
-	vacant           map[uintptr]int // entries, by the address of their map
+	// sinceRecount is the bytes that were added since the last recount, and total all ever added.
+	sinceRecount, total int64
+	largest             int64           // of the arrays that Regrowth has met
+	vacant              map[uintptr]int // entries, by the address of their map
 }
 
 // forgetStored starts a call from the host.
-func (s *State) forgetStored() { s.Outside, s.stored.largest = 0, 0 }
+func (s *Isolate) forgetStored() { s.Outside, s.stored.largest = 0, 0 }
 
-// CountStored counts the allocations of l, or ends the host's call.
-func (s *State) CountStored(l *Ledger) {
-	if l.bytes == 0 || s.Limits.Memory == 0 {
+// CountStored counts the allocations of a, or ends the host's call.
+func (s *Isolate) CountStored(a *Allocations) {
+	if a.bytes == 0 || s.Limits.Memory == 0 {
 		return
 	}
-	s.Reserve(l.bytes)
+	s.Reserve(a.bytes)
 	all := &s.stored
 	if s.Outside == 0 {
-		all.samples, all.unaudited = all.samples[:0], 0
+		all.samples, all.sinceRecount = all.samples[:0], 0
 	}
-	all.samples = append(all.samples, l.samples...)
-	all.unaudited += l.bytes
-	all.total += l.bytes
-	s.Outside += l.bytes
+	all.samples = append(all.samples, a.samples...)
+	all.sinceRecount += a.bytes
+	all.total += a.bytes
+	s.Outside += a.bytes
 }
 
 // BeforeStoring makes room for a store, in a builtin whose values are all rooted.
 // Reserve cannot: it frees no dead views, which keep their Go values alive.
-func (s *State) BeforeStoring() {
+func (s *Isolate) BeforeStoring() {
 	limit := s.Limits.Memory
-	if s.Outside == 0 || s.stored.unaudited < limit/8 || s.InUse() < limit-limit/4 {
+	if s.Outside == 0 || s.stored.sinceRecount < limit/8 || s.InUse() < limit-limit/4 {
 		return
 	}
 	s.Collect()
-	if s.audit(); s.Outside > limit/4 { // else Go's collector has run by itself
+	if s.recount(); s.Outside > limit/4 { // else Go's collector has run by itself
 		s.awaitGoCollector()
-		s.audit()
+		s.recount()
 	}
 }
 
-// audit stops counting what Go has collected, and reports whether there was any.
-func (s *State) audit() (freed bool) {
+// recount stops counting what Go has collected, and reports whether there was any.
+func (s *Isolate) recount() (freed bool) {
 	all := &s.stored
 	if s.Outside == 0 {
 		return false
@@ -89,21 +89,21 @@ func (s *State) audit() (freed bool) {
 	}
 	freed = alive < s.Outside
 	// A new map at the address of a dead one must not have its room for nothing.
-	s.Outside, all.unaudited, all.vacant = min(alive, s.Outside), 0, nil
+	s.Outside, all.sinceRecount, all.vacant = min(alive, s.Outside), 0, nil
 	return freed
 }
 
 // Regrowth returns the bytes to count for the array that replaces a full one of the
-// given size. The largest of a call is mostly let off: it may be the host's own, and
+// given size. The largest of a call counts only in part: it may be the host's own, and
 // larger than the limit.
-func (s *State) Regrowth(size int64) int64 {
+func (s *Isolate) Regrowth(size int64) int64 {
 	largest := s.stored.largest
 	s.stored.largest = max(largest, size)
 	return min(size+size/2, 2*largest)
 }
 
 // Vacate notes that the map at p has lost an entry. It keeps the room for that.
-func (s *State) Vacate(p unsafe.Pointer) {
+func (s *Isolate) Vacate(p unsafe.Pointer) {
 	const most = 1024
 	if s.stored.vacant == nil || len(s.stored.vacant) > most {
 		s.stored.vacant = map[uintptr]int{}
@@ -112,7 +112,7 @@ func (s *State) Vacate(p unsafe.Pointer) {
 }
 
 // Refill reports whether a new entry of the map at p takes room that another has left.
-func (s *State) Refill(p unsafe.Pointer) bool {
+func (s *Isolate) Refill(p unsafe.Pointer) bool {
 	n := s.stored.vacant[uintptr(p)]
 	if n > 0 {
 		s.stored.vacant[uintptr(p)] = n - 1

@@ -80,7 +80,7 @@ func (v Value) IsCopy() bool {
 }
 
 // Export returns v for the host. s may be nil unless v needs a handle.
-func (s *State) Export(v object.Value) Value {
+func (s *Isolate) Export(v object.Value) Value {
 	switch {
 	case v.Tag <= object.TagFloat:
 		return Scalar(v)
@@ -91,7 +91,7 @@ func (s *State) Export(v object.Value) Value {
 }
 
 // ExportAll appends the Export of each value of list to values.
-func ExportAll[V valueType](s *State, values []V, list []object.Value) []V {
+func ExportAll[V valueType](s *Isolate, values []V, list []object.Value) []V {
 	size := int64(0)
 	for _, v := range list {
 		if v.Tag <= object.TagFloat {
@@ -109,7 +109,7 @@ func ExportAll[V valueType](s *State, values []V, list []object.Value) []V {
 }
 
 // Import returns v as a value of s, or raises an error.
-func (s *State) Import(v Value) object.Value {
+func (s *Isolate) Import(v Value) object.Value {
 	switch {
 	case !v.IsCopy():
 		return s.Resolve(v.ref)

@@ -9,9 +9,9 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/backstage"
+	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
-	"github.com/tycho-lua/tycho/internal/switches"
+	"github.com/tycho-lua/tycho/internal/testing/testhooks"
 	"github.com/tycho-lua/tycho/jit"
 )
 
@@ -19,7 +19,7 @@ import (
 type Mode struct {
 	Name  string
 	JIT   jit.Options
-	Debug switches.Debug
+	Debug debugflags.Flags
 	// Unverified leaves out the verifiers, which take longer than the compiler.
 	Unverified bool
 }
@@ -32,15 +32,15 @@ var (
 	Warm        = Mode{Name: "warm", JIT: jit.Options{Mode: jit.Eager, Threshold: 12}}
 	Late        = Mode{Name: "late", JIT: jit.Options{Mode: jit.Eager, Threshold: 200}}
 	Background  = Mode{Name: "background", JIT: jit.Options{Threshold: 4}}
-	Cramped     = Mode{Name: "cramped", JIT: Warm.JIT, Debug: switches.Debug{MaxRegisters: 4}}
-	StressDeopt = Mode{Name: "stress-deopt", JIT: Warm.JIT, Debug: switches.Debug{Stress: vm.Stress{Deopt: switches.StressDeopt(1)}}}
-	StressGC    = Mode{Name: "stress-gc", JIT: Warm.JIT, Debug: switches.Debug{Stress: vm.Stress{GC: true}}}
+	Cramped     = Mode{Name: "cramped", JIT: Warm.JIT, Debug: debugflags.Flags{MaxRegisters: 4}}
+	StressDeopt = Mode{Name: "stress-deopt", JIT: Warm.JIT, Debug: debugflags.Flags{Stress: vm.Stress{Deopt: debugflags.StressDeopt(1)}}}
+	StressGC    = Mode{Name: "stress-gc", JIT: Warm.JIT, Debug: debugflags.Flags{Stress: vm.Stress{GC: true}}}
 )
 
 // Engine returns an Engine for m that verifies all that it compiles.
 func (m Mode) Engine() *tycho.Engine {
 	m.Debug.Verify = !m.Unverified
-	return backstage.NewEngine(tycho.Options{JIT: m.JIT}, m.Debug)
+	return testhooks.NewEngine(tycho.Options{JIT: m.JIT}, m.Debug)
 }
 
 // A Result is what a run printed and counted.

@@ -8,13 +8,13 @@ import (
 	"testing"
 
 	"github.com/tycho-lua/tycho/deopt"
-	"github.com/tycho-lua/tycho/internal/switches"
+	"github.com/tycho-lua/tycho/internal/debugflags"
 )
 
 func TestRemovedObjectsKeepTheirIdentity(t *testing.T) {
 	var trace strings.Builder
 	m := Late
-	m.Debug.Trace, m.Debug.Output = switches.TraceDeopt, &trace
+	m.Debug.Trace, m.Debug.Output = debugflags.TraceDeopt, &trace
 	got := agrees(t, m, `
 local function link(i)
   local shared = {n = i}
@@ -91,7 +91,7 @@ spin(math.huge)`
 	for _, registers := range []int{0, 4} {
 		var maps strings.Builder
 		m := Late
-		m.Debug = switches.Debug{MaxRegisters: registers, Dump: switches.DumpMaps, Output: &maps}
+		m.Debug = debugflags.Flags{MaxRegisters: registers, Dump: debugflags.DumpMaps, Output: &maps}
 		got := m.Run("test.lua", src, nil)
 		if got.Err != nil || got.Output != want.Output || strings.Contains(got.Output, "false") {
 			t.Fatalf("%d registers: error %v, printed\n%swant\n%s", registers, got.Err, got.Output, want.Output)

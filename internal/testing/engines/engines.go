@@ -6,9 +6,9 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/backstage"
+	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
-	"github.com/tycho-lua/tycho/internal/switches"
+	"github.com/tycho-lua/tycho/internal/testing/testhooks"
 	"github.com/tycho-lua/tycho/jit"
 )
 
@@ -27,11 +27,11 @@ func Each(t *testing.T, test func(t *testing.T, e Engine)) {
 	}{
 		{"off", jit.Off, vm.Stress{}},
 		{"eager", jit.Eager, vm.Stress{}},
-		{"stress", jit.Eager, vm.Stress{GC: true, Deopt: switches.StressDeopt(1)}},
+		{"stress", jit.Eager, vm.Stress{GC: true, Deopt: debugflags.StressDeopt(1)}},
 	} {
 		t.Run(kind.name, func(t *testing.T) {
 			opt := tycho.Options{JIT: jit.Options{Mode: kind.mode}}
-			test(t, Engine{backstage.NewEngine(opt, switches.Debug{Stress: kind.stress, Verify: true}), t})
+			test(t, Engine{testhooks.NewEngine(opt, debugflags.Flags{Stress: kind.stress, Verify: true}), t})
 		})
 	}
 }

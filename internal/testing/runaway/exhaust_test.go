@@ -11,10 +11,10 @@ import (
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
-	"github.com/tycho-lua/tycho/internal/backstage"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/testing/difftest"
+	"github.com/tycho-lua/tycho/internal/testing/testhooks"
 )
 
 // A saboteur is a State's Governor, for which memory runs out at one allocation.
@@ -123,7 +123,7 @@ func TestEveryAllocationMayFail(t *testing.T) {
 // failAllocation runs prog so that its nth allocation fails, if it has so many, and
 // then without harm. It returns what is wrong with the State after either.
 func failAllocation(ctx context.Context, st *tycho.State, prog *tycho.Program, n int, absurd bool) (reached, failed bool, err error) {
-	s := backstage.State(st).State
+	s := testhooks.Isolate(st).State
 	g := &saboteur{s.Heap.Governor, s, n, absurd}
 	s.Poison, s.Heap.Governor = true, g
 	s.Heap.ReportEachAllocation()
@@ -167,7 +167,7 @@ func TestVerifierFindsDamage(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s := backstage.State(st).State
+		s := testhooks.Isolate(st).State
 		s.Poison = true
 		damage(s)
 		if err := vm.Verify(s); err == nil || !strings.Contains(err.Error(), want) {

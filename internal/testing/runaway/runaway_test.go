@@ -15,10 +15,10 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/backstage"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/testing/difftest"
 	"github.com/tycho-lua/tycho/internal/testing/runaway"
+	"github.com/tycho-lua/tycho/internal/testing/testhooks"
 )
 
 const (
@@ -103,10 +103,10 @@ func runAway(t *testing.T, eng *tycho.Engine, s runaway.Script) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		backstage.State(st).Limits.Steps = steps
+		testhooks.Isolate(st).Limits.Steps = steps
 		begin()
 		_, err = st.Run(ctx, body)
-		backstage.State(st).Limits.Steps = 0
+		testhooks.Isolate(st).Limits.Steps = 0
 		wantUsable(t, eng, st)
 		return err
 	}
@@ -139,7 +139,7 @@ func runAway(t *testing.T, eng *tycho.Engine, s runaway.Script) {
 // wantUsable checks that st is sound, and runs a script once what it hoarded is dropped.
 func wantUsable(t *testing.T, eng *tycho.Engine, st *tycho.State) {
 	t.Helper()
-	if err := vm.Verify(backstage.State(st).State); err != nil {
+	if err := vm.Verify(testhooks.Isolate(st).State); err != nil {
 		t.Fatal(err)
 	}
 	prog, err := eng.Compile("=after", []byte(`return coroutine.wrap(table.concat)({("a"):rep(2), 1})`))

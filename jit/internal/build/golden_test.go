@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
-	"github.com/tycho-lua/tycho/internal/switches"
 	"github.com/tycho-lua/tycho/internal/testing/difftest"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 	"github.com/tycho-lua/tycho/jit/internal/opt"
@@ -70,8 +70,8 @@ func listing(t *testing.T, src string) string {
 	name := fmt.Sprintf("t:%d", 1+strings.Count(before, "\n"))
 	var dump strings.Builder
 	mode := difftest.Eager
-	mode.Debug = switches.Debug{
-		Dump: switches.DumpIR, Only: name, Output: &dump,
+	mode.Debug = debugflags.Flags{
+		Dump: debugflags.DumpIR, Only: name, Output: &dump,
 		Disabled: slices.DeleteFunc(opt.Passes(), func(p string) bool { return p == "phis" || p == "deadcode" || p == "blocks" }),
 	}
 	r := mode.Run("=t", src, nil)

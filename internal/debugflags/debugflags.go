@@ -1,6 +1,6 @@
-// Package switches holds the engine's own debugging switches, which the command
+// Package debugflags holds the flags for debugging the engine itself, which the command
 // and the tests set. Their output may change.
-package switches
+package debugflags
 
 import (
 	"io"
@@ -27,8 +27,8 @@ const (
 	DumpMaps
 )
 
-// Debug is the switches of one Engine. The zero value is for real use.
-type Debug struct {
+// Flags is the debug flags of one Engine. The zero value is for real use.
+type Flags struct {
 	Stress vm.Stress
 	Trace  Trace
 	Dump   Dump
