@@ -46,6 +46,8 @@ type Converter struct {
 	Types *Types
 	// doubtful is the bytes that results may have brought in since the last census.
 	doubtful int64
+	// sparse has the slices that have holes now.
+	sparse map[object.ViewID]*sparseSlice
 	// spareKeys is for the next check of JSON.
 	spareKeys []string
 	// spareArgs is for the next call of a Go function that takes a []api.Value.

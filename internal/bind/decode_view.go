@@ -11,6 +11,7 @@ import (
 // fromView gives back the Go value behind v, if that suits c.
 func (d *decoder) fromView(c *codec, v Value, p unsafe.Pointer) (done bool, m *mismatch) {
 	from := viewOf(d.s, v)
+	from.checkDense("pass on")
 	held, inCell := from.codec, inHome(from.u.OwnerOf())
 	if inCell {
 		refresh(d.s, from.u.OwnerOf())

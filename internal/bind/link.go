@@ -35,12 +35,17 @@ func maxLinks(s *host.Isolate) int64 {
 // pinsOf returns the list that keeps the marker u alive.
 func pinsOf(s *host.Isolate, u *object.Userdata) *object.Table {
 	if u.Small&object.Marker != 0 && u.User.IsNil() {
-		if s.CallRoot.IsNil() {
-			s.CallRoot = s.NewTable(4, 0).Value()
-		}
-		return s.CallRoot.Table()
+		return callRoot(s)
 	}
 	return registryTable(s, pinsKey)
+}
+
+// callRoot returns a table that keeps its contents until the host's call ends.
+func callRoot(s *host.Isolate) *object.Table {
+	if s.CallRoot.IsNil() {
+		s.CallRoot = s.NewTable(4, 0).Value()
+	}
+	return s.CallRoot.Table()
 }
 
 func registryTable(s *host.Isolate, key *object.String) *object.Table {
@@ -251,9 +256,9 @@ func (v view) setHeader(x reflect.Value) {
 	own := place{codec: c, at: v.u.Pointer(), owner: v.u.OwnerOf()}
 	marker := markerAt(s, own)
 	var others []place
+	s.AddWork(len(aliasesOf(marker)) * object.LongString) // it must not fail, for closeHoles
 	for _, alias := range aliasesOf(marker) {
-		u := alias.Userdata()
-		if s.ChargeWork(2 * object.LongString); u != marker && u.Key != 0 {
+		if u := alias.Userdata(); u != marker && u.Key != 0 {
 			// The host may have given that place another value.
 			if refresh(s, u.OwnerOf()); u.Key != 0 && sameBytes(c, u.Addr, v.u.Addr) {
 				others = append(others, place{codec: c, at: u.Pointer(), owner: u.OwnerOf()})

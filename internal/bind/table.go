@@ -45,6 +45,7 @@ func (b *binding) contents(s *host.Isolate, u *object.Userdata) (iter.Seq2[Value
 	case b.codec.kind == kindStruct:
 		return s.RawPairs(u.Value()), false
 	case b.codec.kind != kindMap:
+		v.checkDense("copy")
 		return items(v.len(), v.get), true
 	}
 	return func(yield func(key, x Value) bool) {

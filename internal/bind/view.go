@@ -86,7 +86,7 @@ func (v view) value() reflect.Value {
 // pointer returns a pointer to the Go value, or to a copy if that has no address.
 func (v view) pointer() reflect.Value {
 	p := v.u.Pointer()
-	if v.access == owned {
+	if v.checkDense("pass on"); v.access == owned {
 		p = v.codec.alloc()
 		if m := (&decoder{meter: meter{s: v.s}}).decode(v.codec, v.u.User, p); m != nil {
 			errorf(v.s, "the script's copy is no longer a %s: %v", v.codec.name(), m)
@@ -175,6 +175,8 @@ func (v view) get(key Value) Value {
 				return pl.read(v.s, v.mode())
 			}
 		}
+	case v.sparse() != nil:
+		return v.sparse().get(key, v.mode())
 	case v.codec.elem != nil && key.Tag == object.TagInt && key.Bits-1 < uint64(v.len()):
 		if x, ok := v.s.ReadBound(v.u, key); ok {
 			return x
@@ -275,6 +277,8 @@ func (v view) next(key Value) (next, x Value) {
 		return v.s.RawNext(v.u.User, key)
 	case v.codec.kind == kindMap:
 		return v.nextEntry(key)
+	case v.sparse() != nil:
+		return nextItem(v.s, key, int64(len(v.sparse().isHole)), v.get)
 	case v.codec.kind != kindStruct:
 		return nextItem(v.s, key, v.len(), v.get)
 	}

@@ -21,13 +21,15 @@ func (v view) setItem(key, x Value) {
 	}
 	n = v.len() // the host may have changed what a cell is a copy of
 	inside := key.Tag == object.TagInt && key.Bits-1 < uint64(n)
-	switch {
+	switch sp := v.sparse(); {
+	case sp != nil && sp.has(key):
+		sp.set(key, x)
 	case x.IsNil() && !inside && object.ValidKey(key):
 	case isSlice && x.IsNil() && key.Int() == n:
 		v.remove(n)
 	case isSlice && x.IsNil() && inside:
 		if !v.get(key).IsNil() {
-			errorf(v.s, "cannot assign to %s: nil at index %d would leave a hole (use table.remove, or start from the end)", v.TypeName(), key.Int())
+			v.makeSparse(key.Int()).set(key, x)
 		}
 	case inside:
 		d, elem := v.storer(), v.codec.elem
@@ -150,6 +152,7 @@ func (b *binding) Insert(s *vm.State, u *object.Userdata, position int64, x Valu
 	case x.IsNil():
 		errorf(v.s, "cannot insert nil into a %s: it would leave a hole", v.TypeName())
 	default:
+		v.checkDense("insert into")
 		v.insert(position, x)
 	}
 	return true
@@ -163,6 +166,7 @@ func (b *binding) Remove(s *vm.State, u *object.Userdata, position int64) (Value
 		}
 		return object.Nil, false
 	}
+	v.checkDense("remove from")
 	removed := v.get(object.Int(position))
 	if 0 < position && position <= v.len() {
 		v.remove(position)

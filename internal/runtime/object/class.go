@@ -164,7 +164,7 @@ func (sp *Space) ReadBound(u *Userdata, key Value) (Value, bool) {
 	}
 	data, n := c.Items(u)
 	if key.Bits-1 >= uint64(n) {
-		return Nil, true
+		return Nil, !sp.SliceHoles
 	}
 	p, owner := unsafe.Add(data, uintptr(key.Bits-1)*c.ItemSize), u.Owner
 	if c.Item.Form == Pointer {

@@ -40,6 +40,9 @@ type Space struct {
 	// Quota is that of the program that the State last started, or nil.
 	Quota *Quota
 
+	// SliceHoles says that a slice may have items beyond its length, which only the metamethods find.
+	SliceHoles bool
+
 	// Outside is bytes that count as in use, though no object holds them.
 	Outside int64
 	origins origins

@@ -30,6 +30,10 @@ func (s *State) Enter(ctx context.Context, body func()) *Failure {
 
 // leave ends the host's call.
 func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
+	if atEnd := s.AtCallEnd; atEnd != nil && s.entered == 1 {
+		s.AtCallEnd = nil
+		ok = s.try(func() { s.unlimited(func() { atEnd(!ok) }) }) && ok
+	}
 	if s.entered == 1 && s.Output != nil {
 		ok = s.try(func() { s.Output.Flush(true) }) && ok
 	}

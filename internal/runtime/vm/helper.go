@@ -54,7 +54,7 @@ func (s *State) help() {
 		s.Barrier(heap.At[heap.Header](uintptr(args[0])))
 	case HelperTransfer:
 		n := int(args[0])
-		if s.addWork(n * object.ValueSize); n > len(s.transfer) {
+		if s.AddWork(n * object.ValueSize); n > len(s.transfer) {
 			area := make([]Value, n+n/2)
 			copy(area, s.transfer)
 			s.setTransfer(area)

@@ -45,13 +45,13 @@ func (s *State) ChargeWork(bytes int) {
 }
 
 func (s *State) chargeWork(bytes int) {
-	if s.addWork(bytes); s.Ctx.Fuel <= 0 {
+	if s.AddWork(bytes); s.Ctx.Fuel <= 0 {
 		s.checkContext()
 	}
 }
 
-// addWork is ChargeWork for code that must not raise an error.
-func (s *State) addWork(bytes int) {
+// AddWork is ChargeWork for code that must not raise an error.
+func (s *State) AddWork(bytes int) {
 	work := int64(bytes / workPerFuel)
 	paid := min(work, max(s.Ctx.Fuel, 0))
 	s.setFuel(s.Ctx.Fuel - paid)
@@ -84,7 +84,7 @@ func (s *State) ToInteger(v Value) (int64, bool) {
 // advance is Next, with the work of passing holes.
 func (s *State) advance(t *object.Table, c object.Cursor) (key, v Value, after object.Cursor) {
 	if key, v, after = s.Next(t, c); after != c+1 {
-		s.addWork(t.Passed(c, after) * object.ValueSize)
+		s.AddWork(t.Passed(c, after) * object.ValueSize)
 	}
 	return key, v, after
 }
@@ -135,7 +135,7 @@ func (s *State) interruptFrame() {
 // helpChargeWork reports whether machine code may go on to do some work, and to allocate
 // size bytes. If not, the interpreter will raise the error or make the room.
 func (s *State) helpChargeWork(bytes int, size int64) bool {
-	s.addWork(bytes + int(s.Ctx.Work))
+	s.AddWork(bytes + int(s.Ctx.Work))
 	s.Ctx.Work = 0
 	return (s.Ctx.Fuel > 0 || s.context.Err() == nil) && (size == 0 || s.Limits.Memory == 0 || s.InUse()+size <= s.Limits.Memory)
 }

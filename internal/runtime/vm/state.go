@@ -141,8 +141,10 @@ type State struct {
 	roots    []Value // held by Go code across calls
 	// CallRoot is kept until the host's outermost call ends, for package bind.
 	CallRoot Value
-	anchors  anchors
-	next     action // for the runtime call that starts a nested loop
+	// AtCallEnd, if set, is called once as that call ends. It may raise an error, unless the call has failed.
+	AtCallEnd func(failed bool)
+	anchors   anchors
+	next      action // for the runtime call that starts a nested loop
 
 	errorState
 	meter

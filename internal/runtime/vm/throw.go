@@ -181,8 +181,8 @@ func (s *State) describeFailure() {
 			break
 		}
 	}
-	if s.addWork(len(s.failure.Source)); s.thrown.Tag == object.TagString {
-		s.addWork(int(s.thrown.Str().Len)) // the host will copy it
+	if s.AddWork(len(s.failure.Source)); s.thrown.Tag == object.TagString {
+		s.AddWork(int(s.thrown.Str().Len)) // the host will copy it
 	}
 }
 

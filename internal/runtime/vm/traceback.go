@@ -78,7 +78,7 @@ func (s *State) GlobalName(f Value) string {
 	}
 	global := "" // a library's own name for it is better
 	left := maxSearched
-	s.addWork(loaded.Table().Span() * workPerFuel)
+	s.AddWork(loaded.Table().Span() * workPerFuel)
 	for name, module := range s.Pairs(loaded.Table()) {
 		if name.Tag != object.TagString || name.Str().Len > maxName {
 			continue
@@ -92,7 +92,7 @@ func (s *State) GlobalName(f Value) string {
 			continue
 		}
 		left -= size
-		s.addWork(size * workPerFuel)
+		s.AddWork(size * workPerFuel)
 		for key, v := range s.Pairs(module.Table()) {
 			if v != f || key.Tag != object.TagString || key.Str().Len > maxName {
 				continue
@@ -126,7 +126,7 @@ func (s *State) Traceback(t *object.Thread, first int) string {
 			total++
 		}
 	}
-	s.addWork(total * workPerLookup)
+	s.AddWork(total * workPerLookup)
 	shown := func(n int) bool {
 		return total-first <= tracebackHead+tracebackTail+1 || n < first+tracebackHead || n >= total-tracebackTail
 	}

@@ -30,6 +30,8 @@ var (
 	arraySlice   = at(unsafe.Offsetof(object.Userdata{}.User), 8, changedByCalls)
 	classIsTable = at(unsafe.Offsetof(object.Class{}.IsTable), 1, immutable)
 
+	ctxSliceHoles = at(unsafe.Offsetof(vm.State{}.SliceHoles), 1, changedByCalls)
+
 	// Only Go code changes these.
 	goPointer = at(0, 8, changedByCalls)
 	goLen     = at(unsafe.Offsetof(object.SliceHeader{}.Len), 8, changedByCalls)
@@ -203,7 +205,7 @@ func (b *builder) locate(p view, key val, inside func(place *object.Place, addr 
 	b.when(ir.Below, position, n, hot, func() {
 		inside(&p.class.Item, b.op(ir.Add, data, b.opConst(ir.Mul, position, int64(p.class.ItemSize))))
 	})
-	if !b.dead() {
+	if b.check(ir.Eq, b.load(b.f.Context(), ctxSliceHoles), b.int(0), feedback.Domain); !b.dead() {
 		outside()
 	}
 }
