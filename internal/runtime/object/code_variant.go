@@ -7,9 +7,8 @@ package object
 // SwapVariant puts the variant of c in its place, and returns that. It returns nil if c is
 // not current or has no valid variant.
 func (c *Code) SwapVariant() *Code {
-	h := &c.Proto.History
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	c.Proto.codeMu.Lock()
+	defer c.Proto.codeMu.Unlock()
 	if c.variant == nil || c.variant.Invalid.Load() || !c.place().CompareAndSwap(c, c.variant) {
 		return nil
 	}
@@ -25,9 +24,8 @@ func (c *Code) Deinstrument() {
 	if c.SwapVariant() != nil {
 		return
 	}
-	h := &c.Proto.History
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	c.Proto.codeMu.Lock()
+	defer c.Proto.codeMu.Unlock()
 	if c.place().CompareAndSwap(c, nil) && c.Loop == nil {
 		c.Proto.Entry.Store(c.Proto.Unit.callStub)
 	}

@@ -1,8 +1,3 @@
-// Package object lays out Lua's values, and collects them.
-//
-// Objects live in a State's heap and refer to each other by address. Go code may
-// hold them in variables for as long as no Lua code runs, because allocation
-// never collects. Machine code reads and writes the same layouts.
 package object
 
 import (

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
@@ -26,10 +27,10 @@ func (s *State) learnSize(sample *tableSample) {
 	if sample.table == nil {
 		return
 	}
-	t, old := sample.table, object.Sizes(sample.site.Aux.Load())
+	t, old := sample.table, feedback.Sizes(sample.site.Aux.Load())
 	items, fields := min(int(t.Len), maxHintedItems), min(len(s.Shapes.At(t.Shape).Fields), maxHintedFields)
 	if items > old.Items() || fields > old.Fields() {
-		sample.site.Aux.Store(uint32(object.MakeSizes(max(items, old.Items()), max(fields, old.Fields()))))
+		sample.site.Aux.Store(uint32(feedback.MakeSizes(max(items, old.Items()), max(fields, old.Fields()))))
 	}
 	*sample = tableSample{}
 }
@@ -37,7 +38,7 @@ func (s *State) learnSize(sample *tableSample) {
 // TableSizes returns how many list items and string keys to make room for at the
 // NewTable instruction in of p.
 func TableSizes(p *object.Proto, in *object.Instr) (items, fields int) {
-	t, more, hint := &p.Templates[in.D], &p.Source.Templates[in.D], object.Sizes(in.Aux.Load())
+	t, more, hint := &p.Templates[in.D], &p.Source.Templates[in.D], feedback.Sizes(in.Aux.Load())
 	return max(t.Items+int(min(more.MoreItems, 256)), hint.Items()), max(len(t.Keys)+int(more.MoreFields), hint.Fields())
 }
 

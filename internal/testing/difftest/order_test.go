@@ -63,7 +63,7 @@ print(misplaced)`
 }
 
 // A struct and its first field have one address, and so one hash.
-func TestRemovedProxiesOfOneAddressKeepTheirOwnPlaces(t *testing.T) {
+func TestVirtualViewsOfOneAddressKeepTheirOwnPlaces(t *testing.T) {
 	const src = `
 local p = world.Pointed[1]
 local t = {}

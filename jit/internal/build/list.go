@@ -107,11 +107,11 @@ func (b *builder) takeResults(l list, n int) []val {
 	if n <= len(l.vals) || l.isFixed() {
 		return b.take(l, n)
 	}
-	seen := object.Count(b.lua().instr().Aux.Load())
+	seen := feedback.Count(b.lua().instr().Aux.Load())
 	if b.lua().code().Op != bytecode.Call {
 		seen = 0
 	}
-	if (seen == 0 || seen != object.ManyCounts && int(seen-1) >= n) && !b.hasFailed(feedback.ValueCount) {
+	if (seen == 0 || seen != feedback.ManyCounts && int(seen-1) >= n) && !b.hasFailed(feedback.ValueCount) {
 		b.guard(ir.Ge, b.tailCount(l), b.int(int64(n-len(l.vals))), feedback.ValueCount)
 		l = b.spread(l, n)
 	}
@@ -131,7 +131,7 @@ func (b *builder) spread(l list, n int) list {
 
 // usualCount returns the number of open values that the instruction has always made.
 func (b *builder) usualCount() (int, bool) {
-	seen := object.Count(b.lua().instr().Aux.Load())
+	seen := feedback.Count(b.lua().instr().Aux.Load())
 	return int(seen) - 1, seen != 0 && seen <= maxSpeculatedCount+1 && !b.hasFailed(feedback.ValueCount)
 }
 

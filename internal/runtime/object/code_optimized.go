@@ -1,0 +1,63 @@
+package object
+
+import "sync/atomic"
+
+// Code is one piece of optimized code.
+type Code struct {
+	// Invalid is set when the code must not be entered or returned into any more.
+	Invalid   atomic.Bool
+	Entry     uintptr
+	Size      int // in bytes, roughly if it is instrumented
+	FrameSize uintptr
+	Proto     *Proto
+	// Loop is the back edge at which the code is entered, or nil for a call.
+	Loop *Instr
+	// WithoutBreakpoints lists the functions in the code that had no BreakpointBit, until Install.
+	WithoutBreakpoints []*Proto
+	// Instrumented code tells a profiler which line it is at.
+	Instrumented bool
+
+	variant *Code // guarded by Proto.codeMu
+}
+
+// Invalidate withdraws c. Frames that use it find out when a call returns to them.
+func (c *Code) Invalidate() {
+	c.Proto.codeMu.Lock()
+	defer c.Proto.codeMu.Unlock()
+	c.Invalid.Store(true)
+	if !c.place().CompareAndSwap(c, nil) {
+		return
+	}
+	c.Proto.History.Deopts.Add(1)
+	if c.Loop != nil {
+		c.Loop.Aux.Store(0)
+	} else {
+		c.Proto.Entry.Store(c.Proto.Unit.callStub)
+		c.Proto.Heat.Store(0)
+	}
+}
+
+func (c *Code) publish() {
+	c.Proto.codeMu.Lock()
+	defer c.Proto.codeMu.Unlock()
+	c.Proto.codes = append(c.Proto.codes, c)
+	if old := c.place().Swap(c); old != nil && c.Instrumented && !old.Instrumented {
+		c.variant, old.variant = old, c
+	} else if old != nil {
+		c.Proto.History.Deopts.Add(1)
+	}
+	if c.Loop == nil {
+		c.Proto.Entry.Store(c.Entry)
+	}
+}
+
+// place is where the interpreter looks for c.
+func (c *Code) place() *atomic.Pointer[Code] {
+	if c.Loop != nil {
+		return &c.Loop.Cache().OSR
+	}
+	return &c.Proto.Code
+}
+
+// Current reports whether c is the code that its function or loop is entered by.
+func (c *Code) Current() bool { return c.place().Load() == c }
