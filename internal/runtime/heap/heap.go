@@ -2,10 +2,27 @@
 // nothing of what objects mean.
 //
 // Memory comes from pointer-free Go allocations, so Go's collector does not scan
-// it, and frees it with the State. Small objects are bump-allocated in blocks of
-// 64 lines. Marking an object marks its lines, and a run of unmarked lines is
-// free again without a look at the objects in it. Large objects are Go
-// allocations of their own. Nothing moves, and nothing is cleared.
+// it, and frees it with the State. Nothing moves, and nothing is cleared.
+//
+// This is a mark-region heap, like Immix without evacuation. Small objects are
+// bump-allocated in blocks of 64 lines, of 128 bytes each. Marking an object sets the
+// bits of its lines in the block's header. A sweep reads only that header, and each run
+// of unmarked lines is a hole to allocate from. With 8 lines to a block, and three
+// objects of which only a and c survive:
+//
+//	line       0 1 2 3 4 5 6 7
+//	objects    a a b b b c . .
+//	marked     1 1 0 0 0 1 0 0
+//	holes          [---]   [-]
+//
+// The free region, which machine code shares, is the rest of one hole. Allocation goes
+// through the holes of a block in order, and drops the end of a hole that is too short
+// for the next object. An object of more than two lines would drop too much, so one
+// that does not fit goes to an overflow block. A line that has one live object stays
+// in use, with any dead ones beside it.
+//
+// An object above MaxSmall is a Go allocation of its own, and is swept by the mark in
+// its header.
 package heap
 
 import (
@@ -178,9 +195,12 @@ func (h *Heap) nextHole() abi.Region {
 		}
 		h.holes = ^At[block](h.current).used
 	}
+	// The hole is the lowest run of set bits. Adding its first bit carries through the
+	// run and clears it.
 	first := uintptr(bits.TrailingZeros64(h.holes))
 	count := uintptr(bits.TrailingZeros64(^(h.holes >> first)))
 	h.holes &= h.holes + 1<<first
+	// The first line of a block starts with its header.
 	start := h.current + first*lineSize
 	return abi.Region{Next: max(start, h.current+unsafe.Sizeof(block{})), End: start + count*lineSize}
 }

@@ -97,6 +97,7 @@ func (h *Heap) recycle(addr uintptr, used uint64, minHole int, poison bool) {
 		start := max(line, addr+16)
 		fillPoison(Slice[uint64](start, int(line+lineSize-start)/8))
 	}
+	// A hole starts at each free line that is first or follows a used one.
 	lines, holes := bits.OnesCount64(^used), bits.OnesCount64(^used&(used<<1|1))
 	switch {
 	case used == 0:

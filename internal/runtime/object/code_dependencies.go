@@ -36,8 +36,8 @@ func (d *dependents) invalidate() {
 	*d = nil
 }
 
-// InvalidateConstantUpvalues must be called before the debug library changes a captured variable of
-// a function of u. It ends the assumption that unassigned variables are immutable.
+// InvalidateConstantUpvalues must be called before the debug library changes a captured
+// variable of a function of u. It ends the assumption that unassigned variables are constant.
 func (g *Guards) InvalidateConstantUpvalues(u *Unit) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -48,8 +48,8 @@ func (g *Guards) InvalidateConstantUpvalues(u *Unit) {
 // BreakpointBits is the number of bits that the functions of an Engine take turns to have.
 const BreakpointBits = 62
 
-// AssignBreakpointBit returns the BreakpointBit of p. If p has to get one, the code that has no test of
-// it is invalidated.
+// AssignBreakpointBit returns the BreakpointBit of p. If p has to get one, the code that
+// has no test of it is invalidated.
 func (g *Guards) AssignBreakpointBit(p *Proto) uint64 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -79,8 +79,8 @@ func (a Assumption) holds() bool {
 	return now.Tags == a.Guard.Tags
 }
 
-// Install publishes c if the assumptions still hold and no unit of constantUpvalues has
-// been tampered with, and arranges for c to be invalidated when that ends.
+// Install publishes c if the assumptions still hold and the upvalues of the given units
+// are still constant, and arranges for c to be invalidated when that ends.
 func (g *Guards) Install(c *Code, assumptions []Assumption, constantUpvalues []*Unit) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()

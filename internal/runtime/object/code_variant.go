@@ -1,7 +1,7 @@
 package object
 
-// While a profile is taken, hot code gives its place to an instrumented variant, and afterwards
-// takes it back. Neither is invalidated, so no frame is deoptimized, and a later
+// While a profile is taken, hot code gives its place to an instrumented variant, and
+// afterwards takes it back. Neither is invalidated, so no frame is deoptimized, and a later
 // profile compiles nothing anew.
 
 // SwapVariant puts the variant of c in its place, and returns that. It returns nil if c is
@@ -18,8 +18,8 @@ func (c *Code) SwapVariant() *Code {
 	return c.variant
 }
 
-// Deinstrument takes Instrumented code out of use. Without a variant, its function or loop is as hot
-// as it was, and is compiled again when it next runs.
+// Deinstrument takes instrumented code out of use. Without a variant, its function or
+// loop is as hot as it was, and is compiled again when it next runs.
 func (c *Code) Deinstrument() {
 	if c.SwapVariant() != nil {
 		return

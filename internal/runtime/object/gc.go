@@ -6,13 +6,36 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
 
-// The collector is generational without moving anything. Marks stick, so a minor
-// collection traces only new objects, from the roots and from the old objects
-// that the barrier remembered. A major collection starts a new epoch, which
-// unmarks everything at once. Both trace in slices between which the script runs,
-// and the same barrier brings back objects that changed after they were scanned.
-// Each time that the work runs out, a new round starts from the roots, and the
-// collection ends with the first round that fits in one slice.
+// The collector is an incremental, generational mark and sweep that moves nothing.
+//
+// An object is marked if its header has the current epoch. A new one has 0. Marks are
+// sticky: they stay after a collection, and so the marked objects are the old generation.
+// A minor collection stops at them, and traces only what is new. A major collection
+// starts a new epoch, which unmarks every object at once.
+//
+// Scanning an object sets its Scanned flag. The next write to it clears the flag and puts
+// it in the remembered set, to be scanned again. That one barrier finds both the old
+// objects that point to new ones, and the objects that changed while marking was under
+// way. For example:
+//
+//	local t = {}   t has the mark 0
+//	(minor)        t gets the epoch, 1, and is Scanned
+//	t.x = {}       the barrier remembers t; the new table has the mark 0
+//	t.y = 2        no barrier, as t is no longer Scanned
+//	(minor)        t is scanned again, which marks t.x; no other old table is read
+//	t = nil
+//	(major)        the epoch is 2; neither table is reached, and both are swept
+//
+// Marking is done in slices, paced by allocation, and the script runs between them. Roots
+// have no barrier, so an empty gray list does not mean that marking is over. A new round
+// then starts from the roots and the remembered set. Marking ends with the first round
+// that fits in one slice, since the script cannot have changed anything during that. If
+// maxRounds pass without one, the last is finished in a single pause.
+//
+// A minor collection sweeps at once, and only the blocks that were allocated from. The
+// sweep after a major one is done in slices too.
+
+// collector is the state of the collector of a Space.
 type collector struct {
 	owner Owner
 	epoch heap.Mark
@@ -76,8 +99,8 @@ const (
 // negative if there is none yet.
 func (sp *Space) Overdue() int64 { return sp.Allocated() - sp.dueAt }
 
-// AdvanceIfObservable brings the next Step closer, as if size bytes had been allocated, if a
-// script could be waiting to see a collection.
+// AdvanceIfObservable brings the next Step closer, as if size bytes had been allocated,
+// if a script could be waiting to see a collection.
 func (sp *Space) AdvanceIfObservable(size int64) {
 	if sp.hasWeak || len(sp.withFinalizer) > 0 {
 		sp.dueAt -= size
@@ -223,6 +246,8 @@ func (sp *Space) begin(p phase) {
 }
 
 func (sp *Space) beginMajor() {
+	// A sweep reads the marks of lines and clears them, so it must end before any are set.
+	// Marking that never got to its sweep has left some, which would keep dead lines.
 	if sp.finishSweep(); sp.phase != idle || sp.stale {
 		sp.Heap.Unmark()
 	}
@@ -250,6 +275,8 @@ func (sp *Space) markRoots() {
 		}
 	}
 	sp.remembered = sp.remembered[:0]
+	// Snapshot objects are never marked or remembered. Only those that were written can
+	// point to newer objects.
 	sp.gray = append(sp.gray, sp.snapshot.written...)
 }
 
@@ -257,12 +284,16 @@ func (sp *Space) markRoots() {
 func (sp *Space) finish() {
 	sp.drain(math.MaxInt64)
 	sp.converge()
+	// The order is Lua's. An object that only its finalizer can reach leaves weak values
+	// before it is resurrected, but stays a weak key until it dies again.
 	sleepers := sp.markHostKeys()
 	sp.clearWeak(false)
 	sp.putToSleep(sleepers)
 	waiting := len(sp.pending)
 	sp.resurrect()
 	sp.clearWeak(true)
+	// Resurrection marks more, so only now is an unmarked object dead. All that holds the
+	// address of one must drop it before the sweep lets that address be used again.
 	sp.eraseDeadKeys()
 	major := sp.phase == markingMajor
 	sp.sweepGoValues(major)

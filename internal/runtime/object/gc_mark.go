@@ -22,6 +22,7 @@ func (sp *Space) markAddr(addr uintptr) {
 func (sp *Space) mark(addr uintptr) {
 	h := heap.At[heap.Header](addr)
 	if h.Mark >= heap.Permanent {
+		// A Shared string is a constant in the memory of its chunk, which must stay pinned.
 		if h.Mark == heap.Shared {
 			sp.markUnit(heap.At[String](addr).Owner)
 		}
@@ -89,6 +90,7 @@ func (sp *Space) drain(limit int64) bool {
 
 func (sp *Space) scan(addr uintptr) {
 	h := heap.At[heap.Header](addr)
+	// A snapshot object that was written is a root of every round, so it needs no barrier.
 	if h.Mark != heap.Permanent {
 		h.Flags |= Scanned
 	}

@@ -84,6 +84,8 @@ func (sp *Space) converge() {
 	if len(sp.weak) == 0 {
 		return
 	}
+	// waiting has the values of the keys that are not marked yet. Marking a key moves
+	// them to woken, so no table is searched twice.
 	waiting := map[uintptr][]Value{}
 	var woken []Value
 	outer := sp.visited

@@ -6,9 +6,24 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
 
-// A snapshot is the objects that a State had when it took it. They are never
-// freed, and the barrier saves each before its first write, so Reset costs what
-// was written since.
+// A Pool resets a State with an undo log. TakeSnapshot makes every live object permanent
+// and flags it InSnapshot. The first write to such an object takes the barrier, which logs
+// its words and those of the storage that it owns. Reset copies the log back. For example:
+//
+//	config = {n = 1}   set-up, and then TakeSnapshot
+//	config.n = 2       the barrier logs config, and clears its flag
+//	config.list = {}   no barrier; the new table, and any new slots, are ordinary objects
+//	Reset              config has its old shape, slots and flag again
+//
+// The flag is in the logged header, so restoring an object also rearms its barrier. After
+// that nothing permanent points to a newer object, and all those are freed without being
+// traced. So Reset costs what was written and allocated, however large the snapshot is.
+//
+// This needs storage that a snapshot object has outgrown to stay as it is, because the
+// restored object points to it again. Code that reuses or releases storage first checks
+// for heap.Permanent.
+
+// A snapshot is the undo log of a Space, and what else Reset needs.
 type snapshot struct {
 	bytes         int64
 	written       []uintptr // the saved objects, which are roots
@@ -25,9 +40,10 @@ type span struct {
 	words int
 }
 
-// TakeSnapshot collects, and makes the objects that remain the snapshot. Writes to the object
-// own are not logged: the caller restores it.
+// TakeSnapshot collects, and makes the objects that remain the snapshot. Writes to the
+// object own are not logged: the caller restores it.
 func (sp *Space) TakeSnapshot(own *heap.Header) {
+	// The heap cannot be walked, so the collection lists the objects as it marks them.
 	var objects []uintptr
 	sp.visited = func(addr uintptr) { objects = append(objects, addr) }
 	sp.views.snapshotting = true
@@ -51,6 +67,7 @@ func (sp *Space) TakeSnapshot(own *heap.Header) {
 	sp.withFinalizer, sp.pending = append(sp.withFinalizer, sp.pending...), nil
 	sp.snapshot = snapshot{bytes: sp.snapshot.bytes + sp.live, withFinalizer: slices.Clone(sp.withFinalizer), threads: threads, collections: sp.Collections}
 	sp.live, sp.remembered, sp.shadows = 0, nil, nil
+	// own takes no barrier, so it is always a root. Reset keeps this first entry.
 	own.Flags &^= InSnapshot
 	sp.snapshot.written = append(sp.snapshot.written, heap.AddressOf(own))
 }
@@ -78,6 +95,7 @@ func (sp *Space) save(h *heap.Header) {
 		}
 	case TagThread:
 		t := heap.At[Thread](addr)
+		// The word below SP is the address at which the top frame resumes.
 		log(t.SP-8, t.Top-t.SP+8)
 	}
 }
@@ -100,6 +118,8 @@ func (sp *Space) Reset() {
 	g.slots, g.free, g.young = g.slots[:g.permanent], g.free[:0], g.young[:0]
 
 	sp.Keys.forget()
+	// After a short call nothing was marked, and all that is new is in one block. Moving
+	// the allocation pointer back then frees it.
 	collected := sp.phase != idle || sp.stale || sp.Collections != m.collections
 	if !collected && len(sp.withFinalizer) == len(m.withFinalizer) && len(sp.youngPins) == 0 && !sp.Poison && sp.Heap.Rewind() {
 		sp.live, sp.sweptAt = 0, sp.Allocated()

@@ -73,6 +73,7 @@ func (sp *Space) Barrier(h *heap.Header) {
 }
 
 func (sp *Space) barrier(h *heap.Header) {
+	// The flags exclude each other. Clearing them makes further writes skip this call.
 	if h.Flags&InSnapshot != 0 {
 		sp.save(h)
 	} else {

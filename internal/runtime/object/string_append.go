@@ -7,8 +7,8 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
 
-// An AppendString is a string longer than LongString whose bytes start a store with room
-// for more. Appending to the longest AppendString of a store copies only what is new, so
+// An AppendString is a string longer than LongString whose bytes start a buffer with
+// room for more. Appending to the longest string of a buffer copies only what is new, so
 // that s = s .. x in a loop takes linear time. Its Header.Small is 1.
 //
 // What follows its bytes is no padding, so machine code reads only single bytes,
@@ -19,13 +19,13 @@ type AppendString struct {
 	Buffer uintptr
 }
 
-// A store has its bytes at StringData, and a word to spare after them.
-type store struct {
+// An appendBuffer has its bytes at StringData, and a word to spare after them.
+type appendBuffer struct {
 	buffer
 	used, capacity uint32
 }
 
-// slackShare is the part of its length that a new store has room for.
+// slackShare is the part of its length that a new buffer has room for.
 const slackShare = 8
 
 // IsAppendString reports whether s is an AppendString.
@@ -53,9 +53,9 @@ func (s *String) lastWord() uint64 {
 // the rest of, and how many bytes of head it had to copy.
 func (sp *Space) Extend(head *String, n int) (s *String, copied int) {
 	if head.IsAppendString() {
-		// A Reset would not undo the use of a permanent store.
-		if st := heap.At[store](head.holder()); st.used == head.Len && n <= int(st.capacity) && st.Mark != heap.Permanent {
-			return sp.newAppendString(st, n), 0
+		// A Reset would not undo the use of a permanent buffer.
+		if buf := heap.At[appendBuffer](head.holder()); buf.used == head.Len && n <= int(buf.capacity) && buf.Mark != heap.Permanent {
+			return sp.newAppendString(buf, n), 0
 		}
 	}
 	capacity := n + n/slackShare
@@ -64,14 +64,14 @@ func (sp *Space) Extend(head *String, n int) (s *String, copied int) {
 		return s, copy(s.Bytes(), head.Text())
 	}
 	addr := sp.newBuffer(StringSize(capacity))
-	heap.At[store](addr).capacity = uint32(capacity)
+	heap.At[appendBuffer](addr).capacity = uint32(capacity)
 	copied = copy(heap.Slice[byte](addr+StringData, capacity), head.Text())
-	return sp.newAppendString(heap.At[store](addr), n), copied
+	return sp.newAppendString(heap.At[appendBuffer](addr), n), copied
 }
 
-func (sp *Space) newAppendString(st *store, n int) *String {
-	p, addr := heap.At[AppendString](sp.Heap.Alloc(unsafe.Sizeof(AppendString{}))), heap.AddressOf(st)
+func (sp *Space) newAppendString(buf *appendBuffer, n int) *String {
+	p, addr := heap.At[AppendString](sp.Heap.Alloc(unsafe.Sizeof(AppendString{}))), heap.AddressOf(buf)
 	*p = AppendString{String{Header: heap.Header{Kind: uint8(TagString), Small: 1}, Len: uint32(n)}, *heap.At[uint64](addr + StringData), addr}
-	st.used = uint32(n)
+	buf.used = uint32(n)
 	return &p.String
 }

@@ -15,6 +15,10 @@ import (
 // The slots hold the string keys of the shape, and keep nil for a removed one.
 // The hash part holds the rest, in order of insertion.
 //
+// For example, after t = {10, 20, x = 1} and t[4] = 40, the array part has 10 and 20, slot
+// 0 has x, and the hash part has the key 4. Then t[3] = 30 appends, and moves 40 to the
+// array part too, so Len is 4.
+//
 // Slots and Array point either into the table's own object, after the Table and
 // in that order, or into a buffer. Header.Small counts the values in the object.
 type Table struct {

@@ -6,6 +6,23 @@ import (
 	"weak"
 )
 
+// A field guard moves a check from the loads of a field to its stores, which are fewer.
+// It records the tags that the field has held. While all its functions have had one Proto,
+// or all its tables one length, it records that too. For one field:
+//
+//	store             guard afterwards             invalidates code that assumed
+//	o.v = {1, 2}      table of length 2
+//	o.v = {3, 4}      the same
+//	o.v = {1, 2, 3}   table                        the length
+//	o.v = false       table or false               the tags
+//
+// The interpreter calls UpdateGuard before a store, unless the tag is in Unguarded, which
+// means that the guard has nothing more to lose by it. Optimized code checks the value
+// against the guard that it was compiled with, and deoptimizes if that would have to widen.
+//
+// The length of a table can change with no store to the field. So a table that is stored
+// under a guarded length gets the LengthGuarded flag, and reports its own change.
+
 // A Field is a slot of a shape and of all shapes that extend it, with a guard on
 // what it has held in any table of any State. The guard only widens, and does so
 // before the store that breaks it, so optimized code may rely on it unchecked.
@@ -47,8 +64,8 @@ const maxGuardedLength = 64
 // Guards orders all widening of guards and all installing of code in an Engine.
 type Guards struct {
 	mu sync.Mutex
-	// A table does not know the fields that hold it. When a LengthGuarded one changes
-	// its length, all fields that record that length give it up.
+	// A table does not know the fields that hold it. When one that is LengthGuarded
+	// changes its length, all fields that record that length give it up.
 	byLength       [maxGuardedLength + 1][]*Field
 	breakpointBits uint // functions that have a BreakpointBit
 }
@@ -97,14 +114,14 @@ func (sp *Space) widenGuard(f *Field, v Value) {
 	if first {
 		f.dependents[AspectTags].invalidate()
 	}
-	free := true
+	unguarded := true
 	switch v.Tag {
 	case TagFunction:
 		if first {
 			f.weakProto = weak.Make(v.Closure().Proto())
 			f.proto.Store(v.Closure().ProtoAddr)
 		}
-		if free = f.proto.Load() != v.Closure().ProtoAddr; free {
+		if unguarded = f.proto.Load() != v.Closure().ProtoAddr; unguarded {
 			f.dependents[AspectProto].invalidate()
 		}
 	case TagTable:
@@ -113,13 +130,13 @@ func (sp *Space) widenGuard(f *Field, v Value) {
 			f.length.Store(n)
 			g.byLength[n] = append(g.byLength[n], f)
 		}
-		if free = n == 0 || f.length.Load() != n; free {
+		if unguarded = n == 0 || f.length.Load() != n; unguarded {
 			f.dependents[AspectLength].invalidate()
 		} else {
 			v.Table().guardLength()
 		}
 	}
-	if free {
+	if unguarded {
 		f.Unguarded.Or(uint32(v.Tag.Set()))
 	}
 	f.tags.Or(uint32(v.Tag.Set()))

@@ -1,7 +1,8 @@
 package object
 
-// A MegamorphicCache is the megamorphic cache for one key. It has, for each ShapeID that
-// existed when it was made, MegamorphicAbsent, MegamorphicHashed, or the key's slot plus MegamorphicSlots.
+// A MegamorphicCache finds one key in any shape. It has an entry for each ShapeID that
+// existed when it was made: MegamorphicAbsent, MegamorphicHashed, or the key's slot plus
+// MegamorphicSlots.
 type MegamorphicCache []uint8
 
 const (

@@ -6,6 +6,25 @@ import (
 	"sync/atomic"
 )
 
+// A shape is a hidden class: the string keys of a table, in the order that they were
+// added. The table holds only the values, in slots. Shapes form a tree, in which each edge
+// is a transition that adds one key, so tables that are built alike share a shape:
+//
+//	                 shape      slots    hash part
+//	t = {}           {}
+//	t.x = 1          {x}        1
+//	t.y = 2          {x y}      1 2
+//	t.x = nil        {x y}      nil 2
+//	t[true] = 3      {x y}+1    nil 2    true: 3
+//	t.z = 4          {x y}+1    nil 2    true: 3, z: 4
+//
+// The +1 is the Hashed bit of the ShapeID. A comparison of that ID proves where a key's
+// slot is, or without the bit that the key is absent. It does not prove that the slot has
+// a value: removing a key changes no shape, so a load must still allow for nil.
+//
+// The tree belongs to the Engine, and States on any goroutine extend it. Readers take no
+// lock. Writers hold Shapes.mu, and publish a shape only when it is complete.
+
 // A ShapeID names a Shape, and says in its lowest bit whether the table also has
 // a hash part. Such a table takes no more slots: that keeps its keys in the order
 // of insertion, slots first.
@@ -151,6 +170,7 @@ func (sp *Space) extend(s *Shape, key *String, origin KeyOrigin) *Shape {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// Another State may have added it before the lock was taken.
 	if next := s.Transition(key); next != nil || t.count.Load() == maxShapes {
 		return next
 	}
@@ -161,6 +181,7 @@ func (sp *Space) extend(s *Shape, key *String, origin KeyOrigin) *Shape {
 		s.computed.Add(1)
 		t.computed.Add(1)
 	}
+	// The key is copied, as the shape outlives the heap that it came from.
 	f := &Field{Key: Static(key.Text()), Hash: key.Hash(), Slot: uint8(len(s.Fields))}
 	fields := s.Fields
 	if s.branches > 0 {
@@ -180,6 +201,7 @@ func (sp *Space) extend(s *Shape, key *String, origin KeyOrigin) *Shape {
 			next.Events[e] = f.Slot + 1
 		}
 	}
+	// The transition is linked last, so that whoever finds it can also look its ID up.
 	t.All[t.count.Load()] = next
 	t.count.Add(1)
 	s.link(next)

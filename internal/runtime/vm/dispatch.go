@@ -10,6 +10,24 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/trampoline"
 )
 
+// The dispatch loop is a state machine. Each part of it runs until the Lua stack needs
+// something else, and returns that as an action. Nothing about a Lua call is kept on Go's
+// stack, so a coroutine switch is a change of SP, and a metamethod or a pcall may yield.
+//
+// Here an interpreted f runs "local ok = pcall(g)", and g has machine code:
+//
+//	action    Lua stack    what happens
+//	run       f pcall      f calls the builtin, which returns CallThen(g)
+//	call      f pcall      g has code, so Ctx.Target is set to it
+//	leave     f pcall g    the loop returns to the trampoline, which runs g
+//	deliver   f pcall      g has returned, by a runtime call; Continue puts true first
+//	deliver   f            f takes the results
+//	run       f
+//
+// The interpreter does common calls and returns itself, without an action. The loop nests
+// only in execute, for Go code that needs a result before it can go on. That pushes an
+// entry frame, and the inner loop ends when a result or an error gets to it.
+
 // An action is what dispatch does next. The frame at SP is the subject of each,
 // and the return address below SP says which tier it is in.
 type action uint8
@@ -144,6 +162,7 @@ func (s *State) beginHandler(f, a, b Value) action {
 }
 
 func (s *State) call() action {
+	// The safepoint comes first, as a finalizer may run, move the stack or invalidate code.
 	if s.Ctx.Fuel <= 0 {
 		s.safepointBeforeCall()
 	}
@@ -165,6 +184,8 @@ func (s *State) call() action {
 	if p.IsVararg {
 		extra = max(n-int(p.Params), 0)
 	}
+	// The prologue of machine code charges the step. It comes back here if it lacks fuel or
+	// stack, so it is entered only with both.
 	if code := p.Code.Load(); code != nil && s.thread.HookMask == 0 && s.Ctx.Fuel > 0 && !s.tracesAllOf(p) {
 		s.needStack(code.FrameSize + uintptr(extra)*object.ValueSize)
 		return s.enterCode(code)
@@ -205,6 +226,7 @@ func (s *State) deliver() action {
 		s.deoptimizeTop(Deopt{Reason: feedback.Debugger, Lazy: true})
 	}
 	h, n := s.top(), int(s.Ctx.Count)
+	// Only a Lua function has a pc. A builtin goes on in its Continue.
 	if h.pc != 0 {
 		return s.finish(h, n)
 	}
@@ -261,6 +283,8 @@ func (s *State) execute(purpose Purpose) int {
 	t.Pinned++
 	s.push(entryFrame.address(), 0, entryFrame.Proto.FrameSize, 0).state = s.nesting<<2 | int32(purpose)
 	roots := len(s.roots)
+	// A panic ends the attempt, but leaves the Lua stack as it was. The next attempt unwinds
+	// that, and may find a catcher inside this loop.
 	for s.next = call; !s.attempt(); s.next = throw {
 		s.roots = s.roots[:roots]
 	}

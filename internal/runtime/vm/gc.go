@@ -115,7 +115,7 @@ func (s *State) safepoint() {
 }
 
 // collectForLimit collects all garbage, and ends the host's call unless that is enough.
-// Garbage that has finalizers gets one chance: they run with some memory on loan.
+// Garbage that has finalizers gets one chance: they run with an overdraft.
 func (s *State) collectForLimit() {
 	s.backoffUntil = 0
 	s.timed(s.Collect)

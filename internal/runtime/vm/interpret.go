@@ -8,8 +8,15 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-// interpret runs Lua frames until something else has to happen. The common cases
-// of the common instructions are in fastPath; step has all of every instruction.
+// The interpreter has two halves. fastPath is a loop over the common cases of the common
+// instructions. It stops before any other, with no part of that one done. slowPath has
+// the whole meaning of every instruction, and runs one. So "a + b" on two integers stays in
+// fastPath, and on a table and an integer goes to slowPath, which sets up the call of __add.
+//
+// Both halves must record the same feedback and charge the same steps. Hooks and the
+// debugger have to see each instruction, and so use only slowPath.
+
+// interpret runs Lua frames until something else has to happen.
 func (s *State) interpret() action {
 	s.leaveNative()
 	for {
@@ -72,7 +79,7 @@ func (h *header) done(next action) action {
 
 func (h *header) key(in *object.Instr) Value { return h.proto().Constants[in.D] }
 
-// step performs the instruction of the frame h.
+// slowPath performs the instruction of the frame h.
 func (s *State) slowPath(h *header) action {
 	in := h.instr()
 	a := h.reg(in.A)

@@ -152,3 +152,18 @@ func (f *Activation) calleeName() (kind, name string) {
 	}
 	return "metamethod", event.String()
 }
+
+// maxQuoted is the most bytes of one text that a message has.
+const maxQuoted = 64 << 10
+
+// clip shortens the texts among the arguments of a message, of which Go would
+// otherwise make several copies that no limit sees.
+func clip(args []any) {
+	for i, arg := range args {
+		if text, ok := arg.(string); ok && len(text) > maxQuoted {
+			args[i] = text[:maxQuoted] + "..."
+		} else if text, ok := arg.([]byte); ok && len(text) > maxQuoted {
+			args[i] = string(text[:maxQuoted]) + "..."
+		}
+	}
+}

@@ -9,8 +9,26 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-// A meter hands out steps as slices of fuel. When a slice is spent, the next call
-// or loop iteration is a safepoint, at which limits are checked and garbage collected.
+// A step is a call or a loop iteration. Both tiers count steps in one way, by taking 1 from
+// Ctx.Fuel. When that runs out, the next call or back edge is a safepoint: it checks the
+// limits and the context, collects if that is due, and hands out another slice of fuel.
+//
+// The count of steps is the fuel issued less the fuel left. So the runtime can ask for an
+// early safepoint by taking fuel back from both, and no tier needs a second test. With a
+// limit of 20,000 steps:
+//
+//	                      issued    fuel   steps
+//	refuel                 16384   16384       0
+//	10,000 calls           16384    6384   10000
+//	a collection is due    10000       0   10000   requestSafepoint
+//	the safepoint refuels  20001   10001   10000   to one step past the limit
+//	10,001 calls           20001       0   20001   the next safepoint aborts
+//
+// Memory is limited in two ways. A small allocation cannot fail or collect, since its caller
+// may hold objects that are not rooted. It asks for a safepoint, which collects and aborts
+// if too much is still alive. A large one calls Reserve first, which can refuse.
+
+// A meter counts the steps of a State, and holds it to its limits.
 type meter struct {
 	issued    int64 // Steps is this less the fuel
 	stepLimit int64
@@ -79,7 +97,7 @@ func (s *State) startMeter() {
 	if s.Limits.Steps > 0 && !(s.Limits.DefaultSteps && hasDeadline(s.context)) {
 		s.stepLimit = s.Steps() + min(s.Limits.Steps, math.MaxInt64/2)
 	}
-	// The slice and its samplePoint carry on from the last call, or short calls would
+	// The slice and its sample point carry on from the last call, or short calls would
 	// never be sampled.
 	if s.Limits.Steps > 0 && s.Ctx.Fuel-1 > s.Limits.Steps {
 		s.refuel()
@@ -146,6 +164,7 @@ func (s *State) spend(n int64) { s.Ctx.Fuel -= n }
 func (s *State) Spend(n int64) {
 	if s.Ctx.Fuel -= n; s.Ctx.Fuel < 0 {
 		s.checkLimits()
+		// A builtin cannot collect here. If that is due, the fuel stays spent.
 		if !s.needsSafepoint() {
 			s.refuel()
 		}
@@ -194,8 +213,8 @@ func (s *State) overMemory() bool {
 	return limit > 0 && (s.InUse() > limit || s.occupied()-limit > limit/4)
 }
 
-// underPressure reports whether a collection is due for the limit. The next one waits for
-// some allocation, or a script that only just fits would do little else.
+// underPressure reports whether a collection is due for the limit. The next one backs off
+// for some allocation, or a script that only just fits would do little else.
 func (s *State) underPressure() bool { return s.overMemory() && s.Allocated() >= s.backoffUntil }
 
 // occupied returns the bytes that cannot be allocated from, less what any heap may waste.

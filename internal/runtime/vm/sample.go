@@ -181,7 +181,7 @@ func (s *State) wantInstrumented(code *object.Code) {
 	}
 }
 
-// slowPathSampled is step with a sample where one is due. The time of a step is its
+// slowPathSampled is slowPath with a sample where one is due. Its time is its
 // instruction's. That of the fast path is not the fault of the instruction that ended it,
 // so it goes to a random one of those that follow.
 func (s *State) slowPathSampled() action {

@@ -1,9 +1,15 @@
 // Package vm runs Lua: the interpreter, calls, errors and coroutines, and the
 // runtime calls of machine code.
 //
-// One loop, dispatch, drives both tiers. It never recurses for a Lua call: each
-// step leaves an action for the next, and entering machine code is one of them.
-// Only a Go function that calls back into Lua nests it.
+// These files each open with how their part works:
+//
+//	dispatch.go    the one loop that drives both tiers
+//	interpret.go   the interpreter's fast and slow paths
+//	index.go       __index and __newindex
+//	throw.go       errors and unwinding
+//	meter.go       steps, fuel and safepoints
+//	work.go        work that takes no steps
+//	tiering.go     finding hot code, and entering machine code
 package vm
 
 import (
@@ -117,8 +123,8 @@ type Stats struct {
 // A State is one Lua world. One goroutine uses it at a time.
 type State struct {
 	Ctx abi.Context // first, so that a runtime call finds the State
-	// samplePoint is the fuel at or below which the interpreter stops to poll or to
-	// note what is hot.
+	// samplePoint is the fuel at or below which the interpreter stops to poll the
+	// context or to note what is hot.
 	samplePoint int64
 	profiling   bool
 	// plainEntry is the Entry of functions that have no code.

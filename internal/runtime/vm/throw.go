@@ -10,11 +10,29 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-// An error goes through three stages. It is routed: the message handler runs, or
-// the host's traceback is taken, with the stack as it was. Then Go unwinds, by
-// panics, out of any builtins between the error and its catcher. Last the Lua
-// stack is cut, and the variables that were on it are closed. An error that the
-// interpreter or Throw raises under a pcall needs no panic.
+// An error goes through three stages. It is routed: the message handler runs, or the
+// host's traceback is taken, with the stack as it was. Then Go unwinds, by panics, out of
+// any builtins between the error and its catcher. Last the Lua stack is cut, and the
+// variables that were on it are closed.
+//
+// For xpcall(string.gsub, h, "a", ".", f), where f calls error, the Lua stack is
+//
+//	xpcall | gsub | entry frame | f | error
+//
+// and gsub is waiting in a nested dispatch loop. Then:
+//
+//  1. unwind, in the inner loop, routes the error. It finds xpcall and calls h, which can
+//     still see f.
+//  2. unwind meets the entry frame before any catcher. It ends the inner loop, and execute
+//     panics through the Go code of gsub.
+//  3. The outer loop recovers, and unwind goes on from where it had searched to. catchAt cuts
+//     the stack back to xpcall, whose Catch returns false and the error.
+//
+// Without an entry frame in the way there is no step 2, so an error that the interpreter or
+// Throw raises under a pcall needs no panic. A fatal error passes every catcher, and closes
+// no variable.
+
+// errorState is the error that is being thrown.
 type errorState struct {
 	thrown Value
 	routed bool
@@ -148,6 +166,7 @@ func (s *State) route(handle bool) {
 		s.traceError()
 	}
 	for f := range s.allFrames(s.thread) {
+		// A builtin that is in its hook, or has bad arguments, catches nothing.
 		if f.isPaused() {
 			continue
 		}
@@ -158,6 +177,7 @@ func (s *State) route(handle bool) {
 			if handle {
 				handler, _ := f.VarArg(1)
 				v := First(s.Call(handler, s.thrown))
+				// An error that the handler caught inside has overwritten all three.
 				s.thrown, s.routed, s.searched = v, true, 0
 			}
 			return
@@ -198,6 +218,7 @@ func (s *State) unwind() action {
 	}
 	for f := range s.framesFrom(t, from) {
 		switch b := BuiltinOf(f.Proto); {
+		// An entry frame with a greater nesting is that of a loop which has ended already.
 		case b == entryFrame && headerAt(f.sp).state>>2 <= s.nesting:
 			s.searched, s.escaping = t.Top-f.sp, true
 			return entryFrame.Continue(s, 0).action()
@@ -212,9 +233,12 @@ func (r Results) action() action { return action(-r) }
 
 // catchAt cuts the stack back to the catcher f.
 func (s *State) catchAt(f Activation) action {
+	// The variables to close are in the frames that are about to go.
 	pending := s.closingAbove(s.thread, f)
 	s.Ctx.SP = f.sp
 	if f.Optimized() {
+		// The catcher was inlined. Deoptimization makes a frame for it, and for each
+		// function that was inlined above it, which the error has ended.
 		inner := 0
 		for in := f.reader.Safepoint.State.Frame; in != f.inlined; in = in.Parent {
 			inner++
@@ -236,13 +260,13 @@ func (s *State) catchAt(f Activation) action {
 	return s.afterBuiltin(builtinOf(f.Proto).Catch(s, err), roots)
 }
 
-// A protectedFrame is the frame of Go code that catches errors.
+// protectedFrame is the frame of Go code that catches errors.
 var protectedFrame = newHidden(&Builtin{})
 
 // States of a protectedFrame.
 const (
 	libraryProtected = iota
-	hostProtected
+	hostProtected    // an error that gets here is described in a Failure
 )
 
 // Protect runs body, which may call Lua, and returns the error that it raises.
@@ -282,11 +306,13 @@ func (s *State) try(body func()) (finished bool) {
 	return true
 }
 
-// recoverAtProtectedFrame cuts the stack back to the innermost protectedFrame and closes what was
-// on it. That may change the error.
+// recoverAtProtectedFrame cuts the stack back to the innermost protected frame, and
+// closes what was on it. That may change the error.
 func (s *State) recoverAtProtectedFrame(roots int) {
 	pending := 0
 	s.roots = s.roots[:roots]
+	// Routing and each __close can raise a new error, which replaces this one. So the
+	// values still to close are kept in roots, and the work starts again until none does.
 	for {
 		for !s.routed && !s.try(func() { s.route(true) }) {
 		}

@@ -8,8 +8,24 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-// The interpreter finds what is hot by sampling its steps, so that it needs no
-// counter of its own. The period varies, lest it keep time with a loop.
+// The interpreter finds what is hot by sampling its steps, so that it needs no counter of
+// its own. The sample point is a level of fuel. The call or back edge that reaches it adds
+// a whole period to the heat of its function or loop, so heat estimates how often that ran.
+// The period varies, or it could keep time with a loop and always miss some call in it.
+//
+// Take a threshold of 3000, and this in a chunk of a few instructions:
+//
+//	for i = 1, 1e6 do f(i) end
+//
+// Half of the steps are calls and half are back edges, so each gets half of the samples.
+// After about 3000 iterations both are hot, and the Tier is asked for code. The script goes
+// on meanwhile. Once f has code, its next call enters that. Once the loop has code, the
+// next sample at its back edge replaces the frame, by on-stack replacement.
+//
+// Invalidating code sets its heat back to 0. The threshold of a function doubles for every
+// two pieces of its code that were invalidated or replaced.
+
+// samplePeriod is the mean number of steps between samples, unless the threshold is low.
 const samplePeriod = 32
 
 // BusyCalls is the number of calls after which a call site counts as busy. The
@@ -70,6 +86,7 @@ func (s *State) threshold(p *object.Proto) int32 {
 }
 
 func (s *State) optimize(p *object.Proto, loop *object.Instr) {
+	// The load keeps a function that is busy from costing a contended write each time.
 	if !p.History.Busy.Load() && p.History.Busy.CompareAndSwap(false, true) {
 		s.Engine.tier.Optimize(p, loop)
 		if p.History.Busy.Load() && runtime.GOMAXPROCS(0) == 1 {
@@ -120,6 +137,8 @@ func (s *State) replaceOnStack(code *object.Code) action {
 	if s.thread.Top-s.Ctx.SP+size > maxStack {
 		return run
 	}
+	// Growing the stack may measure the heap or raise an error, so it comes while the
+	// frame is whole. After the pop its values are only in the transfer area.
 	s.top().paused = true
 	s.needStack(size)
 	list, h := s.Results(registers+extra), s.top()
@@ -134,6 +153,8 @@ func (s *State) replaceOnStack(code *object.Code) action {
 }
 
 func (s *State) enterCode(code *object.Code) action {
+	// If machine code made the call, its return address is in place. Otherwise a real call
+	// is made, so that the return to Go pairs with it.
 	s.Ctx.Target, s.Ctx.Resume = code.Entry, abi.ResumeJump
 	if *returnAddress(s.Ctx.SP) == s.Ctx.Stubs.Return {
 		s.Ctx.Resume = abi.ResumeCall

@@ -304,8 +304,8 @@ func (b *builder) rawAnyShape(t val, key *object.String) val {
 // checkFieldGuard checks that storing v does not break the guard of f, and returns v.
 func (b *builder) checkFieldGuard(f *object.Field, v val) val {
 	guard := b.fieldGuard(f)
-	// Free has the tags that may be stored with no more ado. For a function or a table the
-	// guard may also record a prototype or a length, which v must match.
+	// Unguarded has the tags that may be stored with no further check. For a function or a
+	// table the guard may also record a prototype or a length, which v must match.
 	if b.tags(v)&^guard.Unguarded == 0 || b.dead() {
 		return v
 	}
