@@ -89,7 +89,7 @@ func (v *verifier) object(addr uintptr) {
 		s := heap.At[String](addr)
 		if s.IsAppendString() {
 			v.link(s.holder(), kindBuffer)
-			require(LongString < s.Len && s.Len <= heap.At[appendBuffer](s.holder()).used, "a prefix is short, or longer than its store")
+			require(LongString < s.Len && s.Len <= heap.At[appendBuffer](s.holder()).used, "an append string is short, or longer than its buffer")
 			return
 		}
 		require(*heap.At[[8]byte](addr + StringData + uintptr(s.Len)) == [8]byte{}, "a string has lost its padding")

@@ -33,7 +33,8 @@ const (
 // follow indexes v by key, as far as one link. e is EventIndex or EventNewIndex.
 func (s *State) follow(v, key Value, e object.Event) (Value, link) {
 	if v.Tag == object.TagTable {
-		t, own := v.Table(), object.Nil
+		var own Value
+		t := v.Table()
 		if key.Tag == object.TagString { // the common case, which saves a call
 			own = s.GetString(t, key.Str())
 		} else {

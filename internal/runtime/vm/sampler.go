@@ -89,7 +89,7 @@ func (p *Sampler) tick() {
 	p.subscribers = p.subscribers[:0]
 }
 
-// Stop ends the sampling, and takes marked code out of use. Call it once.
+// Stop ends the sampling, and takes instrumented code out of use. Call it once.
 func (p *Sampler) Stop() {
 	close(p.stop)
 	<-p.done

@@ -98,7 +98,7 @@ func TestEveryAllocationMayFail(t *testing.T) {
 							}
 							return err
 						}
-						// A Pool's State has an image, which a failure must not damage either.
+						// A Pool's State has a snapshot, which a failure must not damage either.
 						st, err := eng.NewState(exhaustConfig())
 						if err == nil {
 							err = errors.Join(pool.Do(attempt), attempt(st))
