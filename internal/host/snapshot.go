@@ -28,7 +28,7 @@ func (s *Isolate) SetResetPoint(reseed bool) error {
 	s.dropReleased()
 	s.setupSerial = s.Serial
 	if s.refs != nil {
-		s.refs.Seal()
+		s.refs.TakeSnapshot()
 	}
 	s.snapshot = &snapshot{s.State.TakeSnapshot(reseed), s.Library.Save(), len(s.slots), len(s.tasks)}
 	return nil

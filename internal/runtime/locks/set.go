@@ -21,16 +21,16 @@ import (
 type Set struct {
 	*opened
 	// holder is the goroutine that the locks are held for, or 0.
-	holder       goroutine.ID
-	pins, sealed []unsafe.Pointer
-	serial       uint64
-	order        []*Lock // of the last Acquire
+	holder            goroutine.ID
+	pins, lastingPins []unsafe.Pointer
+	serial            uint64
+	order             []*Lock // of the last Acquire
 }
 
 // opened is the part of a Set that cleanups use. It does not lead to any data, which
 // might lead back to the Set.
 type opened struct {
-	lasting []*Lock // since Seal, by address
+	lasting []*Lock // since TakeSnapshot, by address
 	recent  map[uintptr]member
 
 	mu        sync.Mutex
@@ -180,13 +180,13 @@ func release(locks []*Lock, id goroutine.ID) {
 // Empty reports whether s has no locks.
 func (s *Set) Empty() bool { return len(s.lasting) == 0 && len(s.recent) == 0 }
 
-// Seal makes Reset keep the locks that s has now. s must not be held.
-func (s *Set) Seal() {
-	s.lasting, s.sealed, s.pins = slices.Clone(s.all()), s.pins, nil
+// TakeSnapshot makes Reset keep the locks that s has now. s must not be held.
+func (s *Set) TakeSnapshot() {
+	s.lasting, s.lastingPins, s.pins = slices.Clone(s.all()), s.pins, nil
 	clear(s.recent)
 }
 
-// Reset releases the locks, and drops those that were added since Seal.
+// Reset releases the locks, and drops those that were added since TakeSnapshot.
 func (s *Set) Reset() {
 	if s.Release(); len(s.recent) == 0 {
 		return
