@@ -2,7 +2,7 @@
 //
 // Package vm reports each place at which the debugger may want to stop, as a vm.StopReason.
 // This package keeps the breakpoints, tests their conditions, and calls the client's
-// handler for those that are real stops. The handler runs on the script's goroutine,
+// handler when the script has to stop. The handler runs on the script's goroutine,
 // with a re-entry token that lets it use the State while the script holds the lock.
 package debugger
 
