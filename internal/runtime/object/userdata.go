@@ -9,11 +9,10 @@ import (
 // A Userdata stands for a Go value.
 type Userdata struct {
 	heap.Header
-	Go   GoIndex
-	Meta uintptr
-	User Value // its one user value
+	Go GoIndex
 
-	// The rest is for views, which view.go describes, and is 0 in other userdata.
+	// These are for views, which view.go describes, and are 0 in other userdata. What
+	// machine code reads for each access comes first, in one line of the CPU's cache.
 	Class uintptr // of a Class
 	Addr  uintptr // of the Go value
 	Owner uintptr // of the Userdata that keeps Addr alive
@@ -22,6 +21,9 @@ type Userdata struct {
 	ID    ViewID
 	// Pin is a number whose meaning depends on what the Userdata is.
 	Pin int64
+
+	Meta uintptr
+	User Value // its one user value
 }
 
 func (u *Userdata) Value() Value { return Value{uint64(heap.AddressOf(u)), TagUserdata} }

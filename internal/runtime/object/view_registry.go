@@ -3,6 +3,7 @@ package object
 import (
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
@@ -13,39 +14,43 @@ import (
 // weak: a collection removes the dead at the moment that it ends its marking, so
 // whatever is found here can still be brought back to life.
 type viewRegistry struct {
-	slots []viewSlot // a power of two, at most half full
+	Slots []ViewSlot // a power of two, at most half full; machine code probes them too
 	used  int
 	young []*Userdata // registered since the last collection
 	made  uint64
 
 	// permanent is the slots of a Pool's snapshot. While only young views have been added,
 	// removing those is the cheaper way back.
-	permanent    []viewSlot
+	permanent    []ViewSlot
 	changed      bool
 	snapshotting bool
 }
 
-type viewSlot struct{ key, view uintptr }
+// A ViewSlot is empty if its View is 0.
+type ViewSlot struct{ Key, View uintptr }
+
+// ViewSlotsOffset is where a Space has the slots of its registry.
+const ViewSlotsOffset = unsafe.Offsetof(Space{}.views) + unsafe.Offsetof(viewRegistry{}.Slots)
 
 func (r *viewRegistry) start(key uintptr) int {
-	return int(uint64(key) * WordHashFactor >> bits.LeadingZeros64(uint64(len(r.slots)-1)))
+	return int(uint64(key)*WordHashFactor>>32) & (len(r.Slots) - 1)
 }
 
-func (r *viewRegistry) after(i int) int { return (i + 1) & (len(r.slots) - 1) }
+func (r *viewRegistry) after(i int) int { return (i + 1) & (len(r.Slots) - 1) }
 
-func (r *viewRegistry) insert(slot viewSlot) {
-	i := r.start(slot.key)
-	for r.slots[i].view != 0 {
+func (r *viewRegistry) insert(slot ViewSlot) {
+	i := r.start(slot.Key)
+	for r.Slots[i].View != 0 {
 		i = r.after(i)
 	}
-	r.slots[i] = slot
+	r.Slots[i] = slot
 	r.used++
 }
 
 // rebuild keeps the views for which keep holds, with room for as many again.
 func (r *viewRegistry) rebuild(keep func(view uintptr) bool) {
-	kept := slices.DeleteFunc(r.slots, func(slot viewSlot) bool { return slot.view == 0 || !keep(slot.view) })
-	r.slots, r.used, r.changed = make([]viewSlot, max(16, 2<<bits.Len(uint(len(kept))))), 0, true
+	kept := slices.DeleteFunc(r.Slots, func(slot ViewSlot) bool { return slot.View == 0 || !keep(slot.View) })
+	r.Slots, r.used, r.changed = make([]ViewSlot, max(16, 2<<bits.Len(uint(len(kept))))), 0, true
 	for _, slot := range kept {
 		r.insert(slot)
 	}
@@ -53,21 +58,21 @@ func (r *viewRegistry) rebuild(keep func(view uintptr) bool) {
 
 func (r *viewRegistry) position(u *Userdata) int {
 	i := r.start(u.Key)
-	for r.slots[i].view != u.Address() && r.slots[i].view != 0 {
+	for r.Slots[i].View != u.Address() && r.Slots[i].View != 0 {
 		i = r.after(i)
 	}
 	return i
 }
 
-func (r *viewRegistry) has(u *Userdata) bool { return r.slots[r.position(u)].view != 0 }
+func (r *viewRegistry) has(u *Userdata) bool { return r.Slots[r.position(u)].View != 0 }
 
 // sharesID reports whether anything else is registered with the ID of u.
 func (r *viewRegistry) sharesID(u *Userdata) bool {
 	if u.Key == 0 {
 		return true // it cannot be told
 	}
-	for i := r.start(u.Key); r.slots[i].view != 0; i = r.after(i) {
-		if other := heap.At[Userdata](r.slots[i].view); other != u && other.ID == u.ID {
+	for i := r.start(u.Key); r.Slots[i].View != 0; i = r.after(i) {
+		if other := heap.At[Userdata](r.Slots[i].View); other != u && other.ID == u.ID {
 			return true
 		}
 	}
@@ -77,28 +82,28 @@ func (r *viewRegistry) sharesID(u *Userdata) bool {
 // remove closes the gap that u leaves, by moving back each later slot of the run
 // whose probe would otherwise end there.
 func (r *viewRegistry) remove(u *Userdata) {
-	gap, mask := r.position(u), len(r.slots)-1
-	if r.slots[gap].view == 0 {
+	gap, mask := r.position(u), len(r.Slots)-1
+	if r.Slots[gap].View == 0 {
 		return
 	}
-	for i := r.after(gap); r.slots[i].view != 0; i = r.after(i) {
-		if (i-r.start(r.slots[i].key))&mask >= (i-gap)&mask {
-			r.slots[gap], gap = r.slots[i], i
+	for i := r.after(gap); r.Slots[i].View != 0; i = r.after(i) {
+		if (i-r.start(r.Slots[i].Key))&mask >= (i-gap)&mask {
+			r.Slots[gap], gap = r.Slots[i], i
 		}
 	}
-	r.slots[gap] = viewSlot{}
+	r.Slots[gap] = ViewSlot{}
 	r.used--
 }
 
 // Register lets u, which is not registered, be found at key.
 func (sp *Space) Register(u *Userdata, key uintptr) {
 	r := &sp.views
-	if 2*r.used >= len(r.slots) {
+	if 2*r.used >= len(r.Slots) {
 		r.rebuild(func(uintptr) bool { return true })
 	}
 	sp.Barrier(&u.Header)
 	u.Key = key
-	r.insert(viewSlot{key, u.Address()})
+	r.insert(ViewSlot{key, u.Address()})
 	r.young = append(r.young, u)
 }
 
@@ -117,7 +122,7 @@ func (sp *Space) Rekey(u *Userdata, key uintptr) {
 	r.remove(u)
 	sp.Barrier(&u.Header)
 	u.Key, r.changed = key, true
-	r.insert(viewSlot{key, u.Address()})
+	r.insert(ViewSlot{key, u.Address()})
 }
 
 // FindView returns the view of class c at key. If there is none, it returns the ID
@@ -127,11 +132,11 @@ func (sp *Space) FindView(c *Class, key uintptr) (*Userdata, ViewID) {
 	if r.used == 0 {
 		return nil, 0
 	}
-	for i := r.start(key); r.slots[i].view != 0; i = r.after(i) {
-		if r.slots[i].key != key {
+	for i := r.start(key); r.Slots[i].View != 0; i = r.after(i) {
+		if r.Slots[i].Key != key {
 			continue
 		}
-		u := heap.At[Userdata](r.slots[i].view)
+		u := heap.At[Userdata](r.Slots[i].View)
 		if heap.At[Class](u.Class).Identity != c.Identity || u.Small&Asleep != 0 && !sp.wake(u) {
 			continue
 		} else if u.Class == heap.AddressOf(c) && u.Small&Marker == 0 {
@@ -150,9 +155,9 @@ func (sp *Space) AppendViews(list []*Userdata, key, identity uintptr) []*Userdat
 	if r.used == 0 {
 		return list
 	}
-	for i := r.start(key); r.slots[i].view != 0; i = r.after(i) {
-		if r.slots[i].key == key {
-			if u := heap.At[Userdata](r.slots[i].view); heap.At[Class](u.Class).Identity == identity && sp.wake(u) {
+	for i := r.start(key); r.Slots[i].View != 0; i = r.after(i) {
+		if r.Slots[i].Key == key {
+			if u := heap.At[Userdata](r.Slots[i].View); heap.At[Class](u.Class).Identity == identity && sp.wake(u) {
 				list = append(list, u)
 			}
 		}
@@ -161,13 +166,13 @@ func (sp *Space) AppendViews(list []*Userdata, key, identity uintptr) []*Userdat
 }
 
 // RegistrySize returns the number of slots that ViewsBetween reads.
-func (sp *Space) RegistrySize() int { return len(sp.views.slots) }
+func (sp *Space) RegistrySize() int { return len(sp.views.Slots) }
 
 // ViewsBetween returns all that is registered at the keys from low up to, but not including, high.
 func (sp *Space) ViewsBetween(low, high uintptr) (list []*Userdata) {
-	for _, slot := range sp.views.slots {
-		if slot.key-low < high-low && sp.wake(heap.At[Userdata](slot.view)) {
-			list = append(list, heap.At[Userdata](slot.view))
+	for _, slot := range sp.views.Slots {
+		if slot.Key-low < high-low && sp.wake(heap.At[Userdata](slot.View)) {
+			list = append(list, heap.At[Userdata](slot.View))
 		}
 	}
 	return list
@@ -188,7 +193,7 @@ func (sp *Space) sweepViews(full bool) {
 	r.young = r.young[:0]
 }
 
-func (r *viewRegistry) takeSnapshot() { r.permanent, r.changed = slices.Clone(r.slots), false }
+func (r *viewRegistry) takeSnapshot() { r.permanent, r.changed = slices.Clone(r.Slots), false }
 
 // reset must come before the heap's, which frees the young views.
 func (r *viewRegistry) reset() {
@@ -196,13 +201,13 @@ func (r *viewRegistry) reset() {
 		for _, u := range r.young {
 			r.remove(u)
 		}
-	} else if len(r.slots) == 16 && r.permanent == nil {
-		clear(r.slots) // kept, or each call would allocate it
+	} else if len(r.Slots) == 16 && r.permanent == nil {
+		clear(r.Slots) // kept, or each call would allocate it
 		r.used, r.changed = 0, false
 	} else {
-		r.slots, r.used, r.changed = slices.Clone(r.permanent), 0, false
-		for _, slot := range r.slots {
-			if slot.view != 0 {
+		r.Slots, r.used, r.changed = slices.Clone(r.permanent), 0, false
+		for _, slot := range r.Slots {
+			if slot.View != 0 {
 				r.used++
 			}
 		}

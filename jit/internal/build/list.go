@@ -57,7 +57,7 @@ func (b *builder) pass(l list) *ir.Value {
 	// when it grows.
 	vals := make([]val, len(l.vals))
 	for i, v := range l.vals {
-		vals[i] = b.materialize(v)
+		vals[i] = b.allocated(v)
 	}
 	count, shift := b.countOf(l), int64(len(vals))*abi.ValueSize
 	if len(vals) > vm.MinTransfer || l.tail == stackmap.VarArgTail || !l.isFixed() && len(vals) > 0 {

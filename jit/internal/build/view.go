@@ -26,10 +26,16 @@ var (
 	viewArray     = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, changedByCalls)
 	viewKeptItems = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, untracked)
 
+	// viewIsCurrent is never loaded. It is the key under which checkCurrent is remembered.
+	viewIsCurrent = at(unsafe.Offsetof(object.Userdata{}.Key), 8, changedByCalls)
+
 	ownerKind    = at(unsafe.Offsetof(object.Userdata{}.Small), 1, changedByCalls)
 	arraySlice   = at(unsafe.Offsetof(object.Userdata{}.User), 8, changedByCalls)
 	classIsTable = at(unsafe.Offsetof(object.Class{}.IsTable), 1, immutable)
 
+	ctxViewSlots  = at(unsafe.Offsetof(vm.State{}.Space)+object.ViewSlotsOffset, 8, untracked)
+	slotKey       = at(unsafe.Offsetof(object.ViewSlot{}.Key), 8, untracked)
+	slotView      = at(unsafe.Offsetof(object.ViewSlot{}.View), 8, untracked)
 	ctxSliceHoles = at(unsafe.Offsetof(vm.State{}.SliceHoles), 1, changedByCalls)
 
 	// Only Go code changes these.
@@ -86,15 +92,56 @@ func (b *builder) ownerOf(p view) *ir.Value {
 	return b.load(b.word(p.val), viewOwner)
 }
 
-// materializeView returns the State's one view for the virtual o.
-func (b *builder) materializeView(o *virtual) val {
+// materializeView is materialize for a view. It cannot branch, so it asks Go.
+func (b *builder) materializeView(o *virtual) val { return b.setMaterialized(o, b.viewByHelper(o)) }
+
+func (b *builder) setMaterialized(o *virtual, u *ir.Value) val {
+	result := b.typed(object.TagUserdata, u)
+	b.update(&virtual{id: o.id, kind: stackmap.Materialized, vals: []val{result}})
+	return result
+}
+
+func (b *builder) viewByHelper(o *virtual) *ir.Value {
 	for i, field := range [...]int{stackmap.ViewClass, stackmap.ViewAddr, stackmap.ViewOwner} {
 		b.store(b.f.Context(), ctxView(i), o.vals[field].bits)
 	}
 	b.effect(ir.Helper, ir.Void, int64(vm.HelperView))
-	result := b.typed(object.TagUserdata, b.load(b.f.Context(), ctxView(0)))
-	b.update(&virtual{id: o.id, kind: stackmap.Materialized, vals: []val{result}})
-	return result
+	return b.load(b.f.Context(), ctxView(0))
+}
+
+// findView returns the State's one view for the virtual o, which stays virtual. It probes
+// the registry as object.Space.View does, and leaves to that all but a plain hit.
+func (b *builder) findView(o *virtual) *ir.Value {
+	addr, found, missed := o.vals[stackmap.ViewAddr].bits, b.newJoin(), b.newJoin()
+	miss := func() { missed.arrive() }
+	fresh := func(m member) member { return member{m.offset, m.size, untracked} }
+	slots, size := b.load(b.f.Context(), ctxViewSlots), b.load(b.f.Context(), ctxViewSlots.plus(8))
+	b.when(ir.Eq, size, b.int(0), cold, miss)
+	factor := uint64(object.WordHashFactor)
+	probe := b.beginLocalLoop(b.opConst(ir.Shr, b.opConst(ir.Mul, addr, int64(factor)), 32))
+	slot := b.op(ir.Add, slots, b.opConst(ir.Shl, b.op(ir.And, probe.vars[0], b.add(size, -1)), 4))
+	u, next := b.load(slot, slotView), b.newJoin()
+	b.when(ir.Eq, u, b.int(0), cold, miss)
+	b.when(ir.Ne, b.load(slot, slotKey), addr, hot, func() { next.arrive() })
+	b.when(ir.Ne, b.load(u, fresh(viewClass)), o.vals[stackmap.ViewClass].bits, hot, func() { next.arrive() })
+	b.when(ir.AnyBits, b.load(u, fresh(ownerKind)), b.int(object.Asleep), cold, miss)
+	b.when(ir.Ne, b.load(u, viewOwner), o.vals[stackmap.ViewOwner].bits, cold, miss)
+	found.arrive(u)
+	next.meet(0)
+	probe.repeat(b.add(probe.vars[0], 1))
+	if missed.meet(0); !b.dead() {
+		found.arrive(b.viewByHelper(o))
+	}
+	return found.meet(1)[0]
+}
+
+// allocated is materialize for a value that Go or a callee is about to get, where code may
+// branch. A view stays virtual on this side.
+func (b *builder) allocated(v val) val {
+	if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualView && !b.dead() {
+		return b.typed(object.TagUserdata, b.findView(o))
+	}
+	return b.materialize(v)
 }
 
 // exposeViews materializes the virtual views that are live across the call about to
@@ -110,7 +157,7 @@ func (b *builder) exposeViews() (exposed []*virtual) {
 	}
 	for _, o := range b.reachable(regs, f.varArgs) {
 		if o.kind == stackmap.VirtualView {
-			b.materializeView(o)
+			b.setMaterialized(o, b.findView(o))
 			exposed = append(exposed, o)
 		}
 	}
@@ -136,6 +183,13 @@ func (b *builder) hideViews(exposed []*virtual) {
 // checkCurrent checks that a store to the memory of p needs nothing else, as
 // object.WriteBound does.
 func (b *builder) checkCurrent(p view) {
+	// Only a call can make it stale, so an allocated view needs one check between two.
+	if b.asVirtual(p.val) == nil {
+		if b.lookup(b.loadKey(p.bits, nil, viewIsCurrent)) != nil {
+			return
+		}
+		defer func() { b.assume(p.bits, nil, viewIsCurrent, b.int(1)) }()
+	}
 	owner, done := b.ownerOf(p), b.newJoin()
 	kind := b.load(owner, ownerKind)
 	b.when(ir.AnyBits, kind, b.int(object.IsArray|object.IsCell), hot, func() {
@@ -229,7 +283,7 @@ func (b *builder) signExtend(x *ir.Value, size uintptr) *ir.Value {
 // readView builds then with p[key].
 func (b *builder) readView(p view, key val, then func(v val)) {
 	byHelper := func() {
-		ok := b.helper(vm.HelperReadBound, b.word(p.val), b.word(key), key.tag)
+		ok := b.helper(vm.HelperReadBound, b.allocated(p.val).bits, b.word(key), key.tag)
 		v := b.dynamic(b.arg(2), b.arg(1), object.AnyTag)
 		b.clobber(changedByCalls.set())
 		b.when(ir.Eq, ok, b.int(0), cold, b.takeGeneric)
@@ -271,7 +325,7 @@ func (b *builder) readView(p view, key val, then func(v val)) {
 
 // arrayOf returns the owner for the item key of the slice p.
 func (b *builder) arrayOf(p view, key val) *ir.Value {
-	u := b.word(p.val)
+	u := b.allocated(p.val).bits
 	data, _ := b.goItems(p)
 	array := b.load(u, viewArray)
 	if !b.hasFailed(feedback.Domain) && p.object == 0 {
@@ -342,7 +396,7 @@ func (b *builder) writeView(p view, key, v val) {
 		case place.Form != object.Plain || !place.Writable:
 			b.takeGeneric()
 		case k == object.GoFloat32:
-			ok := b.helper(vm.HelperWriteBound, b.word(p.val), b.word(key), key.tag, b.word(v), v.tag)
+			ok := b.helper(vm.HelperWriteBound, b.allocated(p.val).bits, b.word(key), key.tag, b.word(v), v.tag)
 			b.clobber(goScalars.set())
 			b.check(ir.Ne, ok, b.int(0), feedback.Domain)
 			b.next()
