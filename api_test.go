@@ -28,19 +28,21 @@ const (
 	modulePath = "github.com/tycho-lua/tycho"
 )
 
+// The listing makes each change to the exported names show in a review. The promise to
+// hosts is narrower: it covers what the README, the manual, the examples and go doc show.
 func TestAPIIsAsListed(t *testing.T) {
 	listed := strings.Split(strings.TrimSpace(string(must(os.ReadFile(apiListing)))), "\n")
 	exported := exportedAPI()
 	for _, line := range listed {
 		if !slices.Contains(exported, line) {
-			t.Errorf("gone or changed, which breaks programs: %s", line)
+			t.Errorf("gone or changed; keep it if the user docs show it, and otherwise delete its line from %s: %s", apiListing, line)
 		}
 	}
 	for _, line := range exported {
 		if slices.Contains(listed, line) {
 			continue
 		} else if listed = append(listed, line); !*extendAPI {
-			t.Errorf("not in %s; if it is to stay for good, run this test with -extend-api: %s", apiListing, line)
+			t.Errorf("not in %s; if a host needs it, run this test with -extend-api: %s", apiListing, line)
 		}
 	}
 	if *extendAPI {
@@ -113,7 +115,7 @@ var packages = sync.OnceValue(func() (list []goPackage) {
 	return list
 })
 
-// exportedAPI returns a line for each thing that a host can rely on.
+// exportedAPI returns a line for each thing that a host can use.
 func exportedAPI() (lines []string) {
 	archives := map[string]string{}
 	var public []string
@@ -136,7 +138,7 @@ func exportedAPI() (lines []string) {
 	return lines
 }
 
-// features returns the promises that an exported name makes.
+// features returns what a host can do with an exported name.
 func features(object types.Object) (list []string) {
 	switch object := object.(type) {
 	case *types.Const:
