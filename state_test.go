@@ -329,3 +329,10 @@ func TestCoroutinesFromGo(t *testing.T) {
 		wantText(t, e.Fail(st, "wait(1)"), "attempt to yield from outside a coroutine")
 	})
 }
+
+func TestErrorValueOfAGoFunctionIsRaised(t *testing.T) {
+	e := engines.Default(t)
+	st := e.State(tycho.Config{Globals: map[string]any{"raise": func(v any) error { return &api.Error{Value: v} }}})
+	wantText(t, e.Run(st, `return select(2, pcall(raise, "text"))`), "text")
+	wantText(t, e.Run(st, `return select(2, pcall(raise, {code = 4})).code`), "4")
+}

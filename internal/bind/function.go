@@ -179,7 +179,8 @@ func throw(s *host.Isolate, err error) vm.Results {
 		if v, ok := s.ValueOf(nested); ok {
 			return s.ThrowCause(v, nested.Cause)
 		}
-		if _, isText := nested.Value.(string); nested.Value != nil && !isText {
+		// The Message of a script's own string error is that string, and gets a position below.
+		if _, isText := nested.Value.(string); nested.Value != nil && (!isText || nested.Message == "") {
 			return s.ThrowCause(anyToLua(s, Copy{nested.Value}, 0), nested.Cause)
 		}
 	}
