@@ -58,7 +58,14 @@ func listFunction(f func([]api.Value) ([]api.Value, error)) *Function {
 // withValues calls f, which may use the State, with args in the State's spare list.
 func withValues[R any](s *host.Isolate, args []Value, f func([]api.Value) (R, error)) (r R, err error) {
 	c := converterOf(s)
-	list := host.ExportAll(s, c.spareArgs[:0], args)
+	list := c.spareArgs[:0]
+	// Numbers are the common case, and are worth not calling a generic function for.
+	for ; len(args) > 0 && args[0].Tag <= object.TagFloat; args = args[1:] {
+		list = append(list, api.Value(host.Scalar(args[0])))
+	}
+	if len(args) > 0 {
+		list = host.ExportAll(s, list, args)
+	}
 	c.spareArgs = nil // f may call Lua, which may call another such function
 	if failed := withReentry(s, func() { r, err = f(list) }); failed != nil {
 		err = failed

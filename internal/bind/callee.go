@@ -110,7 +110,7 @@ func lockCallee(h *host.Handle) (f Value, ok bool) {
 	if h.Stale() || !s.TryLock() {
 		return f, false
 	}
-	if s.Has(h) && s.Object(h).Tag == object.TagFunction {
+	if h.Tag == object.TagFunction && s.Has(h) {
 		return s.Object(h), true
 	}
 	s.UnlockIfOpen()

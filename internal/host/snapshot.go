@@ -41,7 +41,14 @@ func (s *Isolate) setupTasks() int {
 	return s.snapshot.tasks
 }
 
-func (s *Isolate) reset() {
+// Claim takes a parked State. The caller must follow it with Recycle, or with Open and Park.
+func (s *Isolate) Claim() bool { return s.swapLock(parked, running) }
+
+// Recycle resets and parks a claimed State, unless it has been closed.
+func (s *Isolate) Recycle() {
+	if s.Closed() {
+		return
+	}
 	if len(s.tasks) > s.snapshot.tasks {
 		s.stopTasks(s.snapshot.tasks)
 	}
@@ -55,17 +62,7 @@ func (s *Isolate) reset() {
 	s.Reset(s.snapshot.vm)
 	s.slots = s.slots[:s.snapshot.anchors]
 	s.snapshot.restoreLibrary()
-}
-
-// Claim takes a parked State. The caller must follow it with Recycle, or with Open and Park.
-func (s *Isolate) Claim() bool { return s.swapLock(parked, running) }
-
-// Recycle resets and parks a claimed State, unless it has been closed.
-func (s *Isolate) Recycle() {
-	if !s.Closed() {
-		s.reset()
-		s.Unlock(parked)
-	}
+	s.Unlock(parked)
 }
 
 // Open makes a claimed State idle.
