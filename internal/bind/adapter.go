@@ -128,7 +128,7 @@ func argument[T any](s *host.Isolate, c *codec, i int) (x T) {
 	if c.take(s.Arg(i), unsafe.Pointer(&x)) {
 		return x
 	}
-	d := decoder{meter: meter{s: s}}
+	d := newDecoder(s)
 	return d.argument(c, i).Interface().(T)
 }
 

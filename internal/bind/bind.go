@@ -27,19 +27,11 @@ import (
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // Value is a Lua value.
 type Value = object.Value
-
-// maxDepth bounds the nesting of what is converted, in either direction, and of JSON.
-const maxDepth = 1000
-
-// What one step pays for.
-const (
-	scannedPerStep = 64   // bytes that are parsed or escaped
-	copiedPerStep  = 2048 // bytes that are copied
-)
 
 // A Converter is the host.Converter of one State.
 type Converter struct {
@@ -48,8 +40,6 @@ type Converter struct {
 	doubtful int64
 	// sparse has the slices that have holes now.
 	sparse map[object.ViewID]*sparseSlice
-	// spareKeys is for the next check of JSON.
-	spareKeys []string
 	// spareArgs is for the next call of a Go function that takes a []api.Value.
 	spareArgs []api.Value
 }
@@ -63,8 +53,8 @@ func (*Converter) ToLua(s *host.Isolate, x any) Value { return anyToLua(s, x, 0)
 
 // Error returns the *api.Error for f.
 func (*Converter) Error(ctx context.Context, s *host.Isolate, f *vm.Failure) error {
-	if m, ok := f.Cause.(*mismatch); ok {
-		return m.public(s)
+	if m, ok := f.Cause.(*walk.Mismatch); ok {
+		return publicError(s, m)
 	}
 	e := &api.Error{Cause: causeOf(f)}
 	if f.Source != "" {
@@ -96,7 +86,8 @@ func describeObject(ctx context.Context, s *host.Isolate, v Value, e *api.Error)
 	f := s.Enter(ctx, func() {
 		s.Root(v)
 		var x any
-		d := decoder{meter: meter{s: s}, noHandles: true}
+		d := newDecoder(s)
+		d.noHandles = true
 		if d.decode(codecFor[any](), v, unsafe.Pointer(&x)) == nil {
 			e.Value = x
 		}
@@ -160,7 +151,7 @@ func asCopy[T any](c *codec, h host.Value) (x T, err error) {
 	}
 	p := new(T)
 	if m := d.decode(c, v, unsafe.Pointer(p)); m != nil {
-		return x, m.public(nil)
+		return x, publicError(nil, m)
 	}
 	return *p, nil
 }
@@ -168,7 +159,8 @@ func asCopy[T any](c *codec, h host.Value) (x T, err error) {
 // Configuration converts the result of a configuration file to a T, or raises an error.
 // Each value goes through its type's UnmarshalJSON or UnmarshalText, if it has one.
 func Configuration[T any](s *host.Isolate, v Value) T {
-	p, d := new(T), decoder{meter: meter{s: s}, validating: true}
+	p, d := new(T), newDecoder(s)
+	d.validating = true
 	if c := codecFor[T](); c != nothingCodec {
 		if m := d.decode(c, v, unsafe.Pointer(p)); m != nil {
 			s.Fail(m)
@@ -194,4 +186,16 @@ func (c *codec) copyOf(x reflect.Value) unsafe.Pointer {
 	p := reflect.New(c.typ)
 	p.Elem().Set(x)
 	return p.UnsafePointer()
+}
+
+// publicError returns m as the error of a host's call. s may be nil.
+func publicError(s *host.Isolate, m *walk.Mismatch) *api.Error {
+	e := &api.Error{Message: m.Error(), Cause: m.Cause}
+	if s == nil {
+		return e
+	}
+	if e.Source, e.Line = m.Origin(s.State); e.Line > 0 {
+		e.Message = fmt.Sprintf("%s:%d: %s", e.Source, e.Line, e.Message)
+	}
+	return e
 }

@@ -71,7 +71,7 @@ func (f callee) call(sig *signature, in, out []reflect.Value) error {
 		for i := 0; sig.variadic != nil && i < in[len(in)-1].Len(); i++ {
 			add(sig.variadic, in[len(in)-1].Index(i))
 		}
-		results, d := s.CallPrepared(callee, n), decoder{meter: meter{s: s}}
+		results, d := s.CallPrepared(callee, n), newDecoder(s)
 		for i, c := range sig.results {
 			x := reflect.New(c.typ)
 			if m := d.decode(c, vm.First(results[min(i, len(results)):]), x.UnsafePointer()); m != nil {

@@ -51,7 +51,7 @@ func (slots *classSlots) of(v variant) *atomic.Pointer[object.Class] {
 // A binding is this package's part of the object.Class of a Go type. The first Members
 // of the class are the fields of the codec, in order.
 type binding struct {
-	metatables
+	vm.Metatables
 	variant
 	codec  *codec
 	name   *object.String // kept for the class's __name
@@ -80,35 +80,6 @@ func (b *binding) mode() mode {
 		return writable
 	}
 	return 0
-}
-
-// newClass returns a class that stands for no Go type, and has no members.
-func newClass(name string, b object.Binding) *object.Class {
-	class := &object.Class{Binding: b}
-	class.Identity = heap.AddressOf(class)
-	class.Events[object.EventName] = className(name).Value()
-	class.SetMembers(nil)
-	return class
-}
-
-var classNames []*object.String
-
-// className keeps name for the process. It must be called while the package is initialized.
-func className(name string) *object.String {
-	classNames = append(classNames, object.Static(name))
-	return classNames[len(classNames)-1]
-}
-
-// tabularClass is newClass for JSON that passes for a table.
-func tabularClass(name string, b interface {
-	source
-	object.Binding
-}) *object.Class {
-	class := newClass(name, b)
-	class.IsTable, class.NullItems = true, true
-	class.Events[object.EventIndex], class.Events[object.EventNewIndex] = tabularIndex, tabularNewIndex
-	class.Events[object.EventLen], class.Events[object.EventPairs] = tabularLen, tabularPairs
-	return class
 }
 
 // class returns the class of c's views.
@@ -185,7 +156,7 @@ func (cb classBuilder) build(c *codec, v variant) *object.Class {
 	}
 	class.Events[object.EventIndex], class.Events[object.EventNewIndex] = viewIndex, viewNewIndex
 	if class.Events[object.EventEq] = viewEqual; class.IsTable {
-		class.Events[object.EventLen], class.Events[object.EventPairs] = tabularLen, viewPairs
+		class.Events[object.EventLen], class.Events[object.EventPairs] = vm.TabularLen, viewPairs
 	}
 	var members []object.Member
 	switch {

@@ -5,68 +5,22 @@ import (
 	"errors"
 	"math"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/stdlib/luajson"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
-
-// A meter holds one conversion to the limits of its State. A table that is shared
-// is copied each time that it is met, so a small value can have a huge copy.
-type meter struct {
-	s *host.Isolate // nil for a value that belongs to no State
-	// free is set if the host asked for the conversion, which then takes no steps.
-	free            bool
-	bytes, reserved int64 // of Go's heap
-	positions       int64 // in the tables that were entered
-	open            []*object.Table
-}
-
-const reserveEvery = 32 << 10
-
-// charge must be called before size bytes are allocated.
-func (m *meter) charge(size int64) {
-	if m.bytes += size; m.bytes-m.reserved > reserveEvery && m.s != nil {
-		m.s.Reserve(m.bytes)
-		m.spend((m.bytes - m.reserved) / copiedPerStep)
-		m.reserved = m.bytes
-	}
-}
-
-func (m *meter) spend(steps int64) {
-	if !m.free && m.s != nil {
-		m.s.Spend(steps)
-	}
-}
-
-// enter must be called before the contents of t, which may be nil, and leave after.
-func (m *meter) enter(t *object.Table) *mismatch {
-	m.spend(int64(1 + len(m.open)/scannedPerStep))
-	if t != nil && t.Span() > scannedPerStep {
-		// Holes take time but no memory, and a free conversion has no other bound.
-		m.positions += int64(t.Span())
-		m.s.Reserve(min(m.positions, heap.MaxObject+1))
-	}
-	if t != nil && slices.Contains(m.open, t) {
-		return mismatchf("table contains itself")
-	} else if len(m.open) == maxDepth {
-		return mismatchf("value is nested more than %d deep", maxDepth)
-	}
-	m.open = append(m.open, t)
-	return nil
-}
-
-func (m *meter) leave() { m.open = m.open[:len(m.open)-1] }
 
 // A decoder converts Lua values to Go. It runs no Lua code, so nothing is collected meanwhile.
 type decoder struct {
-	meter
+	walk.Meter
+	s *host.Isolate // nil for a value that belongs to no State
 	// noHandles puts nil where a handle would be.
 	noHandles bool
 	// storing is set if the script will be able to write through the result.
@@ -78,6 +32,13 @@ type decoder struct {
 	lent []lentCopy
 	// token is the re-entry token of the Go function that the values are arguments of, or 0.
 	token host.Token
+}
+
+func newDecoder(s *host.Isolate) decoder { return decoder{Meter: walk.Meter{State: s.State}, s: s} }
+
+// json returns v as JSON.
+func (d *decoder) json(v Value) ([]byte, *walk.Mismatch) {
+	return luajson.Encode(&d.Meter, v, d.validating)
 }
 
 // take is decode for the cases that cannot raise an error.
@@ -94,7 +55,7 @@ func (c *codec) takeOther(v Value, p unsafe.Pointer) bool {
 	case kindScalar:
 		return c.scalar.Store(p, v)
 	case kindString:
-		if v.Tag == object.TagString && !c.parses && v.Str().Len < copiedPerStep {
+		if v.Tag == object.TagString && !c.parses && v.Str().Len < walk.CopiedPerStep {
 			*(*string)(p) = strings.Clone(v.Str().Text())
 			return true
 		}
@@ -112,17 +73,20 @@ func convertResult[T any](s *host.Isolate, c *codec, v Value, metered bool) (x T
 	if c.take(v, unsafe.Pointer(&x)) || c == nothingCodec {
 		return x
 	}
-	p, d := new(T), decoder{meter: meter{s: s, free: !metered}}
+	p, d := new(T), newDecoder(s)
+	d.Free = !metered
 	if m := d.decode(c, v, unsafe.Pointer(p)); m != nil {
 		s.Fail(m)
 	}
 	return *p
 }
 
-func (c *codec) refuse(v Value) *mismatch { return mismatchf("want %s, got %s", c.name(), describe(v)) }
+func (c *codec) refuse(v Value) *walk.Mismatch {
+	return walk.Mismatchf("want %s, got %s", c.name(), walk.Describe(v))
+}
 
 // decode converts v into the zero value at p.
-func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
+func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 	if c.kind != kindValue && c.kind != kindHandle && c.kind != kindFunc {
 		v = d.resolve(v)
 	}
@@ -141,7 +105,7 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
 		*(*[]byte)(p) = text
 		d.madeBytes(text)
 		return m
-	case v.IsNil() || v == null:
+	case v.IsNil() || v == object.Null:
 		// A nil function would pass for a callback, and panic when the host calls it.
 		if k := c.typ.Kind(); k == reflect.Pointer || k == reflect.Interface || k == reflect.Slice || k == reflect.Map || k == reflect.Func && d.storing {
 			return nil
@@ -153,13 +117,13 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
 	case d.validating && c.unmarshals && (b == nil || b.codec != c):
 		return d.unmarshalJSON(c, v, p)
 	case d.validating && c.parses && c.kind == kindScalar && v.Tag <= object.TagFloat:
-		return c.unmarshalText(v, literal(v), p)
+		return c.unmarshalText(v, walk.Literal(v), p)
 	case b != nil:
 		if done, m := d.fromView(c, v, p); done {
 			return m
 		}
-	case object.ClassOf(v) == jsonClass && c.kind != kindHandle && c.kind != kindSeq:
-		return d.fromDocument(c, documentOf(d.s, v).text, p)
+	case luajson.IsDocument(v) && c.kind != kindHandle && c.kind != kindSeq:
+		return d.fromDocument(c, luajson.Text(d.s.State, v), p)
 	}
 	switch c.kind {
 	case kindScalar:
@@ -198,7 +162,7 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
 		if c.elem.kind == kindPointer && c.elem.typ.Name() != "" {
 			break // it may point to its own type
 		}
-		d.charge(int64(c.elem.typ.Size()))
+		d.Charge(int64(c.elem.typ.Size()))
 		target := c.elem.alloc()
 		d.made(target, int64(c.elem.typ.Size()))
 		*(*unsafe.Pointer)(p) = target
@@ -207,14 +171,14 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *mismatch {
 		return d.toInterface(c, v, p)
 	case kindSeq:
 		if vm.TypeOf(v) == object.TagTable {
-			v = d.flatten(v).Value()
+			v = luajson.Flatten(&d.Meter, v).Value()
 		}
 		return d.toSeq(c, v, p)
 	case kindStruct, kindSlice, kindArray, kindMap:
 		// One struct is no other, however alike they are.
 		b := bindingOf(v)
 		if vm.TypeOf(v) == object.TagTable && !c.atomic && (b == nil || b.codec.kind != kindStruct || c.kind == kindMap) {
-			return d.fromTable(c, d.flatten(v), p)
+			return d.fromTable(c, luajson.Flatten(&d.Meter, v), p)
 		}
 	}
 	return c.refuse(v)
@@ -233,32 +197,32 @@ func (d *decoder) resolve(v Value) Value {
 	}
 }
 
-func (c *codec) unmarshalText(v Value, text string, p unsafe.Pointer) *mismatch {
+func (c *codec) unmarshalText(v Value, text string, p unsafe.Pointer) *walk.Mismatch {
 	return c.blame(v, reflect.NewAt(c.typ, p).Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text)))
 }
 
 // blame returns the error of a method that would not take v as a c, or nil.
-func (c *codec) blame(v Value, err error) *mismatch {
+func (c *codec) blame(v Value, err error) *walk.Mismatch {
 	if err == nil {
 		return nil
 	}
-	return &mismatch{problem: c.refuse(v).problem + ": " + err.Error(), cause: err}
+	return &walk.Mismatch{Problem: c.refuse(v).Problem + ": " + err.Error(), Cause: err}
 }
 
 func (d *decoder) chargeText(v Value) {
 	if v.Tag == object.TagString {
-		d.charge(int64(v.Str().Len))
+		d.Charge(int64(v.Str().Len))
 	}
 }
 
 func (d *decoder) handle(v Value) *host.Handle {
-	d.charge(host.HandleSize)
+	d.Charge(host.HandleSize)
 	h := d.s.NewHandle(v)
 	d.made(unsafe.Pointer(h), host.HandleSize)
 	return h
 }
 
-func decodeDuration(c *codec, v Value, p *time.Duration) *mismatch {
+func decodeDuration(c *codec, v Value, p *time.Duration) *walk.Mismatch {
 	const most = math.MaxInt64 / int64(time.Second)
 	switch {
 	case v.Tag == object.TagString:
@@ -274,7 +238,7 @@ func decodeDuration(c *codec, v Value, p *time.Duration) *mismatch {
 		*p = time.Duration(whole)*time.Second + time.Duration(math.Round(part*1e9))
 		return nil
 	}
-	return mismatchf(`want %s (seconds, or text such as "1m30s"), got %s`, c.name(), describe(v))
+	return walk.Mismatchf(`want %s (seconds, or text such as "1m30s"), got %s`, c.name(), walk.Describe(v))
 }
 
 var listCodec, recordCodec, mapCodec, nothingCodec *codec
@@ -285,9 +249,9 @@ func init() {
 }
 
 // toInterface gives v the Go type that is natural to it.
-func (d *decoder) toInterface(c *codec, v Value, p unsafe.Pointer) *mismatch {
+func (d *decoder) toInterface(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 	var x any
-	d.charge(16)
+	d.Charge(16)
 	d.chargeText(v)
 	switch {
 	case c.typ == errorType && v.Tag == object.TagString:
@@ -304,8 +268,8 @@ func (d *decoder) toInterface(c *codec, v Value, p unsafe.Pointer) *mismatch {
 	case v.Tag == object.TagString:
 		x = d.text(v)
 	case vm.TypeOf(v) == object.TagTable:
-		t := d.flatten(v)
-		natural := d.naturalCodec(t)
+		t := luajson.Flatten(&d.Meter, v)
+		natural := [...]*codec{walk.Record: recordCodec, walk.List: listCodec, walk.Mixed: mapCodec}[d.LayoutOf(t)]
 		held := natural.alloc()
 		if m := d.fromTable(natural, t, held); m != nil {
 			return m
@@ -316,22 +280,4 @@ func (d *decoder) toInterface(c *codec, v Value, p unsafe.Pointer) *mismatch {
 	}
 	*(*any)(p) = x
 	return nil
-}
-
-func (m *meter) naturalCodec(t *object.Table) *codec {
-	list, record := true, true
-	for key := range m.s.Pairs(t) {
-		list, record = list && isIndex(t, key), record && key.Tag == object.TagString
-	}
-	switch {
-	case list && (t.Len > 0 || t.Flags&object.IsList != 0):
-		return listCodec
-	case record:
-		return recordCodec
-	}
-	return mapCodec
-}
-
-func isIndex(t *object.Table, key Value) bool {
-	return key.Tag == object.TagInt && key.Bits-1 < uint64(t.Len)
 }

@@ -2,20 +2,19 @@ package bind
 
 import (
 	"cmp"
-	"iter"
 	"reflect"
-	"slices"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
-func (d *decoder) fromTable(c *codec, t *object.Table, p unsafe.Pointer) *mismatch {
-	if m := d.enter(t); m != nil {
+func (d *decoder) fromTable(c *codec, t *object.Table, p unsafe.Pointer) *walk.Mismatch {
+	if m := d.Enter(t); m != nil {
 		return m
 	}
-	defer d.leave()
+	defer d.Leave()
 	switch c.kind {
 	case kindStruct:
 		return d.toStruct(c, t, p)
@@ -25,16 +24,16 @@ func (d *decoder) fromTable(c *codec, t *object.Table, p unsafe.Pointer) *mismat
 	return d.toList(c, t, p)
 }
 
-func (d *decoder) toList(c *codec, t *object.Table, p unsafe.Pointer) *mismatch {
+func (d *decoder) toList(c *codec, t *object.Table, p unsafe.Pointer) *walk.Mismatch {
 	for key := range d.s.Pairs(t) {
-		if !isIndex(t, key) {
-			return mismatchf("want %s, got a table with the key %s", c.name(), literal(key)).at(t, key)
+		if !walk.IsIndex(t, key) {
+			return walk.Mismatchf("want %s, got a table with the key %s", c.name(), walk.Literal(key)).At(t, key)
 		}
 	}
 	n, stride := int(t.Len), c.elem.typ.Size()
-	d.spend(int64(n / 4))
+	d.Spend(int64(n / 4))
 	if c.kind == kindSlice {
-		d.charge(int64(n) * int64(stride))
+		d.Charge(int64(n) * int64(stride))
 		items := reflect.MakeSlice(c.typ, n, n)
 		c.valueAt(p).Set(items)
 		if p = items.UnsafePointer(); c.elem.kind == kindInterface {
@@ -42,73 +41,66 @@ func (d *decoder) toList(c *codec, t *object.Table, p unsafe.Pointer) *mismatch 
 		}
 		d.made(p, int64(n)*int64(stride))
 	} else if n != c.typ.Len() {
-		return mismatchf("want %s, got %d items", c.name(), n).in(t)
+		return walk.Mismatchf("want %s, got %d items", c.name(), n).In(t)
 	}
 	for i, v := range t.Items() {
 		if m := d.decode(c.elem, v, unsafe.Add(p, uintptr(i)*stride)); m != nil {
-			return m.under(t, object.Int(int64(i+1)))
+			return m.Under(t, object.Int(int64(i+1)))
 		}
 	}
 	return nil
 }
 
-func (d *decoder) toMap(c *codec, t *object.Table, p unsafe.Pointer) *mismatch {
+func (d *decoder) toMap(c *codec, t *object.Table, p unsafe.Pointer) *walk.Mismatch {
 	const emptyMapSize = 256
-	d.charge(emptyMapSize)
+	d.Charge(emptyMapSize)
 	to := reflect.MakeMap(c.typ)
 	c.valueAt(p).Set(to)
 	d.made(to.UnsafePointer(), emptyMapSize)
 	key, elem := reflect.New(c.key.typ), reflect.New(c.elem.typ)
 	for k, v := range d.s.Pairs(t) {
-		d.spend(1)
-		d.charge(c.entrySize())
+		d.Spend(1)
+		d.Charge(c.entrySize())
 		d.made(to.UnsafePointer(), c.entrySize())
 		key.Elem().SetZero()
 		elem.Elem().SetZero()
 		if m := d.toKey(c, k, key); m != nil {
-			return m.at(t, k)
+			return m.At(t, k)
 		}
-		if d.storing && isMetamethod(k, v) { // t is about to be emptied, and metamethods are read raw
-			return mismatchf("cannot store a table that has the metamethod %s (store a copy without it)", literal(k)).in(t)
+		if d.storing && walk.IsMetamethod(k, v) { // t is about to be emptied, and metamethods are read raw
+			return walk.Mismatchf("cannot store a table that has the metamethod %s (store a copy without it)", walk.Literal(k)).In(t)
 		}
 		if m := d.decode(c.elem, v, elem.UnsafePointer()); m != nil {
-			return m.under(t, k)
+			return m.Under(t, k)
 		}
 		before := to.Len()
 		if to.SetMapIndex(key.Elem(), elem.Elem()); to.Len() == before {
-			return mismatchf("bad key: %s is the same %s as another key", literal(k), c.key.name()).at(t, k)
+			return walk.Mismatchf("bad key: %s is the same %s as another key", walk.Literal(k), c.key.name()).At(t, k)
 		}
 	}
 	return nil
 }
 
-func isMetamethod(key, v Value) bool {
-	if key.Tag != object.TagString || v.Tag != object.TagFunction && (v.Tag != object.TagTable || key.Str().Text() != "__index") {
-		return false
-	}
-	return slices.ContainsFunc(hostEvents, func(e object.Event) bool { return e.Key().Equal(key.Str()) })
-}
-
 // toKey converts k into the key of the map c that p points to.
-func (d *decoder) toKey(c *codec, k Value, p reflect.Value) *mismatch {
+func (d *decoder) toKey(c *codec, k Value, p reflect.Value) *walk.Mismatch {
 	if m := d.decode(c.key, k, p.UnsafePointer()); m != nil {
-		m.problem = "bad key: " + m.problem
+		m.Problem = "bad key: " + m.Problem
 		return m
 	}
 	if !p.Elem().Comparable() {
-		return mismatchf("bad key: a %s cannot be a key of %s", literal(k), c.name())
+		return walk.Mismatchf("bad key: a %s cannot be a key of %s", walk.Literal(k), c.name())
 	}
 	return nil
 }
 
-func (d *decoder) toStruct(c *codec, t *object.Table, p unsafe.Pointer) *mismatch {
+func (d *decoder) toStruct(c *codec, t *object.Table, p unsafe.Pointer) *walk.Mismatch {
 	for key, v := range d.s.Pairs(t) {
 		var f *field
 		if key.Tag == object.TagString {
 			f = c.fieldAt[key.Str().Text()]
 		}
 		if f == nil || f.flattened {
-			return mismatchf("unknown key %s%s", literal(key), suggest(key, c.fieldNames())).at(t, key)
+			return walk.Mismatchf("unknown key %s%s", walk.Literal(key), walk.Suggest(key, c.fieldNames())).At(t, key)
 		}
 		if m := d.toField(f, t, v, p); m != nil {
 			return m
@@ -125,42 +117,26 @@ func (d *decoder) toStruct(c *codec, t *object.Table, p unsafe.Pointer) *mismatc
 	return nil
 }
 
-func (d *decoder) toField(f *field, t *object.Table, v Value, p unsafe.Pointer) *mismatch {
-	d.spend(1)
+func (d *decoder) toField(f *field, t *object.Table, v Value, p unsafe.Pointer) *walk.Mismatch {
+	d.Spend(1)
 	if f.in(p, false) == nil {
 		for _, h := range f.hops {
-			d.charge(int64(h.to.Size()))
+			d.Charge(int64(h.to.Size()))
 		}
 		d.made(f.in(p, true), int64(f.hops[len(f.hops)-1].to.Size()))
 	}
-	if v == null { // as in encoding/json, it leaves the field as it is
+	if v == object.Null { // as in encoding/json, it leaves the field as it is
 		return nil
 	}
 	if m := d.decode(f.codec, v, f.in(p, true)); m != nil {
-		return m.under(t, f.key.Value())
+		return m.Under(t, f.key.Value())
 	}
 	return nil
 }
 
-// ancestors yields the tables and views that t inherits from, by __index.
-func (m *meter) ancestors(t Value) iter.Seq[Value] {
-	return func(yield func(Value) bool) {
-		for i := 0; i < maxDepth && t.Tag == object.TagTable; i++ {
-			own := ownMetatable(m.s, t.Table())
-			if own == nil {
-				return
-			}
-			m.spend(1)
-			if t = m.s.GetString(own, object.EventIndex.Key()); vm.TypeOf(t) != object.TagTable || !yield(t) {
-				return
-			}
-		}
-	}
-}
-
 // inherit sets the field f of the struct at p to what t inherits for it.
-func (d *decoder) inherit(f *field, t *object.Table, p unsafe.Pointer) *mismatch {
-	for parent := range d.ancestors(t.Value()) {
+func (d *decoder) inherit(f *field, t *object.Table, p unsafe.Pointer) *walk.Mismatch {
+	for parent := range d.Ancestors(t.Value()) {
 		// What is a Go value of the field's type already needs no conversion, and no validation.
 		if b := bindingOf(parent); b != nil && (!d.storing || !f.codec.shares) {
 			if same := b.codec.fieldAt[f.name]; same != nil && same.codec == f.codec {
@@ -171,7 +147,7 @@ func (d *decoder) inherit(f *field, t *object.Table, p unsafe.Pointer) *mismatch
 			}
 		}
 		if v := d.s.RawGet(parent, f.key.Value()); !v.IsNil() {
-			return d.toField(f, cmp.Or(tableOrNil(parent), t), v, p)
+			return d.toField(f, cmp.Or(vm.TableOrNil(parent), t), v, p)
 		}
 	}
 	return nil

@@ -6,10 +6,11 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // fromView gives back the Go value behind v, if that suits c.
-func (d *decoder) fromView(c *codec, v Value, p unsafe.Pointer) (done bool, m *mismatch) {
+func (d *decoder) fromView(c *codec, v Value, p unsafe.Pointer) (done bool, m *walk.Mismatch) {
 	from := viewOf(d.s, v)
 	from.checkDense("pass on")
 	held, inCell := from.codec, inHome(from.u.OwnerOf())
@@ -28,14 +29,14 @@ func (d *decoder) fromView(c *codec, v Value, p unsafe.Pointer) (done bool, m *m
 		x, byPointer := from.value(), t != held.typ
 		switch {
 		case d.storing && from.access != readWrite && held.kind != kindOpaque && !held.atomic && (byPointer || held.shares):
-			return true, mismatchf("cannot store a read-only %s where it could be changed (store a copy)", held.name())
+			return true, walk.Mismatchf("cannot store a read-only %s where it could be changed (store a copy)", held.name())
 		case d.storing && byPointer && inCell:
-			return true, mismatchf("cannot store a pointer to a %s that a map or an interface holds by value (store a copy)", held.name())
+			return true, walk.Mismatchf("cannot store a pointer to a %s that a map or an interface holds by value (store a copy)", held.name())
 		case byPointer:
 			x = d.pointerTo(from)
 		}
 		size := int64(t.Size())
-		d.charge(size)
+		d.Charge(size)
 		if c.valueAt(p).Set(x); c.kind == kindInterface && size > 8 {
 			d.made((*[2]unsafe.Pointer)(p)[1], size) // the interface has its own copy
 		}
@@ -81,12 +82,12 @@ func (d *decoder) takeBack(s *host.Isolate) {
 		switch {
 		case sameBytes(l.codec, uintptr(l.at), uintptr(l.before)):
 		case l.codec.atomic:
-			errorf(s, "the function changed a copy of a %s (a type that members change needs LuaMembers on its pointer)", l.TypeName())
+			s.Raisef("the function changed a copy of a %s (a type that members change needs LuaMembers on its pointer)", l.TypeName())
 		case l.at != l.u.Pointer():
-			errorf(s, "the function replaced a copy of a %s (the host must give ffi.Ref a pointer to it)", l.TypeName())
+			s.Raisef("the function replaced a copy of a %s (the host must give ffi.Ref a pointer to it)", l.TypeName())
 		case inHome(owner) && cellOf(s, owner).key.IsValid() && bindingOf(owner.OwnerOf().Value()).access != readWrite:
 			l.codec.valueAt(l.at).Set(l.codec.valueAt(l.before))
-			errorf(s, "the function changed a copy of a %s in a read-only map (the host must pass that by ffi.Ref)", l.TypeName())
+			s.Raisef("the function changed a copy of a %s in a read-only map (the host must pass that by ffi.Ref)", l.TypeName())
 		default:
 			writeBack(s, owner)
 		}

@@ -2,7 +2,6 @@ package bind
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -12,6 +11,8 @@ import (
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/stdlib/luajson"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // A mode says how a Go value goes to Lua.
@@ -46,18 +47,9 @@ func (m mode) access() access {
 	return readOnly
 }
 
-// errorf raises a message with the position of the script, whatever builtins are in between.
-func errorf(s *host.Isolate, format string, args ...any) { s.RaiseAt(s.Position(), format, args...) }
-
-// failf is errorf for an error that the host can unwrap.
-func failf(s *host.Isolate, format string, args ...any) {
-	err := fmt.Errorf(format, args...)
-	s.RaiseCause(s.NewString(s.Position()+err.Error()), err)
-}
-
 func (m mode) deeper(s *host.Isolate) mode {
-	if m >= maxDepth*level {
-		failf(s, "Go value contains itself, or is nested more than %d deep", maxDepth)
+	if m >= walk.MaxDepth*level {
+		s.Failf("Go value contains itself, or is nested more than %d deep", walk.MaxDepth)
 	}
 	return m + level
 }
@@ -76,7 +68,7 @@ func (c *codec) giveOther(s *host.Isolate, p unsafe.Pointer, to *Value) (ok bool
 	case kindScalar:
 		*to, ok = c.scalar.Load(p)
 	case kindString:
-		if text := *(*string)(p); len(text) < copiedPerStep {
+		if text := *(*string)(p); len(text) < walk.CopiedPerStep {
 			*to, ok = s.NewString(text), true
 		}
 	case kindPointer:
@@ -100,7 +92,7 @@ func push[T any](s *host.Isolate, c *codec, x T, m mode) Value {
 	case kindPointer:
 		return c.elem.pointeeToLua(s, *(*unsafe.Pointer)(unsafe.Pointer(&x)), m)
 	case kindJSON:
-		return newJSON(s, *(*[]byte)(unsafe.Pointer(&x)), m)
+		return luajson.Open(s.State, *(*[]byte)(unsafe.Pointer(&x)), m&borrowed != 0)
 	}
 	p := new(T)
 	*p = x
@@ -126,7 +118,7 @@ func anyToLua(s *host.Isolate, x any, m mode) Value {
 	case Ref:
 		return x.toLua(s, m)
 	case Copy:
-		return deepCopy(s, anyToLua(s, x.Target, m.deeper(s)&^(writable|made)))
+		return luajson.DeepCopy(s.State, anyToLua(s, x.Target, m.deeper(s)&^(writable|made)))
 	}
 	return reflectedToLua(s, reflect.ValueOf(x), m)
 }
@@ -162,7 +154,7 @@ func (r Ref) toLua(s *host.Isolate, m mode) Value {
 	if x.IsValid() {
 		c := codecOf(x.Type())
 		target := c
-		for i := 0; target.kind == kindPointer && i < maxDepth; i++ {
+		for i := 0; target.kind == kindPointer && i < walk.MaxDepth; i++ {
 			target = target.elem
 		}
 		if c.kind == kindMap || c.kind == kindSlice || c.kind == kindPointer && (target.kind >= kindStruct || target.kind == kindInterface) {
@@ -170,7 +162,7 @@ func (r Ref) toLua(s *host.Isolate, m mode) Value {
 			return c.copyToLua(s, x, m&^made|writable)
 		}
 	}
-	failf(s, "ffi.Ref wants a map, a slice, or a pointer to one of those, a struct or an array; got %T", r.Target)
+	s.Failf("ffi.Ref wants a map, a slice, or a pointer to one of those, a struct or an array; got %T", r.Target)
 	return object.Nil
 }
 
@@ -200,7 +192,7 @@ func (c *codec) toLua(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 	case kindScalar:
 		v, ok := c.scalar.Load(p)
 		if !ok {
-			failf(s, "%s %d is too large for a Lua integer", c.name(), v.Bits)
+			s.Failf("%s %d is too large for a Lua integer", c.name(), v.Bits)
 		}
 		return v
 	case kindString:
@@ -208,7 +200,7 @@ func (c *codec) toLua(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 	case kindBytes:
 		return s.NewStringBytes(*(*[]byte)(p))
 	case kindNumber:
-		return numberToLua(s, *(*string)(p))
+		return luajson.Number(s.State, *(*string)(p))
 	case kindDuration:
 		return object.Float((*(*time.Duration)(p)).Seconds())
 	case kindValue:
@@ -232,13 +224,13 @@ func (c *codec) toLua(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 		}
 		return object.Nil
 	case kindJSON:
-		return newJSON(s, *(*[]byte)(p), m)
+		return luajson.Open(s.State, *(*[]byte)(p), m&borrowed != 0)
 	case kindModule:
 		return moduleToLua(s, *(*map[string]any)(p), m.deeper(s))
 	case kindWrapper:
 		return anyToLua(s, c.valueAt(p).Interface(), m.deeper(s))
 	case kindUnsupported, kindYield:
-		failf(s, "cannot convert %s to a Lua value", c.name())
+		s.Failf("cannot convert %s to a Lua value", c.name())
 	}
 	if m&detached == 0 {
 		p = c.copyOf(c.valueAt(p))
@@ -309,3 +301,9 @@ func moduleToLua(s *host.Isolate, members map[string]any, m mode) Value {
 	}
 	return t.Value()
 }
+
+// A Copy is what ffi.Copy returns.
+type Copy struct{ Target any }
+
+// MarshalJSON makes a Copy inside Go data encode as its target.
+func (c Copy) MarshalJSON() ([]byte, error) { return json.Marshal(c.Target) }

@@ -40,7 +40,7 @@ func functionOf(f any, m mode) *Function {
 	if c.kind == kindSeq {
 		return &Function{run: func(s *host.Isolate) vm.Results {
 			if s.NumArgs() == 2 && s.Arg(1).IsNil() { // each round of the loop would start it anew
-				errorf(s, "a Go iterator must be called, as in 'for x in items() do'")
+				s.Raisef("a Go iterator must be called, as in 'for x in items() do'")
 			}
 			return iterate(s, x, m&writable)
 		}}
@@ -102,7 +102,8 @@ func (sig *signature) call(s *host.Isolate, f, receiver reflect.Value, m mode) v
 	if receiver.IsValid() {
 		in, next = append(in, receiver), 2
 	}
-	d, handles := decoder{meter: meter{s: s}, token: s.NextToken()}, s.Serial
+	d, handles := newDecoder(s), s.Serial
+	d.token = s.NextToken()
 	if sig.takesContext {
 		in = append(in, reflect.ValueOf(s.ReentryContext(d.token)))
 	}
@@ -110,7 +111,7 @@ func (sig *signature) call(s *host.Isolate, f, receiver reflect.Value, m mode) v
 		in, next = append(in, d.argument(c, next)), next+1
 	}
 	for ; sig.variadic != nil && next <= s.NumArgs(); next++ {
-		d.charge(int64(2*sig.variadic.typ.Size() + unsafe.Sizeof(receiver)))
+		d.Charge(int64(2*sig.variadic.typ.Size() + unsafe.Sizeof(receiver)))
 		in = append(in, d.argument(sig.variadic, next))
 	}
 	var out []reflect.Value

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // What a script adds to the host's data counts against its memory limit until the
@@ -71,7 +72,7 @@ func (p view) tally(size int64) {
 // census returns the bytes that a slice or a map holds, from a look at every item.
 func (p view) census() (size int64) {
 	c, x := p.codec, p.value()
-	p.s.ChargeWork(x.Len() * copiedPerStep)
+	p.s.ChargeWork(x.Len() * walk.CopiedPerStep)
 	if x.Kind() == reflect.Slice {
 		for i := range x.Len() {
 			size += 2*int64(c.elem.typ.Size()) + c.elem.itemFootprint(x.Index(i).Addr().UnsafePointer(), footprintDepth)

@@ -38,7 +38,7 @@ func (v view) sparse() *sparseSlice {
 	}
 	sp := converterOf(v.s).sparse[v.u.ID]
 	if sp != nil && !sp.isIntact() {
-		errorf(v.s, "the host has changed a %s while it had a hole at index %d (use table.remove)", v.TypeName(), sp.first)
+		v.s.Raisef("the host has changed a %s while it had a hole at index %d (use table.remove)", v.TypeName(), sp.first)
 	}
 	return sp
 }
@@ -52,7 +52,7 @@ func (sp *sparseSlice) isIntact() bool {
 // checkDense raises an error if v has holes.
 func (v view) checkDense(action string) {
 	if sp := v.sparse(); sp != nil {
-		errorf(v.s, "cannot %s a %s that has a hole at index %d (use table.remove)", action, v.TypeName(), v.len()+1)
+		v.s.Raisef("cannot %s a %s that has a hole at index %d (use table.remove)", action, v.TypeName(), v.len()+1)
 	}
 }
 
@@ -89,7 +89,7 @@ func (sp *sparseSlice) set(key, x Value) {
 	if !x.IsNil() {
 		d := sp.storer()
 		converted := sp.convert(d, sp.codec.elem, key, x)
-		sp.grow(d, d.bytes)
+		sp.grow(d, d.Bytes)
 		pl.assign(sp.s, converted, x)
 	} else if !sp.isHole[i] {
 		pl.vacate(sp.s)

@@ -37,7 +37,7 @@ func pinsOf(s *host.Isolate, u *object.Userdata) *object.Table {
 	if u.Small&object.Marker != 0 && u.User.IsNil() {
 		return callRoot(s)
 	}
-	return registryTable(s, pinsKey)
+	return s.RegistryTable(pinsKey)
 }
 
 // callRoot returns a table that keeps its contents until the host's call ends.
@@ -46,15 +46,6 @@ func callRoot(s *host.Isolate) *object.Table {
 		s.CallRoot = s.NewTable(4, 0).Value()
 	}
 	return s.CallRoot.Table()
-}
-
-func registryTable(s *host.Isolate, key *object.String) *object.Table {
-	t := s.GetString(s.Registry, key)
-	if t.Tag != object.TagTable {
-		t = s.NewTable(0, 0).Value()
-		s.SetString(s.Registry, key, t, object.Literal)
-	}
-	return t.Table()
 }
 
 func isPinned(s *host.Isolate, u *object.Userdata) bool {
@@ -82,7 +73,7 @@ func unpin(s *host.Isolate, u *object.Userdata) {
 
 // makeRoomForLink forgets links, in turn, while there are too many.
 func makeRoomForLink(s *host.Isolate) {
-	for pins := registryTable(s, pinsKey); int64(pins.Len) >= maxLinks(s); {
+	for pins := s.RegistryTable(pinsKey); int64(pins.Len) >= maxLinks(s); {
 		turn := pins.GetInt(0).Int()%int64(pins.Len) + 1
 		s.SetInt(pins, 0, object.Int(turn))
 		if u := pins.GetInt(turn).Userdata(); u.Small&object.IsCell != 0 {

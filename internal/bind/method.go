@@ -10,6 +10,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // A receiving says what a method is called on, if the view is not writable.
@@ -42,14 +43,14 @@ func (b *binding) method(m reflect.Method) *Function {
 	return &Function{run: func(s *host.Isolate) vm.Results {
 		arg := object.Forwarded(s.Arg(1))
 		if self := bindingOf(arg); self == nil || self.codec != c {
-			errorf(s, "method %s wants a %s as self, got %s (call it with ':')", m.Name, c.name(), describe(arg))
+			s.Raisef("method %s wants a %s as self, got %s (call it with ':')", m.Name, c.name(), walk.Describe(arg))
 		}
 		self := viewOf(s, arg)
 		writes := self.access == readWrite
 		if writes && how == refused {
 			self.beforeWrite()
 		} else if how == refused {
-			errorf(s, "method %s could change a read-only %s (the host can allow it with ffi.Type, or pass the value by ffi.Ref)", m.Name, c.name())
+			s.Raisef("method %s could change a read-only %s (the host can allow it with ffi.Type, or pass the value by ffi.Ref)", m.Name, c.name())
 		}
 		receiver := self.pointer()
 		if !writes && how == onCopy {
@@ -100,7 +101,7 @@ func nilOnPath(x reflect.Value, path []int) string {
 func blameNilEmbedded(s *host.Isolate, method string, c *codec, field string) {
 	r := recover()
 	if err, ok := r.(runtime.Error); ok && strings.Contains(err.Error(), " nil ") {
-		errorf(s, "cannot call method %s of a %s whose embedded %s is nil", method, c.name(), field)
+		s.Raisef("cannot call method %s of a %s whose embedded %s is nil", method, c.name(), field)
 	} else if r != nil {
 		panic(r)
 	}
@@ -114,7 +115,7 @@ func (c *codec) shallowCopy(s *host.Isolate, x reflect.Value, m reflect.Method) 
 	case hasMethod(c.typ, m.Name): // Go copies it
 		return x.Addr()
 	}
-	s.Spend(int64(c.typ.Size() / copiedPerStep))
+	s.Spend(int64(c.typ.Size() / walk.CopiedPerStep))
 	return reflect.NewAt(c.typ, c.copyOf(x))
 }
 
@@ -125,7 +126,7 @@ func (c *codec) clone(s *host.Isolate, x reflect.Value) reflect.Value {
 	if c.kind == kindSlice {
 		size := n * int64(c.elem.typ.Size())
 		s.Reserve(size)
-		s.Spend(size / copiedPerStep)
+		s.Spend(size / walk.CopiedPerStep)
 		p.Elem().Set(reflect.AppendSlice(p.Elem(), x))
 		return p
 	}

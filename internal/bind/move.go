@@ -212,5 +212,5 @@ func (v view) recover(u, old *object.Userdata) {
 			return
 		}
 	}
-	errorf(v.s, "cannot change an item of a %s that the host has replaced since it was read (read it again)", v.TypeName())
+	v.s.Raisef("cannot change an item of a %s that the host has replaced since it was read (read it again)", v.TypeName())
 }

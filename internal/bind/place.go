@@ -40,7 +40,7 @@ type cell struct {
 	key    reflect.Value
 }
 
-var cellClass = newClass("cell", nil)
+var cellClass = object.NewClass("cell", nil)
 
 // anchor returns an owner for memory that a Go pointer leads to.
 func anchor(s *host.Isolate, p unsafe.Pointer) *object.Userdata { return s.NewView(cellClass, p, 0, 0) }

@@ -7,6 +7,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/stdlib/luajson"
 )
 
 // A slice or a map that a Go function returns may be new, or may be the host's own. The
@@ -26,7 +27,7 @@ func (v view) own() Value {
 	if parent := u.OwnerOf(); parent != u {
 		viewOf(s, parent.Value()).own()
 	}
-	t := tableOf(s, u.Value())
+	t := luajson.TableOf(s.State, u.Value())
 	s.Barrier(&u.Header)
 	s.Unregister(u)
 	u.Class, u.Small = heap.AddressOf(v.codec.class(s, owned)), u.Small&^object.Returned|object.Copied

@@ -17,6 +17,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/locks"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // A producer runs an iter.Seq on a goroutine of its own, in turns with the script.
@@ -231,29 +232,29 @@ func iterate(s *host.Isolate, seq reflect.Value, m mode) vm.Results {
 }
 
 // toSeq converts a list to an iter.Seq, or a table to an iter.Seq2, of a copy.
-func (d *decoder) toSeq(c *codec, v Value, p unsafe.Pointer) *mismatch {
+func (d *decoder) toSeq(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 	if v.Tag != object.TagTable {
 		return c.refuse(v)
 	}
 	t, yield := v.Table(), c.typ.In(0)
-	if m := d.enter(t); m != nil {
+	if m := d.Enter(t); m != nil {
 		return m
 	}
-	defer d.leave()
+	defer d.Leave()
 	var items [][]reflect.Value
 	for key, v := range d.s.Pairs(t) {
-		if yield.NumIn() == 1 && !isIndex(t, key) {
-			return mismatchf("want %s, got a table with the key %s", c.name(), literal(key)).at(t, key)
+		if yield.NumIn() == 1 && !walk.IsIndex(t, key) {
+			return walk.Mismatchf("want %s, got a table with the key %s", c.name(), walk.Literal(key)).At(t, key)
 		}
-		d.spend(1)
+		d.Spend(1)
 		var item []reflect.Value
 		var size int64
 		for i, part := range []Value{key, v}[2-yield.NumIn():] {
 			size += int64(yield.In(i).Size()) + 64
-			d.charge(int64(yield.In(i).Size()) + 64)
+			d.Charge(int64(yield.In(i).Size()) + 64)
 			x := reflect.New(yield.In(i))
 			if m := d.decode(codecOf(yield.In(i)), part, x.UnsafePointer()); m != nil {
-				return m.under(t, key)
+				return m.Under(t, key)
 			}
 			item = append(item, x.Elem())
 		}

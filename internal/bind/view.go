@@ -2,12 +2,15 @@ package bind
 
 import (
 	"fmt"
+	"iter"
 	"reflect"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/stdlib/luajson"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // The metamethods and raw functions here do for a view what its Class leaves to them.
@@ -58,23 +61,6 @@ func init() {
 	})
 }
 
-// These metamethods serve whatever is a vm.Tabular, and a table that forwards to one.
-var (
-	tabularIndex = vm.NewBuiltin("host.get", func(s *vm.State) vm.Results {
-		return s.Return1(s.RawGet(s.CheckAnyTable(1), s.Arg(2)))
-	}).Value()
-	tabularNewIndex = vm.NewBuiltin("host.set", func(s *vm.State) vm.Results {
-		s.RawSet(s.CheckAnyTable(1), s.Arg(2), s.Arg(3))
-		return 0
-	}).Value()
-	tabularLen = vm.NewBuiltin("host.len", func(s *vm.State) vm.Results {
-		return s.Return1(object.Int(s.RawLen(s.CheckAnyTable(1))))
-	}).Value()
-	tabularPairs = vm.NewBuiltin("host.pairs", func(s *vm.State) vm.Results {
-		return s.Return(vm.NextPair.Value(), s.CheckAnyTable(1), object.Nil)
-	}).Value()
-)
-
 // value returns the Go value. It can be set, unless it is a map that is not byPlace.
 func (v view) value() reflect.Value {
 	if v.codec.kind == kindMap && !v.byPlace {
@@ -88,8 +74,8 @@ func (v view) pointer() reflect.Value {
 	p := v.u.Pointer()
 	if v.checkDense("pass on"); v.access == owned {
 		p = v.codec.alloc()
-		if m := (&decoder{meter: meter{s: v.s}}).decode(v.codec, v.u.User, p); m != nil {
-			errorf(v.s, "the script's copy is no longer a %s: %v", v.codec.name(), m)
+		if m := new(newDecoder(v.s)).decode(v.codec, v.u.User, p); m != nil {
+			v.s.Raisef("the script's copy is no longer a %s: %v", v.codec.name(), m)
 		}
 	} else if v.codec.kind == kindMap && !v.byPlace {
 		p = v.codec.copyOf(v.value())
@@ -191,14 +177,14 @@ func (v view) unknown(key Value) {
 	for _, m := range v.class().Members {
 		names = append(names, m.Key.Text())
 	}
-	errorf(v.s, "%s has no field %s%s", v.TypeName(), literal(key), suggest(key, names))
+	v.s.Raisef("%s has no field %s%s", v.TypeName(), walk.Literal(key), walk.Suggest(key, names))
 }
 
 // newIndex is the __newindex metamethod.
 func (v view) newIndex() vm.Results {
 	if key := v.s.Arg(2); v.onUnknownStore != nil && key.Tag == object.TagString && v.field(key) == nil {
 		if v.access != readWrite && v.codec.kind != kindOpaque {
-			v.refuse("assign to " + literal(key) + " of")
+			v.refuse("assign to " + walk.Literal(key) + " of")
 		}
 		return v.onUnknownStore.run(v.s)
 	}
@@ -215,7 +201,7 @@ func (v view) refuse(action string) {
 	} else if root := v.u.OwnerOf(); root.Small&object.Copied != 0 && root.Go != 0 && v.codec.kind != kindSlice {
 		wayOut = "it is a copy that the host would never see; build a new one"
 	}
-	errorf(v.s, "cannot %s a read-only %s (%s)", action, v.TypeName(), wayOut)
+	v.s.Raisef("cannot %s a read-only %s (%s)", action, v.TypeName(), wayOut)
 }
 
 // set does v[key] = x.
@@ -228,7 +214,7 @@ func (v view) set(key, x Value) {
 	case k == kindStruct && f == nil && (key.Tag != object.TagString || v.class().Find(key.Str()) < 0):
 		v.unknown(key)
 	case v.access != readWrite || k == kindStruct && f == nil:
-		v.refuse("assign to " + literal(key) + " of")
+		v.refuse("assign to " + walk.Literal(key) + " of")
 	case k == kindStruct:
 		v.beforeWrite()
 		d := v.storer()
@@ -245,13 +231,17 @@ func (v view) set(key, x Value) {
 	}
 }
 
-func (v view) storer() *decoder { return &decoder{meter: meter{s: v.s}, storing: true} }
+func (v view) storer() *decoder {
+	d := newDecoder(v.s)
+	d.storing = true
+	return &d
+}
 
 // convert returns x as a value for the place key.
 func (v view) convert(d *decoder, c *codec, key, x Value) reflect.Value {
 	p := reflect.New(c.typ)
 	if m := d.decode(c, x, p.UnsafePointer()); m != nil {
-		errorf(v.s, "cannot assign to %s: %v", v.TypeName(), m.under(nil, key))
+		v.s.Raisef("cannot assign to %s: %v", v.TypeName(), m.Under(nil, key))
 	}
 	return p.Elem()
 }
@@ -278,14 +268,14 @@ func (v view) next(key Value) (next, x Value) {
 	case v.codec.kind == kindMap:
 		return v.nextEntry(key)
 	case v.sparse() != nil:
-		return nextItem(v.s, key, int64(len(v.sparse().isHole)), v.get)
+		return v.s.NextIn(key, int64(len(v.sparse().isHole)), v.get)
 	case v.codec.kind != kindStruct:
-		return nextItem(v.s, key, v.len(), v.get)
+		return v.s.NextIn(key, v.len(), v.get)
 	}
 	rest := v.codec.fields
 	if !key.IsNil() {
 		if v.field(key) == nil {
-			errorf(v.s, "invalid key to 'next'")
+			v.s.Raisef("invalid key to 'next'")
 		}
 		rest = rest[v.class().Find(key.Str())+1:]
 	}
@@ -299,25 +289,11 @@ func (v view) next(key Value) (next, x Value) {
 	return object.Nil, object.Nil
 }
 
-// nextItem is next for a list of n items.
-func nextItem(s *host.Isolate, key Value, n int64, get func(key Value) Value) (next, x Value) {
-	if !key.IsNil() && key.Tag != object.TagInt {
-		errorf(s, "invalid key to 'next'")
-	}
-	for i := min(max(key.Int(), 0), n) + 1; i <= n; i++ {
-		if x := get(object.Int(i)); !x.IsNil() {
-			return object.Int(i), x
-		}
-		s.Spend(1)
-	}
-	return object.Nil, object.Nil
-}
-
 // isNull reports whether v has a place for key that holds nil.
 func (v view) isNull(key Value) bool {
 	switch key = object.Normalize(key); {
 	case v.access == owned:
-		return isNull(v.s, v.u.User, key)
+		return luajson.IsNull(v.s.State, v.u.User, key)
 	case !v.get(key).IsNil():
 		return false
 	case v.codec.kind == kindMap:
@@ -337,4 +313,28 @@ func (b *binding) Len(s *vm.State, u *object.Userdata) int64            { return
 
 func (b *binding) Next(s *vm.State, u *object.Userdata, key Value) (next, x Value) {
 	return b.view(s, u).next(key)
+}
+
+// A binding is a luajson.Source.
+
+func (b *binding) IsNull(s *vm.State, u *object.Userdata, key Value) bool {
+	return b.view(s, u).isNull(key)
+}
+
+func (b *binding) Contents(s *vm.State, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
+	v := b.view(s, u)
+	switch {
+	case b.access == owned:
+		return luajson.ContentsOf(s, u.User)
+	case b.codec.kind == kindStruct:
+		return s.RawPairs(u.Value()), false
+	case b.codec.kind != kindMap:
+		v.checkDense("copy")
+		return luajson.Items(v.len(), v.get), true
+	}
+	return func(yield func(key, x Value) bool) {
+		for list, i := v.keys(), int64(1); i <= int64(list.Len) && yield(list.at(v, i)); {
+			i++
+		}
+	}, false
 }

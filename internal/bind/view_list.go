@@ -6,6 +6,7 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // setItem assigns to an item. As with a table, a slice grows by an item just past
@@ -34,22 +35,22 @@ func (v view) setItem(key, x Value) {
 	case inside:
 		d, elem := v.storer(), v.codec.elem
 		converted, pl := v.convert(d, elem, key, x), v.itemPlace(key.Int()-1)
-		v.grow(d, max(d.bytes-elem.itemFootprint(pl.at, footprintDepth), 0))
+		v.grow(d, max(d.Bytes-elem.itemFootprint(pl.at, footprintDepth), 0))
 		pl.assign(v.s, converted, x)
 	case isSlice && key == object.Int(n+1):
 		v.insert(n+1, x)
 	case key.Tag != object.TagInt:
-		errorf(v.s, "cannot assign to %s: a list has no key %s", v.TypeName(), literal(key))
+		v.s.Raisef("cannot assign to %s: a list has no key %s", v.TypeName(), walk.Literal(key))
 	default:
-		errorf(v.s, "cannot assign to %s: index %s is out of range (length is %d)", v.TypeName(), literal(key), n)
+		v.s.Raisef("cannot assign to %s: index %s is out of range (length is %d)", v.TypeName(), walk.Literal(key), n)
 	}
 }
 
 func (v view) checkResizable() {
 	if v.codec.kind == kindArray {
-		errorf(v.s, "cannot change the length of a %s", v.TypeName())
+		v.s.Raisef("cannot change the length of a %s", v.TypeName())
 	} else if v.u.Small&object.Copied != 0 {
-		errorf(v.s, "cannot change the length of this %s (the host must give ffi.Ref a pointer to it)", v.TypeName())
+		v.s.Raisef("cannot change the length of this %s (the host must give ffi.Ref a pointer to it)", v.TypeName())
 	}
 }
 
@@ -81,12 +82,12 @@ func (v view) insert(position int64, x Value) {
 	}
 	longer := reflect.Append(items, converted)
 	d.made(longer.UnsafePointer(), array)
-	v.grow(d, d.bytes+2*stride)
+	v.grow(d, d.Bytes+2*stride)
 	if v.setHeader(longer); longer.UnsafePointer() != old && elem.parts > 0 {
 		moveBy(s, viewsIn(s, elem, old, n), old, place{at: longer.UnsafePointer(), owner: s.ArrayOf(v.u)})
 	}
 	if i := int(position - 1); position <= n {
-		s.Spend((n - position) * stride / copiedPerStep)
+		s.Spend((n - position) * stride / walk.CopiedPerStep)
 		reflect.Copy(longer.Slice(i+1, int(n+1)), longer.Slice(i, int(n)))
 		longer.Index(i).Set(converted)
 		v.shift(position-1, n-position+1, 1)
@@ -103,7 +104,7 @@ func (v view) remove(position int64) {
 	s, elem, items := v.s, v.codec.elem, v.value()
 	n, i, stride := items.Len(), int(position-1), int64(elem.typ.Size())
 	v.grow(v.storer(), -2*stride-elem.itemFootprint(unsafe.Add(items.UnsafePointer(), int64(i)*stride), footprintDepth))
-	s.Spend(int64(n-i) * stride / copiedPerStep)
+	s.Spend(int64(n-i) * stride / walk.CopiedPerStep)
 	if elem.parts > 0 {
 		v.itemPlace(position - 1).vacate(s)
 	}
@@ -150,7 +151,7 @@ func (b *binding) Insert(s *vm.State, u *object.Userdata, position int64, x Valu
 	case position > n || n == 0:
 		v.setItem(object.Int(position), x)
 	case x.IsNil():
-		errorf(v.s, "cannot insert nil into a %s: it would leave a hole", v.TypeName())
+		v.s.Raisef("cannot insert nil into a %s: it would leave a hole", v.TypeName())
 	default:
 		v.checkDense("insert into")
 		v.insert(position, x)
@@ -185,7 +186,7 @@ func (b *binding) Permute(s *vm.State, u *object.Userdata, from []int) bool {
 	elem, items, first := b.codec.elem, v.value(), v.itemPlace(0)
 	size, to := elem.typ.Size(), make([]int, len(from))
 	v.s.Reserve(int64(len(from)) * int64(size+8))
-	v.s.Spend(int64(len(from)) * int64(size) / copiedPerStep)
+	v.s.Spend(int64(len(from)) * int64(size) / walk.CopiedPerStep)
 	old := reflect.MakeSlice(reflect.SliceOf(elem.typ), len(from), len(from))
 	reflect.Copy(old, items)
 	views := viewsIn(v.s, elem, first.at, int64(len(from)))

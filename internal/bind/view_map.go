@@ -7,6 +7,7 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // The view of a map is known by the map's pointer, so it stays with the map whatever
@@ -32,8 +33,9 @@ func (v view) entries() (view, bool) {
 	}
 	if kept := v.array(); kept == nil || kept.Pointer() != p {
 		class := v.codec.class(v.s, v.access)
-		u, id := v.s.FindView(class, uintptr(p))
-		if u = v.s.View(class, p, 0); id == 0 && kept == nil {
+		_, id := v.s.FindView(class, uintptr(p))
+		u := v.s.View(class, p, 0)
+		if id == 0 && kept == nil {
 			u.ID = v.u.ID // to the script, it is the table that it has had all along
 		}
 		v.s.Barrier(&v.u.Header)
@@ -64,7 +66,7 @@ func lookupFor(c *codec) mapLookup {
 
 func entryByName[T any](v view, key Value) (x T, ok bool) {
 	if key.Tag == object.TagString {
-		v.s.Spend(int64(key.Str().Len / copiedPerStep))
+		v.s.Spend(int64(key.Str().Len / walk.CopiedPerStep))
 		p := v.u.Pointer()
 		x, ok = (*(*map[string]T)(unsafe.Pointer(&p)))[key.Str().Text()]
 	}
@@ -113,7 +115,7 @@ func (v view) getEntry(key Value) Value {
 func (v view) entryPlace(key Value) (place, bool) {
 	m, ok := v.entries()
 	k := reflect.New(v.codec.key.typ)
-	if !ok || (&decoder{meter: meter{s: v.s}}).toKey(v.codec, key, k) != nil {
+	if !ok || new(newDecoder(v.s)).toKey(v.codec, key, k) != nil {
 		return place{}, false
 	}
 	return place{codec: v.codec.elem, owner: m.u, key: k.Elem()}, m.entry(k.Elem()).IsValid()
@@ -162,24 +164,24 @@ func (v view) setEntry(key, x Value) {
 	}
 	c, d, k := v.codec, v.storer(), reflect.New(v.codec.key.typ)
 	if !object.ValidKey(key) {
-		errorf(v.s, "cannot assign to %s: key is %s", v.TypeName(), literal(key))
+		v.s.Raisef("cannot assign to %s: key is %s", v.TypeName(), walk.Literal(key))
 	} else if m := d.toKey(c, key, k); m != nil && x.IsNil() {
 		return // it cannot be there
 	} else if m != nil {
-		errorf(v.s, "cannot assign to %s: %v", v.TypeName(), m)
+		v.s.Raisef("cannot assign to %s: %v", v.TypeName(), m)
 	}
 	var converted reflect.Value
 	var size int64
-	keySize := d.bytes
+	keySize := d.Bytes
 	if !x.IsNil() {
 		converted = v.convert(d, c.elem, key, x)
-		size = c.entrySize() + d.bytes
+		size = c.entrySize() + d.Bytes
 	}
 	m, ok := v.entries()
 	if !ok && x.IsNil() {
 		return
 	} else if !ok && !v.byPlace {
-		errorf(v.s, "cannot assign to a nil %s (the host must make it, or give ffi.Ref a pointer to it)", v.TypeName())
+		v.s.Raisef("cannot assign to a nil %s (the host must make it, or give ffi.Ref a pointer to it)", v.TypeName())
 	} else if !ok {
 		v.setHeader(reflect.MakeMap(c.typ))
 		m, _ = v.entries()

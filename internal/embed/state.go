@@ -12,6 +12,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
+	"github.com/tycho-lua/tycho/internal/stdlib/luajson"
 )
 
 // A Config is a tycho.Config that has been checked and copied. It does not change once a
@@ -49,7 +50,7 @@ func (e *Engine) NewState(cfg *Config) (*State, error) {
 	var global *Named // being set
 	err := s.Access(func() {
 		stdlib.Open(s.State, &cfg.Library)
-		bind.OfferJSON(s)
+		luajson.Offer(s.State)
 		for _, m := range cfg.Preload {
 			bind.Preload(s, m.Name, m.Value)
 		}

@@ -237,3 +237,20 @@ func WriteBound(u *Userdata, key, v Value) bool {
 func (place *Place) write(p unsafe.Pointer, v Value) bool {
 	return place.Form == Plain && place.Writable && place.Scalar.Store(p, v)
 }
+
+// NewClass returns a class that stands for no Go type, and has no members.
+func NewClass(name string, b Binding) *Class {
+	class := &Class{Binding: b}
+	class.Identity = heap.AddressOf(class)
+	class.Events[EventName] = className(name).Value()
+	class.SetMembers(nil)
+	return class
+}
+
+var classNames []*String
+
+// className keeps name for the process. It must be called while the package is initialized.
+func className(name string) *String {
+	classNames = append(classNames, Static(name))
+	return classNames[len(classNames)-1]
+}

@@ -176,6 +176,9 @@ func (sp *Space) Forward(t, meta *Table) {
 	t.Meta = heap.AddressOf(meta)
 }
 
+// Null is json.null, with which a script writes a null: the light userdata that points nowhere.
+var Null = Value{Tag: TagLight}
+
 // NoMetatable is the __metatable of a metatable that is the runtime's own. Scripts
 // are told that there is none, and may set one.
 var NoMetatable = Value{Bits: 1, Tag: TagLight}

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"fmt"
 	"iter"
 
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -130,4 +131,54 @@ func (s *State) Position() string {
 		}
 	}
 	return ""
+}
+
+// These metamethods serve whatever is a Tabular, and a table that forwards to one.
+var (
+	TabularIndex = NewBuiltin("host.get", func(s *State) Results {
+		return s.Return1(s.RawGet(s.CheckAnyTable(1), s.Arg(2)))
+	}).Value()
+	TabularNewIndex = NewBuiltin("host.set", func(s *State) Results {
+		s.RawSet(s.CheckAnyTable(1), s.Arg(2), s.Arg(3))
+		return 0
+	}).Value()
+	TabularLen = NewBuiltin("host.len", func(s *State) Results {
+		return s.Return1(object.Int(s.RawLen(s.CheckAnyTable(1))))
+	}).Value()
+	TabularPairs = NewBuiltin("host.pairs", func(s *State) Results {
+		return s.Return(NextPair.Value(), s.CheckAnyTable(1), object.Nil)
+	}).Value()
+)
+
+// NextIn is next for a list of n items.
+func (s *State) NextIn(key Value, n int64, get func(key Value) Value) (next, x Value) {
+	if !key.IsNil() && key.Tag != object.TagInt {
+		s.Raisef("invalid key to 'next'")
+	}
+	for i := min(max(key.Int(), 0), n) + 1; i <= n; i++ {
+		if x := get(object.Int(i)); !x.IsNil() {
+			return object.Int(i), x
+		}
+		s.Spend(1)
+	}
+	return object.Nil, object.Nil
+}
+
+// Raisef is Errorf with the Position, whatever builtins are in between.
+func (s *State) Raisef(format string, args ...any) { s.RaiseAt(s.Position(), format, args...) }
+
+// Failf is Raisef for an error that the host can unwrap.
+func (s *State) Failf(format string, args ...any) {
+	err := fmt.Errorf(format, args...)
+	s.RaiseCause(s.NewString(s.Position()+err.Error()), err)
+}
+
+// RegistryTable returns the table that the registry has at key, which it makes if need be.
+func (s *State) RegistryTable(key *object.String) *object.Table {
+	t := s.GetString(s.Registry, key)
+	if t.Tag != object.TagTable {
+		t = s.NewTable(0, 0).Value()
+		s.SetString(s.Registry, key, t, object.Literal)
+	}
+	return t.Table()
 }

@@ -1,61 +1,34 @@
-package bind
+package luajson
 
 import (
-	"encoding/json"
 	"iter"
 
-	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // This file makes real tables of what only passes for one.
 
-// A Copy is what ffi.Copy returns.
-type Copy struct{ Target any }
-
-// MarshalJSON makes a Copy inside Go data encode as its target.
-func (c Copy) MarshalJSON() ([]byte, error) { return json.Marshal(c.Target) }
-
-// A source is a Binding that can list its contents for a copy.
-type source interface {
+// A Source is a Binding that can list its contents for a copy.
+type Source interface {
 	vm.Tabular
-	// contents yields the pairs of u, with nil for each null, and reports whether u is a list.
-	contents(s *host.Isolate, u *object.Userdata) (pairs iter.Seq2[Value, Value], isList bool)
-	isNull(s *host.Isolate, u *object.Userdata, key Value) bool
+	// Contents yields the pairs of u, with nil for each null, and reports whether u is a list.
+	Contents(s *vm.State, u *object.Userdata) (pairs iter.Seq2[Value, Value], isList bool)
+	// IsNull is json.isnull.
+	IsNull(s *vm.State, u *object.Userdata, key Value) bool
 }
 
-// contentsOf is source.contents for a table or what passes for one.
-func contentsOf(s *host.Isolate, t Value) (pairs iter.Seq2[Value, Value], isList bool) {
+// ContentsOf is source.Contents for a table or what passes for one.
+func ContentsOf(s *vm.State, t Value) (pairs iter.Seq2[Value, Value], isList bool) {
 	if view, u := vm.TabularOf(t); view != nil {
-		return view.(source).contents(s, u)
+		return view.(Source).Contents(s, u)
 	}
 	return membersOf(s, t.Table()), t.Table().Flags&object.IsList != 0
 }
 
-func (b *binding) isNull(s *host.Isolate, u *object.Userdata, key Value) bool {
-	return view{b, s, u}.isNull(key)
-}
-
-func (b *binding) contents(s *host.Isolate, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
-	v := view{b, s, u}
-	switch {
-	case b.access == owned:
-		return contentsOf(s, u.User)
-	case b.codec.kind == kindStruct:
-		return s.RawPairs(u.Value()), false
-	case b.codec.kind != kindMap:
-		v.checkDense("copy")
-		return items(v.len(), v.get), true
-	}
-	return func(yield func(key, x Value) bool) {
-		for list, i := v.keys(), int64(1); i <= int64(list.Len) && yield(list.at(v, i)); {
-			i++
-		}
-	}, false
-}
-
-func items(n int64, get func(key Value) Value) iter.Seq2[Value, Value] {
+// Items yields the pairs of a list of n items.
+func Items(n int64, get func(key Value) Value) iter.Seq2[Value, Value] {
 	return func(yield func(key, x Value) bool) {
 		for i := int64(1); i <= n && yield(object.Int(i), get(object.Int(i))); {
 			i++
@@ -65,7 +38,7 @@ func items(n int64, get func(key Value) Value) iter.Seq2[Value, Value] {
 
 // A tableBuilder fills a new table with contents that may have nulls.
 type tableBuilder struct {
-	s      *host.Isolate
+	s      *vm.State
 	t      *object.Table
 	isList bool
 	count  int64         // of items, or of members that are not null
@@ -105,8 +78,8 @@ func (b *tableBuilder) finish() Value {
 }
 
 // fill gives the new table t the contents of v, each as convert returns it.
-func fill(s *host.Isolate, t *object.Table, v Value, convert func(Value) Value) {
-	pairs, isList := contentsOf(s, v)
+func fill(s *vm.State, t *object.Table, v Value, convert func(Value) Value) {
+	pairs, isList := ContentsOf(s, v)
 	b, before := tableBuilder{s: s, t: t, isList: isList}, s.Allocated()
 	for key, x := range pairs {
 		s.Spend(1)
@@ -116,16 +89,16 @@ func fill(s *host.Isolate, t *object.Table, v Value, convert func(Value) Value) 
 	b.finish()
 }
 
-// tableOf returns a table with the contents of the view v.
-func tableOf(s *host.Isolate, v Value) Value {
+// TableOf returns a table with the contents of the view v.
+func TableOf(s *vm.State, v Value) Value {
 	t := s.NewTable(0, 0)
 	fill(s, t, v, func(x Value) Value { return x })
 	return t.Value()
 }
 
-// deepCopy returns v with a table in the place of each view that passes for one. Views
+// DeepCopy returns v with a table in the place of each view that passes for one. Views
 // of one value give one table, so cycles stay cycles.
-func deepCopy(s *host.Isolate, v Value) Value {
+func DeepCopy(s *vm.State, v Value) Value {
 	type job struct {
 		view  Value
 		table *object.Table
@@ -152,24 +125,36 @@ func deepCopy(s *host.Isolate, v Value) Value {
 	return v
 }
 
-// flatten returns a table of the contents of t that has json.null for each null. It is t
+// Flatten returns a table of the contents of t that has json.null for each null. It is t
 // itself if that is such a table.
-func (m *meter) flatten(t Value) *object.Table {
-	s := m.s
+func Flatten(m *walk.Meter, t Value) *object.Table {
+	s := m.State
 	if view, _ := vm.TabularOf(t); view == nil && nullMembers(s, t.Table()) == nil {
 		return t.Table()
 	}
-	pairs, isList := contentsOf(s, t)
+	pairs, isList := ContentsOf(s, t)
 	flat := s.NewTable(0, 0)
 	if isList {
 		flat.Flags |= object.IsList
 	}
 	for key, x := range pairs {
-		m.spend(1)
-		if m.charge(2 * object.ValueSize); x.IsNil() {
-			x = null
+		m.Spend(1)
+		if m.Charge(2 * object.ValueSize); x.IsNil() {
+			x = object.Null
 		}
 		s.Set(flat, key, x)
 	}
 	return flat
+}
+
+// tabularClass is newClass for JSON that passes for a table.
+func tabularClass(name string, b interface {
+	Source
+	object.Binding
+}) *object.Class {
+	class := object.NewClass(name, b)
+	class.IsTable, class.NullItems = true, true
+	class.Events[object.EventIndex], class.Events[object.EventNewIndex] = vm.TabularIndex, vm.TabularNewIndex
+	class.Events[object.EventLen], class.Events[object.EventPairs] = vm.TabularLen, vm.TabularPairs
+	return class
 }

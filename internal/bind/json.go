@@ -12,6 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/stdlib/luajson"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // Wherever JSON meets a Go type, encoding/json does the work. It cannot be stopped or
@@ -21,18 +23,26 @@ func hasMarshaler(t reflect.Type) bool {
 	return t.Implements(reflect.TypeFor[json.Marshaler]()) || t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
 }
 
-// marshal returns the Go value of v as JSON.
-func (d *decoder) marshal(v view) (string, *mismatch) {
-	x, s := v.pointer(), survey{meter: &d.meter}
+// OwnTable implements luajson.GoValue.
+func (b *binding) OwnTable(u *object.Userdata) Value {
+	if b.access != owned {
+		return object.Nil
+	}
+	return u.User
+}
+
+// Marshal implements luajson.GoValue.
+func (b *binding) Marshal(m *walk.Meter, u *object.Userdata) (string, *walk.Mismatch) {
+	x, s := b.view(m.State, u).pointer(), survey{Meter: m}
 	if m := s.value(x.Elem(), 0); m != nil {
 		return "", m
 	}
 	data, err := json.Marshal(x.Interface())
 	if err != nil {
-		return "", &mismatch{problem: err.Error(), cause: err}
+		return "", &walk.Mismatch{Problem: err.Error(), Cause: err}
 	}
 	// A marshaler, a json.RawMessage or a map's keys may have put a key in twice.
-	text := validJSON(d.s, string(data))
+	text := luajson.Validate(m.State, string(data))
 	if s.hidden {
 		text = string(withoutHidden(nil, x.Elem(), gjson.Parse(text)))
 	}
@@ -41,7 +51,7 @@ func (d *decoder) marshal(v view) (string, *mismatch) {
 
 // A survey visits what encoding/json would encode.
 type survey struct {
-	*meter
+	*walk.Meter
 	// hidden is set if there is a field that scripts must not see.
 	hidden bool
 }
@@ -58,24 +68,24 @@ func isEncoded(f reflect.StructField) bool {
 	return f.Tag.Get("json") != "-" && (f.IsExported() || f.Anonymous && pointee(f.Type).Kind() == reflect.Struct)
 }
 
-func (s *survey) value(x reflect.Value, depth int) (m *mismatch) {
+func (s *survey) value(x reflect.Value, depth int) (m *walk.Mismatch) {
 	c := codecOf(x.Type())
 	// The text is held up to three times, and a buffer grows by doubling.
-	s.charge(16)
-	switch s.spend(1); {
-	case depth > maxDepth:
-		return mismatchf("Go value contains itself, or is nested more than %d deep", maxDepth)
+	s.Charge(16)
+	switch s.Spend(1); {
+	case depth > walk.MaxDepth:
+		return walk.Mismatchf("Go value contains itself, or is nested more than %d deep", walk.MaxDepth)
 	case c.kind == kindValue || c.kind == kindHandle:
-		return mismatchf("JSON has no function, coroutine or other handle")
+		return walk.Mismatchf("JSON has no function, coroutine or other handle")
 	case c.kind == kindString || c.kind == kindBytes || c.kind == kindJSON:
-		s.charge(4 * int64(x.Len()))
+		s.Charge(4 * int64(x.Len()))
 		return nil
 	case c.kind == kindWrapper:
 		return s.value(x.Field(0), depth+1)
 	case marshalsItself(x):
 		return nil
 	case c.kind == kindOpaque && x.Kind() == reflect.Struct:
-		return mismatchf("JSON has no %s, which is opaque and has no MarshalJSON", c.name())
+		return walk.Mismatchf("JSON has no %s, which is opaque and has no MarshalJSON", c.name())
 	}
 	switch x.Kind() {
 	case reflect.Pointer, reflect.Interface:
@@ -96,7 +106,7 @@ func (s *survey) value(x reflect.Value, depth int) (m *mismatch) {
 		for f, field := range x.Fields() {
 			if isEncoded(f) && m == nil {
 				s.hidden = s.hidden || isHidden(f)
-				s.charge(4 * int64(len(f.Name)))
+				s.Charge(4 * int64(len(f.Name)))
 				m = s.value(field, depth+1)
 			}
 		}
@@ -133,7 +143,7 @@ func withoutHidden(out []byte, x reflect.Value, text gjson.Result) []byte {
 			single := reflect.MakeMap(reflect.MapOf(key.Type(), reflect.TypeFor[bool]()))
 			single.SetMapIndex(key, reflect.ValueOf(true))
 			data, _ := json.Marshal(single.Interface())
-			members[unquote(string(data[1:len(data)-len(":true}")]))] = jsonMember{value: value}
+			members[luajson.Unquote(string(data[1:len(data)-len(":true}")]))] = jsonMember{value: value}
 		}
 	}
 	out = append(out, text.Raw[0])
@@ -142,7 +152,7 @@ func withoutHidden(out []byte, x reflect.Value, text gjson.Result) []byte {
 		var member jsonMember
 		if text.IsArray() {
 			member.value, i = x.Index(i), i+1
-		} else if member = members[unquote(key.Raw)]; member.hidden || !member.value.IsValid() {
+		} else if member = members[luajson.Unquote(key.Raw)]; member.hidden || !member.value.IsValid() {
 			continue
 		}
 		if len(out) > start {
@@ -185,20 +195,20 @@ func addMembers(members map[string]jsonMember, x reflect.Value, depth int, hidde
 }
 
 // fromDocument decodes text, a JSON object or array, into the zero value at p.
-func (d *decoder) fromDocument(c *codec, text string, p unsafe.Pointer) *mismatch {
+func (d *decoder) fromDocument(c *codec, text string, p unsafe.Pointer) *walk.Mismatch {
 	// These count what is in strings too, which errs on the safe side.
 	values, objects := int64(1+strings.Count(text, ",")+strings.Count(text, "[")), int64(strings.Count(text, "{")+strings.Count(text, "null"))
 	largest := c.largestItem(new([]*codec))
 	size := 2*int64(len(text)) + values*min(largest, 32) + objects*largest
-	d.charge(size)
-	d.spend(values)
+	d.Charge(size)
+	d.Spend(values)
 	decoder, x := json.NewDecoder(strings.NewReader(text)), c.valueAt(p)
 	untyped := c == recordCodec || c == listCodec || c.holdsJSON()
 	if untyped {
 		decoder.UseNumber()
 	}
 	if err := decoder.Decode(x.Addr().Interface()); err != nil {
-		return &mismatch{problem: err.Error(), cause: err}
+		return &walk.Mismatch{Problem: err.Error(), Cause: err}
 	}
 	if untyped {
 		floatNumbers(x.Interface())
@@ -254,7 +264,7 @@ func (c *codec) largestItem(seen *[]*codec) (size int64) {
 }
 
 // unmarshalJSON converts v by the UnmarshalJSON of c.
-func (d *decoder) unmarshalJSON(c *codec, v Value, p unsafe.Pointer) *mismatch {
+func (d *decoder) unmarshalJSON(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 	text, m := d.json(v)
 	if m != nil {
 		return m

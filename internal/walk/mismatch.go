@@ -1,4 +1,4 @@
-package bind
+package walk
 
 import (
 	"fmt"
@@ -7,17 +7,15 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bytecode"
-	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
-// A mismatch says where and why a Lua value is not the Go value that is wanted.
-type mismatch struct {
-	problem string
-	cause   error
+// A Mismatch says where and why a Lua value is not what is wanted.
+type Mismatch struct {
+	Problem string
+	Cause   error
 	path    []string // innermost first, each as ".name" or "[2]"
 	// places are those on the path, innermost first. They are valid until Lua runs.
 	places []faultPlace
@@ -29,27 +27,28 @@ type faultPlace struct {
 	key   Value
 }
 
-func mismatchf(format string, args ...any) *mismatch {
-	return &mismatch{problem: fmt.Sprintf(format, args...)}
+// Mismatchf returns a mismatch that has no path yet.
+func Mismatchf(format string, args ...any) *Mismatch {
+	return &Mismatch{Problem: fmt.Sprintf(format, args...)}
 }
 
-// in notes that the fault is in the table t.
-func (m *mismatch) in(t *object.Table) *mismatch { return m.at(t, object.Nil) }
+// In notes that the fault is in the table t.
+func (m *Mismatch) In(t *object.Table) *Mismatch { return m.At(t, object.Nil) }
 
-// at notes that the fault is that t has key.
-func (m *mismatch) at(t *object.Table, key Value) *mismatch {
+// At notes that the fault is that t has key.
+func (m *Mismatch) At(t *object.Table, key Value) *Mismatch {
 	m.places = append(m.places, faultPlace{t, key})
 	return m
 }
 
-// under notes that the fault is at t[key].
-func (m *mismatch) under(t *object.Table, key Value) *mismatch {
-	step := "[" + literal(key) + "]"
+// Under notes that the fault is at t[key].
+func (m *Mismatch) Under(t *object.Table, key Value) *Mismatch {
+	step := "[" + Literal(key) + "]"
 	if key.Tag == object.TagString && isName(key.Str().Text()) {
 		step = "." + key.Str().Text()
 	}
 	m.path = append(m.path, step)
-	return m.at(t, key)
+	return m.At(t, key)
 }
 
 // Messages show at most this many bytes of a string, and steps of a path.
@@ -60,34 +59,20 @@ func isName(text string) bool {
 		!strings.ContainsFunc(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
-func (m *mismatch) Error() string {
+func (m *Mismatch) Error() string {
 	if len(m.path) == 0 {
-		return m.problem
+		return m.Problem
 	}
 	path := slices.Clone(m.path)
 	slices.Reverse(path)
 	if len(path) > maxShownSteps {
 		path = append(path[:maxShownSteps], "...")
 	}
-	return strings.TrimPrefix(strings.Join(path, ""), ".") + ": " + m.problem
+	return strings.TrimPrefix(strings.Join(path, ""), ".") + ": " + m.Problem
 }
 
-// public returns m as the error of a host's call, with the position of the
-// innermost key or constructor that s has on record. s may be nil.
-func (m *mismatch) public(s *host.Isolate) *api.Error {
-	e := &api.Error{Message: m.Error(), Cause: m.cause}
-	for _, p := range m.places {
-		if source, line := s.OriginOf(p.table, p.key); line > 0 {
-			e.Source, e.Line = bytecode.ShortSource(source), line
-			e.Message = fmt.Sprintf("%s:%d: %s", e.Source, e.Line, e.Message)
-			break
-		}
-	}
-	return e
-}
-
-// literal returns v as a script would write it, or its type.
-func literal(v Value) string {
+// Literal returns v as a script would write it, or its type.
+func Literal(v Value) string {
 	switch {
 	case v.Tag == object.TagString && v.Str().Len > maxShownText:
 		return strconv.Quote(v.Str().Text()[:maxShownText]) + "..."
@@ -97,7 +82,7 @@ func literal(v Value) string {
 		return string(vm.AppendNumber(nil, v))
 	case v.Tag == object.TagTrue || v.Tag == object.TagFalse:
 		return strconv.FormatBool(v.Truthy())
-	case v == null:
+	case v == object.Null:
 		return "null"
 	case object.ClassOf(v) != nil:
 		return strings.Clone(object.ClassOf(v).Events[object.EventName].Str().Text())
@@ -105,17 +90,17 @@ func literal(v Value) string {
 	return v.Tag.TypeName()
 }
 
-// describe returns v with its type, as in `string "80"`.
-func describe(v Value) string {
+// Describe returns v with its type, as in `string "80"`.
+func Describe(v Value) string {
 	if v.Tag == object.TagString || !v.IsNil() && v.Tag <= object.TagFloat {
-		return v.Tag.TypeName() + " " + literal(v)
+		return v.Tag.TypeName() + " " + Literal(v)
 	}
-	return literal(v)
+	return Literal(v)
 }
 
-// suggest returns ` (did you mean "name"?)` for the name that is closest to key, if
+// Suggest returns ` (did you mean "name"?)` for the name that is closest to key, if
 // one is close, and else "".
-func suggest(key Value, names []string) string {
+func Suggest(key Value, names []string) string {
 	if key.Tag != object.TagString || key.Str().Len > 2*maxShownText {
 		return ""
 	}
@@ -153,4 +138,14 @@ func editDistance(a, b string) int {
 		}
 	}
 	return row[len(b)]
+}
+
+// Origin returns the position of the innermost key or constructor on the path that s has on record, or "" and 0.
+func (m *Mismatch) Origin(s *vm.State) (source string, line int) {
+	for _, p := range m.places {
+		if source, line := s.OriginOf(p.table, p.key); line > 0 {
+			return bytecode.ShortSource(source), line
+		}
+	}
+	return "", 0
 }

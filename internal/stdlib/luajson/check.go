@@ -1,4 +1,4 @@
-package bind
+package luajson
 
 import (
 	"encoding/json"
@@ -8,25 +8,21 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
-// validJSON returns text without the space around it, or raises an error. Only
+// Validate returns text without the space around it, or raises an error. Only
 // what it has passed may go to gjson, which takes any nesting on Go's stack.
-func validJSON(s *host.Isolate, text string) string {
-	b := converterOf(s)
-	c := jsonChecker{text: text, s: s, pauseAt: checkedAtOnce, keys: b.spareKeys}
+func Validate(s *vm.State, text string) string {
+	c := jsonChecker{text: text, s: s, pauseAt: checkedAtOnce}
 	end, ok := c.value(c.space(0))
 	if ok {
 		end = c.space(end)
 	}
-	if b.spareKeys = nil; cap(c.keys) <= 16*fewKeys {
-		clear(c.keys[:cap(c.keys)])
-		b.spareKeys = c.keys[:0]
-	}
-	s.Spend(int64(end % checkedAtOnce / scannedPerStep))
+	s.Spend(int64(end % checkedAtOnce / walk.ScannedPerStep))
 	if !ok || end < len(text) {
-		failf(s, "%w", c.fault(end))
+		s.Failf("%w", c.fault(end))
 	}
 	return strings.Trim(text, " \t\r\n")
 }
@@ -38,11 +34,12 @@ const checkedAtOnce = 64 << 10
 // nor told a depth. Its methods take an offset, and return the one at which they stop.
 type jsonChecker struct {
 	text    string
-	s       *host.Isolate
+	s       *vm.State
 	pauseAt int
 	depth   int
 	// keys has those of the objects that are open, while they are few.
-	keys     []string
+	keys     [3 * fewKeys]string
+	numKeys  int
 	repeated *string
 }
 
@@ -58,14 +55,15 @@ type objectKeys struct {
 
 // add reports whether key is new.
 func (o *objectKeys) add(c *jsonChecker, key string) bool {
-	if o.many == nil && len(c.keys)-o.first < fewKeys {
-		isNew := !slices.Contains(c.keys[o.first:], key)
-		c.keys = append(c.keys, key)
+	if o.many == nil && c.numKeys < min(o.first+fewKeys, len(c.keys)) {
+		isNew := !slices.Contains(c.keys[o.first:c.numKeys], key)
+		c.keys[c.numKeys] = key
+		c.numKeys++
 		return isNew
 	}
 	if o.many == nil {
 		o.many = map[string]struct{}{}
-		for _, earlier := range c.keys[o.first:] {
+		for _, earlier := range c.keys[o.first:c.numKeys] {
 			o.many[earlier] = struct{}{}
 		}
 	}
@@ -77,8 +75,8 @@ func (o *objectKeys) add(c *jsonChecker, key string) bool {
 }
 
 func (c *jsonChecker) fault(at int) error {
-	if c.depth > maxDepth {
-		return fmt.Errorf("JSON is nested more than %d deep", maxDepth)
+	if c.depth > walk.MaxDepth {
+		return fmt.Errorf("JSON is nested more than %d deep", walk.MaxDepth)
 	}
 	if c.repeated != nil {
 		return fmt.Errorf("invalid JSON at byte %d: repeated key %.40q", at+1, *c.repeated)
@@ -140,7 +138,7 @@ func (c *jsonChecker) skip(i int, class uint8) int {
 			return i
 		}
 		c.pauseAt += checkedAtOnce
-		c.s.Spend(checkedAtOnce / scannedPerStep)
+		c.s.Spend(checkedAtOnce / walk.ScannedPerStep)
 	}
 }
 
@@ -170,11 +168,11 @@ func (c *jsonChecker) value(i int) (end int, ok bool) {
 }
 
 func (c *jsonChecker) container(i int, closer byte) (end int, ok bool) {
-	if c.depth++; c.depth > maxDepth {
+	if c.depth++; c.depth > walk.MaxDepth {
 		return i, false
 	}
 	i = c.space(i + 1)
-	keys := objectKeys{first: len(c.keys)}
+	keys := objectKeys{first: c.numKeys}
 	for more := c.at(i) != closer; more; {
 		if closer == '}' {
 			start := i
@@ -183,7 +181,7 @@ func (c *jsonChecker) container(i int, closer byte) (end int, ok bool) {
 			}
 			key := c.text[start+1 : i-1]
 			if !isSimple(key) {
-				key = unquote(c.text[start:i])
+				key = Unquote(c.text[start:i])
 			}
 			if !keys.add(c, key) {
 				c.repeated = new(key)
@@ -204,7 +202,7 @@ func (c *jsonChecker) container(i int, closer byte) (end int, ok bool) {
 			return i, false
 		}
 	}
-	c.depth, c.keys = c.depth-1, c.keys[:keys.first]
+	c.depth, c.numKeys = c.depth-1, keys.first
 	return i + 1, true
 }
 

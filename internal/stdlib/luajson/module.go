@@ -1,12 +1,18 @@
-package bind
+// Package luajson is JSON for scripts: the json module, views that read a document in place,
+// and the record of which members of decoded tables are null. It knows no Go types; package
+// bind has encoding/json see to those.
+package luajson
 
 import (
 	"github.com/tidwall/gjson"
 
-	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
+
+// Value is a Lua value.
+type Value = object.Value
 
 var (
 	loadedKey, packageKey, searchersKey = object.Static(vm.LoadedKey), object.Static("package"), object.Static("searchers")
@@ -15,18 +21,18 @@ var (
 )
 
 func init() {
-	define := func(name string, run func(s *host.Isolate) Value) Value {
-		return vm.NewBuiltin(name, func(s *vm.State) vm.Results { return s.Return1(run(host.Of(s))) }).Value()
+	define := func(name string, run func(s *vm.State) Value) Value {
+		return vm.NewBuiltin(name, func(s *vm.State) vm.Results { return s.Return1(run(s)) }).Value()
 	}
 	encode, decode, array := define("json.encode", jsonEncode), define("json.decode", jsonDecode), define("json.array", jsonArray)
-	isnull := define("json.isnull", func(s *host.Isolate) Value { return object.Bool(isNull(s, s.CheckAnyTable(1), s.CheckAny(2))) })
-	loader := define("json.open", func(s *host.Isolate) Value {
+	isnull := define("json.isnull", func(s *vm.State) Value { return object.Bool(IsNull(s, s.CheckAnyTable(1), s.CheckAny(2))) })
+	loader := define("json.open", func(s *vm.State) Value {
 		t := s.NewTable(0, 5)
 		s.SetName(t, "array", array)
 		s.SetName(t, "decode", decode)
 		s.SetName(t, "encode", encode)
 		s.SetName(t, "isnull", isnull)
-		s.SetName(t, "null", null)
+		s.SetName(t, "null", object.Null)
 		return t.Value()
 	})
 	jsonSearcher = vm.NewBuiltin("package.searchers.json", func(s *vm.State) vm.Results {
@@ -37,9 +43,9 @@ func init() {
 	})
 }
 
-// OfferJSON lets require find the json module in a new State. It is searched for
+// Offer lets require find the json module in a new State. It is searched for
 // last, so a script's own json.lua comes first.
-func OfferJSON(s *host.Isolate) {
+func Offer(s *vm.State) {
 	t := s.Registry
 	for _, key := range [...]*object.String{loadedKey, packageKey, searchersKey} {
 		t = s.GetString(t, key).Table()
@@ -47,7 +53,7 @@ func OfferJSON(s *host.Isolate) {
 	s.SetInt(t, int64(t.Len)+1, jsonSearcher.Value())
 }
 
-func jsonArray(s *host.Isolate) Value {
+func jsonArray(s *vm.State) Value {
 	v := s.NewTable(0, 0).Value()
 	if !s.Arg(1).IsNil() {
 		v = s.CheckAnyTable(1)
@@ -55,39 +61,39 @@ func jsonArray(s *host.Isolate) Value {
 	if view, _ := vm.TabularOf(v); view == nil {
 		s.Barrier(&v.Table().Header)
 		v.Table().Flags |= object.IsList
-	} else if _, isList := contentsOf(s, v); !isList {
-		s.ArgError(1, "list expected, got %s", describe(object.Forwarded(v)))
+	} else if _, isList := ContentsOf(s, v); !isList {
+		s.ArgError(1, "list expected, got %s", walk.Describe(object.Forwarded(v)))
 	}
 	return v
 }
 
-func jsonDecode(s *host.Isolate) Value {
-	m := meter{s: s}
+func jsonDecode(s *vm.State) Value {
+	m := &walk.Meter{State: s}
 	if object.ClassOf(s.Arg(1)) == jsonClass {
-		return m.fromJSON(documentOf(s, s.Arg(1)).text)
+		return fromJSON(m, documentOf(s, s.Arg(1)).text)
 	} else if vm.IsTableView(s.Arg(1)) { // the host may give the same document as Go maps
-		return deepCopy(s, s.Arg(1))
+		return DeepCopy(s, s.Arg(1))
 	}
-	return m.fromJSON(validJSON(s, s.CheckString(1)))
+	return fromJSON(m, Validate(s, s.CheckString(1)))
 }
 
-func (m *meter) fromJSON(text string) Value {
-	s := m.s
-	m.spend(1 + int64(len(text)/scannedPerStep))
+func fromJSON(m *walk.Meter, text string) Value {
+	s := m.State
+	m.Spend(1 + int64(len(text)/walk.ScannedPerStep))
 	// No collection can count what is made here until it is returned.
 	before := s.Allocated()
 	if !isContainer(text) {
-		defer func() { m.bytes += s.Allocated() - before }()
+		defer func() { m.Bytes += s.Allocated() - before }()
 		return jsonScalar(s, text)
 	}
-	b, counted := tableBuilder{s: s, t: s.NewTable(0, 0), isList: text[0] == '['}, m.bytes
+	b, counted := tableBuilder{s: s, t: s.NewTable(0, 0), isList: text[0] == '['}, m.Bytes
 	for key, x := range (gjson.Result{Type: gjson.JSON, Raw: text}).ForEach {
 		var name Value
 		if !b.isList {
-			name = s.NewString(unquote(key.Raw))
+			name = s.NewString(Unquote(key.Raw))
 		}
-		b.add(name, m.fromJSON(x.Raw))
-		m.charge(counted + s.Allocated() - before - m.bytes)
+		b.add(name, fromJSON(m, x.Raw))
+		m.Charge(counted + s.Allocated() - before - m.Bytes)
 	}
 	return b.finish()
 }

@@ -1,4 +1,4 @@
-package bind
+package luajson
 
 import (
 	"encoding/json"
@@ -7,18 +7,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 const sampleJSON = ` {"a": [1, -0.5e+10, 0E1, true, false, null, []], "b\"\\\/\u00e9\n": {"c": "é"}, "cde": {}} `
 
-func checkJSON(t *testing.T, s *host.Isolate, text string) error {
-	return s.Do(t.Context(), func() { validJSON(s, text) })
+func checkJSON(t *testing.T, s *vm.State, text string) error {
+	if failure := s.Enter(t.Context(), func() { Validate(s, text) }); failure != nil {
+		return failure.Cause
+	}
+	return nil
 }
 
-func newState(limits vm.Limits) *host.Isolate {
-	return host.New(vm.NewEngine().NewState(limits), new(Converter))
+func newState(limits vm.Limits) *vm.State {
+	return vm.NewEngine().NewState(limits)
 }
 
 func TestJSONCheckAgreesWithPackageJSON(t *testing.T) {
@@ -65,7 +68,7 @@ func TestJSONCheckStopsAtALimit(t *testing.T) {
 	for _, form := range [][2]string{{"", " "}, {`"`, "x"}, {`"`, `\n`}, {"", "1"}, {"[", "0,"}, {"[", "[],"}} {
 		s := newState(vm.Limits{Steps: limit})
 		err := checkJSON(t, s, form[0]+strings.Repeat(form[1], size))
-		if !errors.Is(err, vm.ErrSteps) || s.Steps() > limit+checkedAtOnce/scannedPerStep {
+		if !errors.Is(err, vm.ErrSteps) || s.Steps() > limit+checkedAtOnce/walk.ScannedPerStep {
 			t.Errorf("%q gives %v after %d steps", form, err, s.Steps())
 		}
 	}

@@ -1,9 +1,8 @@
-package bind
+package luajson
 
 import (
 	"iter"
 
-	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
@@ -12,16 +11,13 @@ import (
 // it from what is absent by looking at its data. A table cannot hold a nil, so this file
 // keeps the nulls of decoded tables beside them, for json.encode and json.isnull.
 
-// null is json.null, with which a script writes a null: the light userdata that points nowhere.
-var null = Value{Tag: object.TagLight}
-
-// isNull is json.isnull.
-func isNull(s *host.Isolate, t, key Value) bool {
+// IsNull is json.isnull.
+func IsNull(s *vm.State, t, key Value) bool {
 	if view, u := vm.TabularOf(t); view != nil {
-		return view.(source).isNull(s, u, key)
+		return view.(Source).IsNull(s, u, key)
 	}
 	v, nulls := s.Get(t.Table(), key), nullMembers(s, t.Table())
-	return v == null || v.IsNil() && nulls != nil && !s.Get(nulls, key).IsNil()
+	return v == object.Null || v.IsNil() && nulls != nil && !s.Get(nulls, key).IsNil()
 }
 
 var (
@@ -33,25 +29,25 @@ var (
 )
 
 // nullMembers returns nil, or a table that has for each null member of t how many others came before it.
-func nullMembers(s *host.Isolate, t *object.Table) *object.Table {
+func nullMembers(s *vm.State, t *object.Table) *object.Table {
 	all := s.GetString(s.Registry, nullsKey)
 	if all.Tag != object.TagTable {
 		return nil
 	}
-	return tableOrNil(s.Get(all.Table(), t.Value()))
+	return vm.TableOrNil(s.Get(all.Table(), t.Value()))
 }
 
 var assignMember = vm.NewBuiltin("json.assign", func(s *vm.State) vm.Results {
 	t := s.Check(1, object.TagTable)
 	s.RawSet(t, s.Arg(2), s.Arg(3))
-	if nulls := nullMembers(host.Of(s), t.Table()); nulls != nil {
+	if nulls := nullMembers(s, t.Table()); nulls != nil {
 		s.Set(nulls, s.Arg(2), object.Nil)
 	}
 	return 0
 })
 
-func noteNullMembers(s *host.Isolate, t, nulls *object.Table) {
-	all, meta := registryTable(s, nullsKey), registryTable(s, nullsMetaKey)
+func noteNullMembers(s *vm.State, t, nulls *object.Table) {
+	all, meta := s.RegistryTable(nullsKey), s.RegistryTable(nullsMetaKey)
 	if all.Meta == 0 {
 		mode := s.NewTable(0, 1)
 		s.SetString(mode, object.EventMode.Key(), weakKeys.Value(), object.Literal)
@@ -64,7 +60,7 @@ func noteNullMembers(s *host.Isolate, t, nulls *object.Table) {
 }
 
 // membersOf yields the pairs of t, with its null members where they were.
-func membersOf(s *host.Isolate, t *object.Table) iter.Seq2[Value, Value] {
+func membersOf(s *vm.State, t *object.Table) iter.Seq2[Value, Value] {
 	nulls := nullMembers(s, t)
 	if nulls == nil {
 		return s.Pairs(t)
@@ -93,19 +89,19 @@ func membersOf(s *host.Isolate, t *object.Table) iter.Seq2[Value, Value] {
 
 // A nullList is the Binding of a decoded array that has nulls. A table's length cannot
 // take in a nil at its end, so the script's table forwards to a view whose User has the
-// items, and whose Pin is the length.
-type nullList struct{ metatables }
+// Items, and whose Pin is the length.
+type nullList struct{ vm.Metatables }
 
 var nullListClass = tabularClass("table", nullList{})
 
-func makeNullList(s *host.Isolate, t *object.Table, n int64) {
+func makeNullList(s *vm.State, t *object.Table, n int64) {
 	items := s.NewTable(0, 0)
 	for key, v := range s.Pairs(t) {
 		s.Set(items, key, v)
 	}
 	u := s.NewView(nullListClass, nil, 0, 0)
 	u.Small, u.User, u.Pin = object.Copied, items.Value(), n
-	forward(s, t, u.Value(), nil)
+	s.ForwardTo(t, u.Value(), nil)
 }
 
 func (nullList) TypeName() string { return "table" }
@@ -169,14 +165,14 @@ func (nullList) Permute(s *vm.State, u *object.Userdata, from []int) bool {
 	return true
 }
 
-func (nullList) isNull(s *host.Isolate, u *object.Userdata, key Value) bool {
+func (nullList) IsNull(s *vm.State, u *object.Userdata, key Value) bool {
 	key = object.Normalize(key)
 	v := s.Get(u.User.Table(), key)
-	return v == null || v.IsNil() && key.Tag == object.TagInt && key.Bits-1 < uint64(u.Pin)
+	return v == object.Null || v.IsNil() && key.Tag == object.TagInt && key.Bits-1 < uint64(u.Pin)
 }
 
-func (nullList) contents(s *host.Isolate, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
-	list, t := items(u.Pin, func(key Value) Value { return u.User.Table().GetInt(key.Int()) }), u.User.Table()
+func (nullList) Contents(s *vm.State, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
+	list, t := Items(u.Pin, func(key Value) Value { return u.User.Table().GetInt(key.Int()) }), u.User.Table()
 	return func(yield func(key, v Value) bool) {
 		for key, v := range list {
 			if !yield(key, v) {

@@ -1,4 +1,4 @@
-package bind
+package luajson
 
 import (
 	"bytes"
@@ -10,25 +10,34 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
+
+// A GoValue is the Binding of a view of Go data.
+type GoValue interface {
+	// OwnTable returns the table that has the contents of u if that is the script's own copy, and else nil.
+	OwnTable(u *object.Userdata) Value
+	// Marshal returns valid JSON for the Go value of u.
+	Marshal(m *walk.Meter, u *object.Userdata) (string, *walk.Mismatch)
+}
 
 // A jsonWriter keeps a long text in pieces. One slice would leave several times its size
 // behind as it grew, and no limit counts that.
 type jsonWriter struct {
-	*decoder
-	pieces [][]byte
-	tail   []byte
+	*walk.Meter
+	inherits bool
+	pieces   [][]byte
+	tail     []byte
 }
 
 const jsonPiece = 256 << 10
 
-func jsonEncode(s *host.Isolate) Value {
-	w := jsonWriter{decoder: &decoder{meter: meter{s: s}}}
+func jsonEncode(s *vm.State) Value {
+	w := jsonWriter{Meter: &walk.Meter{State: s}}
 	if m := w.value(s.CheckAny(1)); m != nil {
-		errorf(s, "cannot encode as JSON: %v", m)
+		s.Raisef("cannot encode as JSON: %v", m)
 	} else if w.pieces == nil {
 		return s.NewStringBytes(w.tail)
 	}
@@ -37,12 +46,9 @@ func jsonEncode(s *host.Isolate) Value {
 	return text.Value()
 }
 
-// json returns v as JSON.
-func (d *decoder) json(v Value) ([]byte, *mismatch) {
-	storing := d.storing
-	defer func() { d.storing = storing }()
-	d.storing = false // the text keeps nothing of v
-	w := jsonWriter{decoder: d}
+// Encode returns v as JSON. If inherits is set, a table also has what it inherits by __index.
+func Encode(meter *walk.Meter, v Value, inherits bool) ([]byte, *walk.Mismatch) {
+	w := jsonWriter{Meter: meter, inherits: inherits}
 	if m := w.value(v); m != nil || w.pieces == nil {
 		return w.tail, m
 	}
@@ -63,7 +69,7 @@ func (w *jsonWriter) chargeCopy() int {
 	for _, piece := range w.pieces {
 		n += len(piece)
 	}
-	w.charge(int64(n))
+	w.Charge(int64(n))
 	return n
 }
 
@@ -74,12 +80,18 @@ func (w *jsonWriter) copyTo(text []byte) {
 	copy(text, w.tail)
 }
 
-func (w *jsonWriter) value(v Value) *mismatch {
+func (w *jsonWriter) value(v Value) *walk.Mismatch {
 	w.spill()
 	before := len(w.tail)
-	v = w.resolve(v)
-	switch b := bindingOf(v); {
-	case v.IsNil() || v == null:
+	v = object.Forwarded(v)
+	var goValue GoValue
+	if class := object.ClassOf(v); class != nil {
+		goValue, _ = class.Binding.(GoValue)
+	}
+	switch {
+	case goValue != nil && !goValue.OwnTable(v.Userdata()).IsNil():
+		return w.value(goValue.OwnTable(v.Userdata()))
+	case v.IsNil() || v == object.Null:
 		w.tail = append(w.tail, "null"...)
 	case v.Tag <= object.TagTrue:
 		w.tail = strconv.AppendBool(w.tail, v.Truthy())
@@ -91,24 +103,24 @@ func (w *jsonWriter) value(v Value) *mismatch {
 	case v.Tag == object.TagString:
 		return w.string(v.Str().Text())
 	case object.ClassOf(v) == jsonClass:
-		w.raw(documentOf(w.s, v).text)
+		w.raw(documentOf(w.State, v).text)
 		return nil
-	case b != nil:
-		text, m := w.marshal(viewOf(w.s, v))
+	case goValue != nil:
+		text, m := goValue.Marshal(w.Meter, v.Userdata())
 		w.raw(text)
 		return m
 	case vm.TypeOf(v) == object.TagTable:
 		return w.table(w.withInherited(v))
 	default:
-		return mismatchf("JSON has no %s", describe(v))
+		return walk.Mismatchf("JSON has no %s", walk.Describe(v))
 	}
-	w.charge(int64(len(w.tail) - before + 1))
+	w.Charge(int64(len(w.tail) - before + 1))
 	return nil
 }
 
 // raw writes text that is JSON.
 func (w *jsonWriter) raw(text string) {
-	w.charge(int64(len(text)))
+	w.Charge(int64(len(text)))
 	for ; len(text) > jsonPiece; text = text[jsonPiece:] {
 		w.tail = append(w.tail, text[:jsonPiece]...)
 		w.spill()
@@ -116,11 +128,11 @@ func (w *jsonWriter) raw(text string) {
 	w.tail = append(w.tail, text...)
 }
 
-func (w *jsonWriter) string(text string) *mismatch {
+func (w *jsonWriter) string(text string) *walk.Mismatch {
 	// An escape takes up to six bytes, so a long string goes in pieces.
 	const piece = 16 << 10
-	if w.spend(int64(len(text) / scannedPerStep)); !utf8.ValidString(text) {
-		return mismatchf("string is not UTF-8")
+	if w.Spend(int64(len(text) / walk.ScannedPerStep)); !utf8.ValidString(text) {
+		return walk.Mismatchf("string is not UTF-8")
 	}
 	w.tail = append(w.tail, '"')
 	for text != "" {
@@ -131,27 +143,27 @@ func (w *jsonWriter) string(text string) *mismatch {
 		}
 		quoted := gjson.AppendJSONString(w.tail, text[:n])
 		w.tail, text = append(quoted[:before], quoted[before+1:len(quoted)-1]...), text[n:]
-		w.charge(int64(len(w.tail) - before))
+		w.Charge(int64(len(w.tail) - before))
 	}
 	w.tail = append(w.tail, '"')
-	w.charge(3)
+	w.Charge(3)
 	return nil
 }
 
-func (w *jsonWriter) table(t *object.Table) *mismatch {
-	if m := w.enter(t); m != nil {
+func (w *jsonWriter) table(t *object.Table) *walk.Mismatch {
+	if m := w.Enter(t); m != nil {
 		return m
 	}
-	defer w.leave()
-	w.charge(3)
-	if w.naturalCodec(t) == listCodec {
+	defer w.Leave()
+	w.Charge(3)
+	if w.LayoutOf(t) == walk.List {
 		w.tail = append(w.tail, '[')
 		for i, v := range t.Items() {
-			if w.spend(1); i > 0 {
+			if w.Spend(1); i > 0 {
 				w.tail = append(w.tail, ',')
 			}
 			if m := w.value(v); m != nil {
-				return m.under(t, object.Int(int64(i+1)))
+				return m.Under(t, object.Int(int64(i+1)))
 			}
 		}
 		w.tail = append(w.tail, ']')
@@ -159,9 +171,9 @@ func (w *jsonWriter) table(t *object.Table) *mismatch {
 	}
 	w.tail = append(w.tail, '{')
 	first := true
-	for key, v := range w.s.Pairs(t) {
-		if w.spend(1); key.Tag != object.TagString {
-			return mismatchf("table is not a list, and has the key %s, which is not a string", literal(key)).in(t)
+	for key, v := range w.State.Pairs(t) {
+		if w.Spend(1); key.Tag != object.TagString {
+			return walk.Mismatchf("table is not a list, and has the key %s, which is not a string", walk.Literal(key)).In(t)
 		} else if !first {
 			w.tail = append(w.tail, ',')
 		}
@@ -171,25 +183,25 @@ func (w *jsonWriter) table(t *object.Table) *mismatch {
 			m = w.value(v)
 		}
 		if m != nil {
-			return m.under(t, key)
+			return m.Under(t, key)
 		}
 	}
 	w.tail = append(w.tail, '}')
 	return nil
 }
 
-// withInherited is flatten. For an UnmarshalJSON, it adds what t inherits, as a struct would get that.
+// withInherited is flatten. It adds what t inherits, if w is to.
 func (w *jsonWriter) withInherited(t Value) *object.Table {
-	if !w.validating || t.Tag != object.TagTable || t.Table().Meta == 0 {
-		return w.flatten(t)
+	if !w.inherits || t.Tag != object.TagTable || t.Table().Meta == 0 {
+		return Flatten(w.Meter, t)
 	}
-	all := w.s.NewTable(0, 0)
-	for _, from := range slices.AppendSeq([]Value{t}, w.ancestors(t)) {
-		for key, v := range w.s.Pairs(w.flatten(from)) {
+	all := w.State.NewTable(0, 0)
+	for _, from := range slices.AppendSeq([]Value{t}, w.Ancestors(t)) {
+		for key, v := range w.State.Pairs(Flatten(w.Meter, from)) {
 			// A class has its methods and metamethods there too.
-			isData := from == t || v.Tag != object.TagFunction && !isMetamethod(key, v)
-			if w.spend(1); isData && w.s.Get(all, key).IsNil() {
-				w.s.Set(all, key, v)
+			isData := from == t || v.Tag != object.TagFunction && !walk.IsMetamethod(key, v)
+			if w.Spend(1); isData && w.State.Get(all, key).IsNil() {
+				w.State.Set(all, key, v)
 			}
 		}
 	}

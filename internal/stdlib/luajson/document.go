@@ -1,4 +1,4 @@
-package bind
+package luajson
 
 import (
 	"iter"
@@ -7,10 +7,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // A document is an object or an array in valid JSON. It is read by scanning, until it
@@ -40,18 +40,19 @@ const (
 
 func (v *document) isArray() bool { return v.text[0] == '[' }
 
-// newJSON returns the value of a document. A nil one is nil.
-func newJSON(s *host.Isolate, data []byte, m mode) Value {
-	if data == nil && m&borrowed == 0 {
+// Open returns the value of a document, or raises an error. A nil one is nil. If borrowed is
+// set, data stays as it is for as long as the script can read it, and is not copied.
+func Open(s *vm.State, data []byte, borrowed bool) Value {
+	if data == nil && !borrowed {
 		return object.Nil
 	}
 	text, size := unsafe.String(unsafe.SliceData(data), len(data)), documentSize
-	if m&borrowed == 0 { // the host may use its buffer again
+	if !borrowed { // the host may use its buffer again
 		size += int64(len(data))
 		s.Reserve(size)
 		text = string(data)
 	}
-	if text = validJSON(s, text); !isContainer(text) {
+	if text = Validate(s, text); !isContainer(text) {
 		return jsonScalar(s, text)
 	}
 	return (&document{text: text}).view(s, size).Value()
@@ -59,19 +60,25 @@ func newJSON(s *host.Isolate, data []byte, m mode) Value {
 
 func isContainer(text string) bool { return text[0] == '{' || text[0] == '[' }
 
-func (v *document) view(s *host.Isolate, size int64) *object.Userdata {
+func (v *document) view(s *vm.State, size int64) *object.Userdata {
 	u := s.NewUserdata(v, size)
 	u.Class, u.Addr = heap.AddressOf(jsonClass), heap.AddressOf(unsafe.StringData(v.text))
 	u.Owner, u.ID = u.Address(), s.NewViewID()
 	return u
 }
 
-func documentOf(s *host.Isolate, v Value) *document { return s.GoValue(v.Userdata().Go).(*document) }
+// IsDocument reports whether v is the view of a JSON object or array.
+func IsDocument(v Value) bool { return object.ClassOf(v) == jsonClass }
+
+// Text returns the JSON of a view that IsDocument.
+func Text(s *vm.State, v Value) string { return documentOf(s, v).text }
+
+func documentOf(s *vm.State, v Value) *document { return s.GoValue(v.Userdata().Go).(*document) }
 
 // A reader is a document that a builtin is at work on.
 type reader struct {
 	*document
-	s     *host.Isolate
+	s     *vm.State
 	owner *object.Userdata
 }
 
@@ -84,7 +91,7 @@ func (v reader) charge(size int64) {
 // Pool's set-up takes no steps, or a call's count would depend on the calls before it.
 func (v reader) spend(steps int) {
 	if v.owner.Mark == heap.Permanent {
-		v.s.ChargeWork(steps * copiedPerStep)
+		v.s.ChargeWork(steps * walk.CopiedPerStep)
 	} else {
 		v.s.Spend(int64(steps))
 	}
@@ -94,7 +101,7 @@ func (v reader) index() {
 	if v.indexed {
 		return
 	}
-	v.spend(len(v.text) / scannedPerStep)
+	v.spend(len(v.text) / walk.ScannedPerStep)
 	var members []member
 	var byKey map[string]int
 	if !v.isArray() {
@@ -103,7 +110,7 @@ func (v reader) index() {
 	for key, x := range (gjson.Result{Type: gjson.JSON, Raw: v.text}).ForEach {
 		name := ""
 		if byKey != nil {
-			name = unquote(key.Raw)
+			name = Unquote(key.Raw)
 			byKey[name] = len(members)
 		}
 		v.spend(1)
@@ -154,7 +161,7 @@ func (v reader) get(key Value) Value {
 		return object.Nil
 	}
 	name := key.Str().Text()
-	if v.s.Spend(int64(len(name) / scannedPerStep)); v.indexed || v.scans == maxScans || !isPlainKey(name) {
+	if v.s.Spend(int64(len(name) / walk.ScannedPerStep)); v.indexed || v.scans == maxScans || !isPlainKey(name) {
 		v.index()
 		if i, ok := v.byKey[name]; ok {
 			return v.value(&v.members[i])
@@ -167,7 +174,7 @@ func (v reader) get(key Value) Value {
 		}
 	}
 	v.scans++
-	v.spend(len(v.text) / scannedPerStep)
+	v.spend(len(v.text) / walk.ScannedPerStep)
 	switch x := gjson.Get(v.text, name); {
 	case !x.Exists():
 		return object.Nil
@@ -181,7 +188,7 @@ func (v reader) get(key Value) Value {
 
 func (v reader) next(key Value) (next, value Value) {
 	if v.index(); v.isArray() {
-		return nextItem(v.s, object.Normalize(key), int64(len(v.members)), v.get)
+		return v.s.NextIn(object.Normalize(key), int64(len(v.members)), v.get)
 	}
 	i := -1
 	if !key.IsNil() {
@@ -190,7 +197,7 @@ func (v reader) next(key Value) (next, value Value) {
 			i, ok = v.byKey[key.Str().Text()]
 		}
 		if !ok {
-			errorf(v.s, "invalid key to 'next'")
+			v.s.Raisef("invalid key to 'next'")
 		}
 	}
 	for i++; i < len(v.members); i++ {
@@ -203,7 +210,7 @@ func (v reader) next(key Value) (next, value Value) {
 }
 
 // documents is the Binding of the views of JSON.
-type documents struct{ metatables }
+type documents struct{ vm.Metatables }
 
 var jsonClass *object.Class
 
@@ -213,26 +220,26 @@ func init() {
 		if object.ClassOf(s.Arg(1)) != jsonClass {
 			s.TypeError(1, "JSON")
 		}
-		return s.Return1(s.NewString(documentOf(host.Of(s), s.Arg(1)).text))
+		return s.Return1(s.NewString(documentOf(s, s.Arg(1)).text))
 	}).Value()
 }
 
-func readerOf(s *host.Isolate, u *object.Userdata) reader {
+func readerOf(s *vm.State, u *object.Userdata) reader {
 	return reader{documentOf(s, u.Value()), s, u.OwnerOf()}
 }
 
 func (documents) TypeName() string { return "JSON" }
 
 func (documents) Get(s *vm.State, u *object.Userdata, key Value) Value {
-	return readerOf(host.Of(s), u).get(key)
+	return readerOf(s, u).get(key)
 }
 
 func (documents) Set(s *vm.State, _ *object.Userdata, key, _ Value) {
-	errorf(host.Of(s), "cannot assign to %s of read-only JSON (json.decode makes a copy)", literal(key))
+	s.Raisef("cannot assign to %s of read-only JSON (json.decode makes a copy)", walk.Literal(key))
 }
 
 func (documents) Len(s *vm.State, u *object.Userdata) int64 {
-	v := readerOf(host.Of(s), u)
+	v := readerOf(s, u)
 	if !v.isArray() {
 		return 0
 	}
@@ -241,10 +248,10 @@ func (documents) Len(s *vm.State, u *object.Userdata) int64 {
 }
 
 func (documents) Next(s *vm.State, u *object.Userdata, key Value) (next, v Value) {
-	return readerOf(host.Of(s), u).next(key)
+	return readerOf(s, u).next(key)
 }
 
-func (documents) isNull(s *host.Isolate, u *object.Userdata, key Value) bool {
+func (documents) IsNull(s *vm.State, u *object.Userdata, key Value) bool {
 	v, i := readerOf(s, u), -1
 	if v.index(); key.Tag == object.TagString {
 		if at, ok := v.byKey[key.Str().Text()]; ok {
@@ -256,10 +263,10 @@ func (documents) isNull(s *host.Isolate, u *object.Userdata, key Value) bool {
 	return i >= 0 && v.members[i].text == "null"
 }
 
-func (documents) contents(s *host.Isolate, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
+func (documents) Contents(s *vm.State, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
 	v := readerOf(s, u)
 	if v.index(); v.isArray() {
-		return items(int64(len(v.members)), v.get), true
+		return Items(int64(len(v.members)), v.get), true
 	}
 	return func(yield func(key, x Value) bool) {
 		for i := 0; i < len(v.members) && yield(s.NewString(v.members[i].key), v.value(&v.members[i])); {
