@@ -21,7 +21,8 @@ import (
 // for it, the function must pass its context on.
 //
 // A Pool is safe for concurrent use, and needs no closing. It makes a State whenever
-// none is free, and leaves all but GOMAXPROCS of the idle ones to Go's collector.
+// none is free. It leaves all but one of the idle ones to Go's collector, after a time
+// in proportion to what set-up took, and of ten minutes at most.
 type Pool embed.Pool
 
 // NewPool returns a Pool of States with cfg. setup, which may be nil, runs once in

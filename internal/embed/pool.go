@@ -2,9 +2,9 @@ package embed
 
 import (
 	"context"
-	"runtime"
-	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -14,7 +14,7 @@ import (
 // A Pool keeps States that are reset to a snapshot after each use. tycho.Pool has the contract.
 //
 // A free State is parked, and whoever swaps its lock out of that position has it. So the
-// two lists here are only hints of where to look, and taking a State takes no mutex.
+// two lists here are only hints of where to look, and taking a recent State takes no mutex.
 type Pool struct {
 	engine *Engine
 	config *Config
@@ -23,14 +23,14 @@ type Pool struct {
 	// recent spreads States over processors. It may hold one that is in use, or one
 	// twice: only Claim says who has it.
 	recent sync.Pool
-	mu     sync.Mutex
-	kept   []*Pooled
+	all    retainer
 }
 
 // A Pooled is a State of a Pool.
 type Pooled struct {
 	*host.Isolate
 	Function object.Value // what set-up returned
+	used     atomic.Bool  // since the retainer last looked
 }
 
 // NewPool returns a Pool that runs setup in each State that it makes, and makes the first.
@@ -57,11 +57,18 @@ func (p *Pool) Claim(ctx context.Context) (*Pooled, error) {
 // Recycle resets a claimed State and makes it free.
 func (p *Pool) Recycle(s *Pooled) {
 	s.Recycle()
+	p.offer(s)
+}
+
+func (p *Pool) offer(s *Pooled) {
+	if !s.used.Load() { // a load is far cheaper than a store
+		s.used.Store(true)
+	}
 	p.recent.Put(s)
 }
 
 func (p *Pool) claimAnother(ctx context.Context) (*Pooled, error) {
-	if s := p.claimKept(); s != nil {
+	if s := p.all.claim(); s != nil {
 		return s, nil
 	}
 	st, err := p.engine.NewState(p.config)
@@ -69,37 +76,25 @@ func (p *Pool) claimAnother(ctx context.Context) (*Pooled, error) {
 		return nil, err
 	}
 	s := &Pooled{Isolate: st.host.Load()}
-	if s.Function, err = p.setup(ctx, st); err == nil {
+	start := time.Now()
+	s.Function, err = p.setup(ctx, st)
+	took := time.Since(start)
+	if err == nil {
 		err = s.SetResetPoint(!p.config.Library.Deterministic)
 	}
 	if err != nil {
 		return nil, err
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.kept = slices.DeleteFunc(p.kept, (*Pooled).Closed); len(p.kept) < runtime.GOMAXPROCS(0) {
-		p.kept = append(p.kept, s)
-	}
+	p.all.add(s, took)
 	return s, nil
-}
-
-func (p *Pool) claimKept() *Pooled {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if i := slices.IndexFunc(p.kept, (*Pooled).Claim); i >= 0 {
-		return p.kept[i]
-	}
-	return nil
 }
 
 func (p *Pool) giveBack(s *Pooled) {
 	if s.Park() {
-		p.recent.Put(s)
-		return
+		p.offer(s)
+	} else {
+		p.all.remove(s)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.kept = slices.DeleteFunc(p.kept, func(kept *Pooled) bool { return kept == s })
 }
 
 // Do calls f with a State that is valid until f returns.
