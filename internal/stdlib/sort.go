@@ -127,7 +127,8 @@ func sortUniform(s *vm.State, t *object.Table) bool {
 			return false
 		}
 	}
-	s.Barrier(&t.Header)
+	s.TableBarrier(t)
+	s.LogItems(t, 0, len(items))
 	switch tag {
 	case object.TagInt:
 		sortNumbers(s, items, 0)

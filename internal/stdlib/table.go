@@ -108,7 +108,8 @@ func moveItems(s *vm.State, from list, first, n int64, to list, target int64, ba
 	if dest, ok := to.items(target, n); isArray && ok && n > 0 {
 		s.Spend(n / itemsPerStep)
 		last := source[n-1]
-		s.Barrier(&to.raw.Header)
+		s.TableBarrier(to.raw)
+		s.LogItems(to.raw, int(target-1), int(n-1))
 		copy(dest[:n-1], source)
 		s.SetInt(to.raw, target+n-1, last)
 		return

@@ -9,6 +9,8 @@ type History struct {
 	Busy         atomic.Bool
 	Compilations atomic.Int32
 	Deopts       atomic.Int32 // pieces of code invalidated or replaced
+	// LogsPlaces is set once the function has written to a large table of a snapshot.
+	LogsPlaces atomic.Bool
 	// Declined is why the function cannot be compiled, once that is known.
 	Declined atomic.Pointer[error]
 }

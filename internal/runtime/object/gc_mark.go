@@ -144,12 +144,15 @@ func (sp *Space) scanTable(t *Table) {
 	if !t.isInline(t.Array) {
 		sp.markAddr(t.Array - bufferData)
 	}
-	slots, entries := len(sp.Shapes.At(t.Shape).Fields), t.entries()
+	slots := len(sp.Shapes.At(t.Shape).Fields)
 	sp.markAddr(t.Hash)
-	values := int(t.Len) + 2*len(entries)
+	values := t.numValues()
 	if t.Meta != 0 {
 		sp.markAddr(t.Meta)
 		if mode := sp.modeOf(t); mode != 0 {
+			if t.Flags&InSnapshot != 0 {
+				sp.barrier(&t.Header) // clearing it names no places to the undo log
+			}
 			sp.weak = append(sp.weak, weakTable{t, mode})
 			sp.scanWeak(t, mode)
 			sp.work += int64(slots+values) * ValueSize
@@ -157,13 +160,29 @@ func (sp *Space) scanTable(t *Table) {
 		}
 	}
 	sp.markValues(t.Slots, slots)
-	if values >= minBigTable {
+	sp.work += int64(slots) * ValueSize
+	switch {
+	case t.Flags&InSnapshot != 0:
+		sp.scanWritten(t)
+	case values >= minBigTable:
 		sp.beginScan(t)
-		return
+	default:
+		sp.scanItemRange(t, 0, int(t.Len))
+		sp.scanEntryRange(t, 0, len(t.entries()))
 	}
-	sp.work += int64(slots+values) * ValueSize
-	sp.markValues(t.Array, int(t.Len))
-	for i := range entries {
+}
+
+func (sp *Space) scanItemRange(t *Table, first, end int) {
+	if first < end {
+		sp.work += int64(end-first) * ValueSize
+		sp.markValues(t.Array+uintptr(first)*ValueSize, end-first)
+	}
+}
+
+func (sp *Space) scanEntryRange(t *Table, first, end int) {
+	entries := t.entries()
+	for i := first; i < end; i++ {
+		sp.work += 2 * ValueSize
 		if e := &entries[i]; e.Value.IsNil() {
 			sp.dropKey(t, i, e)
 		} else {

@@ -18,6 +18,7 @@ import (
 // The flag is in the logged header, so restoring an object also rearms its barrier. After
 // that nothing permanent points to a newer object, and all those are freed without being
 // traced. So Reset costs what was written and allocated, however large the snapshot is.
+// Large tables are logged in smaller pieces: see snapshot_table.go.
 //
 // This needs storage that a snapshot object has outgrown to stay as it is, because the
 // restored object points to it again. Code that reuses or releases storage first checks
@@ -31,6 +32,11 @@ type snapshot struct {
 	saved         []uint64 // the contents of spans
 	withFinalizer []Value  // the snapshot's objects with finalizers
 	threads       []*Thread
+
+	large     map[uintptr]*largeTable // by table
+	lastLarge *largeTable             // a cache of that
+	opened    []*largeTable
+
 	// collections is Collections at the last TakeSnapshot or Reset.
 	collections int64
 }
@@ -41,19 +47,25 @@ type span struct {
 }
 
 // TakeSnapshot collects, and makes the objects that remain the snapshot. Writes to the
-// object own are not logged: the caller restores it.
-func (sp *Space) TakeSnapshot(own *heap.Header) {
-	// The heap cannot be walked, so the collection lists the objects as it marks them.
-	var objects []uintptr
-	sp.visited = func(addr uintptr) { objects = append(objects, addr) }
-	sp.views.snapshotting = true
-	sp.Collect()
-	sp.visited, sp.views.snapshotting = nil, false
-	threads := sp.snapshot.threads
+// object own are not logged: the caller restores it. fits says whether there is memory
+// for an allocation that only saves time later.
+func (sp *Space) TakeSnapshot(own *heap.Header, fits func(size int64) bool) {
+	objects, grown := sp.liveObjects(nil), false
+	for _, addr := range objects {
+		if Tag(heap.At[heap.Header](addr).Kind) == TagTable && sp.addHeadroom(heap.At[Table](addr), fits) {
+			grown = true
+		}
+	}
+	if grown {
+		objects = sp.liveObjects(objects[:0])
+	}
+	threads, large := sp.snapshot.threads, map[uintptr]*largeTable{}
 	for _, addr := range objects {
 		h := heap.At[heap.Header](addr)
 		if Tag(h.Kind) == TagThread {
 			threads = append(threads, heap.At[Thread](addr))
+		} else if Tag(h.Kind) == TagTable && heap.At[Table](addr).numValues() >= minLargeTable {
+			large[addr] = newLargeTable(heap.At[Table](addr))
 		}
 		h.Mark, h.Flags = heap.Permanent, h.Flags&^Scanned|InSnapshot
 	}
@@ -65,39 +77,81 @@ func (sp *Space) TakeSnapshot(own *heap.Header) {
 	sp.views.takeSnapshot()
 	sp.goValues.permanent, sp.goValues.free = len(sp.goValues.slots), nil
 	sp.withFinalizer, sp.pending = append(sp.withFinalizer, sp.pending...), nil
-	sp.snapshot = snapshot{bytes: sp.snapshot.bytes + sp.live, withFinalizer: slices.Clone(sp.withFinalizer), threads: threads, collections: sp.Collections}
+	sp.snapshot = snapshot{bytes: sp.snapshot.bytes + sp.live, withFinalizer: slices.Clone(sp.withFinalizer), threads: threads, large: large, collections: sp.Collections}
 	sp.live, sp.remembered, sp.shadows = 0, nil, nil
 	// own takes no barrier, so it is always a root. Reset keeps this first entry.
 	own.Flags &^= InSnapshot
 	sp.snapshot.written = append(sp.snapshot.written, heap.AddressOf(own))
 }
 
+// liveObjects collects, and appends the objects that remain to list.
+func (sp *Space) liveObjects(list []uintptr) []uintptr {
+	// The heap cannot be walked, so the collection lists the objects as it marks them.
+	sp.visited = func(addr uintptr) { list = append(list, addr) }
+	sp.views.snapshotting = true
+	sp.Collect()
+	sp.visited, sp.views.snapshotting = nil, false
+	return list
+}
+
+// log saves size bytes at addr. Go 1.26 crashes as it compiles an inlined call with a constant size.
+//
+//go:noinline
+func (m *snapshot) log(addr, size uintptr) {
+	m.spans = append(m.spans, span{addr, int(size / 8)})
+	m.saved = append(m.saved, heap.Slice[uint64](addr, int(size/8))...)
+}
+
+// LogSize returns the bytes that Reset would copy back now.
+func (sp *Space) LogSize() int { return 8 * len(sp.snapshot.saved) }
+
 // save logs a snapshot object and the storage that it owns.
 func (sp *Space) save(h *heap.Header) {
 	m, addr := &sp.snapshot, heap.AddressOf(h)
-	log := func(addr, size uintptr) {
-		m.spans = append(m.spans, span{addr, int(size / 8)})
-		m.saved = append(m.saved, heap.Slice[uint64](addr, int(size/8))...)
+	if Tag(h.Kind) == TagTable {
+		sp.saveTable(heap.At[Table](addr))
+		return
 	}
 	m.written = append(m.written, addr)
-	log(addr, sizeOf(addr))
-	switch Tag(h.Kind) {
-	case TagTable:
-		t := heap.At[Table](addr)
-		if !t.isInline(t.Slots) {
-			log(t.Slots, uintptr(len(sp.Shapes.At(t.Shape).Fields))*ValueSize)
-		}
-		if !t.isInline(t.Array) {
-			log(t.Array, uintptr(t.Len)*ValueSize)
-		}
-		if t.Hash != 0 {
-			log(t.Hash, uintptr(t.hash().Free))
-		}
-	case TagThread:
+	m.log(addr, sizeOf(addr))
+	if Tag(h.Kind) == TagThread {
 		t := heap.At[Thread](addr)
 		// The word below SP is the address at which the top frame resumes.
-		log(t.SP-8, t.Top-t.SP+8)
+		m.log(t.SP-8, t.Top-t.SP+8)
 	}
+}
+
+func (sp *Space) saveTable(t *Table) {
+	m := &sp.snapshot
+	if l := m.largeTable(&t.Header); l != nil {
+		sp.saveLarge(l)
+		return
+	}
+	sp.saveTableHead(t)
+	if !t.isInline(t.Array) {
+		m.log(t.Array, uintptr(t.Len)*ValueSize)
+	}
+	if t.Hash != 0 {
+		m.log(t.Hash, uintptr(t.hash().Free))
+	}
+}
+
+// saveTableHead logs t's own object and its slots, and makes it a root.
+func (sp *Space) saveTableHead(t *Table) {
+	m := &sp.snapshot
+	m.written = append(m.written, heap.AddressOf(t))
+	m.log(heap.AddressOf(t), t.size())
+	if !t.isInline(t.Slots) {
+		m.log(t.Slots, uintptr(len(sp.Shapes.At(t.Shape).Fields))*ValueSize)
+	}
+}
+
+// emptied returns a list of the log for reuse, unless an earlier call has left it far too long.
+func emptied[T any](list []T) []T {
+	if cap(list) > 4096 && len(list) < cap(list)/16 {
+		return nil
+	}
+	return list[:0]
 }
 
 // Reset undoes all writes to the snapshot and drops all newer objects, without
@@ -106,10 +160,13 @@ func (sp *Space) Reset() {
 	sp.views.reset()
 	m := &sp.snapshot
 	saved := m.saved
-	for _, s := range m.spans {
-		saved = saved[copy(heap.Slice[uint64](s.addr, s.words), saved):]
+	for _, s := range slices.Backward(m.spans) {
+		rest := len(saved) - s.words
+		copy(heap.Slice[uint64](s.addr, s.words), saved[rest:])
+		saved = saved[:rest]
 	}
-	m.written, m.spans, m.saved = m.written[:1], m.spans[:0], m.saved[:0]
+	m.written, m.spans, m.saved = m.written[:1], emptied(m.spans), emptied(m.saved)
+	m.closeLarge()
 
 	g := &sp.goValues
 	for i := g.permanent; i < len(g.slots); i++ {

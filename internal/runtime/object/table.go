@@ -157,14 +157,14 @@ func (sp *Space) Set(t *Table, key, v Value) {
 	case TagString:
 		sp.SetString(t, key.Str(), v, Computed)
 	default:
-		sp.Barrier(&t.Header)
+		sp.TableBarrier(t)
 		sp.setHashed(t, key, v)
 	}
 }
 
 // SetString does t[key] = v, raw.
 func (sp *Space) SetString(t *Table, key *String, v Value, origin KeyOrigin) {
-	sp.Barrier(&t.Header)
+	sp.TableBarrier(t)
 	shape := sp.Shapes.At(t.Shape)
 	if f := shape.Find(key); f != nil {
 		sp.UpdateGuard(f, v)
@@ -225,11 +225,12 @@ func (sp *Space) Fill(t *Table, shape *Shape, values []Value) {
 
 // SetMetatable sets the metatable of a table or a userdata; meta may be nil.
 func (sp *Space) SetMetatable(v Value, meta *Table) {
-	sp.Barrier(v.header())
 	addr := heap.AddressOf(meta)
 	if v.Tag == TagTable {
+		sp.TableBarrier(v.Table())
 		v.Table().Meta = addr
 	} else {
+		sp.Barrier(v.header())
 		v.Userdata().Meta = addr
 	}
 	if !sp.Handler(addr, EventGC).IsNil() {

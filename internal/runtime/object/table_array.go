@@ -26,6 +26,9 @@ func (t *Table) resetAppendLimit() {
 }
 
 func (sp *Space) resizeArray(t *Table, n int) {
+	if t.Flags&InSnapshot != 0 {
+		sp.spendCredit(t, int(t.Len)) // collections will scan all of the copy
+	}
 	if t.Mark == heap.Permanent || t.isInline(t.Array) { // a Reset would go back to the old values
 		t.Array = sp.newValues(n, t.Array, int(t.Len))
 	} else {
@@ -48,7 +51,7 @@ func (sp *Space) prepareLength(t *Table, n int) {
 
 // SetInt does t[i] = v, raw.
 func (sp *Space) SetInt(t *Table, i int64, v Value) {
-	sp.Barrier(&t.Header)
+	sp.TableBarrier(t)
 	n := int64(t.Len)
 	switch {
 	case i == n && i > 0 && v.IsNil():
@@ -56,10 +59,12 @@ func (sp *Space) SetInt(t *Table, i int64, v Value) {
 		t.Len--
 		t.trim()
 	case uint64(i-1) < uint64(n):
+		sp.LogItems(t, int(i-1), 1)
 		*t.Item(int(i - 1)) = v
 	case i != n+1 || v.IsNil():
 		sp.setHashed(t, Int(i), v)
 	case t.Len < t.AppendLimit:
+		sp.LogItems(t, int(n), 1)
 		*t.Item(int(n)) = v
 		t.Len++
 	case n >= minSparseCheck && int(n) == t.arrayCap() && sp.hashIfSparse(t):
@@ -86,19 +91,21 @@ func (sp *Space) extendArray(t *Table, n int) {
 		n++
 	}
 	sp.prepareLength(t, n)
+	sp.LogItems(t, int(t.Len), n-int(t.Len))
 	for i := int(t.Len); i < n; i++ {
 		*t.Item(i) = Nil
 	}
 	if mixed {
-		t.unhash(int64(t.Len)+1, int64(n))
+		sp.unhash(t, int64(t.Len)+1, int64(n))
 	}
 	t.Len = uint32(n)
 	t.resetAppendLimit()
 }
 
 // unhash moves the keys from first to last out of the hash part, to their items.
-func (t *Table) unhash(first, last int64) {
+func (sp *Space) unhash(t *Table, first, last int64) {
 	move := func(e *Entry) {
+		sp.logEntry(t, e)
 		*t.Item(int(e.Key - 1)) = e.Value
 		e.erase()
 		t.hash().IntKeys--
@@ -134,6 +141,7 @@ func (sp *Space) hashIfSparse(t *Table) bool {
 	for !items[prefix].IsNil() {
 		prefix++
 	}
+	sp.Barrier(&t.Header)
 	sp.rehash(t, used)
 	array := sp.newValues(prefix, t.Array, prefix)
 	for i := prefix; i < len(items); i++ {
@@ -158,6 +166,7 @@ func (sp *Space) arrayIfDense(t *Table) {
 		switch e := &entries[i]; {
 		case e.key().Tag != TagInt || int64(e.Key) <= 0:
 		case e.Value.IsNil():
+			sp.logEntry(t, e)
 			e.erase() // IntKeys is about to leave it out
 		default:
 			class := min(bits.Len64(e.Key-1), 32)

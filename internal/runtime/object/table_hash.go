@@ -8,8 +8,8 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
 
-// A HashPart is followed by Mask+1 buckets and then by as many entries, in order
-// of insertion. Buckets and links are offsets from the HashPart, with 0 for none.
+// A HashPart is followed by Mask+1 buckets and then by at least as many entries, in
+// order of insertion. Buckets and links are offsets from the HashPart, with 0 for none.
 // A removed key keeps its entry, with a nil value, until the entries run out.
 type HashPart struct {
 	buffer
@@ -156,6 +156,10 @@ func (t *Table) entryIndex(key Value) int {
 	if e == nil {
 		return -1
 	}
+	return t.indexOf(e)
+}
+
+func (t *Table) indexOf(e *Entry) int {
 	return int((heap.AddressOf(e) - t.Hash - uintptr(t.hash().First)) / EntrySize)
 }
 
@@ -164,6 +168,7 @@ func (sp *Space) setHashed(t *Table, key, v Value) {
 	e := t.find(key)
 	if e != nil && !e.Value.IsNil() || v.IsNil() {
 		if e != nil {
+			sp.logEntry(t, e)
 			e.Value = v
 		}
 		return
@@ -172,13 +177,18 @@ func (sp *Space) setHashed(t *Table, key, v Value) {
 		key = sp.NewString(key.Str().Text())
 	}
 	if e != nil {
+		sp.logEntry(t, e)
 		e.Value = v
 	} else if e = t.findTombstone(key); e != nil {
 		// The key gets its place back, as it would have without the collection.
+		sp.logEntry(t, e)
 		e.Key, e.Hash, e.Value = key.Bits, hashOf(key), v
 	} else {
 		if t.Hash == 0 || t.hash().Free == t.hash().End {
 			sp.rehash(t, 1)
+		}
+		if t.Flags&InSnapshot != 0 {
+			sp.saveBucket(t, hashOf(key))
 		}
 		t.insert(key, v)
 	}
@@ -204,6 +214,9 @@ func (t *Table) link(key uint64, hash uint32, v Value) {
 
 // rehash drops the removed keys and makes room for extra more.
 func (sp *Space) rehash(t *Table, extra int) {
+	if t.Flags&InSnapshot != 0 {
+		sp.saveHash(t)
+	}
 	old, live := t.entries(), 0
 	for i := range old {
 		if !old[i].Value.IsNil() {

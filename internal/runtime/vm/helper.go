@@ -43,6 +43,12 @@ const (
 	// HelperView: class, address, owner -> view. It materializes a virtual one, which may
 	// happen while Context.Args is in use, so its operands and result are in Context.View.
 	HelperView
+	// HelperLogTable: table. It is object.Space.TableBarrier.
+	HelperLogTable
+	// HelperLogItem: table, key. It is the barrier for a store to the array part.
+	HelperLogItem
+	// HelperLogKey: table, address of the value, hash. It is the barrier for a store to the hash part.
+	HelperLogKey
 )
 
 func (s *State) help() {
@@ -51,7 +57,14 @@ func (s *State) help() {
 	case abi.HelperAlloc:
 		args[0] = uint64(s.Heap.Alloc(uintptr(args[0])))
 	case abi.HelperBarrier:
-		s.Barrier(heap.At[heap.Header](uintptr(args[0])))
+		s.helpBarrier(heap.At[heap.Header](uintptr(args[0])))
+	case HelperLogTable, HelperLogItem, HelperLogKey:
+		t := heap.At[object.Table](uintptr(args[0]))
+		if s.TableBarrier(t); s.Ctx.Helper == HelperLogItem {
+			s.LogItems(t, int(args[1]-1), 1)
+		} else if s.Ctx.Helper == HelperLogKey {
+			s.LogKey(t, uintptr(args[1]), uint32(args[2]))
+		}
 	case HelperTransfer:
 		n := int(args[0])
 		if s.AddWork(n * object.ValueSize); n > len(s.transfer) {
@@ -84,6 +97,16 @@ func (s *State) help() {
 	default:
 		args[0] = s.helpAllocate()
 	}
+}
+
+// helpBarrier runs a barrier that names no place. That is slow for a large table of a
+// snapshot, so code that meets one gives way to code whose barriers do.
+func (s *State) helpBarrier(h *heap.Header) {
+	if s.LogsPlaces(h) {
+		s.Engine.tier.CodeAt(*returnAddress(s.Ctx.SP)).Proto.History.LogsPlaces.Store(true)
+		s.withdrawCode()
+	}
+	s.Barrier(h)
 }
 
 func (s *State) helpAllocate() (result uint64) {
@@ -120,7 +143,7 @@ func (s *State) helpAllocate() (result uint64) {
 			return 0
 		}
 	case HelperGrowSlots:
-		s.Barrier(&t.Header)
+		s.TableBarrier(t)
 		s.GrowSlots(t)
 	}
 	return 1

@@ -67,7 +67,9 @@ func (s *State) TakeSnapshot(reseed bool) *Snapshot {
 	if reseed {
 		s.Random.Randomize()
 	}
-	s.Space.TakeSnapshot(&s.Main.Header) // every call writes it, and its stack is empty
+	fits := func(size int64) bool { return s.Limits.Memory == 0 || s.InUse()+size <= s.Limits.Memory }
+	// Every call writes the main coroutine, and its stack is empty.
+	s.unlimited(func() { s.Space.TakeSnapshot(&s.Main.Header, fits) })
 	s.anchors.free, s.snapshotWaste = nil, max(s.Heap.Occupied()-s.InUse(), 0)
 	return &Snapshot{*s.Main, len(s.anchors.values), s.typeMeta, s.Ctx.NumberMeta, s.Ctx.StringMeta, s.GC, s.Quota, s.Random, reseed}
 }

@@ -49,9 +49,10 @@ func (s *State) setField(h *header, in *object.Instr, target Value) action {
 	if s.profiling {
 		in.See(v.Tag.Seen())
 		s.profileLookup(in, target, key.Str(), object.EventNewIndex)
+		s.profileBarrier(h, target)
 	}
 	if slot, f := s.cacheField(in, target, key.Str()); slot != nil {
-		s.Barrier(&target.Table().Header)
+		s.TableBarrier(target.Table())
 		s.UpdateGuard(f, v)
 		s.learnLookup(in, target, key.Str())
 		*slot = v
@@ -76,6 +77,14 @@ func (s *State) setIndex(h *header, in *object.Instr, key Value) action {
 	if s.profiling {
 		in.See(v.Tag.Seen())
 		s.profileIndex(in, target, key, object.EventNewIndex)
+		s.profileBarrier(h, target)
 	}
 	return h.done(s.newIndex(target, key, v, true))
+}
+
+// profileBarrier saves the function's machine code from finding out by helpBarrier.
+func (s *State) profileBarrier(h *header, target Value) {
+	if target.Tag == object.TagTable && s.LogsPlaces(&target.Table().Header) && !h.proto().History.LogsPlaces.Load() {
+		h.proto().History.LogsPlaces.Store(true)
+	}
 }

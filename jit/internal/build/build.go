@@ -120,6 +120,7 @@ type compilation struct {
 	// noInlining is set once the function has proved too large to inline and peel in.
 	noInlining bool
 	marked     bool // a profile is being taken
+	logsPlaces bool // see tableBarrier
 }
 
 func (j *compilation) enabled(name string) bool { return !slices.Contains(j.Disabled, name) }
@@ -154,7 +155,7 @@ func Build(p *object.Proto, loop *object.Instr, opt Options) (*Graph, error) {
 		return nil, ErrTooLarge
 	}
 	j := &compilation{
-		Options: opt, proto: p, loop: loop, deopts: p.History.Deopts.Load(),
+		Options: opt, proto: p, loop: loop, deopts: p.History.Deopts.Load(), logsPlaces: p.History.LogsPlaces.Load(),
 		hints: map[stableID]*loopHints{}, loops: map[*object.Proto]*loopTable{},
 		guards: map[*object.Field]object.FieldGuard{}, megamorphic: map[*object.String]object.MegamorphicCache{},
 		definitions: map[use]definition{}, marked: opt.Engine.Sampling(),

@@ -335,7 +335,7 @@ func (b *builder) setSlot(t val, f *object.Field, v val) {
 			b.slot(t, f) // so that the tag is known to be there already
 		}
 		v = b.materialize(v)
-		b.barrier(b.word(t), b.tags(v))
+		b.tableBarrier(b.word(t), b.tags(v), vm.HelperLogTable)
 		b.storeValue(b.load(b.word(t), tableSlots), nil, int64(f.Slot)*abi.ValueSize, fieldClass(f.Key), v)
 	}
 	b.next()
@@ -370,7 +370,7 @@ func (b *builder) addSlot(t val, shape *object.Shape, key *object.String, v val)
 	roomy.arrive()
 	roomy.meet(0)
 	// The slots are loaded only now, as growing may have moved them.
-	b.barrier(table, b.tags(v))
+	b.tableBarrier(table, b.tags(v), vm.HelperLogTable)
 	b.initValue(b.load(table, tableSlots), nil, int64(f.Slot)*abi.ValueSize, fieldClass(key), v)
 	b.store(table, tableShape, b.int(int64(next.ID)))
 	b.next()
@@ -388,7 +388,7 @@ func (b *builder) setAnyShape(t val, key *object.String, v val) {
 		cond, x, y := b.inSet(v.tag, object.TagNil.Set()|object.TagTable.Set()|object.TagFunction.Set())
 		b.when(cond, x, y, hot, other)
 		b.when(ir.Ne, b.loadValue(slots, offset, 0, untracked).tag, v.tag, hot, other)
-		b.barrier(table, b.tags(v))
+		b.tableBarrier(table, b.tags(v), vm.HelperLogTable)
 		b.storeAt(slots, offset, word, v.bits)
 		b.clobber(fieldClass(key).set())
 		b.next()

@@ -45,7 +45,7 @@ func (b *builder) itemPlace(t, i *ir.Value) (array, index *ir.Value, offset int6
 
 // setItem stores v at t[i], which is in the array part or has room just past it.
 func (b *builder) setItem(t, i *ir.Value, v val) {
-	b.barrier(t, b.tags(v))
+	b.tableBarrier(t, b.tags(v), vm.HelperLogItem, i)
 	array, index, offset := b.itemPlace(t, i)
 	b.storeValue(array, index, offset, itemPayloads, v)
 }
@@ -244,7 +244,7 @@ func (b *builder) pop(t val, done, slow func()) {
 	b.when(ir.Eq, b.item(t, shorter).tag, b.tagConst(object.TagNil), cold, func() { rest.arrive() })
 	simple.arrive()
 	simple.meet(0)
-	b.barrier(t.bits, 0)
+	b.tableBarrier(t.bits, 0, vm.HelperLogTable)
 	b.store(t.bits, tableLen, shorter)
 	done()
 	if rest.meet(0); !b.dead() {
@@ -262,7 +262,7 @@ func (b *builder) setWord(t, key, v val) {
 func (b *builder) setHashed(t, key, v val, addr, hash *ir.Value, helper abi.Helper) {
 	old, nilTag := b.valueAt(addr).tag, b.tagConst(object.TagNil)
 	b.checkRawStore(t, func() *ir.Value { return old })
-	b.barrier(t.bits, b.tags(v)|b.tags(key))
+	b.tableBarrier(t.bits, b.tags(v)|b.tags(key), vm.HelperLogKey, addr, hash)
 	j := b.newJoin()
 	b.when(ir.Eq, old, nilTag, likelihood(!b.saw(feedback.Absent)), func() {
 		b.when(ir.Eq, v.tag, nilTag, hot, b.next)

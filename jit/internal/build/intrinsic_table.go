@@ -41,7 +41,7 @@ func (b *builder) setmetatable(args []val) {
 			b.setVirtual(o, 0, meta)
 		} else {
 			addr := b.word(meta)
-			b.barrier(b.word(t), object.AnyTag)
+			b.tableBarrier(b.word(t), object.AnyTag, vm.HelperLogTable)
 			b.store(b.word(t), tableMeta, addr)
 		}
 		b.result(t)

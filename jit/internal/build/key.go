@@ -4,6 +4,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -82,7 +83,7 @@ func (b *builder) setString(t, key, v val, helper abi.Helper) {
 			// free may be newer than the code, if another State has widened the guard.
 			b.guard(ir.Eq, b.load(address(b, &b.graph.code.Code), codeInvalid), b.int(0), feedback.Invalidated)
 			b.checkRawStore(t, old)
-			b.barrier(t.bits, b.tags(v))
+			b.tableBarrier(t.bits, b.tags(v), vm.HelperLogTable)
 			b.initValue(addr, nil, 0, untracked, v)
 			b.clobber(allFields)
 			then()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -214,7 +215,8 @@ func (b *builder) barrierKey(obj *ir.Value, flags aliasClass) key {
 	return key{op: ir.Barrier, x: obj, aux: int64(flags), memory: b.version(flags)}
 }
 
-// barrier must come before each write to obj. stored is the tags that are written.
+// barrier must come before each write to obj, which for a table is up to tableBarrier.
+// stored is the tags that are written.
 func (b *builder) barrier(obj *ir.Value, stored object.TagSet) {
 	// A value that is no reference does not concern the collector, only the log by which a
 	// State is reset. A barrier is numbered like a load, so a second one on the same
@@ -227,6 +229,35 @@ func (b *builder) barrier(obj *ir.Value, stored object.TagSet) {
 	} else if b.lookup(b.barrierKey(obj, scannedFlags)) == nil {
 		b.effect(ir.Barrier, ir.Void, object.InSnapshot|object.Scanned, obj)
 		b.passedBarrier(obj)
+	}
+}
+
+// tableBarrier must come before each write to the table t. log is the helper that tells the
+// undo log of the write, and place its operands after t.
+//
+// One plain barrier serves any number of stores, but has the table logged whole. So a function
+// that has written to a large table of a snapshot tests the flag at each store instead.
+func (b *builder) tableBarrier(t *ir.Value, stored object.TagSet, log abi.Helper, place ...*ir.Value) {
+	if !b.logsPlaces {
+		b.barrier(t, stored)
+		return
+	}
+	// Every helper logs the table itself and its slots, and once is enough for those.
+	headLogged := key{op: ir.Helper, x: t, aux: int64(vm.HelperLogTable), memory: b.version(snapshotFlags)}
+	isNew := b.lookup(b.barrierKey(t, snapshotFlags)) != nil
+	if !isNew && (log != vm.HelperLogTable || b.lookup(headLogged) == nil) {
+		logged := b.newJoin()
+		b.when(ir.AnyBits, b.load(t, objectFlags), b.int(object.InSnapshot), cold, func() {
+			b.helper(log, append([]*ir.Value{t}, place...)...)
+			logged.arrive()
+		})
+		logged.arrive()
+		logged.meet(0)
+		b.remember(headLogged, t)
+	}
+	if stored >= object.TagString.Set() && b.lookup(b.barrierKey(t, scannedFlags)) == nil {
+		b.effect(ir.Barrier, ir.Void, object.Scanned, t)
+		b.remember(b.barrierKey(t, scannedFlags), t)
 	}
 }
 
