@@ -8,7 +8,7 @@
 //	[]byte                      string
 //	time.Duration               seconds; from Lua also text such as "1m30s"
 //	time.Time                   a value with Time's methods, <, ==, + and -; from Lua also RFC 3339 text
-//	struct, slice, array, map   a read-only view of the Go value; from Lua also a table, which is copied
+//	struct, slice, array, map   a read-only view, which scripts use as a table; from Lua also a table
 //	pointer, interface          what it holds, or nil
 //	func                        function
 //	iter.Seq, iter.Seq2         what a generic for takes
@@ -21,21 +21,21 @@
 //
 // A struct field goes by its lua tag, else its json tag, else its Go name, and the
 // tag "-" hides it. Methods go by their Go names, and are called with a colon.
-// [Ref] lets a script write.
+// [Ref] lets a script write, [Copy] gives it tables of its own, and [Type] adds members.
 //
 // # Functions
 //
 // Any Go function will do. It may take a context.Context first, and may return an
 // error last, which becomes a Lua error. To call back into Lua, it passes its
-// context on. It may use its State in other ways if it takes a context or is given a
-// handle. A result of type [Yield] suspends the coroutine that called it.
+// context on. It may use its State in other ways if it takes a context, is given a
+// handle, or can return a handle or an error. To raise a table, it returns an
+// *api.Error with that as its Value. A result of type [Yield] suspends the coroutine that called it.
 //
 // A plain function is called by reflection. [Func1] and its kin avoid that, as does
-// a function of the type
+// a function of one of these types, which must not keep the slice:
 //
 //	func(args []api.Value) (api.Value, error)
-//
-// which must not keep the slice.
+//	func(args []api.Value) ([]api.Value, error)
 //
 // A Lua function converts to any Go function type, and may be stored. If that type
 // takes no context, a call fails while the State is busy, except during the Go
@@ -63,8 +63,8 @@ import (
 func As[T any](v api.Value) (T, error) { return bind.As[T](v) }
 
 // Ref returns a value that converts as target does, but that scripts can write to,
-// as they can to all that it leads to. They can call all its methods, and grow or
-// shrink a slice at its end. target is a pointer to a struct, a slice, an array or
+// as they can to all that it leads to. They can call all its methods, and insert,
+// remove and sort as in tables. target is a pointer to a struct, a slice, an array or
 // a map; or a map itself, or a slice, which then keeps its length.
 //
 // Scripts use the host's memory in place. They see what the host changes between
@@ -90,9 +90,9 @@ func Type[T any](members map[string]any) TypeSpec {
 }
 
 // JSON is a []byte, as in ffi.JSON(body), that scripts read as they do tables, without
-// decoding what they do not touch. Invalid JSON is an error when it is converted. Integers are
-// exact, null is the json module's json.null, and an absent key is nil. Of a key
-// that is repeated, the first counts.
+// decoding what they do not touch. Invalid JSON, or a repeated key, is an error when it is
+// converted. Integers are exact. A null reads as nil, and json.isnull tells it from an
+// absent key. It converts to a Go type as by json.Unmarshal.
 //
 // As[JSON] encodes any Lua value that JSON can express.
 type JSON = types.JSON

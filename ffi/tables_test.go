@@ -101,6 +101,17 @@ func TestWritesReachTheHost(t *testing.T) {
 		`local t = {"a"} w.Units[1].Tags = t for i = 2, 40 do t[i] = "b" end return #ro.Units[1].Tags, rawlen(t)`: "40 40",
 		`local class = {__index = {heal = function(u) u.HP = u.HP + 1 end}} local u = setmetatable({HP = 1}, class)
 		 w.Focus = u u:heal() return ro.Focus.HP, getmetatable(u) == class`: "2 true",
+		`local l = w.Doc.a l[1] = nil l[2] = "z" l[1] = "y" return join(ro.Doc.a, "")`:                                              "yz",
+		`w.Values[1].Data = w.Values[3] w.Bench[1] = w.Values[1] table.remove(w.Values, 2) return ro.Bench[1].Data.Name`:            "f2",
+		`local l, keep = w.Values, {} l[2] = nil for _, e in pairs(l) do keep[#keep + 1] = e end w.Values = keep return #ro.Values`: "3",
+		`local u = w.Units[1] u.Bag[1] = nil json.encode(u)`:                                                                        "error: has a hole at index 1",
+		`w.Doc.l = json.decode "[1,null,3]" for i in pairs(w.Doc.l) do w.Doc.l[i] = nil end return #ro.Doc.l`:                       "0",
+		`w.Doc.o = setmetatable({n = 1}, {__index = {d = 5}}) return w.Doc.o.d`:                                                     "5",
+		`local class = {} w.Doc.class = class setmetatable({}, class)`:                                                              "error: cannot be a metatable",
+		`local d = doc() local s = {[d] = 1} w.Doc = d return w.Doc == d, s[w.Doc]`:                                                 "true 1",
+		`doc()[nil] = 1`: "error: table index is nil",
+		`local s = setmetatable({}, {__mode = "k"}) s[w.Values[1]] = 1 s[ro.Doc.a] = 2 collectgarbage() w:Spawn(9)
+		 next(s).HP = 7 return s[w.Values[1]], s[ro.Doc.a], ro.Values[1].HP`: "1 2 7",
 		`w.Doc.meta = {__add = print}`:                                                   "error: has the metamethod",
 		`w.Values[5] = {} w.Values[5].Stats.a = 1 return ro.Values[5].Stats.a`:           "1",
 		`local l = w.Units for i in pairs(l) do l[i] = nil end return #ro.Units`:         "0",
@@ -162,10 +173,10 @@ func TestWeakKeysLastWhileTheHostHasThem(t *testing.T) {
 		}{
 			{func() {}, "11"},
 			{func() { a.Units = slices.Clone(a.Units[:3]) }, "9"},
-			{func() { a.Values, a.Doc = nil, nil }, "7"},
+			{func() { a.Values, a.Doc = make([]fighter, 1), nil }, "7"},
 		} {
-			e.Run(st, "collectgarbage()")
 			step.drop()
+			e.Run(st, "local _ = w.Values[1] collectgarbage()")
 			runtime.GC()
 			if got := e.Run(st, "return count()").String(); got != step.want {
 				t.Errorf("%s keys are left, want %s", got, step.want)

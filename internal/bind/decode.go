@@ -124,6 +124,12 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 		}
 	case luajson.IsDocument(v) && c.kind != kindHandle && c.kind != kindSeq:
 		return d.fromDocument(c, luajson.Text(d.s.State, v), p)
+	case c.kind >= kindStruct && c != recordCodec && c != listCodec && c != mapCodec && luajson.IsDecoded(d.s.State, v):
+		// Otherwise a duration would be taken for seconds. If the script has put in what
+		// JSON cannot have, such as a function, it is an ordinary table.
+		if text, m := d.json(v); m == nil {
+			return d.fromDocument(c, string(text), p)
+		}
 	}
 	switch c.kind {
 	case kindScalar:

@@ -34,6 +34,8 @@ func (c *codec) chargeResult(s *host.Isolate, u *object.Userdata, x reflect.Valu
 		s.AddPressure(doubtful) // or dead lists could keep much alive between two collections
 	case c.kind == kindMap || c.kind == kindSlice:
 		size = c.footprint(p, footprintDepth)
+	case u.Small&object.Copied != 0:
+		size = int64(c.typ.Size()) + c.chargeShared(s, u, p)
 	default:
 		size = int64(c.typ.Size()) + c.footprint(p, footprintDepth)
 	}
@@ -44,6 +46,38 @@ func (c *codec) chargeResult(s *host.Isolate, u *object.Userdata, x reflect.Valu
 			b.census(s)
 		}
 	}
+}
+
+// sharedClass is that of an object that stands for the memory behind a field of a result.
+var sharedClass = object.NewClass("shared", nil)
+
+// chargeShared returns the footprint of u, a copy of a struct at p, less that of its large
+// fields. Other copies may share those, so each is charged to an object that all of them keep.
+func (c *codec) chargeShared(s *host.Isolate, u *object.Userdata, p unsafe.Pointer) int64 {
+	const large = 4 << 10
+	size := c.footprint(p, footprintDepth)
+	for i := 0; i < len(c.fields) && size >= large; i++ {
+		f := &c.fields[i]
+		if len(f.hops) > 0 || f.codec.kind == kindStruct || f.codec.kind == kindArray {
+			continue
+		}
+		part := f.codec.footprint(unsafe.Add(p, f.offset), footprintDepth)
+		if part < large {
+			continue
+		}
+		data := *(*unsafe.Pointer)(unsafe.Add(p, f.offset)) // of a string, a slice or a map
+		shared, _ := s.FindView(sharedClass, uintptr(data))
+		if shared == nil {
+			s.Reserve(part)
+			shared = s.NewView(sharedClass, data, 0, part)
+			s.Register(shared, uintptr(data))
+		}
+		if size -= part; u.User.IsNil() {
+			u.User = s.NewTable(1, 0).Value()
+		}
+		s.SetInt(u.User.Table(), int64(u.User.Table().Len)+1, shared.Value())
+	}
+	return size
 }
 
 func (c *codec) addressOf(x reflect.Value) unsafe.Pointer {

@@ -22,7 +22,12 @@ import (
 func (pl place) attach(s *host.Isolate, v Value) {
 	switch b := bindingOf(object.Forwarded(v)); {
 	case b != nil && b.access == owned:
-		pl.attach(s, v.Userdata().User)
+		// The script has the view, and never sees its table.
+		t := v.Userdata().User
+		wasPlain := object.Forwarded(t) == t
+		if pl.attach(s, t); wasPlain && bindingOf(object.Forwarded(t)) != nil {
+			viewOf(s, object.Forwarded(t)).setID(v.Userdata().ID)
+		}
 	case b != nil && (b.access == readWrite || b.codec.kind == kindOpaque):
 		viewOf(s, object.Forwarded(v)).link(pl)
 	case b == nil && v.Tag == object.TagTable:
@@ -39,7 +44,7 @@ func (pl place) connect(s *host.Isolate, t *object.Table) {
 	if c.kind == kindPointer && !x.IsNil() {
 		target = c.elem
 	}
-	if target.kind < kindStruct || target.kind == kindOpaque || target.atomic {
+	if target.kind < kindStruct || target.kind == kindOpaque || target.atomic || target.typ.Size() == 0 { // such values have no identity
 		return
 	}
 	// A struct or an array in the place itself is a copy, as in Go. Only what it leads to is shared.
@@ -93,11 +98,15 @@ func (v view) placeOf(key Value) (place, bool) {
 // forwardFrom makes t stand for v, which no script has seen yet.
 func (v view) forwardFrom(t *object.Table) {
 	s, id := v.s, object.ViewID(uintptr(unsafe.Pointer(t)))
+	v.setID(id)
+	s.ForwardTo(t, v.u.Value(), s.OwnMetatable(t))
+}
+
+func (v view) setID(id object.ViewID) {
+	v.s.Barrier(&v.u.Header)
 	if v.u.ID = id; v.codec.kind == kindMap && v.byPlace {
 		if m, ok := v.entries(); ok {
-			m.u.ID = id
+			m.setID(id)
 		}
 	}
-	s.Barrier(&v.u.Header)
-	s.ForwardTo(t, v.u.Value(), s.OwnMetatable(t))
 }

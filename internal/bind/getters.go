@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"fmt"
 	"io/fs"
 	"reflect"
 	"slices"
@@ -49,7 +50,6 @@ var standardGetters = map[string]string{
 // getterInterfaces are those whose contracts let no method change the value.
 var getterInterfaces = []reflect.Type{
 	reflect.TypeFor[fs.FileInfo](), reflect.TypeFor[fs.DirEntry](), errorType,
-	reflect.TypeFor[interface{ String() string }](),
 }
 
 // readOnlyCall says how a read-only view may call m, a method of a pointer to c's type.
@@ -67,6 +67,8 @@ func (c *codec) readOnlyCall(m reflect.Method) receiving {
 		return onCopy
 	case slices.ContainsFunc(getterInterfaces, promised):
 		return onValue
+	case promised(reflect.TypeFor[fmt.Stringer]()) && !holdsLock(t):
+		return onCopy
 	}
 	return c.getterCall(m)
 }
@@ -90,7 +92,7 @@ func (c *codec) getterCall(m reflect.Method) receiving {
 		return onValue
 	case !hasField || f.Type != result && pointee(f.Type) != result && f.Type != pointee(result):
 		return refused
-	case holdsLock(c.typ) || len(f.Index) > 1 && embedsPointer(c.typ, f.Index):
+	case holdsLock(c.typ) || hidesMap(c.typ) || len(f.Index) > 1 && embedsPointer(c.typ, f.Index):
 		return refused // a copy could not protect it
 	}
 	return onCopy
@@ -100,6 +102,11 @@ func (c *codec) getterCall(m reflect.Method) receiving {
 func holdsLock(t reflect.Type) bool {
 	return isLock(t) || t.Kind() == reflect.Struct &&
 		slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return holdsLock(f.Type) })
+}
+
+// hidesMap reports whether the struct t has a map that is not exported, as caches and counters are.
+func hidesMap(t reflect.Type) bool {
+	return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return !f.IsExported() && f.Type.Kind() == reflect.Map })
 }
 
 // embedsPointer reports whether the way to the field of t at index goes through a pointer.

@@ -67,7 +67,8 @@ func (v view) makeSparse(first int64) *sparseSlice {
 	sp := &sparseSlice{view: v, whole: v.value().Slice(0, n), isHole: make([]bool, n), position: s.Position(), first: first}
 	b.sparse[v.u.ID] = sp
 	s.Set(callRoot(s), v.u.Value(), v.u.Value())
-	s.SliceHoles, s.AtCallEnd = true, func(failed bool) { closeHoles(s, failed) }
+	s.SliceHoles = true
+	tidyAtCallEnd(s)
 	return sp
 }
 
@@ -123,15 +124,46 @@ func closeHoles(s *host.Isolate, failed bool) {
 	converterOf(s).sparse, s.SliceHoles = nil, false
 	// A limit may end this at any look for views, so the host gets all its data back first.
 	var afterwards []func()
-	for _, sp := range left {
+	var culprit *sparseSlice
+	for _, sp := range slices.Backward(left) {
+		// It does not matter in a slice that the script has taken from the host.
+		if !sp.dropTrailingNulls() && !isOrphan(sp.u.OwnerOf()) {
+			culprit = sp
+		}
 		afterwards = append(afterwards, sp.close())
 	}
 	for _, moveViews := range afterwards {
 		moveViews()
 	}
-	if len(left) > 0 && !failed {
-		s.RaiseAt(left[0].position, "cannot leave a hole at index %d of a %s; its items have been moved together (use table.remove)", left[0].first, left[0].TypeName())
+	if culprit != nil && !failed {
+		s.RaiseAt(culprit.position, "cannot leave a hole at index %d of a %s; its items have been moved together (use table.remove)", culprit.first, culprit.TypeName())
 	}
+}
+
+// dropTrailingNulls makes holes of the items after the first hole if they are all nil, and
+// reports whether they were. pairs does not find those, so a script cannot clear them.
+func (sp *sparseSlice) dropTrailingNulls() bool {
+	first := slices.Index(sp.isHole, true)
+	for i := first; i < len(sp.isHole); i++ {
+		item := sp.whole.Index(i)
+		if k := item.Kind(); !sp.isHole[i] && (k != reflect.Interface && k != reflect.Pointer || !item.IsNil()) {
+			return false
+		}
+	}
+	for i := first; i < len(sp.isHole); i++ {
+		sp.isHole[i] = true
+	}
+	return true
+}
+
+// isCutShort reports whether x, a slice that is inside some other value, has a hole now.
+func isCutShort(s *host.Isolate, x reflect.Value) bool {
+	for _, sp := range converterOf(s).sparse {
+		if sp.whole.UnsafePointer() == x.UnsafePointer() && x.Len() < sp.whole.Len() {
+			return true
+		}
+	}
+	return false
 }
 
 // close appends the items after the first hole to the slice, and returns what moves their views.

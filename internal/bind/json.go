@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/stdlib/luajson"
 	"github.com/tycho-lua/tycho/internal/walk"
@@ -82,6 +83,8 @@ func (s *survey) value(x reflect.Value, depth int) (m *walk.Mismatch) {
 		return nil
 	case c.kind == kindWrapper:
 		return s.value(x.Field(0), depth+1)
+	case c.kind == kindSlice && s.State.SliceHoles && isCutShort(host.Of(s.State), x):
+		return walk.Mismatchf("a %s has a hole at index %d (use table.remove)", c.name(), x.Len()+1)
 	case marshalsItself(x):
 		return nil
 	case c.kind == kindOpaque && x.Kind() == reflect.Struct:
@@ -206,6 +209,8 @@ func (d *decoder) fromDocument(c *codec, text string, p unsafe.Pointer) *walk.Mi
 	untyped := c == recordCodec || c == listCodec || c.holdsJSON()
 	if untyped {
 		decoder.UseNumber()
+	} else if d.validating {
+		decoder.DisallowUnknownFields()
 	}
 	if err := decoder.Decode(x.Addr().Interface()); err != nil {
 		return &walk.Mismatch{Problem: err.Error(), Cause: err}

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"math"
 	"reflect"
 	"unsafe"
 
@@ -19,17 +20,21 @@ import (
 //     all, and a change to one header is made to the others.
 //   - A pointer to a value that is inside another. The pointer is changed when the value moves.
 //
-// Nothing tells when the host drops a place, so the last two kinds are bounded in number.
+// Nothing tells when the host drops a place, so only some of the last two kinds outlast a call.
 
 var pinsKey = object.Static("_LINKS")
 
-// maxLinks returns how many markers a State keeps from one call to the next.
-func maxLinks(s *host.Isolate) int64 {
-	const most, bytesForEach = 1 << 16, 4096
+// maxLinks is how many aliases and pointers a State keeps track of from one call to the
+// next. Each keeps its Go value alive, though the host may have dropped that.
+const maxLinks = 4096
+
+// maxCopies returns how many copies of structs a State keeps track of during a call.
+func maxCopies(s *host.Isolate) int64 {
+	const bytesForEach = 2048 // about ten times what one takes
 	if s.Limits.Memory == 0 {
-		return most
+		return math.MaxInt64
 	}
-	return min(max(s.Limits.Memory/bytesForEach, 256), most)
+	return max(s.Limits.Memory/bytesForEach, 256)
 }
 
 // pinsOf returns the list that keeps the marker u alive.
@@ -71,15 +76,25 @@ func unpin(s *host.Isolate, u *object.Userdata) {
 	s.SetInt(pins, int64(pins.Len), object.Nil)
 }
 
-// makeRoomForLink forgets links, in turn, while there are too many.
-func makeRoomForLink(s *host.Isolate) {
-	for pins := s.RegistryTable(pinsKey); int64(pins.Len) >= maxLinks(s); {
+// forgetLinks drops links of the list pins, in turn, until at most keep are left.
+func forgetLinks(s *host.Isolate, pins *object.Table, keep int64) {
+	for int64(pins.Len) > keep {
 		turn := pins.GetInt(0).Int()%int64(pins.Len) + 1
 		s.SetInt(pins, 0, object.Int(turn))
 		if u := pins.GetInt(turn).Userdata(); u.Small&object.IsCell != 0 {
 			release(s, u)
 		} else {
 			dropMarker(s, u)
+		}
+	}
+}
+
+// tidyAtCallEnd has the holes closed, and surplus links forgotten, when the host's call ends.
+func tidyAtCallEnd(s *host.Isolate) {
+	if s.AtCallEnd == nil {
+		s.AtCallEnd = func(failed bool) {
+			defer forgetLinks(s, s.RegistryTable(pinsKey), maxLinks)
+			closeHoles(s, failed)
 		}
 	}
 }
@@ -150,7 +165,7 @@ func aliasesOf(marker *object.Userdata) []Value {
 
 // appendLive appends u to a list of markers or cells, from which it drops the dead ones now and then.
 func appendLive(s *host.Isolate, list *object.Table, u *object.Userdata) {
-	if n := int64(list.Len); n >= 8 && n&(n-1) == 0 {
+	if n := int64(list.Len); n >= 8+2*list.GetInt(-1).Int() { // the key -1 has how many were alive the last time
 		live := int64(0)
 		for _, v := range list.Items() {
 			if v.Userdata().Key != 0 {
@@ -161,6 +176,7 @@ func appendLive(s *host.Isolate, list *object.Table, u *object.Userdata) {
 		for ; n > live; n-- {
 			s.SetInt(list, n, object.Nil)
 		}
+		s.SetInt(list, -1, object.Int(live))
 	}
 	s.SetInt(list, int64(list.Len)+1, u.Value())
 }
@@ -191,7 +207,7 @@ func (v view) link(pl place) {
 		linkAliases(s, from, to, v.u.ID)
 	default:
 		linkCopy(s, from, to)
-		linkSlicesIn(s, from, to)
+		linkParts(s, from, to)
 	}
 }
 
@@ -199,18 +215,23 @@ func linkCopy(s *host.Isolate, from, to place) {
 	if old := markerAt(s, from); old != nil {
 		dropMarker(s, old)
 	}
+	forgetLinks(s, callRoot(s), maxCopies(s))
 	source := newMarker(s, from)
 	source.Kept = newMarker(s, to).Address()
 	pin(s, source)
 }
 
-// linkSlicesIn links the slices that two copies of a struct share.
-func linkSlicesIn(s *host.Isolate, from, to place) {
+// linkParts links the slices and pointers that two copies of a struct share.
+func linkParts(s *host.Isolate, from, to place) {
 	for _, part := range from.codec.inline {
 		from := place{codec: part.codec, at: unsafe.Add(from.at, part.offset), owner: from.owner}
 		to := place{codec: part.codec, at: unsafe.Add(to.at, part.offset), owner: to.owner}
-		if part.codec.kind == kindStruct {
-			linkSlicesIn(s, from, to)
+		if k := part.codec.kind; k == kindStruct {
+			linkParts(s, from, to)
+		} else if k == kindPointer || k == kindInterface {
+			if end := from.cell(s); end != nil && !end.User.IsNil() {
+				viewOf(s, end.User).linkPointer(to)
+			}
 		} else if part.codec.kind == kindSlice && ((*object.SliceHeader)(from.at).Cap > 0 || markerAt(s, from) != nil) {
 			_, id := s.FindView(part.codec.markerClass(), uintptr(from.at))
 			linkAliases(s, from, to, id)
@@ -220,7 +241,7 @@ func linkSlicesIn(s *host.Isolate, from, to place) {
 
 // linkAliases adds to to the group of from. The views of both then have the given ID, unless it is 0.
 func linkAliases(s *host.Isolate, from, to place, id object.ViewID) {
-	makeRoomForLink(s)
+	tidyAtCallEnd(s)
 	if id == 0 {
 		id = s.NewViewID()
 	}
@@ -271,7 +292,7 @@ func (v view) linkPointer(pl place) {
 		return
 	}
 	s := v.s
-	makeRoomForLink(s)
+	tidyAtCallEnd(s)
 	if old := pl.cell(s); old != nil {
 		release(s, old)
 	}
@@ -295,4 +316,19 @@ func updatePointers(s *host.Isolate, u *object.Userdata, old uintptr) {
 			home.store(s, reflect.NewAt(c.elem.typ, u.Pointer()).Convert(c.typ))
 		}
 	}
+}
+
+// withCapacity returns the slice v. Of its aliases only the one that grew last has the spare
+// capacity, so if v has none it takes that over.
+func (v view) withCapacity() reflect.Value {
+	x := v.value()
+	if x.Len() < x.Cap() {
+		return x
+	}
+	for _, alias := range aliasesOf(markerAt(v.s, place{codec: v.codec, at: v.u.Pointer()})) {
+		if u := alias.Userdata(); u.Key != 0 && sameBytes(v.codec, u.Addr, v.u.Addr) && v.codec.valueAt(u.Pointer()).Cap() > x.Cap() {
+			return v.codec.valueAt(u.Pointer())
+		}
+	}
+	return x
 }

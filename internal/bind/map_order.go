@@ -113,36 +113,108 @@ func init() {
 	}
 }
 
-// nextEntry is next for a map. The view keeps the keyList of the latest traversal. That is
-// made at the second key, as scripts ask for the first only to see whether there is one.
+// nextEntry is next for a map. The view keeps the keyList of the latest traversal.
 func (v view) nextEntry(key Value) (next, x Value) {
 	v, ok := v.entries()
 	if !ok {
 		return object.Nil, object.Nil
 	}
-	if v.s.Barrier(&v.u.Header); key.IsNil() {
-		v.u.Kept = 0
-		var first mapKey
-		for k := range v.eachKey {
-			if !first.original.IsValid() || v.compare(k, first) < 0 {
-				first = k
-			}
+	if key.IsNil() {
+		if key, x = v.firstEntry(); !x.IsNil() || key.IsNil() {
+			return key, x
 		}
-		if !first.original.IsValid() {
-			return object.Nil, object.Nil
-		} else if x = v.readChild(first.key, place{codec: v.codec.elem, owner: v.u, key: first.original}); !x.IsNil() {
-			return first.key, x
-		}
-		key = first.key
-	}
-	if v.u.Kept == 0 {
-		v.u.Kept = heap.AddressOf(v.keys().Table)
 	}
 	list := keyList{heap.At[object.Table](v.u.Kept)}
+	if list.Table == nil || list.Len == 0 {
+		list = v.keepKeys()
+	} else if list.GetInt(guessedKey) == object.True && object.RawEqual(list.GetInt(list.GetInt(0).Int()), key) {
+		// The host may have traded one key for another that sorts before this one.
+		list = v.keepKeys()
+		list.startWith(v, key)
+	}
 	if next, x = list.after(v, list.position(v, key)); next.IsNil() {
 		v.u.Kept = 0
 	}
 	return next, x
+}
+
+// The keys of a keyList that has been kept for next.
+const (
+	// lengthKey has the length that the map should have by now.
+	lengthKey = -2
+	// guessedKey is set while the traversal has begun without a look at the map's other keys.
+	guessedKey = -3
+)
+
+func (v view) keepKeys() keyList {
+	list := v.keys()
+	v.s.SetInt(list.Table, lengthKey, object.Int(int64(v.value().Len())))
+	v.s.Barrier(&v.u.Header)
+	v.u.Kept = heap.AddressOf(list.Table)
+	return list
+}
+
+// startWith makes a traversal of l that has begun with key meet all other keys.
+func (l keyList) startWith(v view, key Value) {
+	at := l.position(v, key)
+	if at == 0 {
+		return
+	}
+	if !object.RawEqual(l.GetInt(at), key) { // it has been removed since
+		at = int64(l.Len) + 1
+		v.s.SetInt(l.Table, at, key)
+	}
+	v.s.Barrier(&l.Header)
+	copy(l.Items()[1:at], l.Items())
+	l.Items()[0] = key
+	v.s.SetInt(l.Table, 0, object.Int(1))
+}
+
+// keysChange tells the keyList that is kept that the script is about to add or remove a key.
+func (v view) keysChange(removes bool) {
+	if list := heap.At[object.Table](v.u.Kept); list != nil && removes {
+		v.s.SetInt(list, lengthKey, object.Int(list.GetInt(lengthKey).Int()-1))
+	} else if list != nil {
+		v.s.Barrier(&v.u.Header)
+		v.u.Kept = 0
+	}
+}
+
+// firstEntry returns the least key, and its value. Scripts mostly ask for that only to see
+// whether there is one, so it sorts nothing. But some ask again and again, as they empty a
+// large map, and from the second time on it uses a keyList.
+func (v view) firstEntry() (key, x Value) {
+	const large = 64
+	n, list := int64(v.value().Len()), keyList{heap.At[object.Table](v.u.Kept)}
+	if list.Table != nil && n > large && list.GetInt(lengthKey).Int() == n && v.codec.key.kind <= kindString && !v.codec.key.parses {
+		if list.Len == 0 {
+			list = v.keepKeys()
+		}
+		from := list.GetInt(0).Int() - 1 // all before the last first key have gone
+		if list.GetInt(guessedKey).IsNil() {
+			from = 0
+		}
+		if key, x = list.after(v, from); !key.IsNil() {
+			v.s.SetInt(list.Table, guessedKey, object.True)
+			return key, x
+		}
+	}
+	v.s.Barrier(&v.u.Header)
+	if v.u.Kept = 0; n > large {
+		asked := v.s.NewTable(0, 0)
+		v.s.SetInt(asked, lengthKey, object.Int(n))
+		v.u.Kept = heap.AddressOf(asked)
+	}
+	var first mapKey
+	for k := range v.eachKey {
+		if !first.original.IsValid() || v.compare(k, first) < 0 {
+			first = k
+		}
+	}
+	if !first.original.IsValid() {
+		return object.Nil, object.Nil
+	}
+	return first.key, v.readChild(first.key, place{codec: v.codec.elem, owner: v.u, key: first.original})
 }
 
 // position returns where a traversal is that has come to key, which may have been removed since.

@@ -59,6 +59,9 @@ func (b *binding) method(m reflect.Method) *Function {
 			refresh(s, self.u.OwnerOf())
 			defer func() { writeBack(s, self.u.OwnerOf()) }()
 		}
+		if writes && how == refused && c.kind == kindSlice && self.u.Small&object.Copied == 0 {
+			defer self.shareHeader(c.valueAt(c.copyOf(receiver.Elem())))
+		}
 		for _, path := range embedded {
 			if name := nilOnPath(receiver.Elem(), path); name != "" {
 				defer blameNilEmbedded(s, m.Name, c, name)
@@ -67,6 +70,14 @@ func (b *binding) method(m reflect.Method) *Function {
 		}
 		return signature().call(s, m.Func, receiver, self.mode())
 	}}
+}
+
+// shareHeader gives the aliases of the slice v, which was old, the header that a method has left it.
+func (v view) shareHeader(old reflect.Value) {
+	if now := v.codec.valueAt(v.codec.copyOf(v.value())); !sameBytes(v.codec, old.UnsafeAddr(), now.UnsafeAddr()) {
+		v.value().Set(old)
+		v.setHeader(now)
+	}
 }
 
 // embeddedSources appends the index of each embedded pointer or interface of the struct t that has the method.

@@ -173,7 +173,7 @@ func (v view) isHomeless() bool {
 	switch o := v.u.OwnerOf(); {
 	case isOrphan(o):
 		return cellOf(v.s, o).codec == v.codec
-	case o.Small&object.IsArray != 0 && !o.User.IsNil():
+	case o.Small&object.IsArray != 0:
 		slice := viewOf(v.s, o.User)
 		return slice.codec.elem == v.codec && isOrphan(slice.u.OwnerOf()) && cellOf(v.s, slice.u.OwnerOf()).codec == slice.codec
 	}

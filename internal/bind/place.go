@@ -171,8 +171,15 @@ func refresh(s *host.Isolate, o *object.Userdata) {
 	if held, x := homeOf(s, o).load(); held == c.codec {
 		c.codec.valueAt(c.memory).Set(x)
 	} else {
-		release(s, o)
+		abandon(s, o)
 	}
+}
+
+// abandon makes an orphan of the cell o, whose home the host has given another value.
+// Writes to it would be lost, so beforeWrite refuses them.
+func abandon(s *host.Isolate, o *object.Userdata) {
+	release(s, o)
+	o.Small |= object.Copied
 }
 
 // inMemory returns pl if its value x, of the type c, has an address, and else the memory of its cell.
@@ -182,7 +189,7 @@ func (pl place) inMemory(s *host.Isolate, c *codec, x reflect.Value) place {
 	}
 	u := pl.cell(s)
 	if u != nil && cellOf(s, u).codec != c {
-		release(s, u)
+		abandon(s, u)
 		u = nil
 	}
 	if u == nil {
@@ -207,10 +214,19 @@ func (pl place) read(s *host.Isolate, m mode) Value {
 	case c.kind < kindStruct && pl.codec.kind == kindInterface:
 		return heldToLua(s, x.Interface(), m.deeper(s))
 	case !pl.needsAddress(c, x, m):
-		return c.copyToLua(s, x, m)
+		return partOf(s, pl.owner, c.copyToLua(s, x, m))
 	}
 	pl = pl.inMemory(s, c, x)
 	return c.viewAt(s, pl.at, pl.owner.Address(), m)
+}
+
+// partOf returns v, which was read from the memory of owner. A read-only slice that is known
+// by its array gets that owner, so that as a weak key it lasts as long.
+func partOf(s *host.Isolate, owner *object.Userdata, v Value) Value {
+	if b := bindingOf(v); b != nil && b.codec.kind == kindSlice && b.access == readOnly && owner.Small&object.IsCell == 0 {
+		setOwner(s, v.Userdata(), owner)
+	}
+	return v
 }
 
 // needsAddress reports whether the view of x, which is of the type c and at pl, has to be tied to pl.
@@ -235,5 +251,7 @@ func (v view) beforeWrite() {
 	if array := u.OwnerOf(); array.Stale() {
 		viewOf(v.s, array.User).recover(u, array)
 	}
-	refresh(v.s, v.u.OwnerOf())
+	if refresh(v.s, v.u.OwnerOf()); isOrphan(v.u.OwnerOf()) && v.u.OwnerOf().Small&object.Copied != 0 {
+		v.s.Raisef("cannot change a %s that the host has replaced since it was read (read it again)", v.TypeName())
+	}
 }

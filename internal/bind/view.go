@@ -140,12 +140,20 @@ func (v view) index() vm.Results {
 	isName := key.Tag == object.TagString
 	switch {
 	case !x.IsNil() || v.field(key) != nil:
+	case v.inherits():
+		return s.Return1(s.Index(object.Normalize(v.u.Value()), key))
 	case isName && v.onUnknownKey != nil:
 		return v.onUnknownKey.run(s)
 	case v.codec.kind == kindOpaque || v.codec.kind == kindStruct && (isName || !v.class().IsTable):
 		v.unknown(key)
 	}
 	return s.Return1(x)
+}
+
+// inherits reports whether v is a table that the script has stored, and has an __index of the script's.
+func (v view) inherits() bool {
+	t := vm.TableOrNil(object.Normalize(v.u.Value()))
+	return t != nil && v.s.OwnMetatable(t) != nil && !v.s.GetString(v.s.OwnMetatable(t), object.EventIndex.Key()).IsNil()
 }
 
 // get returns the field, item or entry at key, or nil.
@@ -210,7 +218,7 @@ func (v view) set(key, x Value) {
 	f := v.field(key)
 	switch k := v.codec.kind; {
 	case v.access == owned || v.access == result:
-		v.s.RawSet(v.own(), key, x)
+		v.s.RawSet(v.own(), v.s.CheckKey(key), x)
 	case k == kindStruct && f == nil && (key.Tag != object.TagString || v.class().Find(key.Str()) < 0):
 		v.unknown(key)
 	case v.access != readWrite || k == kindStruct && f == nil:

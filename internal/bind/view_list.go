@@ -14,10 +14,10 @@ import (
 func (v view) setItem(key, x Value) {
 	n, isSlice := v.len(), v.codec.kind == kindSlice
 	if v.u.Small&object.Returned != 0 && (x.IsNil() || key.Tag != object.TagInt || key.Bits-1 >= uint64(n)) {
-		v.s.RawSet(v.own(), key, x)
+		v.s.RawSet(v.own(), v.s.CheckKey(key), x)
 		return
 	}
-	if v.beforeWrite(); isSlice && v.changeType(key, x) {
+	if v.beforeWrite(); isSlice && v.sparse() == nil && v.changeType(key, x) {
 		return
 	}
 	n = v.len() // the host may have changed what a cell is a copy of
@@ -67,7 +67,7 @@ func (v view) insert(position int64, x Value) {
 	v.checkResizable()
 	s, d, elem := v.s, v.storer(), v.codec.elem
 	converted := v.convert(d, elem, object.Int(position), x)
-	items, stride, array := v.value(), int64(elem.typ.Size()), int64(0)
+	items, stride, array := v.withCapacity(), int64(elem.typ.Size()), int64(0)
 	old, n := items.UnsafePointer(), int64(items.Len())
 	if elem.parts > 0 {
 		v.itemOwner() // first catch up with any growth by the host

@@ -91,7 +91,7 @@ func lookupAny(v view, key Value) Value {
 		}
 	case []any:
 		if len(held) > 0 && v.access == readOnly {
-			return listCodec.copyToLua(v.s, reflect.ValueOf(x), 0)
+			return partOf(v.s, v.u, listCodec.copyToLua(v.s, reflect.ValueOf(x), 0))
 		}
 	}
 	return v.lookupReflected(key)
@@ -197,6 +197,9 @@ func (v view) setEntry(key, x Value) {
 		d.made(at, c.entrySize())
 	}
 	m.grow(d, size)
+	if old.IsValid() == x.IsNil() {
+		m.keysChange(x.IsNil())
+	}
 	place{codec: c.elem, owner: m.u, key: k.Elem()}.assign(v.s, converted, x)
 }
 

@@ -94,7 +94,9 @@ func getMetatable(s *vm.State) vm.Results {
 func setMetatable(s *vm.State) vm.Results {
 	t := s.CheckAnyTable(1)
 	var meta *object.Table
-	if v := s.Arg(2); v.Tag == object.TagTable {
+	if view, _ := vm.TabularOf(s.Arg(2)); view != nil { // metamethods are read raw, so it would have none
+		s.ArgError(2, "Go data cannot be a metatable; copy it to a table")
+	} else if v := s.Arg(2); v.Tag == object.TagTable {
 		meta = v.Table()
 	} else if !v.IsNil() || s.NumArgs() < 2 {
 		s.TypeError(2, "nil or table")

@@ -288,9 +288,9 @@ func (sp *Space) finish() {
 	// before it is resurrected, but stays a weak key until it dies again.
 	sleepers := sp.markHostKeys()
 	sp.clearWeak(false)
-	sp.putToSleep(sleepers)
-	waiting := len(sp.pending)
+	waiting, weakTables := len(sp.pending), len(sp.weak)
 	sp.resurrect()
+	sp.putToSleep(sleepers, len(sp.weak) > weakTables)
 	sp.clearWeak(true)
 	// Resurrection marks more, so only now is an unmarked object dead. All that holds the
 	// address of one must drop it before the sweep lets that address be used again.

@@ -129,7 +129,7 @@ func (sp *Space) View(c *Class, p unsafe.Pointer, owner uintptr) *Userdata {
 
 // isCurrent reports whether a store to the memory of the Owner o needs nothing else.
 func (o *Userdata) isCurrent() bool {
-	return o.Small&(IsArray|IsCell) == 0 || o.Small&IsArray != 0 && (o.User.IsNil() || *heap.At[uintptr](o.User.Userdata().Addr) == o.Addr)
+	return o.Small&(IsArray|IsCell) == 0 || o.Small&IsArray != 0 && *heap.At[uintptr](o.User.Userdata().Addr) == o.Addr
 }
 
 // Stale reports whether the Owner o is an Array that its slice has left.

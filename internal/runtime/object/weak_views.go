@@ -1,8 +1,11 @@
 package object
 
 import (
+	"iter"
 	"unsafe"
 	"weak"
+
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
 
 // A Go value is a key of a weak table for as long as the script or the host can
@@ -24,11 +27,29 @@ type sleeper struct {
 	key, value Value
 }
 
-// rootOf returns the object that holds the Go pointer to the memory of the view u. That
-// of a Cell is the root of the map or interface that it is a copy from.
+// parentOf returns what u is a part of, or u if that is nothing. A Cell is a part of the map
+// or interface that it is a copy from. An Array is a part of its slice until that is found
+// to have left it, so that its items can follow when the host appends.
+func parentOf(u *Userdata) *Userdata {
+	if u.Small&IsArray != 0 && u.User.Userdata().Kept == u.Address() {
+		return u.User.Userdata()
+	}
+	return u.OwnerOf()
+}
+
+// chain yields u and all that it is a part of.
+func chain(u *Userdata) iter.Seq[*Userdata] {
+	return func(yield func(*Userdata) bool) {
+		for yield(u) && parentOf(u) != u {
+			u = parentOf(u)
+		}
+	}
+}
+
+// rootOf returns the object that holds the Go pointer by which the memory of the view u is reached.
 func rootOf(u *Userdata) *Userdata {
-	for u.Owner != u.Address() {
-		u = u.OwnerOf()
+	for parentOf(u) != u {
+		u = parentOf(u)
 	}
 	return u
 }
@@ -71,6 +92,8 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 		}
 		return false
 	}
+	// A record that is a weak key itself can be reached without its own key.
+	records := map[Value]bool{}
 	// What a value leads to may be the root of other keys, or another weak table.
 	for again := true; again; {
 		again, sleepers = false, sleepers[:0]
@@ -89,6 +112,9 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 					keepPart(e.Value)
 				}
 				key := e.key()
+				if w.mode&weakKeys != 0 && key.Tag == TagTable && records[key] && !e.Value.IsNil() {
+					sp.Mark(key)
+				}
 				if w.mode&weakKeys == 0 || e.Value.IsNil() || !e.hasObjectKey() || !sp.isDead(uintptr(key.Bits)) || viewIn(key) == nil || keepPart(key) {
 					continue
 				}
@@ -96,11 +122,16 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 					continue
 				} else if sp.views.snapshotting { // a snapshot is never written, so it could not be woken
 					sp.Mark(key)
-				} else if w.mode == weakKeys {
-					sleepers = append(sleepers, sleeper{w.table, key, e.Value})
-					sp.markValueOf(key, e.Value)
-				} else {
+					continue
+				}
+				sp.markBeyondChain(viewIn(key))
+				if w.mode != weakKeys {
 					sleepers = append(sleepers, sleeper{table: w.table, key: key})
+					continue
+				}
+				sleepers = append(sleepers, sleeper{w.table, key, e.Value})
+				if sp.markValueOf(key, e.Value) && !records[e.Value] {
+					records[e.Value], again = true, true
 				}
 			}
 		}
@@ -114,18 +145,19 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 
 // markValueOf marks v, the value of key. A record that has its own key as a field must
 // not keep that awake, so only its other contents are marked for now. If anything else
-// leads to the record, that marks it whole.
-func (sp *Space) markValueOf(key, v Value) {
+// leads to the record, that marks it whole. It reports whether v is such a record.
+func (sp *Space) markValueOf(key, v Value) (isRecord bool) {
 	// Another view of the value could fetch the record without waking this one.
 	if key.Tag != TagUserdata || sp.views.sharesID(key.Userdata()) {
 		sp.Mark(v)
-		return
+		return false
 	} else if v == key {
-		return
+		return false
 	}
-	if v.Tag != TagTable || !sp.isDead(uintptr(v.Bits)) || v.Table().Span() > 0 || sp.modeOf(v.Table()) != 0 {
+	if v.Tag != TagTable || !sp.isDead(uintptr(v.Bits)) || v.Table().Span() > 0 || sp.modeOf(v.Table()) != 0 ||
+		v.header().Flags&(finalizable|Forwards) != 0 {
 		sp.Mark(v)
-		return
+		return false
 	}
 	t := v.Table()
 	sp.markAddr(t.Meta)
@@ -134,19 +166,40 @@ func (sp *Space) markValueOf(key, v Value) {
 			sp.Mark(field)
 		}
 	}
+	return true
 }
 
-// putToSleep keeps the keys that markHostKeys has returned, and lets go of their memory.
-func (sp *Space) putToSleep(sleepers []sleeper) {
+// markBeyondChain marks what the chain of u refers to and cannot let go of: the slice that
+// an Array was left by, and what the script has put in the metatables of forwarding tables.
+// Marked later, those could lead to a key that sleeps.
+func (sp *Space) markBeyondChain(u *Userdata) {
+	for u := range chain(u) {
+		if u.Small&IsArray != 0 && parentOf(u) == u {
+			sp.Mark(u.User)
+		}
+		if !u.ID.isTable() {
+			continue
+		}
+		meta := heap.At[Table](uintptr(u.ID)).Metatable()
+		for _, v, c := sp.Next(meta, 0); !v.IsNil(); _, v, c = sp.Next(meta, c) {
+			if v != meta.GetInt(1) {
+				sp.Mark(v)
+			}
+		}
+	}
+}
+
+// putToSleep keeps the keys that markHostKeys has returned, and lets go of their memory. They
+// stay awake if more weak tables have come to light since, as those may have them too.
+func (sp *Space) putToSleep(sleepers []sleeper, stayAwake bool) {
 	for _, s := range sleepers {
+		if stayAwake {
+			break
+		}
 		s.table.Flags |= HasSleepers
-		for u, last := viewIn(s.key), false; !last && sp.isDead(u.Address()); u, last = u.OwnerOf(), u.Owner == u.Address() {
-			// These lead to other Go memory, which could lead back to this.
-			u.Small, u.Kept, u.User = u.Small|Asleep, 0, Nil
-			if u.Go == 0 {
-				continue
-			} else if p, awake := sp.GoValue(u.Go).(unsafe.Pointer); awake {
-				sp.goValues.slots[u.Go-1].value = weak.Make((*byte)(p))
+		for u := range chain(viewIn(s.key)) {
+			if sp.isDead(u.Address()) {
+				sp.sleep(u)
 			}
 		}
 	}
@@ -159,13 +212,29 @@ func (sp *Space) putToSleep(sleepers []sleeper) {
 	}
 }
 
+func (sp *Space) sleep(u *Userdata) {
+	isArray := u.Small&IsArray != 0
+	if u.Small |= Asleep; !isArray {
+		// These lead to other Go memory, which could lead back to this.
+		if u.User = Nil; u.Kept != 0 && (Tag(heap.At[heap.Header](u.Kept).Kind) != TagUserdata || heap.At[Userdata](u.Kept).Small&IsArray == 0) {
+			u.Kept = 0
+		}
+	}
+	// Nothing else keeps a copy, or the old items of a slice that the host has moved.
+	if u.Go != 0 && u.Small&Copied == 0 && (!isArray || parentOf(u) == u) {
+		if p, awake := sp.GoValue(u.Go).(unsafe.Pointer); awake {
+			sp.goValues.slots[u.Go-1].value = weak.Make((*byte)(p))
+		}
+	}
+}
+
 // wake readies u for use, and reports false if Go has freed its memory.
 func (sp *Space) wake(u *Userdata) bool {
 	if u.Small&Asleep == 0 {
 		return true
 	}
-	isRoot := u.Owner == u.Address()
-	if !isRoot && !sp.wake(u.OwnerOf()) {
+	isRoot := parentOf(u) == u
+	if !isRoot && !sp.wake(parentOf(u)) {
 		return false
 	}
 	if u.Go != 0 {

@@ -81,6 +81,16 @@ func (s *State) RawSet(t, key, v Value) {
 	s.settle(v, s.rawSet(t.Table(), key, v, object.Computed))
 }
 
+// CheckKey returns key, or raises the error that a store to a table would, with the Position.
+func (s *State) CheckKey(key Value) Value {
+	if key.IsNil() {
+		s.Raisef("table index is nil")
+	} else if !object.ValidKey(key) {
+		s.Raisef("table index is NaN")
+	}
+	return key
+}
+
 // RawLen returns #t.
 func (s *State) RawLen(t Value) int64 {
 	if view, u := TabularOf(t); view != nil {

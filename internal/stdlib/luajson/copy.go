@@ -38,11 +38,12 @@ func Items(n int64, get func(key Value) Value) iter.Seq2[Value, Value] {
 
 // A tableBuilder fills a new table with contents that may have nulls.
 type tableBuilder struct {
-	s      *vm.State
-	t      *object.Table
-	isList bool
-	count  int64         // of items, or of members that are not null
-	nulls  *object.Table // see nullMembers
+	s       *vm.State
+	t       *object.Table
+	isList  bool
+	decoded bool          // by json.decode
+	count   int64         // of items, or of members that are not null
+	nulls   *object.Table // see nullMembers
 }
 
 func (b *tableBuilder) add(key, v Value) {
@@ -67,14 +68,44 @@ func (b *tableBuilder) add(key, v Value) {
 func (b *tableBuilder) finish() Value {
 	switch {
 	case b.isList && b.nulls != nil:
-		makeNullList(b.s, b.t, b.count)
+		makeNullList(b.s, b.t, b.count, b.decoded)
 	case b.nulls != nil:
 		noteNullMembers(b.s, b.t, b.nulls)
+		b.s.SetMetatable(b.t.Value(), hiddenMetatable(b.s, b.decoded, true))
+	case b.decoded:
+		b.s.SetMetatable(b.t.Value(), hiddenMetatable(b.s, true, false))
 	}
 	if b.isList {
 		b.t.Flags |= object.IsList
 	}
 	return b.t.Value()
+}
+
+var hiddenKeys = map[[2]bool]*object.String{
+	{true, false}: object.Static("_JSONDECODED"), {true, true}: object.Static("_JSONDECODEDNULLS"), {false, true}: object.Static("_JSONCOPIEDNULLS"),
+}
+
+// hiddenMetatable returns a metatable that scripts do not see. It has decoded at 1. With
+// nulls, it makes an assignment to a null member end that.
+func hiddenMetatable(s *vm.State, decoded, nulls bool) *object.Table {
+	meta := s.RegistryTable(hiddenKeys[[2]bool{decoded, nulls}])
+	if meta.Len == 0 {
+		s.SetString(meta, object.EventMetatable.Key(), object.NoMetatable, object.Literal)
+		if nulls {
+			s.SetString(meta, object.EventNewIndex.Key(), assignMember.Value(), object.Literal)
+		}
+		s.SetInt(meta, 1, object.Bool(decoded))
+	}
+	return meta
+}
+
+// IsDecoded reports whether v is an object or an array that json.decode has made, and that
+// the script has given no metatable. It is still a document, whatever has been changed in it.
+func IsDecoded(s *vm.State, v Value) bool {
+	if v = object.Forwarded(v); v.Tag != object.TagTable {
+		return object.ClassOf(v) == decodedListClass
+	}
+	return s.Handler(v.Table().Meta, object.EventMetatable) == object.NoMetatable && v.Table().Metatable().GetInt(1) == object.True
 }
 
 // fill gives the new table t the contents of v, each as convert returns it.

@@ -86,7 +86,7 @@ func fromJSON(m *walk.Meter, text string) Value {
 		defer func() { m.Bytes += s.Allocated() - before }()
 		return jsonScalar(s, text)
 	}
-	b, counted := tableBuilder{s: s, t: s.NewTable(0, 0), isList: text[0] == '['}, m.Bytes
+	b, counted := tableBuilder{s: s, t: s.NewTable(0, 0), isList: text[0] == '[', decoded: true}, m.Bytes
 	for key, x := range (gjson.Result{Type: gjson.JSON, Raw: text}).ForEach {
 		var name Value
 		if !b.isList {

@@ -23,9 +23,7 @@ func IsNull(s *vm.State, t, key Value) bool {
 var (
 	// nullsKey is where the registry has the nullMembers of all tables, by weak keys.
 	nullsKey = object.Static("_JSONNULLS")
-	// nullsMetaKey is where it has the metatable by which an assignment ends a null.
-	nullsMetaKey = object.Static("_JSONOBJECT")
-	weakKeys     = object.Static("k")
+	weakKeys = object.Static("k")
 )
 
 // nullMembers returns nil, or a table that has for each null member of t how many others came before it.
@@ -39,7 +37,7 @@ func nullMembers(s *vm.State, t *object.Table) *object.Table {
 
 var assignMember = vm.NewBuiltin("json.assign", func(s *vm.State) vm.Results {
 	t := s.Check(1, object.TagTable)
-	s.RawSet(t, s.Arg(2), s.Arg(3))
+	s.RawSet(t, s.CheckKey(s.Arg(2)), s.Arg(3))
 	if nulls := nullMembers(s, t.Table()); nulls != nil {
 		s.Set(nulls, s.Arg(2), object.Nil)
 	}
@@ -47,16 +45,13 @@ var assignMember = vm.NewBuiltin("json.assign", func(s *vm.State) vm.Results {
 })
 
 func noteNullMembers(s *vm.State, t, nulls *object.Table) {
-	all, meta := s.RegistryTable(nullsKey), s.RegistryTable(nullsMetaKey)
+	all := s.RegistryTable(nullsKey)
 	if all.Meta == 0 {
 		mode := s.NewTable(0, 1)
 		s.SetString(mode, object.EventMode.Key(), weakKeys.Value(), object.Literal)
 		s.SetMetatable(all.Value(), mode)
-		s.SetString(meta, object.EventNewIndex.Key(), assignMember.Value(), object.Literal)
-		s.SetString(meta, object.EventMetatable.Key(), object.NoMetatable, object.Literal)
 	}
 	s.Set(all, t.Value(), nulls.Value())
-	s.SetMetatable(t.Value(), meta)
 }
 
 // membersOf yields the pairs of t, with its null members where they were.
@@ -90,16 +85,22 @@ func membersOf(s *vm.State, t *object.Table) iter.Seq2[Value, Value] {
 // A nullList is the Binding of a decoded array that has nulls. A table's length cannot
 // take in a nil at its end, so the script's table forwards to a view whose User has the
 // Items, and whose Pin is the length.
-type nullList struct{ vm.Metatables }
+type nullList struct {
+	vm.Metatables
+	decoded bool // see IsDecoded
+}
 
-var nullListClass = tabularClass("table", nullList{})
+var nullListClass, decodedListClass = tabularClass("table", nullList{}), tabularClass("table", nullList{decoded: true})
 
-func makeNullList(s *vm.State, t *object.Table, n int64) {
-	items := s.NewTable(0, 0)
+func makeNullList(s *vm.State, t *object.Table, n int64, decoded bool) {
+	class, items := nullListClass, s.NewTable(0, 0)
+	if decoded {
+		class = decodedListClass
+	}
 	for key, v := range s.Pairs(t) {
 		s.Set(items, key, v)
 	}
-	u := s.NewView(nullListClass, nil, 0, 0)
+	u := s.NewView(class, nil, 0, 0)
 	u.Small, u.User, u.Pin = object.Copied, items.Value(), n
 	s.ForwardTo(t, u.Value(), nil)
 }
@@ -115,7 +116,7 @@ func (nullList) Next(s *vm.State, u *object.Userdata, key Value) (next, v Value)
 }
 
 func (nullList) Set(s *vm.State, u *object.Userdata, key, v Value) {
-	s.RawSet(u.User, key, v)
+	s.RawSet(u.User, s.CheckKey(key), v)
 	if s.Barrier(&u.Header); v.IsNil() && u.Pin > 0 && object.Normalize(key) == object.Int(u.Pin) {
 		u.Pin--
 	}

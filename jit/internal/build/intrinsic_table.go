@@ -29,6 +29,7 @@ func (b *builder) pairs(args []val) {
 
 func (b *builder) setmetatable(args []val) {
 	t, meta := b.plainTable(args, object.EventMetatable), b.expect(args[1], object.TagTable)
+	b.checkFlags(meta, object.Forwards)
 	set := func(get func(key *object.String) val) {
 		// The collector must be told of these two.
 		for _, e := range [...]object.Event{object.EventGC, object.EventMode} {

@@ -195,7 +195,6 @@ func (b *builder) checkCurrent(p view) {
 	b.when(ir.AnyBits, kind, b.int(object.IsArray|object.IsCell), hot, func() {
 		b.check(ir.Eq, b.opConst(ir.And, kind, object.IsCell), b.int(0), feedback.Domain)
 		slice := b.load(owner, arraySlice)
-		b.check(ir.Ne, slice, b.int(0), feedback.Domain)
 		b.check(ir.Eq, b.load(b.load(slice, viewAddr), goPointer), b.load(owner, viewAddr), feedback.Domain)
 		done.arrive()
 	})
