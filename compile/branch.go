@@ -22,7 +22,7 @@ func (g *generator) branch(e *syntax.Expr, when bool, list *jumpList) {
 		// The truth that ends the evaluation early.
 		early := e.Kind == syntax.Or
 		var skip jumpList
-		for x := e.Left; x != nil; x = x.Next {
+		for x := range g.arena.Items(e.Left) {
 			if early == when || x.Next == nil {
 				g.branch(x, when, list)
 			} else {
@@ -107,8 +107,10 @@ func (g *generator) landExits(x exits, dst reg, line int32) {
 // logical evaluates "and" or "or" for its value.
 func (g *generator) logical(e *syntax.Expr, dst reg) {
 	var x exits
-	for operand := e.Left; operand != e.Right; operand = operand.Next {
-		g.exitWith(operand, e.Kind == syntax.Or, dst, &x)
+	for operand := range g.arena.Items(e.Left) {
+		if operand != e.Right {
+			g.exitWith(operand, e.Kind == syntax.Or, dst, &x)
+		}
 	}
 	g.into(e.Right, dst)
 	g.landExits(x, dst, e.Use)
@@ -127,7 +129,7 @@ func (g *generator) exitWith(e *syntax.Expr, when bool, dst reg, x *exits) {
 		}
 	case e.Kind == syntax.And || e.Kind == syntax.Or:
 		early := e.Kind == syntax.Or
-		for operand := e.Left; operand != nil; operand = operand.Next {
+		for operand := range g.arena.Items(e.Left) {
 			if early == when || operand.Next == nil {
 				g.exitWith(operand, when, dst, x)
 			} else {

@@ -36,35 +36,61 @@ func list(w *bufio.Writer, p *bytecode.Proto) {
 // Chunk is for the engine. It compiles a main chunk, which is vararg and has the one
 // upvalue _ENV. An error is a [*lang.Error].
 func Chunk(src bytecode.Source) (*bytecode.Proto, error) {
-	tree, err := lang.Parse(src)
+	// Constructors spend registers freely, so a chunk that runs out gets a second
+	// try in which they spend none.
+	main, err := generate(src, plentyOfRegisters)
+	if err == nil && main.Code == nil {
+		main, err = generate(src, 0)
+	}
 	if err != nil {
 		return nil, err
 	}
-	// Constructors spend registers freely, so a chunk that runs out gets a second
-	// try in which they spend none.
-	p, full := generate(src, tree, plentyOfRegisters)
-	if p == nil {
-		p, full = generate(src, tree, 0)
+	if main.Code == nil {
+		return nil, lang.ErrorAt(src, main.Overflow, "function or expression needs too many registers")
 	}
-	if p == nil {
-		return nil, lang.ErrorAt(src, full.pos, "function or expression needs too many registers")
-	}
-	return p, nil
+	main.Code.Upvalues[0].Immutable = !main.Upvalues[0].Var.Assigned
+	inheritImmutable(main.Code)
+	return main.Code, nil
 }
 
-// frameFull is the panic that ends a compilation when registers run out.
+// generate compiles each function as soon as it is parsed, and returns the last, which
+// is the chunk.
+func generate(src bytecode.Source, plenty reg) (last *syntax.Function, err error) {
+	g := generator{source: src.Name, plenty: plenty, meter: src.Meter}
+	err = lang.Parse(src, func(arena *syntax.Arena, f *syntax.Function) {
+		g.arena, last = arena, f
+		g.tryFunction(f)
+	})
+	return last, err
+}
+
+// frameFull is the panic that ends the compilation of a function when registers run out.
 type frameFull struct{ pos syntax.Pos }
 
-func generate(src bytecode.Source, tree *syntax.Function, plenty reg) (p *bytecode.Proto, full frameFull) {
+// tryFunction sets f.Code or f.Overflow. The parser goes on either way, because a fault
+// in the syntax comes first, wherever it is.
+func (g *generator) tryFunction(f *syntax.Function) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
 		case frameFull:
-			full = r
+			f.Overflow = r.pos
 		default:
 			panic(r)
 		}
 	}()
-	g := generator{source: src.Name, plenty: plenty, meter: src.Meter}
-	return g.function(tree), full
+	f.Code = g.function(f)
+}
+
+// inheritImmutable completes the upvalues that the functions inside p take from an
+// enclosing function's own. An assignment could follow until the variable's function ended.
+func inheritImmutable(p *bytecode.Proto) {
+	for _, child := range p.Protos {
+		for i := range child.Upvalues {
+			if u := &child.Upvalues[i]; !u.InParent {
+				u.Immutable = p.Upvalues[u.Index].Immutable
+			}
+		}
+		inheritImmutable(child)
+	}
 }

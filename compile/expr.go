@@ -17,10 +17,6 @@ func isSmallInt(e *syntax.Expr) bool {
 	return e.Kind == syntax.Int && int64(e.Bits) == int64(int32(e.Bits))
 }
 
-// isLink reports whether e is a suffix or a left-associative operator, of which
-// any number may be chained through Left.
-func isLink(e *syntax.Expr) bool { return e.Kind >= syntax.Field }
-
 // push evaluates e into a new register.
 func (g *generator) push(e *syntax.Expr) reg {
 	r := g.top
@@ -77,6 +73,10 @@ func (g *generator) into(e *syntax.Expr, dst reg) {
 		g.concat(e, dst)
 	case syntax.Negate, syntax.BNot, syntax.Not, syntax.Len:
 		g.unary(e, dst)
+	case syntax.PackedOperand:
+		for run := range g.arena.Runs(e) {
+			g.into(run, dst)
+		}
 	default:
 		g.prefix(e)
 		g.link(e, dst)
@@ -88,7 +88,7 @@ func (g *generator) into(e *syntax.Expr, dst reg) {
 // expect. It loops, so a chain of any length takes no more stack than one link.
 func (g *generator) prefix(e *syntax.Expr) {
 	bottom, r := len(g.spine), g.top
-	for e = e.Left; isLink(e); e = e.Left {
+	for e = e.Left; e != nil && e.IsLink(); e = e.Left {
 		g.spine = append(g.spine, e)
 	}
 	for n := len(g.spine); n > bottom; n-- {
@@ -100,7 +100,7 @@ func (g *generator) prefix(e *syntax.Expr) {
 
 // left returns a register that holds e.Left, given that prefix has run.
 func (g *generator) left(e *syntax.Expr) reg {
-	if isLink(e.Left) {
+	if e.Left.IsLink() {
 		return g.top - 1
 	}
 	return g.operand(e.Left)
@@ -121,6 +121,14 @@ func (g *generator) both(e *syntax.Expr, line int32) (left, right reg) {
 // link evaluates the link e into dst, given that prefix has run.
 func (g *generator) link(e *syntax.Expr, dst reg) {
 	switch {
+	case e.Kind == syntax.PackedChain:
+		// As a Left, it is evaluated into top. Each run finds the value of the last there.
+		for run := range g.arena.Runs(e) {
+			g.top = dst
+			g.prefix(run)
+			g.link(run, dst)
+		}
+	case e.Kind == syntax.Held:
 	case e.Kind == syntax.Field && e.Left.Kind == syntax.Upvalue:
 		g.emit(bytecode.GetGlobal, dst, reg(e.Left.Bits), 0, g.stringConstant(e.Text), e.Use)
 	case e.Kind == syntax.Field:
@@ -215,11 +223,11 @@ const open reg = -1
 // call emits a Call or a TailCall for e, given that prefix has run. It returns
 // the register of the first result, and sets top after the last.
 func (g *generator) call(e *syntax.Expr, op bytecode.Op, results reg) reg {
-	base := g.top - bit(isLink(e.Left))
+	base := g.top - bit(e.Left.IsLink())
 	if e.Kind == syntax.MethodCall {
 		g.emitOn(bytecode.Self, base, g.left(e), e.Left, 0, g.stringConstant(e.Text), int32(e.Bits))
 		g.setTop(base + 2)
-	} else if !isLink(e.Left) {
+	} else if !e.Left.IsLink() {
 		g.push(e.Left)
 	}
 	_, flags := g.pushAll(e.Right)
@@ -253,12 +261,13 @@ func (g *generator) values(e *syntax.Expr, n reg) {
 // pushAll evaluates a list. It returns how many values it pushed, and OpenArgs
 // if open values follow them.
 func (g *generator) pushAll(list *syntax.Expr) (n reg, flags int32) {
-	for e := list; e != nil; e, n = e.Next, n+1 {
+	for e := range g.arena.Items(list) {
 		if e.Next == nil && e.IsOpen() {
 			g.values(e, open)
 			return n, bytecode.OpenArgs
 		}
 		g.push(e)
+		n++
 	}
 	return n, 0
 }
@@ -266,7 +275,7 @@ func (g *generator) pushAll(list *syntax.Expr) (n reg, flags int32) {
 // pushExactly evaluates a list, and cuts it or pads it with nil to n values.
 func (g *generator) pushExactly(list *syntax.Expr, n reg, line int32) {
 	end := g.top + n
-	for e := list; e != nil; e = e.Next {
+	for e := range g.arena.Items(list) {
 		if e.Next == nil && e.IsOpen() {
 			g.values(e, max(end-g.top, 0))
 		} else {

@@ -1,8 +1,6 @@
 package compile
 
 import (
-	"slices"
-
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/syntax"
 )
@@ -17,15 +15,14 @@ type reg int
 // up to top. All from top on are free.
 type generator struct {
 	source string
-	plenty reg             // constructors hold items back only in registers below this
-	inner  *generator      // for the functions inside this one
+	plenty reg // constructors hold items back only in registers below this
+	arena  *syntax.Arena
 	pos    syntax.Pos      // for an error
 	meter  func(bytes int) // or nil
 
 	code      []bytecode.Instr
 	lines     []int32
-	constants []bytecode.Constant
-	indexes   map[bytecode.Constant]int32 // of constants, once there are many
+	constants constantPool
 	templates []bytecode.Template
 	protos    []*bytecode.Proto
 	variables []bytecode.Variable
@@ -42,10 +39,13 @@ type generator struct {
 }
 
 func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
-	g.code, g.lines, g.constants, g.indexes = g.code[:0], g.lines[:0], g.constants[:0], nil
+	g.code, g.lines = g.code[:0], g.lines[:0]
+	g.constants.reset()
 	g.templates, g.protos, g.variables, g.operands = g.templates[:0], g.protos[:0], g.variables[:0], g.operands[:0]
 	g.keyLines = g.keyLines[:0]
 	g.top, g.frameSize, g.labels = 0, 0, make([]label, tree.Labels)
+	// The function before may have stopped halfway.
+	g.depth, g.active, g.closers, g.loop, g.spine = 0, g.active[:0], g.closers[:0], loop{}, g.spine[:0]
 
 	params := g.arrivingVariables(tree.Params)
 	body := g.openScope()
@@ -59,21 +59,20 @@ func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
 	p := &bytecode.Proto{
 		Source: g.source, LineDefined: tree.Line,
 		Params: uint8(params), IsVararg: tree.IsVararg, Registers: uint8(g.frameSize),
-		Code: clone(g.code), Lines: clone(g.lines), Constants: clone(g.constants),
+		Code: clone(g.code), Lines: clone(g.lines), Constants: clone(g.constants.list),
 		Templates: clone(g.templates), Protos: clone(g.protos),
 		Variables: clone(g.variables), Operands: clone(g.operands), KeyLines: clone(g.keyLines),
 	}
 	if tree.Line != 0 {
 		p.LastLineDefined = tree.EndLine
 	}
-	p.Upvalues = slices.Grow(p.Upvalues, len(tree.Upvalues))
-	for _, c := range tree.Upvalues {
-		u := bytecode.Upvalue{Name: c.Var.Name, InParent: c.InParent, Index: c.Index, Immutable: !c.Var.Assigned}
-		if c.InParent {
-			u.Index = c.Var.Reg
-		}
-		p.Upvalues = append(p.Upvalues, u)
+	if len(tree.Upvalues) > 0 {
+		p.Upvalues = make([]bytecode.Upvalue, len(tree.Upvalues))
 	}
+	for i, c := range tree.Upvalues {
+		p.Upvalues[i] = bytecode.Upvalue{Name: c.Var.Name, InParent: c.InParent, Index: c.Index}
+	}
+	g.charge(p.Size() - len(p.Code)*instrBytes)
 	return p
 }
 
@@ -81,10 +80,17 @@ func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
 func clone[T any](s []T) []T { return append([]T(nil), s...) }
 
 func (g *generator) closure(e *syntax.Expr, dst reg) {
-	if g.inner == nil {
-		g.inner = &generator{source: g.source, plenty: g.plenty, meter: g.meter}
+	f := e.Func
+	if f.Code == nil {
+		panic(frameFull{f.Overflow})
 	}
-	g.protos = append(g.protos, g.inner.function(e.Func))
+	// Only now do this function's variables have registers, and all their assignments.
+	for i, c := range f.Upvalues {
+		if u := &f.Code.Upvalues[i]; c.InParent {
+			u.Index, u.Immutable = c.Var.Reg, !c.Var.Assigned
+		}
+	}
+	g.protos = append(g.protos, f.Code)
 	g.emit(bytecode.Closure, dst, 0, 0, int32(len(g.protos)-1), e.Func.EndLine)
 }
 
@@ -120,8 +126,9 @@ func (g *generator) keyLine(item int, line int32) {
 	}
 }
 
-// instrBytes is about how much memory an instruction takes until it is linked.
-const instrBytes = 128
+// instrBytes is what an instruction and its line take. They are charged as they come, so
+// that a meter can stop a long function, and the rest of a Proto at its end.
+const instrBytes = 12
 
 func (g *generator) charge(bytes int) {
 	if g.meter != nil {
@@ -186,35 +193,16 @@ func (g *generator) land(list jumpList) {
 	}
 }
 
-// fewConstants is how many constants are faster to search than to hash.
-const fewConstants = 32
-
 func (g *generator) constant(k bytecode.Constant) int32 {
 	// A short name can stand for a long string, which each use has to hash and each
 	// function's dump has to hold.
-	g.charge(len(k.Text))
-	if g.indexes == nil {
-		for i := range g.constants {
-			if c := &g.constants[i]; c.Bits == k.Bits && c.Kind == k.Kind && c.Text == k.Text {
-				return int32(i)
-			}
-		}
-		if len(g.constants) == fewConstants {
-			g.indexes = make(map[bytecode.Constant]int32, 2*fewConstants)
-			for i, c := range g.constants {
-				g.indexes[c] = int32(i)
-			}
-		}
-	} else if i, ok := g.indexes[k]; ok {
-		return i
+	if len(k.Text) > longText {
+		g.charge(len(k.Text))
 	}
-	i := int32(len(g.constants))
-	g.constants = append(g.constants, k)
-	if g.indexes != nil {
-		g.indexes[k] = i
-	}
-	return i
+	return g.constants.index(k)
 }
+
+const longText = 64
 
 func (g *generator) stringConstant(s string) int32 {
 	return g.constant(bytecode.Constant{Kind: bytecode.StringConstant, Text: s})
@@ -231,31 +219,12 @@ func (g *generator) literal(e *syntax.Expr) int32 {
 
 // name records that the next instruction finds the value of e in r.
 func (g *generator) name(r reg, e *syntax.Expr) {
-	switch e.Kind {
-	case syntax.Local:
-		if r != reg(e.Var.Reg) {
-			g.nameAs(r, bytecode.LocalName, e.Var.Name)
-		}
-	case syntax.Upvalue:
-		g.nameAs(r, bytecode.UpvalueName, e.Var.Name)
-	case syntax.String:
-		g.nameAs(r, bytecode.ConstantName, e.Text)
-	case syntax.Field:
-		g.nameAs(r, fieldKind(e.Left), e.Text)
-	case syntax.Index:
-		if e.Right.Kind == syntax.Int && e.Right.Bits <= 255 {
-			g.nameAs(r, bytecode.FieldName, "integer index") // reference Lua's words, for just these keys
-		} else {
-			g.nameAs(r, fieldKind(e.Left), "?")
-		}
+	if e.Kind == syntax.Local && r == reg(e.Var.Reg) {
+		return
 	}
-}
-
-func fieldKind(table *syntax.Expr) bytecode.NameKind {
-	if (table.Kind == syntax.Local || table.Kind == syntax.Upvalue) && table.Var.Name == "_ENV" {
-		return bytecode.GlobalName
+	if kind, name := e.Name(); kind != 0 {
+		g.nameAs(r, kind, name)
 	}
-	return bytecode.FieldName
 }
 
 func (g *generator) nameAs(r reg, kind bytecode.NameKind, name string) {

@@ -44,7 +44,9 @@ func (g *generator) statements(b syntax.Block, own scope) {
 		case syntax.Do:
 			g.block(s.Body)
 		case syntax.If:
-			g.ifStatement(s)
+			var done jumpList
+			g.arms(s.Body.First, &done)
+			g.land(done)
 		case syntax.While:
 			g.while(s)
 		case syntax.Repeat:
@@ -75,29 +77,35 @@ func (g *generator) statements(b syntax.Block, own scope) {
 			l := &g.labels[s.Label.ID]
 			g.land(l.gotos)
 			l.placed, l.pc = true, g.pc()
+		case syntax.PackedStmts:
+			for run := range g.arena.StmtRuns(s) {
+				g.statements(syntax.Block{First: run, EndLine: b.EndLine}, own)
+			}
 		}
 	}
 }
 
-func (g *generator) ifStatement(s *syntax.Stmt) {
-	var done jumpList
-	for ; s != nil && s.Kind == syntax.If; s = s.Else {
-		if list := g.onlyJumps(s); list != nil {
-			g.branch(s.Values, true, list)
-			continue
+// arms compiles a list of the arms of an if statement. They leave it through done.
+func (g *generator) arms(list *syntax.Stmt, done *jumpList) {
+	for s := list; s != nil; s = s.Next {
+		if s.Kind == syntax.PackedStmts {
+			for run := range g.arena.StmtRuns(s) {
+				g.arms(run, done)
+			}
+		} else if s.Values == nil {
+			g.block(s.Body)
+		} else if target := g.onlyJumps(s); target != nil {
+			g.branch(s.Values, true, target)
+		} else {
+			var skip jumpList
+			g.branch(s.Values, false, &skip)
+			g.block(s.Body)
+			if s.HasElse {
+				g.jump(done, s.Body.EndLine)
+			}
+			g.land(skip)
 		}
-		var skip jumpList
-		g.branch(s.Values, false, &skip)
-		g.block(s.Body)
-		if s.Else != nil {
-			g.jump(&done, s.Body.EndLine)
-		}
-		g.land(skip)
 	}
-	if s != nil {
-		g.block(s.Body)
-	}
-	g.land(done)
 }
 
 // onlyJumps returns the list that the condition of s can join if its body is just

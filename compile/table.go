@@ -15,105 +15,127 @@ const (
 	listBatch = 50
 )
 
-func isNamed(item *syntax.Expr) bool {
-	return item.Kind == syntax.Pair && item.Left.Kind == syntax.String
-}
-
 func isTrailingOpen(item *syntax.Expr) bool { return item.Next == nil && item.IsOpen() }
 
+// A constructor is the state of a table constructor. Its leading items go into a
+// template, and the rest are stored in the table that is made from that.
+type constructor struct {
+	base reg           // of the leading items, and then of the table
+	left syntax.Counts // the items that are not in the template
+	made bool          // the NewTable is emitted
+
+	keys   [bytecode.MaxTemplateItems]int32
+	starts [listBatch + 1]int32 // the first line of each item that waits in a register
+	held   int                  // how many do
+	index  int32                // of the first positional item that is not stored yet
+}
+
 func (g *generator) table(e *syntax.Expr, dst reg) {
-	base := g.top
-	t, rest, items := g.template(e.Right)
-	g.templates = append(g.templates, t)
-	first, line := base, e.Line
-	if len(t.Keys) == 0 {
-		first = 0
-	} else {
-		line = g.lastLine()
+	c := constructor{base: g.top, left: e.Counts(), index: 1}
+	for item := range g.arena.Items(e.Right) {
+		if !c.made {
+			if g.leadingItem(&c, item) {
+				continue
+			}
+			g.newTable(&c, e, c.base)
+			g.setTop(c.base + 1)
+		}
+		g.laterItem(&c, item)
 	}
-	table := base
-	if rest == nil {
-		table = dst
+	if !c.made {
+		g.newTable(&c, e, dst)
+		return
 	}
-	g.emit(bytecode.NewTable, table, first, g.top-base, int32(len(g.templates)-1), line)
-	g.keyLine(0, e.Line)
-	for i, item := 1, e.Right; item != rest; i, item = i+1, item.Next {
-		g.keyLine(i, item.Start)
+	if c.held > 0 {
+		g.setList(&c, bytecode.SetList, g.lastLine())
 	}
-	if rest != nil {
-		g.setTop(base + 1)
-		g.tableItems(rest, base, items+1)
-		g.move(dst, base, e.Use)
-	}
+	g.move(dst, c.base, e.Use)
 }
 
-// template pushes the leading items of a constructor. It returns the rest, and
-// how many positional items it took.
-func (g *generator) template(list *syntax.Expr) (t bytecode.Template, rest *syntax.Expr, items int32) {
+// leadingItem pushes item and reports true, if the template can take it.
+func (g *generator) leadingItem(c *constructor, item *syntax.Expr) bool {
+	if c.held == len(c.keys) || g.top >= g.plenty {
+		return false
+	}
+	key, value := int32(bytecode.Positional), item
+	switch {
+	case item.IsNamed():
+		if key, value = g.literal(item.Left), item.Right; slices.Contains(c.keys[:c.held], key) {
+			return false
+		}
+		c.left.Named--
 	// A computed key may equal the index of a positional item, whose store must then come later.
-	computed := false
-	for item := list; item != nil && !computed; item = item.Next {
-		computed = item.Kind == syntax.Pair && !isNamed(item)
+	case c.left.Computed || isTrailingOpen(item):
+		return false
+	default:
+		c.left.Positional--
+		c.index++
 	}
-	keys := make([]int32, 0, bytecode.MaxTemplateItems)
-	for rest = list; rest != nil && len(keys) < cap(keys) && g.top < g.plenty; rest = rest.Next {
-		key, value := int32(bytecode.Positional), rest
-		if isNamed(rest) {
-			if key, value = g.literal(rest.Left), rest.Right; slices.Contains(keys, key) {
-				break
-			}
-		} else if computed || isTrailingOpen(rest) {
-			break
-		} else {
-			items++
-		}
-		keys = append(keys, key)
-		g.push(value)
-	}
-	t.Keys = clone(keys)
-	for item := rest; item != nil; item = item.Next {
-		if isNamed(item) {
-			t.MoreFields++
-		} else if item.Kind != syntax.Pair && !isTrailingOpen(item) {
-			t.MoreItems++
-		}
-	}
-	return t, rest, items
+	c.keys[c.held], c.starts[c.held] = key, item.Start
+	c.held++
+	g.push(value)
+	return true
 }
 
-// tableItems stores items in the table in the top register. The first positional
-// one goes to the given index.
-func (g *generator) tableItems(list *syntax.Expr, table reg, index int32) {
-	starts := make([]int32, 0, listBatch+1) // of the positional items that wait
-	flush := func(op bytecode.Op, line int32) {
-		n := g.top - (table + 1)
-		g.emit(op, table, (table+1)*bit(n > 0), n, index, line)
-		for i, start := range starts {
-			g.keyLine(i+1, start)
-		}
-		g.top, index, starts = table+1, index+int32(n), starts[:0]
+// newTable makes the table of e in dst, from the leading items.
+func (g *generator) newTable(c *constructor, e *syntax.Expr, dst reg) {
+	first, line := reg(0), e.Line
+	if c.held > 0 {
+		first, line = c.base, g.lastLine()
 	}
-	for item := list; item != nil; item = item.Next {
-		switch top := g.top; {
-		case item.Kind == syntax.Pair:
-			key := g.placeOperand(item.Left, nil)
-			value := g.operand(item.Right)
-			op, c, d := g.storeKey(item.Left, key, item.Line)
-			g.emit(op, value, table, c, d, item.Line)
-			g.keyLine(0, item.Start)
-			g.top = top
-		case isTrailingOpen(item):
-			starts = append(starts, item.Start)
-			g.values(item, open)
-			flush(bytecode.SetListOpen, item.Use)
-		default:
-			starts = append(starts, item.Start)
-			if g.push(item) == table+listBatch || g.top >= g.plenty {
-				flush(bytecode.SetList, item.Use)
-			}
+	g.emit(bytecode.NewTable, dst, first, g.top-c.base, int32(len(g.templates)), line)
+	g.templates = append(g.templates, bytecode.Template{Keys: g.templateKeys(c.keys[:c.held]), MoreItems: c.left.Positional, MoreFields: c.left.Named})
+	g.keyLine(0, e.Line)
+	g.itemLines(c)
+	c.made = true
+}
+
+// templateKeys returns a lasting copy of keys. The rows of a data file mostly have the
+// same keys as the row before, and then share them.
+func (g *generator) templateKeys(keys []int32) []int32 {
+	const recent = 4 // a row may have tables inside it
+	for i := len(g.templates) - 1; i >= max(len(g.templates)-recent, 0); i-- {
+		if slices.Equal(g.templates[i].Keys, keys) {
+			return g.templates[i].Keys
 		}
 	}
-	if g.top > table+1 {
-		flush(bytecode.SetList, g.lastLine())
+	return clone(keys)
+}
+
+// itemLines notes the lines of the items that the last instruction has taken.
+func (g *generator) itemLines(c *constructor) {
+	for i, start := range c.starts[:c.held] {
+		g.keyLine(i+1, start)
 	}
+	c.held = 0
+}
+
+// laterItem stores item in the table, or has it wait for a SetList.
+func (g *generator) laterItem(c *constructor, item *syntax.Expr) {
+	if item.Kind == syntax.Pair {
+		top := g.top
+		key := g.placeOperand(item.Left, nil)
+		value := g.operand(item.Right)
+		op, keyReg, d := g.storeKey(item.Left, key, item.Line)
+		g.emit(op, value, c.base, keyReg, d, item.Line)
+		g.keyLine(0, item.Start)
+		g.top = top
+		return
+	}
+	c.starts[c.held] = item.Start
+	c.held++
+	if isTrailingOpen(item) {
+		g.values(item, open)
+		g.setList(c, bytecode.SetListOpen, item.Use)
+	} else if g.push(item) == c.base+listBatch || g.top >= g.plenty {
+		g.setList(c, bytecode.SetList, item.Use)
+	}
+}
+
+// setList stores the positional items that wait.
+func (g *generator) setList(c *constructor, op bytecode.Op, line int32) {
+	n := g.top - (c.base + 1)
+	g.emit(op, c.base, (c.base+1)*bit(n > 0), n, c.index, line)
+	g.itemLines(c)
+	g.top, c.index = c.base+1, c.index+int32(n)
 }

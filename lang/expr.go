@@ -6,7 +6,7 @@ import (
 
 // newExpr returns a node for the current token.
 func (p *parser) newExpr(kind syntax.ExprKind) *syntax.Expr {
-	e := p.exprs.new()
+	e := p.arena.NewExpr()
 	e.Kind, e.Pos, e.Line = kind, syntax.Pos(p.start), p.line
 	return e
 }
@@ -32,13 +32,54 @@ func readNow(e *syntax.Expr) *syntax.Expr {
 	return e
 }
 
-func (p *parser) exprList() (first, last *syntax.Expr) {
-	first = p.expr()
-	for last = first; p.accept(','); last = last.Next {
-		p.use(last)
-		last.Next = p.expr()
+// An itemList is a list of expressions that is packed as it grows.
+type itemList struct {
+	first, last *syntax.Expr
+	kept        *syntax.Expr // the last of those that are never packed, or nil
+	start       syntax.Mark  // the nodes after it belong to the others
+}
+
+func (l *itemList) add(e *syntax.Expr) {
+	if l.first == nil {
+		l.first = e
+	} else {
+		l.last.Next = e
 	}
-	return first, last
+	l.last = e
+}
+
+// packItems packs list if it fills a window. Another item must follow.
+func (p *parser) packItems(list *itemList) {
+	if !p.arena.Full(list.start) {
+		return
+	}
+	head := &list.first
+	if list.kept != nil {
+		head = &list.kept.Next
+	}
+	*head = p.arena.PackItems(*head, list.start)
+	list.last = *head
+}
+
+// packLeft returns e, or if its nodes after start fill a window, a node that stands for
+// it as the Left of another.
+func (p *parser) packLeft(e *syntax.Expr, start syntax.Mark) *syntax.Expr {
+	if p.arena.Full(start) {
+		return p.arena.PackLeft(e, start)
+	}
+	return e
+}
+
+// exprList parses a list, of which the first keep expressions are never packed.
+func (p *parser) exprList(keep int) (first, last *syntax.Expr) {
+	list := itemList{start: p.arena.Mark()}
+	for list.add(p.expr()); p.accept(','); list.add(p.expr()) {
+		if p.use(list.last); keep > 0 {
+			keep, list.kept, list.start = keep-1, list.last, p.arena.Mark()
+		}
+		p.packItems(&list)
+	}
+	return list.first, list.last
 }
 
 // A binaryOperator takes the operand before it if left exceeds the power that
@@ -79,16 +120,18 @@ func (p *parser) expr() *syntax.Expr { return p.operators(0) }
 // operators parses an expression whose operators bind more tightly than power.
 func (p *parser) operators(power uint8) *syntax.Expr {
 	p.nest()
+	start := p.arena.Mark()
 	e := p.operand()
 	for op := binaryOperators[p.token]; op.left > power; op = binaryOperators[p.token] {
 		if op.kind == syntax.And || op.kind == syntax.Or {
-			e = p.logical(e, op)
+			e = p.logical(e, op, start)
 			continue
 		}
-		left := e
-		e = p.newExpr(op.kind)
+		pos, line := syntax.Pos(p.start), p.line
 		p.next()
-		e.Left = p.use(left)
+		left := p.packLeft(p.use(e), start)
+		e = p.arena.NewExpr()
+		e.Kind, e.Pos, e.Line, e.Left = op.kind, pos, line, left
 		e.Right = p.operators(op.right)
 		if p.use(e).IsComparison() {
 			e.Line = e.Use
@@ -100,12 +143,13 @@ func (p *parser) operators(power uint8) *syntax.Expr {
 }
 
 // logical parses "and" or "or" and its right operand. A run of one operator
-// becomes one node.
-func (p *parser) logical(left *syntax.Expr, op binaryOperator) *syntax.Expr {
+// becomes one node. The nodes of left are those after start.
+func (p *parser) logical(left *syntax.Expr, op binaryOperator, start syntax.Mark) *syntax.Expr {
 	p.next()
 	p.use(left)
-	right := readNow(p.operators(op.right))
 	if left.IsConstant() && left.IsTruthy() == (op.kind == syntax.And) {
+		p.arena.Release(start)
+		right := p.operators(op.right)
 		right.Enclosed = true
 		return right
 	}
@@ -114,6 +158,15 @@ func (p *parser) logical(left *syntax.Expr, op binaryOperator) *syntax.Expr {
 		e = p.newExpr(op.kind)
 		e.Pos, e.Left, e.Right = left.Pos, left, left
 	}
+	if p.arena.Full(start) {
+		// Packing frees e too.
+		saved := *e
+		saved.Left = p.arena.PackItems(e.Left, start)
+		saved.Right = saved.Left
+		e = p.arena.NewExpr()
+		*e = saved
+	}
+	right := readNow(p.operators(op.right))
 	e.Right.Next = right
 	e.Right, e.Enclosed = right, false
 	return p.use(e)
@@ -169,6 +222,7 @@ func (p *parser) unary(kind syntax.ExprKind) *syntax.Expr {
 
 func (p *parser) suffixedExpr() *syntax.Expr {
 	var e *syntax.Expr
+	start := p.arena.Mark()
 	switch line := p.line; {
 	case p.token == tokName:
 		e = p.variable()
@@ -182,17 +236,17 @@ func (p *parser) suffixedExpr() *syntax.Expr {
 	for {
 		switch p.token {
 		case '.':
-			e = p.field(e)
+			e = p.field(p.packLeft(e, start))
 		case '[':
-			e = p.index(e)
+			e = p.index(p.packLeft(e, start))
 		case ':':
 			p.next()
 			name := p.expectName()
 			line := p.lastLine
-			e = p.call(syntax.MethodCall, p.use(e))
+			e = p.call(syntax.MethodCall, p.packLeft(p.use(e), start))
 			e.Text, e.Bits = name, uint64(line)
 		case '(', '{', tokString:
-			e = p.call(syntax.Call, e)
+			e = p.call(syntax.Call, p.packLeft(e, start))
 		default:
 			return e
 		}
@@ -229,7 +283,7 @@ func (p *parser) call(kind syntax.ExprKind, callee *syntax.Expr) *syntax.Expr {
 		p.failNear("function arguments expected")
 	case !p.accept(')'):
 		var last *syntax.Expr
-		e.Right, last = p.exprList()
+		e.Right, last = p.exprList(0)
 		p.expectClosing(')', '(', e.Line)
 		p.use(last)
 	}
@@ -239,20 +293,33 @@ func (p *parser) call(kind syntax.ExprKind, callee *syntax.Expr) *syntax.Expr {
 func (p *parser) table() *syntax.Expr {
 	e := p.newExpr(syntax.Table)
 	p.next()
-	var item *syntax.Expr
-	for link := &e.Right; p.token != '}'; link = &item.Next {
+	var counts syntax.Counts
+	items := itemList{start: p.arena.Mark()}
+	for p.token != '}' {
+		p.packItems(&items)
 		start := p.line
-		item = p.tableItem()
-		*link, item.Start = item, start
+		item := p.tableItem()
+		item.Start = start
+		items.add(item)
+		switch {
+		case item.IsNamed():
+			counts.Named++
+		case item.Kind == syntax.Pair:
+			counts.Computed = true
+		default:
+			counts.Positional++
+		}
 		if !p.accept(',') && !p.accept(';') {
 			break
 		}
 		p.use(item)
 	}
 	p.expectClosing('}', '{', e.Line)
-	if item != nil {
-		p.use(item)
+	if items.last != nil && p.use(items.last).IsOpen() {
+		counts.Positional--
 	}
+	e.Right = items.first
+	e.SetCounts(counts)
 	return p.use(e)
 }
 

@@ -34,14 +34,14 @@ func (e *Error) Error() string {
 // more registers than a function has. It takes name and text as Engine.Compile does,
 // and is safe for concurrent use.
 func Check(name string, src []byte) error {
-	_, err := Parse(bytecode.File(name, src))
-	return err
+	return Parse(bytecode.File(name, src), nil)
 }
 
-// Parse is for the engine. It returns the tree of a chunk, or an [*Error]. The tree
-// shares src's text.
-func Parse(src bytecode.Source) (chunk *syntax.Function, err error) {
-	p := &parser{lexer: newLexer(src), meter: src.Meter}
+// Parse is for the engine. It gives the tree of each function to done, if that is not
+// nil, as the function ends: inner ones first, and the chunk last. A tree lasts until done
+// returns, and shares src's text. The error is an [*Error].
+func Parse(src bytecode.Source, done func(*syntax.Arena, *syntax.Function)) (err error) {
+	p := newParser(src, done)
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -57,7 +57,8 @@ func Parse(src bytecode.Source) (chunk *syntax.Function, err error) {
 	if len(src.Text) > bytecode.MaxSource {
 		p.fail(fmt.Sprintf("source is too large (limit is %d MiB)", bytecode.MaxSource>>20))
 	}
-	return p.chunk(), nil
+	p.chunk()
+	return nil
 }
 
 // ErrorAt is for the engine. It returns an [*Error] near the token at pos of a chunk

@@ -116,11 +116,13 @@ func TestColumnAndIncomplete(t *testing.T) {
 
 func value(t *testing.T, expr string) *syntax.Expr {
 	t.Helper()
-	tree, err := Parse(bytecode.Source{Text: "local k <const> = 6 return " + expr})
-	if err != nil {
+	var e syntax.Expr
+	if err := Parse(bytecode.Source{Text: "local k <const> = 6 return " + expr}, func(_ *syntax.Arena, f *syntax.Function) {
+		e = *f.Body.First.Values
+	}); err != nil {
 		t.Fatal(err)
 	}
-	return tree.Body.First.Values
+	return &e
 }
 
 func TestStrings(t *testing.T) {

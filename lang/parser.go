@@ -3,6 +3,7 @@ package lang
 import (
 	"fmt"
 
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/syntax"
 )
 
@@ -15,43 +16,32 @@ type parser struct {
 	lexer
 	lastLine int32 // of the token before the current one
 	nesting  int
-	meter    func(bytes int) // or nil
+	meter    func(bytes int)
+	arena    *syntax.Arena
+	done     func(*syntax.Arena, *syntax.Function) // or nil
 
 	fn       *function
 	bindings []binding
 	buckets  [256]int32 // by nameHash: the innermost binding's index, plus one
-
-	exprs     slab[syntax.Expr]
-	stmts     slab[syntax.Stmt]
-	variables slab[syntax.Variable]
 }
 
-// A slab allocates nodes in batches, which grow so that a small chunk stays cheap.
-type slab[T any] struct {
-	batch []T
-	used  int
-}
-
-func (s *slab[T]) new() *T {
-	if s.used == len(s.batch) {
-		s.batch, s.used = make([]T, min(2*len(s.batch)+4, 256)), 0
+func newParser(src bytecode.Source, done func(*syntax.Arena, *syntax.Function)) *parser {
+	p := &parser{lexer: newLexer(src), meter: src.Meter, done: done}
+	if p.meter == nil {
+		p.meter = func(int) {}
 	}
-	s.used++
-	return &s.batch[s.used-1]
-}
-
-// About how much memory the tree takes for a token, and all stages for a function
-// and for an upvalue.
-const tokenBytes, functionBytes, upvalueBytes = 96, 1024, 96
-
-func (p *parser) charge(bytes int) {
-	if p.meter != nil {
-		p.meter(bytes)
+	p.arena = syntax.NewArena(src.Text, p.meter)
+	if src.Window > 0 {
+		p.arena.Window = src.Window
 	}
+	return p
 }
+
+// About how much memory the parser takes, outside its Arena, until the enclosing
+// function ends.
+const functionBytes, upvalueBytes, labelBytes, constantBytes = 112, 32, 160, 80
 
 func (p *parser) next() {
-	p.charge(tokenBytes)
 	p.lastLine = p.line
 	p.scan()
 }
@@ -90,8 +80,9 @@ func (p *parser) nest() {
 	}
 }
 
-func (p *parser) chunk() *syntax.Function {
-	env := &syntax.Variable{Name: envName}
+func (p *parser) chunk() {
+	env := p.arena.NewVariable()
+	env.Name = envName
 	p.bind(env)
 	tree := p.openFunction(0)
 	tree.IsVararg = true
@@ -103,7 +94,6 @@ func (p *parser) chunk() *syntax.Function {
 		p.expect(tokEOF)
 	}
 	p.closeFunction()
-	return tree
 }
 
 // functionBody parses from the parameter list to "end".

@@ -16,6 +16,8 @@ const (
 type function struct {
 	tree   *syntax.Function
 	parent *function
+	inner  *function // for the next function inside this one to use again
+	mark   syntax.FunctionMark
 	scope  scope // the innermost
 
 	locals  int // declared and not yet out of scope, hidden ones included
@@ -42,13 +44,22 @@ type binding struct {
 }
 
 type pendingGoto struct {
-	stmt *syntax.Stmt
-	pos  syntax.Pos
+	label *syntax.Label // to fill in
+	pos   syntax.Pos
+	line  int32 // from 1
 }
 
 func (p *parser) openFunction(line int32) *syntax.Function {
-	p.charge(functionBytes)
-	p.fn = &function{tree: &syntax.Function{Line: line}, parent: p.fn}
+	p.meter(functionBytes)
+	var f *function
+	if p.fn != nil {
+		f = p.fn.inner
+	}
+	if f == nil {
+		f = new(function)
+	}
+	*f = function{tree: &syntax.Function{Line: line}, parent: p.fn, inner: f.inner, mark: p.arena.MarkFunction()}
+	p.fn = f
 	p.openScope()
 	return p.fn.tree
 }
@@ -57,19 +68,27 @@ func (p *parser) closeFunction() {
 	// No label can be called "break".
 	first, name := p.fn.strayBreak, "break"
 	for label, gotos := range p.fn.gotos {
-		if first.stmt == nil || gotos[0].pos < first.pos {
+		if first.line == 0 || gotos[0].pos < first.pos {
 			first, name = gotos[0], label
 		}
 	}
 	switch {
-	case first.stmt == nil:
+	case first.line == 0:
 	case name == "break":
-		p.fail(fmt.Sprintf("break outside loop at line %d", first.stmt.Line))
+		p.fail(fmt.Sprintf("break outside loop at line %d", first.line))
 	default:
-		p.fail(fmt.Sprintf("no visible label '%s' for <goto> at line %d", name, first.stmt.Line))
+		p.fail(fmt.Sprintf("no visible label '%s' for <goto> at line %d", name, first.line))
 	}
 	p.closeScope(scope{})
-	p.fn = p.fn.parent
+	f := p.fn
+	if p.done != nil {
+		p.done(p.arena, f.tree)
+	}
+	f.tree.Params, f.tree.Body = nil, syntax.Block{}
+	p.arena.ReleaseFunction(f.mark)
+	if p.fn = f.parent; p.fn != nil {
+		p.fn.inner = f
+	}
 }
 
 // openScope starts a block. It returns the enclosing scope, for closeScope.
@@ -110,7 +129,7 @@ type variableList struct{ first, last *syntax.Variable }
 // declare adds a variable to list. It is not visible until it is bound.
 func (p *parser) declare(list *variableList, name string) *syntax.Variable {
 	p.countLocals(1)
-	v := p.variables.new()
+	v := p.arena.NewVariable()
 	v.Name, v.Pos = name, syntax.Pos(p.start)
 	if list.first == nil {
 		list.first = v
@@ -144,8 +163,8 @@ func (p *parser) bindAll(list variableList) *syntax.Variable {
 func (p *parser) variable() *syntax.Expr {
 	e := p.newExpr(syntax.Field)
 	if name := p.expectName(); !p.resolve(e, name) {
-		e.Text, e.Left = name, p.exprs.new()
-		e.Left.Pos = e.Pos
+		e.Text, e.Left = name, p.arena.NewExpr()
+		e.Left.Pos, e.Left.Line = e.Pos, e.Line
 		p.resolve(p.use(e.Left), envName)
 	}
 	return p.use(e)
@@ -187,7 +206,7 @@ func (p *parser) capture(f *function, b *binding) uint8 {
 	if len(f.tree.Upvalues) == maxUpvalues {
 		p.failLimit(f, "upvalues", maxUpvalues)
 	}
-	p.charge(upvalueBytes)
+	p.meter(upvalueBytes)
 	b.variable.Captured = true
 	f.tree.Upvalues = append(f.tree.Upvalues, c)
 	return uint8(len(f.tree.Upvalues) - 1)
@@ -215,7 +234,9 @@ func (p *parser) findLabel(s *syntax.Stmt, name string, pos syntax.Pos) {
 	if f.gotos == nil {
 		f.gotos = map[string][]pendingGoto{}
 	}
-	f.gotos[name] = append(f.gotos[name], pendingGoto{s, pos})
+	p.meter(labelBytes)
+	s.Label = new(syntax.Label)
+	f.gotos[name] = append(f.gotos[name], pendingGoto{s.Label, pos, s.Line})
 }
 
 // defineLabel makes label visible, and gives it to the gotos of its block that wait for it.
@@ -233,17 +254,18 @@ func (p *parser) defineLabel(name string, label *syntax.Label) {
 		label.Closers = f.scope.closers
 	}
 	f.tree.Labels++
+	p.meter(labelBytes)
 
 	gotos := f.gotos[name]
 	n := len(gotos)
 	for ; n > 0 && gotos[n-1].pos >= f.scope.start; n-- {
-		gotos[n-1].stmt.Label = label
+		*gotos[n-1].label = *label
 	}
 	if n < len(gotos) && !label.AtEnd {
 		for _, b := range p.bindings[f.scope.bindings:] {
 			if b.variable.Pos > gotos[n].pos {
 				p.fail(fmt.Sprintf("<goto %s> at line %d jumps into the scope of local '%s'",
-					name, gotos[n].stmt.Line, b.variable.Name))
+					name, gotos[n].line, b.variable.Name))
 			}
 		}
 	}

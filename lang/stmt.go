@@ -9,7 +9,7 @@ import (
 type stmtList struct{ first, last *syntax.Stmt }
 
 func (p *parser) add(list *stmtList, kind syntax.StmtKind) *syntax.Stmt {
-	s := p.stmts.new()
+	s := p.arena.NewStmt()
 	s.Kind = kind
 	if list.first == nil {
 		list.first = s
@@ -20,6 +20,14 @@ func (p *parser) add(list *stmtList, kind syntax.StmtKind) *syntax.Stmt {
 	return s
 }
 
+// packStmts packs list if its nodes, which are those after start, fill a window.
+func (p *parser) packStmts(list *stmtList, start syntax.Mark) {
+	if p.arena.Full(start) {
+		list.first = p.arena.PackStmts(list.first, start)
+		list.last = list.first
+	}
+}
+
 func (p *parser) atBlockEnd() bool {
 	return p.token == tokEnd || p.token == tokElse || p.token == tokElseif || p.token == tokUntil || p.token == tokEOF
 }
@@ -27,9 +35,11 @@ func (p *parser) atBlockEnd() bool {
 // statements parses a block in the current scope.
 func (p *parser) statements() syntax.Block {
 	var list stmtList
+	start := p.arena.Mark()
 	for last := false; !last && !p.atBlockEnd(); {
 		last = p.token == tokReturn
 		p.statement(&list)
+		p.packStmts(&list, start)
 	}
 	return syntax.Block{First: list.first, EndLine: p.lastLine}
 }
@@ -66,7 +76,7 @@ func (p *parser) statement(list *stmtList) {
 	case p.accept(tokReturn):
 		s := p.add(list, syntax.Return)
 		if !p.atBlockEnd() && p.token != ';' {
-			s.Values, _ = p.exprList()
+			s.Values, _ = p.exprList(0)
 		}
 		s.Line = p.lastLine
 		p.accept(';')
@@ -88,8 +98,8 @@ func (p *parser) statement(list *stmtList) {
 	case p.accept(tokBreak):
 		s := p.add(list, syntax.Break)
 		s.Line = line
-		if p.fn.loops == 0 && p.fn.strayBreak.stmt == nil {
-			p.fn.strayBreak = pendingGoto{s, pos}
+		if p.fn.loops == 0 && p.fn.strayBreak.line == 0 {
+			p.fn.strayBreak = pendingGoto{pos: pos, line: line}
 		}
 	case p.accept(tokGoto):
 		s := p.add(list, syntax.Goto)
@@ -121,16 +131,17 @@ func (p *parser) exprStatement(s *syntax.Stmt) {
 		p.nest() // each target counts as a level, which bounds their number
 	}
 	p.expect('=')
-	s.Values, _ = p.exprList()
+	s.Values, _ = p.exprList(p.nesting - nesting + 1) // the compiler pairs them with the targets
 	s.Line, p.nesting = p.lastLine, nesting
 }
 
 func (p *parser) functionStatement(s *syntax.Stmt, line int32) {
+	start := p.arena.Mark()
 	s.Line, s.Targets = line, p.variable()
 	isMethod := false
 	for !isMethod && (p.token == '.' || p.token == ':') {
 		isMethod = p.token == ':'
-		s.Targets = p.field(s.Targets)
+		s.Targets = p.field(p.packLeft(s.Targets, start))
 	}
 	s.Values = p.functionBody(line, isMethod)
 	p.markAssigned(s.Targets)
@@ -145,7 +156,7 @@ func (p *parser) localFunction(s *syntax.Stmt) {
 
 func (p *parser) declaration(list *stmtList) {
 	var vars variableList
-	closes := false
+	closes, start, locals := false, p.arena.Mark(), p.fn.locals
 	for more := true; more; more = p.accept(',') {
 		v := p.declare(&vars, p.expectName())
 		if v.Attribute = p.attribute(); v.Attribute == syntax.Close {
@@ -157,30 +168,33 @@ func (p *parser) declaration(list *stmtList) {
 	}
 	var values *syntax.Expr
 	if p.accept('=') {
-		values, _ = p.exprList()
+		values, _ = p.exprList(p.fn.locals - locals)
 	}
 	p.bindAll(vars)
 	if closes {
 		p.fn.closers++
 	}
 	if vars.last.Attribute == syntax.Const {
-		foldLastVariable(&vars.first, &values)
+		p.foldLastVariable(&vars.first, &values)
 	}
 	if vars.first != nil {
 		s := p.add(list, syntax.Declare)
 		s.Vars, s.Values, s.Line = vars.first, values, p.lastLine
+	} else {
+		p.arena.Release(start)
 	}
 }
 
 // foldLastVariable removes the last variable and the last value from their lists,
 // if they pair up and the value is a constant.
-func foldLastVariable(v **syntax.Variable, e **syntax.Expr) {
+func (p *parser) foldLastVariable(v **syntax.Variable, e **syntax.Expr) {
 	for *e != nil && (*e).Next != nil && (*v).Next != nil {
 		(*e).Enclosed = true // it may become the last
 		v, e = &(*v).Next, &(*e).Next
 	}
 	if *e != nil && (*e).Next == nil && (*v).Next == nil && (*e).IsConstant() {
-		(*v).Value = *e
+		p.meter(constantBytes)
+		(*v).Value = &syntax.Expr{Kind: (*e).Kind, Bits: (*e).Bits, Text: (*e).Text} // it outlasts the node
 		*v, *e = nil, nil
 	}
 }
@@ -200,22 +214,20 @@ func (p *parser) attribute() syntax.Attribute {
 }
 
 func (p *parser) ifStatement(s *syntax.Stmt, line int32) {
-	for {
-		p.next()
-		s.Values = p.expr()
-		p.expect(tokThen)
-		p.use(s.Values)
-		s.Body = p.block()
-		if p.token != tokElseif {
-			break
+	var arms stmtList
+	start := p.arena.Mark()
+	for more := true; more; p.packStmts(&arms, start) {
+		arm, conditional := p.add(&arms, syntax.Arm), p.token != tokElse
+		if p.next(); conditional {
+			arm.Values = p.expr()
+			p.expect(tokThen)
+			p.use(arm.Values)
 		}
-		s.Else = p.add(&stmtList{}, syntax.If)
-		s = s.Else
+		arm.Body = p.block()
+		more = conditional && (p.token == tokElseif || p.token == tokElse)
+		arm.HasElse = more
 	}
-	if p.accept(tokElse) {
-		s.Else = p.add(&stmtList{}, syntax.Do)
-		s.Else.Body = p.block()
-	}
+	s.Body.First = arms.first
 	p.expectClosing(tokEnd, tokIf, line)
 }
 
@@ -255,7 +267,7 @@ func (p *parser) forStatement(s *syntax.Stmt, line int32) {
 		}
 		p.expect(tokIn)
 		s.Kind, s.StepLine = syntax.GenericFor, p.line
-		s.Values, _ = p.exprList()
+		s.Values, _ = p.exprList(0)
 		p.fn.closers++
 	default:
 		p.failNear("'=' or 'in' expected")

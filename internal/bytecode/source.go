@@ -16,6 +16,8 @@ type Source struct {
 	// Meter, if set, hears of about how many bytes compiling and linking take, as
 	// the compiler goes. It stops the compiler by panicking.
 	Meter func(bytes int)
+	// Window, if set, replaces that of syntax.Arena, so that a test can have all packed.
+	Window int
 
 	// Without this a host could pass a struct of the same fields to compile.Chunk.
 	_ struct{}

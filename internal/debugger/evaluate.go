@@ -37,7 +37,7 @@ type binding struct {
 const chunkName = "=(debugger)"
 
 func parse(text string) *lang.Error {
-	_, err := lang.Parse(bytecode.Source{Name: chunkName, Text: text})
+	err := lang.Parse(bytecode.Source{Name: chunkName, Text: text}, nil)
 	fault, _ := errors.AsType[*lang.Error](err)
 	return fault
 }

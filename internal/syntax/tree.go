@@ -1,10 +1,13 @@
 // Package syntax defines the tree that package lang builds and package compile
 // reads. Names are resolved and constants folded, so a tree is a valid program.
 //
-// Lists are linked through Next fields. The parser bounds the depth of a tree,
-// with two exceptions that a reader must not follow by recursion: Expr.Left of
-// the kinds from Field to GreaterEq, and Stmt.Else.
+// The tree is that of one function at a time, and its long parts are packed (see pack.go).
+//
+// Lists are linked through Next fields. The parser bounds the depth of a tree, except
+// through the Left of links, where a window of the Arena bounds it.
 package syntax
+
+import "github.com/tycho-lua/tycho/internal/bytecode"
 
 // A Pos is a byte offset in the source.
 type Pos int32
@@ -24,7 +27,7 @@ const (
 	Upvalue // Var, which is upvalue number Bits
 	VarArg
 	Closure // Func
-	Table   // the list Right of Pairs and positional items
+	Table   // the list Right of Pairs and positional items; Bits is its Counts
 	Pair    // [Left] = Right, in a Table
 
 	And    // the list from Left to Right
@@ -34,6 +37,13 @@ const (
 	BNot
 	Not
 	Len
+
+	PackedItems   // part of a list, but never its end; see Arena.Items
+	PackedOperand // a Left that is no link; see Arena.Runs
+
+	// The links start here.
+	PackedChain // a Left that is a link; see Arena.Runs
+	Held        // the value of the run before, in a run of a PackedChain
 
 	Field      // Left.Text; a global is a Field of _ENV
 	Index      // Left[Right], where Right is no String
@@ -67,7 +77,8 @@ type Expr struct {
 	// Enclosed says that the expression stood in parentheses, or as an operand
 	// with the same effect: it has one value and cannot be assigned to.
 	Enclosed bool
-	Pos      Pos // of one of its tokens
+	NameKind bytecode.NameKind // of a PackedChain or Held, with Text
+	Pos      Pos               // of one of its tokens
 
 	// Error messages and line hooks expose the lines that reference Lua gives its
 	// instructions. It emits an operator or a call at once, with Line. It puts off
@@ -103,6 +114,61 @@ func (e *Expr) IsComparison() bool { return e.Kind >= Equal }
 // IsOpen reports whether e gives any number of values at the end of a list.
 func (e *Expr) IsOpen() bool { return !e.Enclosed && (e.IsCall() || e.Kind == VarArg) }
 
+// IsLink reports whether e is a suffix or a left-associative operator, of which
+// any number may be chained through Left.
+func (e *Expr) IsLink() bool { return e.Kind >= PackedChain }
+
+// IsNamed reports whether e is an item of a Table whose key is a string literal.
+func (e *Expr) IsNamed() bool { return e.Kind == Pair && e.Left.Kind == String }
+
+func (e *Expr) isLogical() bool { return e.Kind == And || e.Kind == Or }
+
+// Name returns what messages call the value of e. The kind is 0 if they have no word for it.
+func (e *Expr) Name() (bytecode.NameKind, string) {
+	switch e.Kind {
+	case Local:
+		return bytecode.LocalName, e.Var.Name
+	case Upvalue:
+		return bytecode.UpvalueName, e.Var.Name
+	case String:
+		return bytecode.ConstantName, e.Text
+	case Field:
+		return fieldKind(e.Left), e.Text
+	case Index:
+		if e.Right.Kind == Int && e.Right.Bits <= 255 {
+			return bytecode.FieldName, "integer index" // reference Lua's words, for just these keys
+		}
+		return fieldKind(e.Left), "?"
+	case PackedChain, Held:
+		return e.NameKind, e.Text
+	}
+	return 0, ""
+}
+
+func fieldKind(table *Expr) bytecode.NameKind {
+	if (table.Kind == Local || table.Kind == Upvalue) && table.Var.Name == "_ENV" {
+		return bytecode.GlobalName
+	}
+	return bytecode.FieldName
+}
+
+// Counts sums up the items of a Table, so that no reader has to look ahead.
+type Counts struct {
+	Positional int32 // without an open one at the end
+	Named      int32
+	Computed   bool // some Pair is not named
+}
+
+// SetCounts sets the Bits of a Table.
+func (e *Expr) SetCounts(c Counts) {
+	e.Bits = uint64(c.Positional)<<32 | uint64(c.Named)<<1 | flag(c.Computed, 1)
+}
+
+// Counts returns what SetCounts was given.
+func (e *Expr) Counts() Counts {
+	return Counts{int32(e.Bits >> 32), int32(uint32(e.Bits) >> 1), e.Bits&1 != 0}
+}
+
 // An Attribute is what stands in angle brackets after a Variable's name.
 type Attribute uint8
 
@@ -121,6 +187,7 @@ type Variable struct {
 	Assigned  bool  // an assignment has it as a target
 	Recursive bool  // it is a "local function" that uses itself
 	Reg       uint8 // for the compiler to fill in
+	index     int32 // in its Arena
 	Value     *Expr // of a constant that is folded away; no Stmt declares that
 	Next      *Variable
 }
@@ -139,7 +206,13 @@ type Function struct {
 	IsVararg      bool
 	Upvalues      []Capture
 	Labels        int // how many
-	Body          Block
+	// Params and Body are gone once the compiler has seen the function.
+	Body Block
+
+	// The compiler leaves its result here for the enclosing function: Code, or else
+	// the place where registers ran out.
+	Code     *bytecode.Proto
+	Overflow Pos
 }
 
 // A Block is a list of statements with its own scope.
@@ -148,7 +221,7 @@ type Block struct {
 	EndLine int32 // of the last token before the one that ends it
 }
 
-// A Label is the target of gotos.
+// A Label is the target of gotos. A goto that comes before it has a copy.
 type Label struct {
 	ID      int // below Function.Labels
 	Line    int32
@@ -165,30 +238,33 @@ const (
 	Declare                       // local Vars = Values
 	LocalFunction                 // local function Vars Values
 	Do                            // Body
-	If                            // if Values then Body, and Else: nil, an If or a Do
+	If                            // Body is a list of Arms
+	Arm                           // if Values then Body, or without Values an "else"
 	While                         // while Values do Body
 	Repeat                        // repeat Body until Values
 	NumericFor                    // for Vars = Values do Body; the step is always there
 	GenericFor                    // for Vars in Values do Body
 	Return                        // Values
 	Break
-	Goto      // Label
-	LabelStmt // Label
+	Goto        // Label
+	LabelStmt   // Label
+	PackedStmts // part of a list; see Arena.StmtRuns
 )
 
 // A Stmt is a statement.
 type Stmt struct {
-	Kind StmtKind
+	Kind    StmtKind
+	HasElse bool // another Arm follows this one
 	// Line is where the statement takes effect: that of its last token, but for a
 	// function statement that of the first, and for a for loop that of "do".
 	Line int32
 	// In a for loop, StepLine is the line of each step and EndLine that of "end".
 	StepLine, EndLine int32
+	pack              int32 // of a PackedStmts
 
 	Targets, Values *Expr
 	Vars            *Variable
 	Body            Block
-	Else            *Stmt
 	Label           *Label
 	Next            *Stmt
 }
