@@ -18,6 +18,10 @@ type Options struct {
 	JIT jit.Options
 	// Types adds members, such as operators, to Go types. See ffi.Type.
 	Types []ffi.TypeSpec
+	// MaxSource is the size in bytes of the largest chunk that Compile takes. 0 means
+	// 32 MiB, and api.Unlimited lifts the limit. What a script loads or requires is held
+	// to its State's limits instead.
+	MaxSource int64
 }
 
 // An Engine compiles Programs and makes States. Its States share bytecode and
@@ -46,12 +50,11 @@ func (p *Program) inner() *embed.Program { return (*embed.Program)(p) }
 //
 // The error is an [*api.Error], whose Cause is a [*lang.Error] for a fault in the
 // syntax. src may be a result of string.dump, which only a State with
-// [GrantBinaryChunks] will run.
+// [GrantBinaryChunks] will run. One that is larger than [Options.MaxSource] is refused unread.
 func (e *Engine) Compile(name string, src []byte) (*Program, error) {
-	source := bytecode.File(name, src)
-	p, err := e.inner().Compile(source)
+	p, err := e.inner().Compile(name, src)
 	if err != nil {
-		failure := &api.Error{Message: err.Error(), Source: bytecode.ShortSource(source.Name), Cause: err}
+		failure := &api.Error{Message: err.Error(), Source: bytecode.ShortSource(bytecode.File(name, nil).Name), Cause: err}
 		if syntax, ok := errors.AsType[*lang.Error](err); ok {
 			failure.Line = syntax.Line
 		}

@@ -2,12 +2,10 @@ package tycho_test
 
 import (
 	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
-	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
 	"github.com/tycho-lua/tycho/internal/testing/testhooks"
@@ -62,9 +60,4 @@ func TestCompilingIsHeldToTheLimits(t *testing.T) {
 	// This takes far more memory for each byte than typical source.
 	const dense = `load("local a; return {" .. ("function()a()end,"):rep(8000) .. "}")`
 	wantIs(t, e.Fail(e.State(tycho.Config{Limits: api.Limits{Memory: 4 << 20}}), dense), api.ErrMemory)
-
-	_, err := e.Compile("huge.lua", make([]byte, bytecode.MaxSource+1))
-	if err == nil || !strings.Contains(err.Error(), "source is too large (limit is 256 MiB)") {
-		t.Errorf("error is %v", err)
-	}
 }

@@ -46,7 +46,7 @@ func Chunk(src bytecode.Source) (*bytecode.Proto, error) {
 		return nil, err
 	}
 	if main.Code == nil {
-		return nil, lang.ErrorAt(src, main.Overflow, "function or expression needs too many registers")
+		return nil, lang.ErrorAt(src, main.Overflow.Pos, main.Overflow.Message)
 	}
 	main.Code.Upvalues[0].Immutable = !main.Upvalues[0].Var.Assigned
 	inheritImmutable(main.Code)
@@ -56,7 +56,7 @@ func Chunk(src bytecode.Source) (*bytecode.Proto, error) {
 // generate compiles each function as soon as it is parsed, and returns the last, which
 // is the chunk.
 func generate(src bytecode.Source, plenty reg) (last *syntax.Function, err error) {
-	g := generator{source: src.Name, plenty: plenty, meter: src.Meter}
+	g := newGenerator(src, plenty)
 	err = lang.Parse(src, func(arena *syntax.Arena, f *syntax.Function) {
 		g.arena, last = arena, f
 		g.tryFunction(f)
@@ -64,17 +64,15 @@ func generate(src bytecode.Source, plenty reg) (last *syntax.Function, err error
 	return last, err
 }
 
-// frameFull is the panic that ends the compilation of a function when registers run out.
-type frameFull struct{ pos syntax.Pos }
-
 // tryFunction sets f.Code or f.Overflow. The parser goes on either way, because a fault
 // in the syntax comes first, wherever it is.
 func (g *generator) tryFunction(f *syntax.Function) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
-		case frameFull:
-			f.Overflow = r.pos
+		case *syntax.Overflow:
+			f.Overflow = r
+			g.reset()
 		default:
 			panic(r)
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -111,6 +112,33 @@ func TestLongChains(t *testing.T) {
 	}
 }
 
+// A window of a node or a few has every list and chain packed, at every possible place.
+func TestPackingChangesNothing(t *testing.T) {
+	texts := scripts(t, "testdata/*.lua", "../testdata/cases/*.lua", "../bench/workloads/*.lua")
+	texts["overflow"] = "x = -(a + b) + function() f(" + strings.Repeat("x,\n", 300) + "x) end"
+	for path, text := range texts {
+		want, wantErr := Chunk(bytecode.Source{Name: "=s", Text: text, Window: math.MaxInt32})
+		for _, window := range []int{1, 7, 50} {
+			got, err := Chunk(bytecode.Source{Name: "=s", Text: text, Window: window})
+			if !reflect.DeepEqual(got, want) || !reflect.DeepEqual(err, wantErr) {
+				t.Errorf("%s differs with a window of %d (error: %v)", path, window, err)
+			}
+		}
+	}
+}
+
+// An inner function is compiled before the code that follows it has been read.
+func TestLaterAssignmentReachesInnerFunctions(t *testing.T) {
+	p := verified(t, "local a, b = 1, 2 f(function() return function() return a, b, c end end) a, _ENV = 3, nil")
+	var got []string
+	for _, u := range p.Protos[0].Protos[0].Upvalues {
+		got = append(got, fmt.Sprint(u.Name, " ", u.Immutable))
+	}
+	if want := []string{"a false", "b true", "_ENV false"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestRegisterLimit(t *testing.T) {
 	fields := numbered("f%d = x, ", 39)
 	args := strings.Repeat("x, ", 240)
@@ -121,6 +149,10 @@ func TestRegisterLimit(t *testing.T) {
 
 	_, err := Chunk(bytecode.Source{Name: "=s", Text: "f(" + args + "\n" + args + "x)"})
 	if want := "s:2: function or expression needs too many registers near 'x'"; err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+	_, err = Chunk(bytecode.Source{Name: "=s", Text: "function g() f(" + args + args + "x) end\nx ="})
+	if want := "s:2: unexpected symbol near <eof>"; err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }
@@ -159,6 +191,9 @@ func FuzzChunk(f *testing.F) {
 		}
 		if syntax := (*lang.Error)(nil); err != nil && !errors.As(err, &syntax) {
 			t.Fatal(err)
+		}
+		if packed, _ := Chunk(bytecode.Source{Name: "=s", Text: text, Window: 1}); !reflect.DeepEqual(packed, p) {
+			t.Fatal("packing changes the code")
 		}
 	})
 }

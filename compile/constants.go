@@ -8,7 +8,7 @@ import (
 
 // A constantPool numbers the distinct constants of a function in order of first use.
 type constantPool struct {
-	list []bytecode.Constant
+	list buffer[bytecode.Constant]
 	// slots is an open-addressed table of indexes in list, plus one, and is empty while
 	// list is short. A Go map would take several times the memory of the constants.
 	slots []int32
@@ -20,7 +20,13 @@ const fewConstants = 16
 // seed is random so that no source can make its constants collide.
 var seed = maphash.MakeSeed()
 
-func (p *constantPool) reset() { p.list, p.slots = p.list[:0], p.slots[:0] }
+// take empties p, and returns the constants.
+func (p *constantPool) take() []bytecode.Constant {
+	if p.slots = p.slots[:0]; cap(p.slots) > pageLen {
+		p.slots = nil
+	}
+	return p.list.take()
+}
 
 func same(a, b *bytecode.Constant) bool {
 	return a.Bits == b.Bits && a.Kind == b.Kind && a.Text == b.Text
@@ -28,22 +34,22 @@ func same(a, b *bytecode.Constant) bool {
 
 // index returns the number of k, which it adds if need be.
 func (p *constantPool) index(k bytecode.Constant) int32 {
-	if len(p.list) < fewConstants {
-		for i := range p.list {
-			if same(&p.list[i], &k) {
+	if p.list.len() < fewConstants {
+		for i := range p.list.last {
+			if same(&p.list.last[i], &k) {
 				return int32(i)
 			}
 		}
-		p.list = append(p.list, k)
-		return int32(len(p.list) - 1)
+		p.list.add(k)
+		return int32(p.list.len() - 1)
 	}
-	if 2*len(p.list) >= len(p.slots) {
+	if 2*p.list.len() >= len(p.slots) {
 		p.rehash(max(2*len(p.slots), 8*fewConstants))
 	}
 	slot := p.find(&k)
 	if *slot == 0 {
-		p.list = append(p.list, k)
-		*slot = int32(len(p.list))
+		p.list.add(k)
+		*slot = int32(p.list.len())
 	}
 	return *slot - 1
 }
@@ -57,7 +63,7 @@ func (p *constantPool) find(k *bytecode.Constant) *int32 {
 		hash = maphash.Comparable(seed, k.Bits)
 	}
 	for ; ; hash++ {
-		if slot := &p.slots[hash&uint64(len(p.slots)-1)]; *slot == 0 || same(&p.list[*slot-1], k) {
+		if slot := &p.slots[hash&uint64(len(p.slots)-1)]; *slot == 0 || same(p.list.at(int(*slot-1)), k) {
 			return slot
 		}
 	}
@@ -65,7 +71,7 @@ func (p *constantPool) find(k *bytecode.Constant) *int32 {
 
 func (p *constantPool) rehash(size int) {
 	p.slots = append(p.slots[:0], make([]int32, size)...)
-	for i := range p.list {
-		*p.find(&p.list[i]) = int32(i + 1)
+	for i := range p.list.len() {
+		*p.find(p.list.at(i)) = int32(i + 1)
 	}
 }

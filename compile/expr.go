@@ -38,7 +38,7 @@ func (g *generator) operand(e *syntax.Expr) reg {
 func (g *generator) lateOperand(e *syntax.Expr, line int32) reg {
 	r := g.operand(e)
 	if !inRegister(e) {
-		g.lines[len(g.lines)-1] = line
+		*g.lines.top() = line
 	}
 	return r
 }

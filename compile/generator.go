@@ -20,14 +20,14 @@ type generator struct {
 	pos    syntax.Pos      // for an error
 	meter  func(bytes int) // or nil
 
-	code      []bytecode.Instr
-	lines     []int32
+	code      buffer[bytecode.Instr]
+	lines     buffer[int32]
 	constants constantPool
-	templates []bytecode.Template
-	protos    []*bytecode.Proto
-	variables []bytecode.Variable
-	operands  []bytecode.OperandName
-	keyLines  []bytecode.KeyLine
+	templates buffer[bytecode.Template]
+	protos    buffer[*bytecode.Proto]
+	variables buffer[bytecode.Variable]
+	operands  buffer[bytecode.OperandName]
+	keyLines  buffer[bytecode.KeyLine]
 
 	top, frameSize reg
 	depth          uint8
@@ -38,14 +38,30 @@ type generator struct {
 	spine          []*syntax.Expr // scratch for prefix
 }
 
+func newGenerator(src bytecode.Source, plenty reg) *generator {
+	// One allocation has the buffers that a chunk of a line or two needs.
+	small := new(struct {
+		generator
+		code      [16]bytecode.Instr
+		lines     [16]int32
+		constants [6]bytecode.Constant
+		operands  [4]bytecode.OperandName
+		spine     [4]*syntax.Expr
+	})
+	g := &small.generator
+	g.source, g.plenty, g.meter = src.Name, plenty, src.Meter
+	g.code.last, g.lines.last, g.constants.list.last = small.code[:0], small.lines[:0], small.constants[:0]
+	g.operands.last, g.spine = small.operands[:0], small.spine[:0]
+	return g
+}
+
+// reset drops what is left of a function that stopped halfway.
+func (g *generator) reset() {
+	*g = *newGenerator(bytecode.Source{Name: g.source, Meter: g.meter}, g.plenty)
+}
+
 func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
-	g.code, g.lines = g.code[:0], g.lines[:0]
-	g.constants.reset()
-	g.templates, g.protos, g.variables, g.operands = g.templates[:0], g.protos[:0], g.variables[:0], g.operands[:0]
-	g.keyLines = g.keyLines[:0]
 	g.top, g.frameSize, g.labels = 0, 0, make([]label, tree.Labels)
-	// The function before may have stopped halfway.
-	g.depth, g.active, g.closers, g.loop, g.spine = 0, g.active[:0], g.closers[:0], loop{}, g.spine[:0]
 
 	params := g.arrivingVariables(tree.Params)
 	body := g.openScope()
@@ -54,15 +70,15 @@ func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
 	g.emit(bytecode.Return, 0, 0, 0, 0, tree.EndLine)
 	g.closeScope(body)
 	g.endVariables(scope{})
-	g.finish()
 
 	p := &bytecode.Proto{
 		Source: g.source, LineDefined: tree.Line,
 		Params: uint8(params), IsVararg: tree.IsVararg, Registers: uint8(g.frameSize),
-		Code: clone(g.code), Lines: clone(g.lines), Constants: clone(g.constants.list),
-		Templates: clone(g.templates), Protos: clone(g.protos),
-		Variables: clone(g.variables), Operands: clone(g.operands), KeyLines: clone(g.keyLines),
+		Code: g.code.take(), Lines: g.lines.take(), Constants: g.constants.take(),
+		Templates: g.templates.take(), Protos: g.protos.take(),
+		Variables: g.variables.take(), Operands: g.operands.take(), KeyLines: g.keyLines.take(),
 	}
+	g.finish(p.Code, p.Lines)
 	if tree.Line != 0 {
 		p.LastLineDefined = tree.EndLine
 	}
@@ -72,7 +88,7 @@ func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
 	for i, c := range tree.Upvalues {
 		p.Upvalues[i] = bytecode.Upvalue{Name: c.Var.Name, InParent: c.InParent, Index: c.Index}
 	}
-	g.charge(p.Size() - len(p.Code)*instrBytes)
+	g.charge(p.Size())
 	return p
 }
 
@@ -82,7 +98,7 @@ func clone[T any](s []T) []T { return append([]T(nil), s...) }
 func (g *generator) closure(e *syntax.Expr, dst reg) {
 	f := e.Func
 	if f.Code == nil {
-		panic(frameFull{f.Overflow})
+		panic(f.Overflow)
 	}
 	// Only now do this function's variables have registers, and all their assignments.
 	for i, c := range f.Upvalues {
@@ -90,8 +106,8 @@ func (g *generator) closure(e *syntax.Expr, dst reg) {
 			u.Index, u.Immutable = c.Var.Reg, !c.Var.Assigned
 		}
 	}
-	g.protos = append(g.protos, f.Code)
-	g.emit(bytecode.Closure, dst, 0, 0, int32(len(g.protos)-1), e.Func.EndLine)
+	g.protos.add(f.Code)
+	g.emit(bytecode.Closure, dst, 0, 0, int32(g.protos.len()-1), e.Func.EndLine)
 }
 
 // nextLine stands for the line of the following instruction, so that an
@@ -99,36 +115,41 @@ func (g *generator) closure(e *syntax.Expr, dst reg) {
 const nextLine = 0
 
 // finish fills in nextLine, and takes each branch to a Jump straight to its target.
-func (g *generator) finish() {
+func (g *generator) finish(code []bytecode.Instr, lines []int32) {
 	// Going backward, the next line and the Jump at the target are final already, so one
 	// pass resolves whole chains.
-	for pc := len(g.code) - 1; pc >= 0; pc-- {
-		if g.lines[pc] == nextLine {
-			g.lines[pc] = g.lines[pc+1]
+	for pc := len(code) - 1; pc >= 0; pc-- {
+		if lines[pc] == nextLine {
+			lines[pc] = lines[pc+1]
 		}
-		in := &g.code[pc]
+		in := &code[pc]
 		branches := in.Op == bytecode.Jump || in.Op == bytecode.JumpIf || in.Op.Kind() == bytecode.Comparison
-		if branches && g.code[in.D].Op == bytecode.Jump {
-			in.D = g.code[in.D].D
+		if branches && code[in.D].Op == bytecode.Jump {
+			in.D = code[in.D].D
+		}
+		if len(code) > bytecode.MaxJump {
+			if to, ok := in.Target(); ok && max(int(to)-pc, pc-int(to)) > bytecode.MaxJump {
+				panic(&syntax.Overflow{Pos: g.pos, Message: "control structure too long"})
+			}
 		}
 	}
 }
 
-func (g *generator) pc() int32 { return int32(len(g.code)) }
+func (g *generator) pc() int32 { return int32(g.code.len()) }
 
 // lastLine returns the line of the last instruction.
-func (g *generator) lastLine() int32 { return g.lines[len(g.lines)-1] }
+func (g *generator) lastLine() int32 { return *g.lines.top() }
 
 // keyLine notes the line on which an item of the last instruction starts.
 func (g *generator) keyLine(item int, line int32) {
 	if line != g.lastLine() {
-		g.keyLines = append(g.keyLines, bytecode.KeyLine{PC: bytecode.PC(g.pc() - 1), Item: int32(item), Line: line})
+		g.keyLines.add(bytecode.KeyLine{PC: bytecode.PC(g.pc() - 1), Item: int32(item), Line: line})
 	}
 }
 
-// instrBytes is what an instruction and its line take. They are charged as they come, so
-// that a meter can stop a long function, and the rest of a Proto at its end.
-const instrBytes = 12
+// instrBytes is about what an instruction takes of the generator's buffers as they grow,
+// with its line, a name and a constant.
+const instrBytes = 96
 
 func (g *generator) charge(bytes int) {
 	if g.meter != nil {
@@ -138,8 +159,8 @@ func (g *generator) charge(bytes int) {
 
 func (g *generator) emit(op bytecode.Op, a, b, c reg, d, line int32) {
 	g.charge(instrBytes)
-	g.code = append(g.code, bytecode.Instr{Op: op, A: uint8(a), B: uint8(b), C: uint8(c), D: d})
-	g.lines = append(g.lines, line)
+	g.code.add(bytecode.Instr{Op: op, A: uint8(a), B: uint8(b), C: uint8(c), D: d})
+	g.lines.add(line)
 }
 
 func (g *generator) move(dst, src reg, line int32) {
@@ -159,7 +180,7 @@ func bit(b bool) reg {
 func (g *generator) setTop(top reg) {
 	if top > g.frameSize {
 		if top > bytecode.MaxRegisters {
-			panic(frameFull{g.pos})
+			panic(&syntax.Overflow{Pos: g.pos, Message: "function or expression needs too many registers"})
 		}
 		g.frameSize = top
 	}
@@ -188,7 +209,7 @@ func (g *generator) jump(list *jumpList, line int32) {
 // land makes the jumps go to the next instruction.
 func (g *generator) land(list jumpList) {
 	for list != 0 {
-		in := &g.code[list-1]
+		in := g.code.at(int(list - 1))
 		list, in.D = jumpList(in.D), g.pc()
 	}
 }
@@ -228,10 +249,10 @@ func (g *generator) name(r reg, e *syntax.Expr) {
 }
 
 func (g *generator) nameAs(r reg, kind bytecode.NameKind, name string) {
-	g.operands = append(g.operands, bytecode.OperandName{PC: bytecode.PC(g.pc()), Reg: uint8(r), Kind: kind, Name: name})
+	g.operands.add(bytecode.OperandName{PC: bytecode.PC(g.pc()), Reg: uint8(r), Kind: kind, Name: name})
 	// The two operands of an operator may come in either order.
-	if n := len(g.operands); n > 1 {
-		if a, b := &g.operands[n-2], &g.operands[n-1]; a.PC == b.PC && a.Reg > b.Reg {
+	if n := g.operands.len(); n > 1 {
+		if a, b := g.operands.at(n-2), g.operands.top(); a.PC == b.PC && a.Reg > b.Reg {
 			*a, *b = *b, *a
 		}
 	}

@@ -27,7 +27,7 @@ func (g *generator) closeScope(s scope) {
 // endVariables ends the scope of the variables that started after s.
 func (g *generator) endVariables(s scope) {
 	for _, i := range g.active[s.active:] {
-		g.variables[i].End = bytecode.PC(g.pc())
+		g.variables.at(i).End = bytecode.PC(g.pc())
 	}
 	g.top, g.active, g.closers = s.top, g.active[:s.active], g.closers[:s.closers]
 }
@@ -35,8 +35,8 @@ func (g *generator) endVariables(s scope) {
 // startVariable starts the scope of a variable at the next instruction.
 func (g *generator) startVariable(name string, kind bytecode.VariableKind, r reg) {
 	v := bytecode.Variable{Name: name, Kind: kind, Reg: uint8(r), Depth: g.depth, Start: bytecode.PC(g.pc())}
-	g.active = append(g.active, len(g.variables))
-	g.variables = append(g.variables, v)
+	g.active = append(g.active, g.variables.len())
+	g.variables.add(v)
 	if v.Closes() {
 		g.closers = append(g.closers, r)
 	}

@@ -188,7 +188,7 @@ func (g *generator) genericFor(s *syntax.Stmt) {
 	outer, start := g.openLoop(), g.pc()
 	g.emitJump(&g.loop.exits, bytecode.ForIn, base, 0, 0, s.StepLine)
 	results := g.forBody(s)
-	g.code[start].C = uint8(results)
+	g.code.at(int(start)).C = uint8(results)
 	g.emit(bytecode.Loop, 0, 0, 0, start, s.Body.EndLine)
 	g.closeLoop(outer)
 	g.closeFrom(state.closers, 0, s.EndLine)

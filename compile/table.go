@@ -83,8 +83,8 @@ func (g *generator) newTable(c *constructor, e *syntax.Expr, dst reg) {
 	if c.held > 0 {
 		first, line = c.base, g.lastLine()
 	}
-	g.emit(bytecode.NewTable, dst, first, g.top-c.base, int32(len(g.templates)), line)
-	g.templates = append(g.templates, bytecode.Template{Keys: g.templateKeys(c.keys[:c.held]), MoreItems: c.left.Positional, MoreFields: c.left.Named})
+	g.emit(bytecode.NewTable, dst, first, g.top-c.base, int32(g.templates.len()), line)
+	g.templates.add(bytecode.Template{Keys: g.templateKeys(c.keys[:c.held]), MoreItems: c.left.Positional, MoreFields: c.left.Named})
 	g.keyLine(0, e.Line)
 	g.itemLines(c)
 	c.made = true
@@ -93,10 +93,9 @@ func (g *generator) newTable(c *constructor, e *syntax.Expr, dst reg) {
 // templateKeys returns a lasting copy of keys. The rows of a data file mostly have the
 // same keys as the row before, and then share them.
 func (g *generator) templateKeys(keys []int32) []int32 {
-	const recent = 4 // a row may have tables inside it
-	for i := len(g.templates) - 1; i >= max(len(g.templates)-recent, 0); i-- {
-		if slices.Equal(g.templates[i].Keys, keys) {
-			return g.templates[i].Keys
+	for i := g.templates.len() - 1; i >= max(g.templates.len()-bytecode.RecentTemplates, 0); i-- {
+		if slices.Equal(g.templates.at(i).Keys, keys) {
+			return g.templates.at(i).Keys
 		}
 	}
 	return clone(keys)

@@ -329,7 +329,7 @@ func (p *parser) tableItem() *syntax.Expr {
 	case p.accept('['):
 		key = readNow(p.expr())
 		p.expect(']')
-	case p.token == tokName && p.peek() == '=':
+	case p.token == tokName && p.beforeAssign():
 		key = p.newExpr(syntax.String)
 		key.Text = p.expectName()
 	default:
@@ -343,9 +343,19 @@ func (p *parser) tableItem() *syntax.Expr {
 	return pair
 }
 
-// peek returns the token after the current one.
-func (p *parser) peek() token {
+// beforeAssign reports whether the token after the current one is '='.
+func (p *parser) beforeAssign() bool {
+	next := p.pos
+	if p.at(next) == ' ' {
+		next++
+	}
+	switch p.at(next) {
+	case '=':
+		return p.at(next+1) != '='
+	case ',', '}', '.', '(':
+		return false
+	}
 	ahead := p.lexer
 	ahead.scan()
-	return ahead.token
+	return ahead.token == '='
 }

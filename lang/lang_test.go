@@ -162,6 +162,48 @@ func TestFolding(t *testing.T) {
 	}
 }
 
+func TestEveryKeywordIsFound(t *testing.T) {
+	for want := tokAnd; want <= tokWhile; want++ {
+		if word := spellings[want-tokAnd]; wordToken(word) != want || wordToken(word+"_") != tokName {
+			t.Errorf("%s is read as %v", word, wordToken(word))
+		}
+	}
+}
+
+// The meter hears of all that the tree takes at its largest.
+func TestTreeStaysSmall(t *testing.T) {
+	const n = 50_000
+	balanced := func(form string) string {
+		text := "x"
+		for len(text) < 4*n {
+			text = fmt.Sprintf(form, text, text)
+		}
+		return "return " + text
+	}
+	for _, text := range []string{
+		strings.Repeat("x = x + 1 ", n),
+		"do return f{a = {" + strings.Repeat("{id = 1, 'a'}, ", n) + "}} end",
+		"return x" + strings.Repeat(" + 1", n),
+		"return 1" + strings.Repeat(" + 1", n),
+		"return 1" + strings.Repeat(" and 1", n),
+		"return x" + strings.Repeat(":add(1)", n),
+		"function x" + strings.Repeat(".name", n) + "() end",
+		"return x" + strings.Repeat(" and y or z", n),
+		"return x" + strings.Repeat(" or y", n),
+		"if x then" + strings.Repeat(" elseif x then f()", n) + " end",
+		"local a, b = 1" + strings.Repeat(", 10", n),
+		balanced("f(%s, %s)"), balanced("{%s, %s}"), balanced("not (%s) .. -(%s)"),
+	} {
+		taken := 0
+		if err := Parse(bytecode.Source{Text: text, Meter: func(bytes int) { taken += bytes }}, nil); err != nil {
+			t.Fatal(err)
+		}
+		if taken > 8*len(text) {
+			t.Errorf("%.40q takes %d bytes for each of its own", text, taken/len(text))
+		}
+	}
+}
+
 func TestCheckTakesALabel(t *testing.T) {
 	if got, want := Check("=stdin", []byte("x =")), "stdin:1: unexpected symbol near <eof>"; got == nil || got.Error() != want {
 		t.Errorf("error is %v, want %s", got, want)

@@ -44,18 +44,19 @@ func (l *lexer) newline() {
 // scan reads the next token.
 func (l *lexer) scan() {
 	for {
-		l.start = l.pos
-		c := l.at(l.pos)
+		// Most of a source is blanks and words. They are passed in locals, which stay in registers.
+		src, pos := l.src, l.pos
+		for pos < len(src) && classes[src[pos]] == blank {
+			pos++
+		}
+		l.start, l.pos = pos, pos
+		c := l.at(pos)
 		switch {
-		case c == ' ' || c == '\t' || c == '\v' || c == '\f':
-			l.pos++
-			continue
-		case isLetter(c):
-			end := l.pos + 1
-			for c = l.at(end); isLetter(c) || isDigit(c); c = l.at(end) {
-				end++
+		case c != endOfText && classes[byte(c)] == letter:
+			for pos++; pos < len(src) && classes[src[pos]] >= letter; {
+				pos++
 			}
-			l.pos, l.text = end, l.src[l.start:end]
+			l.pos, l.text = pos, src[l.start:pos]
 			l.token = wordToken(l.text)
 		case isNewline(c):
 			l.newline()

@@ -65,26 +65,46 @@ func (t token) String() string {
 	return fmt.Sprintf(`'<\%d>'`, int(t))
 }
 
-// keywords lists the reserved words by their first letter.
-var keywords = func() (byLetter [26][]token) {
+// keywordSlot is a hash that differs for all reserved words.
+func keywordSlot(word string) byte { return word[0]*8 + word[len(word)-1] + byte(len(word))*32 }
+
+var keywords = func() (bySlot [256]token) {
 	for t := tokAnd; t <= tokWhile; t++ {
-		letter := spellings[t-tokAnd][0] - 'a'
-		byLetter[letter] = append(byLetter[letter], t)
+		bySlot[keywordSlot(spellings[t-tokAnd])] = t
 	}
-	return byLetter
+	return bySlot
 }()
 
 // wordToken returns the keyword that word spells, or tokName.
 func wordToken(word string) token {
-	if letter := word[0] - 'a'; letter < 26 {
-		for _, t := range keywords[letter] {
-			if spellings[t-tokAnd] == word {
-				return t
-			}
-		}
+	if t := keywords[keywordSlot(word)]; t != 0 && spellings[t-tokAnd] == word {
+		return t
 	}
 	return tokName
 }
+
+// A class is what a byte can be part of. Those from letter on continue a word.
+type class uint8
+
+const (
+	blank class = iota + 1 // white space within a line
+	letter
+	digit
+)
+
+var classes = func() (of [256]class) {
+	for c := range of {
+		switch {
+		case isSpace(c) && !isNewline(c):
+			of[c] = blank
+		case isLetter(c):
+			of[c] = letter
+		case isDigit(c):
+			of[c] = digit
+		}
+	}
+	return of
+}()
 
 // endOfText is what the lexer reads past the last byte.
 const endOfText = -1

@@ -71,7 +71,7 @@ func processEnvironment() environment {
 // execute runs what o asks for, and returns the exit status.
 func execute(program string, o *options, env environment) int {
 	o.debug.Output, o.debug.Verify = os.Stderr, os.Getenv("TYCHO_VERIFY") == "1"
-	engine := embed.NewEngine(embed.Options{JIT: jit.Options{Mode: o.jit}}, o.debug)
+	engine := embed.NewEngine(embed.Options{JIT: jit.Options{Mode: o.jit}, MaxSource: api.Unlimited}, o.debug)
 	in, err := newInterpreter(o, env, (*tycho.Engine)(engine))
 	if err != nil {
 		o.report(env.stderr, program+": ", err)

@@ -21,6 +21,9 @@ type Reg = uint8
 // MaxRegisters bounds Proto.Registers.
 const MaxRegisters = 255
 
+// MaxJump bounds the distance of a jump, which in bytes of linked code must fit in D.
+const MaxJump = 1<<26 - 1
+
 // An Instr is one instruction. Fields that its Op does not use are zero.
 type Instr struct {
 	Op      Op

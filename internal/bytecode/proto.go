@@ -59,6 +59,10 @@ type Constant struct {
 // MaxTemplateItems bounds Template.Keys.
 const MaxTemplateItems = 40
 
+// RecentTemplates is how far back to look for a Template whose Keys a new one can share.
+// It is more than 1 because a row of data may have tables inside it.
+const RecentTemplates = 4
+
 // Positional stands in Template.Keys for an item of the list part.
 const Positional = -1
 

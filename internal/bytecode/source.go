@@ -13,7 +13,7 @@ const Signature = "\x1bLua"
 type Source struct {
 	Name string // as for Proto.Source
 	Text string
-	// Meter, if set, hears of about how many bytes compiling and linking take, as
+	// Meter, if set, hears of about how many bytes compiling takes, as
 	// the compiler goes. It stops the compiler by panicking.
 	Meter func(bytes int)
 	// Window, if set, replaces that of syntax.Arena, so that a test can have all packed.
@@ -32,8 +32,10 @@ func File(name string, text []byte) Source {
 	return Source{Name: name, Text: string(text)}.AsFile()
 }
 
-// MaxSource is the length of the longest text that is compiled.
-const MaxSource = 256 << 20
+// MaxSource is the length of the longest text that can be compiled, as positions and
+// lines are 32 bits. DefaultMaxSource is that of the longest file that an Engine takes
+// unless its host says otherwise.
+const MaxSource, DefaultMaxSource = 2047 << 20, 32 << 20
 
 // AsFile drops what Lua ignores at the start of a file: a UTF-8 byte order mark,
 // and a first line that starts with '#'. Lines keep their numbers. A binary chunk

@@ -159,6 +159,9 @@ func (v *verifier) checkInstructions() error {
 			return v.faultAt(pc, "fields are inconsistent")
 		}
 		if to, ok := in.Target(); ok {
+			if distance := int(to) - int(pc); max(distance, -distance) > MaxJump {
+				return v.faultAt(pc, "jumps too far")
+			}
 			v.isTarget[to] = true
 		}
 	}

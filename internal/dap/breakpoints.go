@@ -76,7 +76,7 @@ func lineResolver(path filePath) func(line int) (int, error) {
 	var text []byte
 	name := path.String()
 	if path.isNative() {
-		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && info.Size() <= bytecode.MaxSource {
+		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && info.Size() <= bytecode.DefaultMaxSource {
 			text, _ = os.ReadFile(name)
 		}
 	}

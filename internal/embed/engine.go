@@ -7,9 +7,11 @@
 package embed
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
+	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/compile"
 	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/internal/bind"
@@ -19,27 +21,30 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit"
+	"github.com/tycho-lua/tycho/lang"
 )
 
 // Options has the fields of tycho.Options, which converts to it.
 type Options struct {
-	JIT   jit.Options
-	Types []ffi.TypeSpec
+	JIT       jit.Options
+	Types     []ffi.TypeSpec
+	MaxSource int64
 }
 
 // An Engine is a vm.Engine with its JIT and the members that it adds to Go types.
 type Engine struct {
-	vm    *vm.Engine
-	debug debugflags.Flags
-	stats func() jit.Stats
-	types *bind.Types
+	vm        *vm.Engine
+	debug     debugflags.Flags
+	stats     func() jit.Stats
+	types     *bind.Types
+	maxSource int64
 	// badTypes is what is wrong with Options.Types. tycho.New has no way to say so.
 	badTypes error
 }
 
 // NewEngine returns an Engine.
 func NewEngine(opt Options, debug debugflags.Flags) *Engine {
-	e := &Engine{vm: vm.NewEngine(), debug: debug}
+	e := &Engine{vm: vm.NewEngine(), debug: debug, maxSource: cmp.Or(opt.MaxSource, bytecode.DefaultMaxSource)}
 	e.stats = jit.Attach(e.vm, opt.JIT, debug)
 	var specs []bind.TypeSpec
 	for _, spec := range opt.Types {
@@ -63,7 +68,11 @@ type Program struct {
 }
 
 // Compile compiles source text, or reads a result of string.dump.
-func (e *Engine) Compile(source bytecode.Source) (*Program, error) {
+func (e *Engine) Compile(name string, src []byte) (*Program, error) {
+	if err := e.checkSize(name, int64(len(src))); err != nil {
+		return nil, err
+	}
+	source := bytecode.File(name, src)
 	binary := strings.HasPrefix(source.Text, bytecode.Signature[:1])
 	translate := compile.Chunk
 	if binary {
@@ -78,6 +87,23 @@ func (e *Engine) Compile(source bytecode.Source) (*Program, error) {
 		e.list(p.unit.Main)
 	}
 	return p, nil
+}
+
+func (e *Engine) checkSize(name string, size int64) error {
+	switch {
+	case e.maxSource < api.Unlimited:
+		return fmt.Errorf("Options.MaxSource is %d, want 0 or more, or api.Unlimited", e.maxSource)
+	case e.maxSource == api.Unlimited || size <= e.maxSource:
+		return nil
+	}
+	limit := fmt.Sprintf("%d bytes", e.maxSource)
+	if e.maxSource%(1<<20) == 0 {
+		limit = fmt.Sprintf("%d MiB", e.maxSource>>20)
+	}
+	return &lang.Error{
+		Source: bytecode.ShortSource(bytecode.File(name, nil).Name), Line: 1, Column: 1,
+		Message: fmt.Sprintf("source is too large (%d bytes, limit is %s; raise Options.MaxSource)", size, limit),
+	}
 }
 
 func (e *Engine) list(p *object.Proto) {

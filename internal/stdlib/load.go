@@ -15,59 +15,135 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
-// What compiling typical source costs: its bytes for a step, and the peak of Go
-// memory for each byte.
 const (
-	sourceBytesPerStep  = 2
-	memoryPerSourceByte = 24
+	sourceBytesPerStep = 2
+	// memoryPerTextByte covers what the compiler's meter does not hear of: the copy of the
+	// text, and one huge token as it is decoded or quoted in a message.
+	memoryPerTextByte = 4
+	// memoryPerDumpByte is the peak of Go memory for each byte of a binary chunk that is read.
+	memoryPerDumpByte = 24
 )
+
+// A chunkLoader is LoadChunk or loadModule.
+type chunkLoader func(s *vm.State, src bytecode.Source, mode string, env Value) (Value, error)
 
 // LoadChunk returns the function for a chunk, with env as its first upvalue. mode
 // is as load takes it. src may be a view of a Lua string.
 func LoadChunk(s *vm.State, src bytecode.Source, mode string, env Value) (Value, error) {
+	c, err := startLoad(s, src, mode)
+	if err != nil {
+		return object.Nil, err
+	}
+	unit, err := c.compile()
+	if err != nil {
+		return object.Nil, err
+	}
+	s.Reserve(min(unit.Size, heap.MaxObject))
+	s.Adopt(unit)
+	return s.Load(unit, env), nil
+}
+
+// loadModule is LoadChunk for require, whose chunks the States of an Engine share. A State
+// pays as if it had compiled the module itself, so that it cannot tell what others have done.
+func loadModule(s *vm.State, src bytecode.Source, mode string, env Value) (Value, error) {
+	c, err := startLoad(s, src, mode)
+	if err != nil {
+		return object.Nil, err
+	}
+	cfg := Of(s).cfg
+	key := vm.ModuleKey{Name: src.Name, Text: src.Text, UpvaluesMutable: cfg.Debug || cfg.Compat51}
+	m, found := s.Engine.Modules.Find(key)
+	if found {
+		c.meter(m.Work * meterBatch)
+		c.reserveLink(m.Unit.Main.Source)
+	} else {
+		unit, err := c.compile()
+		if err != nil {
+			return object.Nil, err
+		}
+		key.Name, key.Text = c.src.Name, c.src.Text // the copies, which the unit shares
+		m = s.Engine.Modules.Add(key, vm.Module{Unit: unit, Work: c.batches})
+	}
+	s.Reserve(min(m.Unit.Size, heap.MaxObject))
+	s.Pin(m.Unit, m.Unit.Size)
+	return s.Load(m.Unit, env), nil
+}
+
+// A compilation holds the loading of one chunk to the limits of a State.
+type compilation struct {
+	s       *vm.State
+	src     bytecode.Source
+	binary  bool
+	copies  int64 // the bytes of the text and the name
+	batches int   // of meterBatch bytes, which the compiler has taken
+	unpaid  int   // and the bytes beyond them
+}
+
+// startLoad checks that s may load src, and charges for reading it.
+func startLoad(s *vm.State, src bytecode.Source, mode string) (*compilation, error) {
 	binary, kind := strings.HasPrefix(src.Text, bytecode.Signature[:1]), "text"
 	if binary {
 		kind = "binary"
 	}
 	if s.ChargeWork(len(mode)); !strings.Contains(mode, kind[:1]) {
-		return object.Nil, fmt.Errorf("attempt to load a %s chunk (mode is '%s')", kind, mode)
+		return nil, fmt.Errorf("attempt to load a %s chunk (mode is '%s')", kind, mode)
 	}
 	if binary && !Of(s).cfg.BinaryChunks {
-		return object.Nil, errors.New("attempt to load a binary chunk (the host does not allow them)")
+		return nil, errors.New("attempt to load a binary chunk (the host does not allow them)")
 	}
 	size := int64(len(src.Text))
 	s.Spend(size/sourceBytesPerStep + int64(len(src.Name)/bytesPerStep))
-	s.Reserve(min(size*memoryPerSourceByte+int64(len(src.Name)), heap.MaxObject))
+	c := &compilation{s: s, src: src, binary: binary, copies: size}
+	if src.Name != src.Text {
+		c.copies += int64(len(src.Name))
+	}
+	perByte := int64(memoryPerTextByte)
+	if binary {
+		perByte = memoryPerDumpByte
+	}
+	s.Reserve(min(size*perByte+int64(len(src.Name)), heap.MaxObject))
+	return c, nil
+}
+
+// compile returns the linked chunk. It leaves a copy of the source in c.src.
+func (c *compilation) compile() (*object.Unit, error) {
+	text := strings.Clone(c.src.Text)
+	name := text // which is load's default
+	if c.src.Name != text {
+		name = strings.Clone(c.src.Name)
+	}
+	c.src = bytecode.Source{Name: name, Text: text, Meter: c.meter}
 
 	var main *bytecode.Proto
 	var err error
-	if binary {
-		main, err = bytecode.Undump([]byte(src.Text), src.Name)
+	if c.binary {
+		main, err = bytecode.Undump([]byte(text), name)
 	} else {
-		main, err = compile.Chunk(bytecode.Source{Name: strings.Clone(src.Name), Text: strings.Clone(src.Text), Meter: compileMeter(s, size)})
+		main, err = compile.Chunk(c.src)
 	}
 	if err != nil {
-		return object.Nil, err
+		return nil, err
 	}
-	unit := s.Engine.Link(main)
-	unit.Size += size + int64(len(main.Source)) // names and constants share the text
-	s.Adopt(unit)
-	return s.Load(unit, env), nil
+	c.reserveLink(main)
+	unit := c.s.Engine.Link(main)
+	unit.Size += c.copies // names and constants share the text
+	return unit, nil
 }
 
-// compileMeter returns the Meter that holds a compilation to the limits of s. Some
-// source takes far more than is typical.
-func compileMeter(s *vm.State, taken int64) func(bytes int) {
-	const batch = 16 << 10
-	var unpaid int64
-	return func(bytes int) {
-		if unpaid += int64(bytes); unpaid >= batch {
-			taken += unpaid
-			s.Reserve(min(taken, heap.MaxObject))
-			s.Spend(unpaid / bytesPerStep)
-			unpaid = 0
-		}
+const meterBatch = 16 << 10
+
+// meter charges for bytes that the compiler takes. It does so in equal batches, so that
+// their number is enough to repeat the charges exactly.
+func (c *compilation) meter(bytes int) {
+	for c.unpaid += bytes; c.unpaid >= meterBatch; c.unpaid -= meterBatch {
+		c.batches++
+		c.s.Reserve(min(c.copies+int64(c.batches)*meterBatch, heap.MaxObject))
+		c.s.Spend(meterBatch / bytesPerStep)
 	}
+}
+
+func (c *compilation) reserveLink(main *bytecode.Proto) {
+	c.s.Reserve(min(c.copies+object.CodeSize(main), heap.MaxObject))
 }
 
 // loadResults returns what load does for the results of LoadChunk.
@@ -144,7 +220,7 @@ var fileLoaders = newLibrary("",
 // loadFileArg loads the file that the first argument names, or else standard input.
 func loadFileArg(s *vm.State, mode string, env Value) (Value, error) {
 	if !s.Arg(1).IsNil() {
-		return LoadFile(s, s.CheckString(1), mode, env)
+		return loadFile(s, s.CheckString(1), mode, env, LoadChunk)
 	}
 	text, err := stdin(s).take(s, math.MaxInt64, false)
 	if err != nil {
@@ -153,25 +229,25 @@ func loadFileArg(s *vm.State, mode string, env Value) (Value, error) {
 	return LoadChunk(s, bytecode.Source{Name: "=stdin", Text: string(text)}.AsFile(), mode, env)
 }
 
-// LoadFile is LoadChunk for a file of the operating system.
-func LoadFile(s *vm.State, path, mode string, env Value) (Value, error) {
+// loadFile calls load for a file of the operating system.
+func loadFile(s *vm.State, path, mode string, env Value, load chunkLoader) (Value, error) {
 	file, err := os.Open(strings.Clone(path))
 	if err != nil {
 		return object.Nil, fileFault("open", path, err)
 	}
 	defer file.Close()
-	return LoadReader(s, file, "@"+path, mode, env)
+	return loadReader(s, file, "@"+path, mode, env, load)
 }
 
-// LoadReader is LoadChunk for the contents of a file. name starts with '@' or '='.
-func LoadReader(s *vm.State, r io.Reader, name, mode string, env Value) (Value, error) {
+// loadReader calls load for the contents of a file. name starts with '@' or '='.
+func loadReader(s *vm.State, r io.Reader, name, mode string, env Value, load chunkLoader) (Value, error) {
 	b := newBuffer(s)
 	err := b.addAll(r)
 	text := s.Root(b.finish()).Str().Text()
 	if err != nil {
 		return object.Nil, fileFault("read", name[1:], err)
 	}
-	return LoadChunk(s, bytecode.Source{Name: name, Text: text}.AsFile(), mode, env)
+	return load(s, bytecode.Source{Name: name, Text: text}.AsFile(), mode, env)
 }
 
 func fileFault(verb, name string, err error) error {

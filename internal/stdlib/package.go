@@ -270,7 +270,7 @@ func searchModules(s *vm.State) vm.Results {
 		return foundLoader(s, file, object.Nil, fileFault("open", file, err))
 	}
 	defer r.Close()
-	loader, err := LoadReader(s, r, "@"+file, "bt", s.Globals.Value())
+	loader, err := loadReader(s, r, "@"+file, "bt", s.Globals.Value(), loadModule)
 	return foundLoader(s, file, loader, err)
 }
 
@@ -279,7 +279,7 @@ func searchLuaFiles(s *vm.State) vm.Results {
 	if !missing.IsNil() {
 		return s.Return1(missing)
 	}
-	loader, err := LoadFile(s, file, "bt", s.Globals.Value())
+	loader, err := loadFile(s, file, "bt", s.Globals.Value(), loadModule)
 	return foundLoader(s, file, loader, err)
 }
 

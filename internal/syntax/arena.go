@@ -82,7 +82,7 @@ func (a *Arena) ReleaseFunction(m FunctionMark) {
 }
 
 // pageLen is small so that a chunk of one line stays cheap.
-const pageLen = 16
+const pageLen = 8
 
 // A stack allocates in pages, so that its elements never move.
 type stack[T any] struct {

@@ -209,10 +209,15 @@ type Function struct {
 	// Params and Body are gone once the compiler has seen the function.
 	Body Block
 
-	// The compiler leaves its result here for the enclosing function: Code, or else
-	// the place where registers ran out.
+	// The compiler leaves its result here for the enclosing function: one of the two.
 	Code     *bytecode.Proto
-	Overflow Pos
+	Overflow *Overflow
+}
+
+// An Overflow says where a valid function passes a limit of the bytecode.
+type Overflow struct {
+	Pos     Pos
+	Message string
 }
 
 // A Block is a list of statements with its own scope.

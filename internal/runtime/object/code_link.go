@@ -1,8 +1,10 @@
 package object
 
 import (
+	"hash/maphash"
 	"slices"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
@@ -17,18 +19,20 @@ var lastUnitID atomic.Uint32
 // closures or constants.
 type Unit struct {
 	Main *Proto
-	// Size is about how many bytes of Go's heap the unit takes.
+	// Size is about how many bytes of Go's heap the unit takes once all of it has run.
 	Size int64
 	// UpvaluesMutable is set once the debug library has changed a captured variable.
 	UpvaluesMutable atomic.Bool
 	// Quota is its own, unless it is Adopted.
 	Quota *Quota
 	// Adopted is set if a script loaded it, and so only memory limits bound such units.
-	Adopted  bool
+	Adopted bool
+	// IsModule is set if it belongs to no program, but to all States that require it.
+	IsModule bool
 	retained atomic.Bool
 
 	id         UnitID
-	strings    []uint64
+	strings    [][]uint64 // the memory of its constants
 	callStub   uintptr
 	dependents dependents
 }
@@ -42,45 +46,117 @@ const (
 // Link readies a function and those in it for one Engine. Machine code calls them
 // through callStub until they are optimized; it is 0 if the Engine only interprets.
 func Link(main *bytecode.Proto, callStub uintptr) *Unit {
-	l := linker{unit: &Unit{id: UnitID(lastUnitID.Add(1)), callStub: callStub, Quota: new(Quota)}, offsets: map[string]uintptr{}}
-	l.measure(main)
-	l.unit.strings = make([]uint64, l.size/8+1)
-	l.unit.Size = int64(l.size)
-	for text := range l.offsets {
-		staticString(heap.AddressOf(l.string(text)), text, heap.Shared).Owner = l.unit.id
-	}
+	l := linker{unit: &Unit{id: UnitID(lastUnitID.Add(1)), callStub: callStub, Quota: new(Quota), Size: CodeSize(main)}}
+	n := l.measure(main)
+	l.interned = make([]*String, n+n/2+1)
 	l.unit.Main = l.link(main, nil)
 	return l.unit
 }
 
-// About what the parts of a function take once it has run, with their liveness
-// tables and inline caches.
-const protoBytes, instrBytes, itemBytes = 768, 160, 48
+// What a function comes to take as it runs is counted from the start. To count it as it is
+// allocated would make a State's memory depend on its tier, and on the other States.
+const (
+	unitBytes     = unsafe.Sizeof(Unit{}) + unsafe.Sizeof(Quota{}) + 2*unsafe.Sizeof(pin{})
+	protoBytes    = unsafe.Sizeof(Proto{}) + unsafe.Sizeof(bytecode.Liveness{}) + unsafe.Sizeof(&Proto{})
+	instrBytes    = InstrSize + 2*unsafe.Sizeof(bytecode.RegSet{})
+	cacheBytes    = unsafe.Sizeof(InlineCache{}) + 2*unsafe.Sizeof(Path{}) // with a case or two
+	constantBytes = ValueSize + StringData + 16                            // as a string, without its text
+)
+
+// CodeSize returns the Size that the Unit of main will have, less the text of its strings.
+func CodeSize(main *bytecode.Proto) int64 { return int64(unitBytes) + functionSize(main) }
+
+func functionSize(p *bytecode.Proto) int64 {
+	size := int64(p.Size()) + int64(protoBytes+instrBytes*uintptr(len(p.Code))+constantBytes*uintptr(len(p.Constants))+
+		unsafe.Sizeof(Origin{})*uintptr(len(p.Upvalues))+unsafe.Sizeof(Template{})*uintptr(len(p.Templates)))
+	for _, t := range p.Templates {
+		size += int64(len(t.Keys)) * int64(unsafe.Sizeof(&String{}))
+	}
+	for _, in := range p.Code {
+		if hasInlineCache(in.Op) {
+			size += int64(cacheBytes)
+		}
+	}
+	for _, child := range p.Protos {
+		size += functionSize(child)
+	}
+	return size
+}
+
+// hasInlineCache reports whether op looks up a key or a metamethod, calls, or counts
+// the iterations of a loop.
+func hasInlineCache(op bytecode.Op) bool {
+	switch op {
+	case bytecode.Move, bytecode.LoadNil, bytecode.LoadK, bytecode.NewBox, bytecode.GetBox, bytecode.SetBox,
+		bytecode.GetUpval, bytecode.SetUpval, bytecode.NewTable, bytecode.SetList, bytecode.SetListOpen,
+		bytecode.Not, bytecode.Jump, bytecode.JumpIf, bytecode.JumpEqK, bytecode.ForPrep,
+		bytecode.Return, bytecode.VarArg, bytecode.Closure:
+		return false
+	}
+	return true
+}
 
 // LongReturn is set in the D of each Return of a function that has more than
 // longFunction instructions. A stack of such frames takes long to return through.
 const LongReturn, longFunction = 1 << 30, 512
 
 type linker struct {
-	unit    *Unit
-	offsets map[string]uintptr // in unit.strings
-	size    uintptr
+	unit *Unit
+	// interned is an open-addressed table of the unit's strings, with room for all of them.
+	// A Go map would take more memory than the strings.
+	interned []*String
+	free     []uint64 // the rest of the last block of unit.strings
+	needed   uintptr  // words for the string constants to come, if no two are equal
 }
 
-func (l *linker) measure(p *bytecode.Proto) {
-	for _, k := range p.Constants {
-		if _, known := l.offsets[k.Text]; !known && k.Kind == bytecode.StringConstant {
-			l.offsets[k.Text] = l.size
-			l.size += StringSize(len(k.Text))
+// measure returns the number of string constants in p and the functions inside it.
+func (l *linker) measure(p *bytecode.Proto) (n int) {
+	for i := range p.Constants {
+		if k := &p.Constants[i]; k.Kind == bytecode.StringConstant {
+			l.needed += StringSize(len(k.Text)) / 8
+			n++
 		}
 	}
 	for _, child := range p.Protos {
-		l.measure(child)
+		n += l.measure(child)
 	}
+	return n
 }
 
+var internSeed = maphash.MakeSeed()
+
+// string returns the unit's one string that has text.
 func (l *linker) string(text string) *String {
-	return heap.At[String](heap.AddressOf(&l.unit.strings[0]) + l.offsets[text])
+	words := StringSize(len(text)) / 8
+	l.needed -= words
+	i := maphash.String(internSeed, text) % uint64(len(l.interned))
+	for l.interned[i] != nil {
+		if l.interned[i].Text() == text {
+			return l.interned[i]
+		}
+		if i++; i == uint64(len(l.interned)) {
+			i = 0
+		}
+	}
+	// Strings share blocks. A long one has its own, so that no block ends with much to spare.
+	const blockWords, longWords = 512, 64
+	from := &l.free
+	if words > longWords {
+		from = new(l.newBlock(words))
+	} else if uintptr(len(l.free)) < words {
+		l.free = l.newBlock(min(words+l.needed, blockWords))
+	}
+	s := staticString(heap.AddressOf(&(*from)[0]), text, heap.Shared)
+	*from = (*from)[words:]
+	s.Owner, l.interned[i] = l.unit.id, s
+	l.unit.Size += int64(len(text))
+	return s
+}
+
+func (l *linker) newBlock(words uintptr) []uint64 {
+	block := make([]uint64, words)
+	l.unit.strings = append(l.unit.strings, block)
+	return block
 }
 
 func (l *linker) constant(k bytecode.Constant) Value {
@@ -112,19 +188,11 @@ func (l *linker) link(source *bytecode.Proto, parent *Proto) *Proto {
 	p.findOrigins(parent)
 	p.Start = heap.AddressOf(&p.Instrs[0])
 	p.Entry.Store(l.unit.callStub)
-	l.unit.Size += int64(protoBytes + instrBytes*len(source.Code) +
-		itemBytes*(len(source.Constants)+len(source.Upvalues)+len(source.Variables)+len(source.Operands)+len(source.KeyLines)+2*len(source.Templates)))
 	for i, k := range source.Constants {
 		p.Constants[i] = l.constant(k)
 	}
-	for i, t := range source.Templates {
-		for _, key := range t.Keys {
-			if key == bytecode.Positional {
-				p.Templates[i].Items++
-			} else {
-				p.Templates[i].Keys = append(p.Templates[i].Keys, p.Constants[key].Str())
-			}
-		}
+	for i := range source.Templates {
+		p.linkTemplate(i)
 	}
 	for i, child := range source.Protos {
 		p.Protos[i] = l.link(child, p)
@@ -148,6 +216,26 @@ func (l *linker) link(source *bytecode.Proto, parent *Proto) *Proto {
 		}
 	}
 	return p
+}
+
+func (p *Proto) linkTemplate(i int) {
+	t, keys := &p.Templates[i], p.Source.Templates[i].Keys
+	// The rows of a data file mostly have the keys of the row before, and then share them.
+	for j := i - 1; j >= max(i-bytecode.RecentTemplates, 0); j-- {
+		if slices.Equal(p.Source.Templates[j].Keys, keys) {
+			t.Keys, t.Items = p.Templates[j].Keys, p.Templates[j].Items
+			return
+		}
+	}
+	var named [bytecode.MaxTemplateItems]*String
+	n := 0
+	for _, key := range keys {
+		if key != bytecode.Positional {
+			named[n] = p.Constants[key].Str()
+			n++
+		}
+	}
+	t.Keys, t.Items = append([]*String(nil), named[:n]...), len(keys)-n
 }
 
 func (p *Proto) findOrigins(parent *Proto) {

@@ -64,6 +64,8 @@ type Engine struct {
 	LibraryShapes [32]atomic.Pointer[object.Shape]
 	// LibrarySort is its sort for comparators that have no SortCopy.
 	LibrarySort atomic.Pointer[object.Unit]
+	// Modules holds what require has compiled.
+	Modules ModuleCache
 
 	tier  Tier
 	stubs abi.Stubs
@@ -287,7 +289,7 @@ func (s *State) SetMetatable(v Value, meta *object.Table) {
 // Load returns a closure of u's main function. Its first upvalue is env, and any
 // others are nil.
 func (s *State) Load(u *object.Unit, env Value) Value {
-	if s.Pin(u, 0); !u.Main.Hidden {
+	if s.Pin(u, 0); !u.Main.Hidden && !u.IsModule {
 		s.Quota = u.Quota
 	}
 	if s.tracer != nil {
