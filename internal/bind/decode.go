@@ -127,9 +127,15 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 	case c.kind >= kindStruct && c != recordCodec && c != listCodec && c != mapCodec && luajson.IsDecoded(d.s.State, v):
 		// Otherwise a duration would be taken for seconds. If the script has put in what
 		// JSON cannot have, such as a function, it is an ordinary table.
-		if text, m := d.json(v); m == nil {
-			return d.fromDocument(c, string(text), p)
+		text, m := d.json(v)
+		if m != nil {
+			break
 		}
+		// A configuration gets a second look as a table, whose errors have lines.
+		if m = d.fromDocument(c, string(text), p); m == nil || !d.validating {
+			return m
+		}
+		c.valueAt(p).SetZero()
 	}
 	switch c.kind {
 	case kindScalar:
