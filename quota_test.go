@@ -6,6 +6,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
 	"github.com/tycho-lua/tycho/internal/testing/testhooks"
@@ -19,7 +20,7 @@ func goHeap() int64 {
 		runtime.GC()
 	}
 	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
+	return int64(m.HeapAlloc) + heap.Mapped()
 }
 
 func TestOneProgramCannotUseUpTheShapes(t *testing.T) {

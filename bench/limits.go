@@ -34,7 +34,7 @@ func measureLimits(ctx context.Context, o options, out io.Writer) error {
 		return fmt.Errorf("-workloads: %w", err)
 	}
 	var slow, greedy []runaway.Script
-	for _, s := range runaway.Scripts() {
+	for _, s := range limitScripts() {
 		switch {
 		case !wanted.MatchString(string(s.Kind) + " " + s.Name):
 		case s.Kind == runaway.Spins || s.Kind == runaway.Stalls:
@@ -51,6 +51,40 @@ func measureLimits(ctx context.Context, o options, out io.Writer) error {
 	}
 	return measureHoards(ctx, o, greedy, out)
 }
+
+// limitScripts returns the runaway scripts, and a sweep over the sizes of objects and the
+// share of them that survives. Each of those fails if the limit ends it before its
+// live data has come to three quarters of that.
+func limitScripts() []runaway.Script {
+	scripts := runaway.Scripts()
+	sweep := func(name, value string, size int) {
+		for _, every := range []int{1, 2, 5, 25} {
+			scripts = append(scripts, runaway.Script{
+				Name:  fmt.Sprintf("sweep-%s-1-in-%d", name, every),
+				Kind:  runaway.Hoards,
+				SetUp: fmt.Sprintf(sweepScript, value, every, size+16),
+				Body:  "keep(math.huge)",
+			})
+		}
+	}
+	sweep("table-0", "{}", 48)
+	sweep("table-16", "{a=i,b=i,c=i,d=i,e=i,f=i,g=i,h=i,i=i,j=i,k=i,l=i,m=i,n=i,o=i,p=i}", 304)
+	for _, n := range []int{100, 260, 1000, 2500, 4100, 33_000, 300_000, 1_500_000} {
+		sweep(fmt.Sprint("string-", n), fmt.Sprintf("text:sub(1, %d)", n), n+32)
+	}
+	return scripts
+}
+
+// sweepScript takes an expression, how many to make for each that is kept, and the bytes of one.
+const sweepScript = `local text, kept, page = ("x"):rep(1500001), {}, {}
+function keep(count)
+  for _ = 1, count do
+    for i = 1, %[2]d do last = %[1]s end
+    if #page == 512 then kept[#kept + 1], page = page, {} end
+    page[#page + 1] = last
+  end
+end
+keep(limit * 3 // 4 // %[3]d)`
 
 func middle[T time.Duration | float64](values []T) T {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
@@ -138,7 +172,7 @@ func hoard(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	for _, s := range runaway.Scripts() {
+	for _, s := range limitScripts() {
 		if s.Name != name {
 			continue
 		}

@@ -1,41 +1,39 @@
 // Package heap manages the memory of one State. It knows sizes and marks, and
-// nothing of what objects mean.
-//
-// Memory comes from pointer-free Go allocations, so Go's collector does not scan
-// it, and frees it with the State. Nothing moves, and nothing is cleared.
+// nothing of what objects mean. Nothing moves, and nothing is cleared.
 //
 // This is a mark-region heap, like Immix without evacuation. Small objects are
-// bump-allocated in blocks of 64 lines, of 128 bytes each. Marking an object sets the
-// bits of its lines in the block's header. A sweep reads only that header, and each run
-// of unmarked lines is a hole to allocate from. With 8 lines to a block, and three
-// objects of which only a and c survive:
+// bump-allocated in blocks of 8 KiB. Marking an object sets a bit for each of its words
+// in the block's header. A sweep reads only that header, and each run of unmarked words
+// is a hole to allocate from. With three objects, of which a and c survive:
 //
-//	line       0 1 2 3 4 5 6 7
 //	objects    a a b b b c . .
 //	marked     1 1 0 0 0 1 0 0
 //	holes          [---]   [-]
 //
-// The free region, which machine code shares, is the rest of one hole. Allocation goes
-// through the holes of a block in order, and drops the end of a hole that is too short
-// for the next object. An object of more than two lines would drop too much, so one
-// that does not fit goes to an overflow block. A line that has one live object stays
-// in use, with any dead ones beside it.
+// Immix marks lines of many words, and moves the objects that would pin them. Here a bit
+// for each word is what lets a dead object's place be used between two live ones.
 //
-// An object above MaxSmall is a Go allocation of its own, and is swept by the mark in
+// The free region, which machine code shares, is the rest of one hole. Allocation goes
+// through the holes of a block in order, and drops what is too short for the next object.
+// A medium object would drop too much, so one that does not fit goes to the overflow
+// region, which goes through other blocks. Blocks are filed by their longest hole, so
+// either region gets the tightest block that has room for its object.
+//
+// An object above MaxSmall is an allocation of its own, and is swept by the mark in
 // its header.
+//
+// Memory comes from pointer-free Go allocations, so Go's collector does not scan it, and
+// frees it with the State. On Linux the largest tables and stacks are mappings instead.
 package heap
 
 import (
-	"math/bits"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 )
 
 const (
-	lineSize  = 128
-	blockSize = 64 * lineSize
-	maxChunk  = 32 * blockSize
+	maxChunk = 32 * blockSize
 
 	// MaxSmall is the largest object that may come from the free region.
 	MaxSmall = 2560
@@ -80,9 +78,6 @@ type Header struct {
 	Small uint8 // the meaning depends on Kind
 }
 
-// A block starts with the lines that are in use and those marked since.
-type block struct{ used, marked uint64 }
-
 type chunk struct {
 	memory     []uint64
 	start, end uintptr
@@ -92,16 +87,22 @@ type chunk struct {
 type Heap struct {
 	free     *abi.Region
 	overflow abi.Region // for objects that the current hole is too small for
-	current  uintptr    // the block that free is in
-	holes    uint64     // its lines not yet handed out
+	// These are where the search for each region's next hole goes on.
+	freeCursor, overflowCursor cursor
+	// misses counts the objects that have overflowed while free.Next was missedAt.
+	missedAt uintptr
+	misses   int
 
-	chunks         []chunk
-	empty, partial []uintptr // blocks to allocate from
-	young          []uintptr // blocks allocated from since the last sweep
-	blockBytes     int64
-	partialBytes   int64 // free in partial
+	chunks     []chunk
+	empty      []uintptr // blocks without objects
+	partial    partialBlocks
+	young      []uintptr // blocks allocated from since the last sweep
+	blockBytes int64
+	// residentBytes is the part of blockBytes that has been used, and not released since.
+	residentBytes int64
 
 	large
+	mappings *mappings // nil until there is one
 	sweeper
 	permanent permanent
 	reporting
@@ -110,6 +111,9 @@ type Heap struct {
 
 	// Governor hears of growth before it happens.
 	Governor Governor
+	// Tight says that memory is worth more than time: the smallest holes are used, and
+	// what is freed goes back to the system at once.
+	Tight bool
 }
 
 // A Governor limits a Heap.
@@ -133,10 +137,20 @@ func (h *Heap) Alloc(size uintptr) uintptr {
 	return p
 }
 
-// AllocAny is Alloc for any size.
+// AllocAny is Alloc for any size. The memory may be a mapping, which ends with h
+// whatever points to it.
 func (h *Heap) AllocAny(size uintptr) uintptr {
 	if size > MaxSmall {
-		return h.allocLarge(size)
+		return h.allocLarge(size, true)
+	}
+	return h.Alloc(size)
+}
+
+// AllocText is AllocAny for bytes that Go code reads as a string. They are never a mapping,
+// so that such a string stays readable while its State is being dropped.
+func (h *Heap) AllocText(size uintptr) uintptr {
+	if size > MaxSmall {
+		return h.allocLarge(size, false)
 	}
 	return h.Alloc(size)
 }
@@ -146,75 +160,89 @@ func (h *Heap) Allocated() int64 {
 	return h.handedOut - int64(h.free.End-h.free.Next) - int64(h.overflow.End-h.overflow.Next)
 }
 
-// Footprint returns the bytes that h holds from Go.
+// Footprint returns the bytes that h ties up: its objects, its holes, and what it
+// keeps for reuse.
 func (h *Heap) Footprint() int64 {
-	return h.blockBytes + h.largeBytes + h.spareBytes + h.permanent.bytes
+	return h.residentBytes + h.largeBytes + h.spareBytes + h.permanent.bytes
 }
 
 // Occupied returns the part of Footprint that cannot be allocated from.
 func (h *Heap) Occupied() int64 {
-	return h.blockBytes - int64(len(h.empty))*blockSize - h.partialBytes + h.largeBytes + h.permanent.bytes
+	return h.blockBytes - int64(len(h.empty))*blockSize - h.partial.bytes + h.largeBytes + h.permanent.bytes
+}
+
+// minHole returns the size of the smallest hole that is worth its runtime call.
+func (h *Heap) minHole() uintptr {
+	if h.Tight {
+		return 24
+	}
+	return 128
+}
+
+// overflows reports whether an object that does not fit the free region should leave that
+// to smaller ones. After a run of such objects it should not, as machine code makes
+// a runtime call for each.
+func (h *Heap) overflows(size uintptr) bool {
+	const maxMisses = 16
+	if size <= 2*h.minHole() || h.freeCursor.block == 0 {
+		return false
+	}
+	if h.missedAt != h.free.Next {
+		h.missedAt, h.misses = h.free.Next, 0
+	}
+	h.misses++
+	return h.misses <= maxMisses
 }
 
 func (h *Heap) refill(size uintptr) uintptr {
 	if h.reportsEach {
 		return h.allocReported(size)
 	}
-	region := h.free
-	if size > 2*lineSize && h.current != 0 {
-		region = &h.overflow // keep the hole for smaller objects
+	region, c := h.free, &h.freeCursor
+	if h.overflows(size) {
+		region, c = &h.overflow, &h.overflowCursor
 	}
 	if region.Next+size > region.End {
 		h.Governor.Refilling()
-	}
-	for region.Next+size > region.End {
 		h.handedOut -= int64(region.End - region.Next)
-		if region == h.free {
-			*region = h.nextHole()
-		} else {
-			b := h.takeEmpty()
-			*region = abi.Region{Next: b + unsafe.Sizeof(block{}), End: b + blockSize}
-		}
+		*region = h.nextHole(c, max(size, h.minHole()))
 		h.handedOut += int64(region.End - region.Next)
 	}
 	region.Next += size
 	return region.Next - size
 }
 
-func (h *Heap) nextHole() abi.Region {
-	if h.holes == 0 {
-		if len(h.partial)+len(h.empty) == 0 {
-			h.SweepSome()
+// nextHole moves c on to a hole of size bytes or more.
+func (h *Heap) nextHole(c *cursor, size uintptr) abi.Region {
+	for {
+		if c.block != 0 {
+			if hole := c.next(size); hole.End != 0 {
+				return hole
+			}
 		}
-		if n := len(h.partial); n > 0 {
-			h.current, h.partial = h.partial[n-1], h.partial[:n-1]
-			h.young = append(h.young, h.current)
-			h.partialBytes -= freeBytes(At[block](h.current).used)
-		} else {
-			h.current = h.takeEmpty()
-		}
-		h.holes = ^At[block](h.current).used
+		*c = cursor{h.takeBlock(size), firstWord}
 	}
-	// The hole is the lowest run of set bits. Adding its first bit carries through the
-	// run and clears it.
-	first := uintptr(bits.TrailingZeros64(h.holes))
-	count := uintptr(bits.TrailingZeros64(^(h.holes >> first)))
-	h.holes &= h.holes + 1<<first
-	// The first line of a block starts with its header.
-	start := h.current + first*lineSize
-	return abi.Region{Next: max(start, h.current+unsafe.Sizeof(block{})), End: start + count*lineSize}
 }
 
-func freeBytes(used uint64) int64 { return int64(bits.OnesCount64(^used)) * lineSize }
-
-func (h *Heap) takeEmpty() uintptr {
-	if len(h.empty) == 0 {
-		h.grow()
+// takeBlock returns a block that has a hole of size bytes.
+func (h *Heap) takeBlock(size uintptr) uintptr {
+	addr := h.partial.take(size)
+	if addr == 0 && len(h.empty) == 0 {
+		h.SweepSome()
+		addr = h.partial.take(size)
 	}
-	b := h.empty[len(h.empty)-1]
-	h.empty = h.empty[:len(h.empty)-1]
-	h.young = append(h.young, b)
-	return b
+	if addr == 0 {
+		if len(h.empty) == 0 {
+			h.grow()
+		}
+		addr, h.empty = h.empty[len(h.empty)-1], h.empty[:len(h.empty)-1]
+		if b := At[block](addr); !b.resident {
+			b.resident = true
+			h.residentBytes += blockSize
+		}
+	}
+	h.young = append(h.young, addr)
+	return addr
 }
 
 // grow adds a chunk as large as all before it, so that a fresh heap is small.
@@ -231,14 +259,4 @@ func (h *Heap) grow() {
 	for b := start + size; b > start; b -= blockSize {
 		h.empty = append(h.empty, b-blockSize)
 	}
-}
-
-// Keep marks the lines of the object at addr. The caller marks its header.
-func Keep(addr, size uintptr) {
-	if size > MaxSmall {
-		return
-	}
-	offset := addr % blockSize
-	first, last := offset/lineSize%64, (offset+size-1)/lineSize%64
-	At[block](addr - offset).marked |= 2<<last - 1<<first
 }

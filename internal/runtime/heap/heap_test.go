@@ -49,6 +49,7 @@ func TestMarkedObjectsSurviveEverySweep(t *testing.T) {
 				live = append(live, p)
 			}
 		}
+		h.Tight = round%3 == 0
 		if h.SweepYoung(epoch, true); round%5 == 4 {
 			h.Unmark()
 			epoch++
@@ -57,6 +58,10 @@ func TestMarkedObjectsSurviveEverySweep(t *testing.T) {
 				p.mark(epoch)
 			}
 			h.BeginSweep(epoch, 0, true) // the next round's allocation carries it on
+			if round%10 == 4 {
+				h.FinishSweep()
+				h.Trim()
+			}
 		}
 		for _, p := range live {
 			for _, word := range p.body() {
@@ -112,7 +117,8 @@ func TestGrowingObjectReusesItsPredecessors(t *testing.T) {
 	h, seen := newHeap(), map[uintptr]bool{}
 	const count = 4000
 	for i := range uintptr(count) {
-		if seen[newProbe(h, 4000+8*i).addr] = true; i%40 == 0 {
+		newProbe(h, 4000+8*i)
+		if seen[AddressOf(&h.objects[len(h.objects)-1].memory[0])] = true; i%40 == 0 {
 			h.SweepYoung(1, false)
 		}
 	}

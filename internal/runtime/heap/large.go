@@ -1,55 +1,91 @@
 package heap
 
-// minReleased is the size from which a dead object's pages go back to the system
-// at once. Go would keep them until it has collected twice.
-const minReleased = 4 << 20
+import "slices"
+
+const (
+	// minReleased is the size from which the pages of an object go back to the system
+	// as soon as it is dead. Go would keep them until it has collected twice.
+	minReleased = 4 << 20
+	// Go rounds an allocation up to a size class, or above maxGoClass to its pages.
+	maxGoClass, goPage = 32 << 10, 8 << 10
+	// maxColor bounds the offset of an object in its memory, in words.
+	maxColor = 64
+)
 
 // large holds the objects that are too big for a block.
 type large struct {
-	objects    [][]uint64
+	objects    []largeObject
 	oldObjects int // how many of objects have survived a sweep
 	largeBytes int64
-	color      int // the offset of the last object in its allocation, in words
+	color      int // counts objects, to vary their offsets
 	spares
 }
 
-func (h *Heap) allocLarge(size uintptr) uintptr {
-	h.Governor.Reserve(int64(size))
-	var memory []uint64
-	words := int(size / 8)
-	if size <= maxSpareObject {
-		memory, words = h.takeSpare(words)
-	}
-	if memory == nil {
-		// Go spaces equal objects evenly, so that a walk down the column of a matrix
-		// would keep hitting the same few sets of the CPU's cache.
-		h.color = (h.color + 8) % 64
-		memory = make([]uint64, h.color+words)[h.color:]
-		preferHugePages(memory)
-	}
-	h.objects = append(h.objects, memory)
-	h.largeBytes += int64(len(memory)) * 8
-	h.handedOut += int64(size)
-	return AddressOf(&memory[0])
+type largeObject struct {
+	memory []uint64 // its capacity is all that the allocation takes
+	addr   uintptr
 }
 
-// sweepLarge frees the large objects from index from on that do not have the mark.
-func (h *Heap) sweepLarge(from int, live Mark, poison bool) {
-	h.ageSpares()
+func (o largeObject) size() int64 { return 8 * int64(cap(o.memory)) }
+
+func (h *Heap) allocLarge(size uintptr, mayMap bool) uintptr {
+	h.Governor.Reserve(int64(size))
+	words := int(size / 8)
+	memory := h.largeMemory(words, mayMap)
+	// Go spaces equal objects evenly, so that a walk down the column of a matrix would keep
+	// hitting the same few sets of the CPU's cache. So objects start at different lines of
+	// it, as far as their memory has room to spare.
+	h.color++
+	offset := 8 * (h.color % min((cap(memory)-words)/8+1, maxColor/8))
+	o := largeObject{memory, AddressOf(&memory[:cap(memory)][offset])}
+	h.objects = append(h.objects, o)
+	h.largeBytes += o.size()
+	h.handedOut += int64(size)
+	return o.addr
+}
+
+func (h *Heap) largeMemory(words int, mayMap bool) (memory []uint64) {
+	switch {
+	case words <= maxSpareObject/8:
+		memory, words = h.takeSpare(words, h.Tight)
+	case words >= minReleased/8 && mayMap:
+		words += maxColor
+		memory = h.mapMemory(words)
+	}
+	switch {
+	case memory != nil:
+		return memory
+	case words <= maxGoClass/8:
+		return slices.Grow(memory, words)[:words] // which tells the size class
+	}
+	return make([]uint64, words, (words+goPage/8-1)&^(goPage/8-1))
+}
+
+// sweepLarge frees the large objects from index from on that do not have the mark. If
+// release is set, what is not kept for reuse goes back to the system.
+func (h *Heap) sweepLarge(from int, live Mark, poison, release bool) {
+	// What a heap frees in one sweep it is likely to need again before the next.
+	room := max(minSpareRoom, h.largeBytes/2)
+	h.ageSpares(release)
 	kept := h.objects[:from]
-	for _, memory := range h.objects[from:] {
-		if At[Header](AddressOf(&memory[0])).Mark == live {
-			kept = append(kept, memory)
+	for _, o := range h.objects[from:] {
+		if At[Header](o.addr).Mark == live {
+			kept = append(kept, o)
 			continue
 		}
-		size := int64(len(memory)) * 8
-		h.largeBytes -= size
-		if Abandon(memory, poison); size <= maxSpareObject {
-			h.addSpare(memory)
+		h.largeBytes -= o.size()
+		if h.mappings.free(o.memory) {
+			continue
+		}
+		Abandon(o.memory[:cap(o.memory)], poison)
+		if len(o.memory) <= maxSpareObject/8 && h.spareBytes+o.size() <= room {
+			h.addSpare(o.memory)
+		} else if release && !poison {
+			releasePages(o.memory)
 		}
 	}
 	clear(h.objects[len(kept):])
-	h.objects, h.oldObjects = kept, len(kept)
+	h.objects, h.oldObjects = Shrink(kept), len(kept)
 }
 
 // Abandon is for a part of an object that will not be read again. It gives the pages

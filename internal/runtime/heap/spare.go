@@ -4,7 +4,8 @@ import "math/bits"
 
 const (
 	maxSpareObject = 1 << 20
-	maxSpareBytes  = 5 << 20
+	// minSpareRoom is how many bytes of spares any heap may keep.
+	minSpareRoom = 5 << 20
 	// maxSpareAge is the number of sweeps after which a size that has not been asked
 	// for is no longer wanted.
 	maxSpareAge = 2
@@ -36,20 +37,23 @@ func wordsOf(class int) int {
 	return (classSteps + class%classSteps) << (class/classSteps + firstClassBit - 3)
 }
 
-// takeSpare returns a spare of words or up to half as many more, or else the number
-// of words to allocate.
-func (s *spares) takeSpare(words int) ([]uint64, int) {
+// takeSpare returns a spare of words or, unless tight is set, up to half as many more. If
+// there is none, it returns the number of words to allocate.
+func (s *spares) takeSpare(words int, tight bool) ([]uint64, int) {
 	class := classOf(words)
 	if s.classes == nil {
 		return nil, wordsOf(class)
 	}
 	roomy := min(class+classSteps/2, spareClasses-1)
+	if tight {
+		roomy = class
+	}
 	for i := class; i <= roomy; i++ {
 		if c := &s.classes[i]; len(c.free) > 0 {
 			last := len(c.free) - 1
 			memory := c.free[last]
 			c.free[last], c.free, c.age = nil, c.free[:last], 0
-			s.spareBytes -= int64(len(memory)) * 8
+			s.spareBytes -= int64(cap(memory)) * 8
 			return memory, 0
 		}
 	}
@@ -62,28 +66,36 @@ func (s *spares) takeSpare(words int) ([]uint64, int) {
 }
 
 func (s *spares) addSpare(memory []uint64) {
-	size := int64(len(memory)) * 8
-	if s.spareBytes+size > maxSpareBytes {
-		return
-	}
 	if s.classes == nil {
 		s.classes = new([spareClasses]spareClass)
 	}
 	c := &s.classes[classOf(len(memory))]
 	c.free, c.age = append(c.free, memory), 0
-	s.spareBytes += size
+	s.spareBytes += int64(cap(memory)) * 8
 }
 
 // ageSpares drops the spares that are not wanted. Each sweep calls it.
-func (s *spares) ageSpares() {
-	if s.spareBytes == 0 {
-		return
-	}
-	for i := range s.classes {
+func (s *spares) ageSpares(release bool) {
+	for i := 0; i < spareClasses && s.spareBytes > 0; i++ {
 		c := &s.classes[i]
-		if c.age++; c.age > maxSpareAge || s.spareBytes > maxSpareBytes/2 && c.age > 1 {
-			s.spareBytes -= int64(len(c.free)*wordsOf(i)) * 8
-			c.free = nil
+		if c.age++; c.age > maxSpareAge || s.spareBytes > minSpareRoom/2 && c.age > 1 {
+			s.dropClass(c, release)
 		}
 	}
+}
+
+// dropSpares drops them all, and releases their pages.
+func (s *spares) dropSpares() {
+	for i := 0; s.spareBytes > 0; i++ {
+		s.dropClass(&s.classes[i], true)
+	}
+}
+
+func (s *spares) dropClass(c *spareClass, release bool) {
+	for _, memory := range c.free {
+		if s.spareBytes -= int64(cap(memory)) * 8; release {
+			releasePages(memory)
+		}
+	}
+	c.free = nil
 }

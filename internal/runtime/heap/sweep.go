@@ -1,9 +1,7 @@
 package heap
 
 import (
-	"math/bits"
 	"slices"
-	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 )
@@ -19,19 +17,26 @@ func fillPoison(words []uint64) {
 
 func (h *Heap) dropRegions() {
 	h.handedOut = h.Allocated()
-	*h.free, h.overflow, h.current, h.holes = abi.Region{}, abi.Region{}, 0, 0
+	*h.free, h.overflow, h.freeCursor, h.overflowCursor = abi.Region{}, abi.Region{}, cursor{}, cursor{}
 }
 
 // SweepYoung frees what was allocated since the last sweep and is not marked live.
 func (h *Heap) SweepYoung(live Mark, poison bool) {
 	h.dropRegions()
+	// Small holes cost a runtime call each, so they wait for a full sweep.
+	meanHole := 4 * h.minHole()
+	if h.Tight {
+		meanHole = 0
+	}
 	for _, addr := range slices.Backward(h.young) {
 		b := At[block](addr)
-		// Small holes cost a runtime call each, so they wait for a full sweep.
-		h.recycle(addr, b.used|b.marked, 4, poison)
+		for i := range b.marked {
+			b.marked[i] |= b.used[i]
+		}
+		h.recycle(addr, meanHole, poison)
 	}
 	h.young = h.young[:0]
-	h.sweepLarge(h.oldObjects, live, poison)
+	h.sweepLarge(h.oldObjects, live, poison, h.Tight)
 }
 
 // sweeper is the part of a full sweep that is still to do. Nothing is allocated
@@ -40,10 +45,16 @@ type sweeper struct {
 	unswept []chunk
 	keep    int64
 	poison  bool
+	// release has the pages of what is given up go back to the system.
+	release bool
 }
 
 // sweepBatch is how many chunks are swept at a time, which takes about 100 µs.
-const sweepBatch = 32
+const sweepBatch = 8
+
+// minReleasingHeap is the footprint from which a full sweep does not leave it to Go to
+// release pages. Go takes two collections and more, but reuses them without a fault.
+const minReleasingHeap = 16 << 20
 
 // SweepAll frees everything that is not marked live, and gives Go back the empty
 // chunks beyond keep bytes.
@@ -56,10 +67,12 @@ func (h *Heap) SweepAll(live Mark, keep int64, poison bool) {
 // The sweep must be finished before old objects are marked again.
 func (h *Heap) BeginSweep(live Mark, keep int64, poison bool) {
 	h.dropRegions()
-	h.young, h.empty, h.partial, h.partialBytes = h.young[:0], h.empty[:0], h.partial[:0], 0
-	h.sweeper, h.chunks = sweeper{append(h.unswept, h.chunks...), keep, poison}, h.chunks[:0]
+	h.young, h.empty = h.young[:0], h.empty[:0]
+	h.partial.reset()
+	release := h.Tight || h.Footprint() >= minReleasingHeap
+	h.sweeper, h.chunks = sweeper{append(h.unswept, h.chunks...), keep, poison, release}, h.chunks[:0]
 	clear(h.chunks[:cap(h.chunks)])
-	h.sweepLarge(0, live, poison)
+	h.sweepLarge(0, live, poison, release)
 }
 
 // FinishSweep does all that is left of a sweep.
@@ -74,46 +87,113 @@ func (h *Heap) SweepSome() bool {
 	for _, c := range h.unswept[:n] {
 		before := len(h.empty)
 		for addr := c.start; addr < c.end; addr += blockSize {
-			h.recycle(addr, At[block](addr).marked, 1, h.poison)
+			h.recycle(addr, 0, h.poison)
 		}
 		size := int64(c.end - c.start)
 		if int64(len(h.empty)-before)*blockSize < size || int64(before)*blockSize < h.keep {
 			h.chunks = append(h.chunks, c)
 		} else {
 			h.empty = h.empty[:before]
-			h.blockBytes -= size
+			h.dropChunk(c)
 		}
 	}
 	h.unswept = slices.Delete(h.unswept, 0, n)
 	return len(h.unswept) == 0
 }
 
-// recycle records which lines of a block are used, and offers the rest if its
-// holes have minHole lines on average.
-func (h *Heap) recycle(addr uintptr, used uint64, minHole int, poison bool) {
-	*At[block](addr) = block{used: used}
-	for free := ^used; poison && free != 0; free &= free - 1 {
-		line := addr + uintptr(bits.TrailingZeros64(free))*lineSize
-		start := max(line, addr+16)
-		fillPoison(Slice[uint64](start, int(line+lineSize-start)/8))
-	}
-	// A hole starts at each free line that is first or follows a used one.
-	lines, holes := bits.OnesCount64(^used), bits.OnesCount64(^used&(used<<1|1))
-	switch {
-	case used == 0:
-		h.empty = append(h.empty, addr)
-	case lines >= 4 && lines >= holes*minHole:
-		h.partial = append(h.partial, addr)
-		h.partialBytes += freeBytes(used)
+func (h *Heap) dropChunk(c chunk) {
+	h.blockBytes -= int64(c.end - c.start)
+	h.residentBytes -= residentIn(c.start, c.end)
+	if h.release && !h.poison {
+		releasePages(c.memory)
 	}
 }
 
-// Unmark forgets the lines marked since the last sweep.
+func residentIn(start, end uintptr) (bytes int64) {
+	for addr := start; addr < end; addr += blockSize {
+		if At[block](addr).resident {
+			bytes += blockSize
+		}
+	}
+	return bytes
+}
+
+// recycle makes the marked words of a block its used ones, and offers the rest if its
+// holes have meanHole bytes on average.
+func (h *Heap) recycle(addr, meanHole uintptr, poison bool) {
+	b := At[block](addr)
+	if !b.resident { // a write would bring its page back
+		h.empty = append(h.empty, addr)
+		return
+	}
+	b.used, b.marked = b.marked, bitmap{}
+	for c := (cursor{addr, firstWord}); poison && c.word < blockWords; {
+		hole := c.next(8)
+		fillPoison(Slice[uint64](hole.Next, int(hole.End-hole.Next)/8))
+	}
+	if b.hasObjects = !b.used.isZero(); !b.hasObjects {
+		h.empty = append(h.empty, addr)
+		return
+	}
+	var holes, free, longest uintptr
+	for c := (cursor{addr, firstWord}); c.word < blockWords; {
+		if hole := c.next(h.minHole()); hole.End != 0 {
+			holes, free, longest = holes+1, free+hole.End-hole.Next, max(longest, hole.End-hole.Next)
+		}
+	}
+	if free >= 4*h.minHole() && free >= holes*meanHole {
+		h.partial.add(addr, free, longest)
+	}
+}
+
+// Unmark forgets the words marked since the last sweep.
 func (h *Heap) Unmark() {
 	h.FinishSweep()
 	for _, c := range h.chunks {
 		for addr := c.start; addr < c.end; addr += blockSize {
-			At[block](addr).marked = 0
+			if b := At[block](addr); b.resident {
+				b.marked = bitmap{}
+			}
+		}
+	}
+}
+
+// MarkedFootprint returns about what Footprint would be after a sweep and Trim. It
+// must follow a whole marking.
+func (h *Heap) MarkedFootprint(live Mark) int64 {
+	bytes := h.permanent.bytes
+	for _, c := range h.chunks {
+		for addr := c.start; addr < c.end; addr += blockSize {
+			if !At[block](addr).marked.isZero() {
+				bytes += blockSize
+			}
+		}
+	}
+	for _, o := range h.objects {
+		if At[Header](o.addr).Mark == live {
+			bytes += o.size()
+		}
+	}
+	return bytes
+}
+
+// Trim gives up what h keeps for reuse, as far as the system takes it back: the spare
+// large objects, and the empty blocks, even those in a chunk that is in use. It must
+// directly follow a finished full sweep.
+func (h *Heap) Trim() {
+	h.dropSpares()
+	for _, c := range h.chunks {
+		for start := c.start; start < c.end; start += blockSize {
+			end := start
+			for end < c.end && !At[block](end).hasObjects {
+				end += blockSize
+			}
+			if before := residentIn(start, end); before > 0 {
+				// Released pages read as zeros, which is an empty block that is not resident.
+				releasePages(Slice[uint64](start, int(end-start)/8))
+				h.residentBytes -= before - residentIn(start, end)
+			}
+			start = end
 		}
 	}
 }
@@ -130,19 +210,22 @@ func (h *Heap) MakePermanent() {
 	for _, c := range h.chunks {
 		h.permanent.memory = append(h.permanent.memory, c.memory)
 	}
-	h.permanent.memory = append(h.permanent.memory, h.objects...)
+	for _, o := range h.objects {
+		h.permanent.memory = append(h.permanent.memory, o.memory)
+	}
 	h.permanent.bytes += h.blockBytes + h.largeBytes
-	h.chunks, h.empty, h.partial, h.young, h.large = nil, nil, nil, nil, large{}
-	h.blockBytes, h.partialBytes = 0, 0
+	h.chunks, h.empty, h.partial, h.young, h.large = nil, nil, partialBlocks{}, nil, large{}
+	h.blockBytes, h.residentBytes = 0, 0
 }
 
 // Rewind frees all that was allocated since the last sweep, if nothing was marked
 // since and it is all in one block that was empty. It reports whether it did.
 func (h *Heap) Rewind() bool {
-	if len(h.young) != 1 || h.young[0] != h.current || At[block](h.current).used != 0 || len(h.objects) != h.oldObjects {
+	current := h.freeCursor.block
+	if len(h.young) != 1 || h.young[0] != current || At[block](current).hasObjects || len(h.objects) != h.oldObjects {
 		return false
 	}
-	start := h.current + unsafe.Sizeof(block{})
+	start := current + 8*firstWord
 	h.handedOut += int64(h.free.Next - start)
 	h.free.Next = start
 	return true

@@ -1,8 +1,6 @@
 package object
 
 import (
-	"math"
-
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
 
@@ -34,6 +32,9 @@ import (
 //
 // A minor collection sweeps at once, and only the blocks that were allocated from. The
 // sweep after a major one is done in slices too.
+//
+// Marking that has to be finished in one pause polls the owner, which panics if its deadline
+// has passed. That leaves a collection that is under way like any other.
 
 // collector is the state of the collector of a Space.
 type collector struct {
@@ -41,10 +42,13 @@ type collector struct {
 	epoch heap.Mark
 	phase phase
 	// stale is set when marks cannot be trusted until the next major collection starts.
-	stale   bool
-	rounds  int
-	roundAt int64 // Allocated when the round began
-	debt    int64 // bytes allocated during the collection and not yet paid for
+	stale bool
+	// interrupted is set if the owner has broken off the marking that is under way.
+	interrupted bool
+	pollAt      int64 // the work at which to poll the owner
+	rounds      int
+	roundAt     int64 // Allocated when the round began
+	debt        int64 // bytes allocated during the collection and not yet paid for
 
 	gray, remembered []uintptr
 	unmarkedKeys     []entryRange // has the removed keys that were not marked when scanned
@@ -59,7 +63,9 @@ type collector struct {
 	dueAt   int64 // Allocated at which there is work to do
 	nursery int64
 	fullAt  int64 // the size at which a major collection starts
+	majorAt int64 // Allocated at the last major collection
 
+	lists
 	bigTables
 	weakTables
 	finalizers
@@ -83,6 +89,9 @@ const (
 	// roundWork is the first slice of a round. Most minor collections need no other.
 	roundWork = 2 * sliceWork
 	maxRounds = 6
+	// A heap that does not grow gets a major collection when it has allocated this many
+	// times its size. Nothing else would shrink it after a peak.
+	turnover = 8
 )
 
 // A phase is what the collector is in the middle of.
@@ -209,15 +218,22 @@ func (sp *Space) Collect() {
 // large request in Go code whose new objects are not rooted.
 func (sp *Space) Measure() int64 {
 	sp.beginMajor()
-	sp.converge()
-	for _, v := range sp.withFinalizer {
-		sp.Mark(v)
-	}
-	sp.converge()
+	sp.markAll()
+	sp.countRecords(true)
 	sp.phase, sp.stale = idle, true
 	sp.live, sp.sweptAt, sp.dueAt = sp.marked, sp.Allocated(), 0
 	return sp.InUse()
 }
+
+// markAll completes the marking, and clears and frees nothing.
+func (sp *Space) markAll() {
+	sp.converge()
+	sp.markEach(sp.withFinalizer)
+	sp.converge()
+}
+
+// MeasuredFootprint returns what Footprint could come down to. It must follow Measure.
+func (sp *Space) MeasuredFootprint() int64 { return sp.Heap.MarkedFootprint(sp.epoch) }
 
 // size is what paces major collections. It counts fragmentation too.
 func (sp *Space) size() int64 { return max(sp.live, sp.Heap.Occupied()-sp.nursery) }
@@ -231,7 +247,8 @@ func (sp *Space) capped(size int64) int64 {
 
 // beginDue starts a major collection if that is wanted or needed, and else a minor one.
 func (sp *Space) beginDue(major bool) {
-	if major || sp.stale || sp.idleMinors >= maxIdleMinors {
+	turnedOver := sp.size() > minFullAt && (sp.Allocated()-sp.majorAt)/turnover > sp.fullAt
+	if major || sp.stale || sp.idleMinors >= maxIdleMinors || turnedOver {
 		sp.beginMajor()
 	} else {
 		sp.begin(markingMinor)
@@ -240,14 +257,24 @@ func (sp *Space) beginDue(major bool) {
 
 func (sp *Space) begin(p phase) {
 	sp.phase, sp.rounds, sp.debt = p, 0, 0
-	sp.marked, sp.work = 0, 0
+	sp.marked, sp.work, sp.pollAt, sp.interrupted = 0, 0, sliceWork, false
+	sp.roomy = nil
 	sp.weak, sp.unmarkedKeys = sp.weak[:0], sp.unmarkedKeys[:0]
 	sp.markRoots()
 }
 
 func (sp *Space) beginMajor() {
-	// A sweep reads the marks of lines and clears them, so it must end before any are set.
-	// Marking that never got to its sweep has left some, which would keep dead lines.
+	// Epochs wrap around. If one marking after another were broken off and dropped, an object
+	// that none had reached would come to have the current mark, without being scanned.
+	if sp.interrupted && sp.phase == markingMajor {
+		visited := sp.visited // which is to hear of each object once
+		sp.visited = nil
+		sp.markRoots()
+		sp.markAll()
+		sp.visited = visited
+	}
+	// A sweep reads the marks of words and clears them, so it must end before any are set.
+	// Marking that never got to its sweep has left some, which would keep dead words.
 	if sp.finishSweep(); sp.phase != idle || sp.stale {
 		sp.Heap.Unmark()
 	}
@@ -259,19 +286,20 @@ func (sp *Space) beginMajor() {
 func (sp *Space) newEpoch() {
 	sp.epoch, sp.stale = sp.epoch%heap.LastEpoch+1, false
 	sp.gray, sp.remembered, sp.scans = sp.gray[:0], sp.remembered[:0], sp.scans[:0]
+	sp.roomy = nil
 	sp.era++
 }
 
 func (sp *Space) markRoots() {
 	sp.lastUnit, sp.roundAt = 0, sp.Allocated()
 	sp.owner.MarkRoots()
-	for _, v := range sp.pending {
-		sp.Mark(v)
+	for _, addr := range sp.pending {
+		sp.markAddr(addr)
 	}
 	for _, addr := range sp.remembered {
 		// A major collection will get to the others if they are alive.
 		if heap.At[heap.Header](addr).Mark == sp.epoch {
-			sp.gray = append(sp.gray, addr)
+			sp.gray = heap.Push(sp.gray, addr)
 		}
 	}
 	sp.remembered = sp.remembered[:0]
@@ -282,7 +310,6 @@ func (sp *Space) markRoots() {
 
 // finish completes the marking, with the roots as last marked, and sweeps.
 func (sp *Space) finish() {
-	sp.drain(math.MaxInt64)
 	sp.converge()
 	// The order is Lua's. An object that only its finalizer can reach leaves weak values
 	// before it is resurrected, but stays a weak key until it dies again.
@@ -296,13 +323,15 @@ func (sp *Space) finish() {
 	// address of one must drop it before the sweep lets that address be used again.
 	sp.eraseDeadKeys()
 	major := sp.phase == markingMajor
+	sp.countRecords(major)
 	sp.sweepGoValues(major)
 	sp.sweepPins(major)
 	sp.Keys.forget()
 	if major {
 		sp.Heap.BeginSweep(sp.epoch, sp.marked/2+2*sp.nursery, sp.Poison)
 		sp.dropShadows()
-		sp.live = sp.marked
+		sp.shrinkLists()
+		sp.live, sp.majorAt = sp.marked, sp.Allocated()
 		sp.idleMinors, sp.hasWeak = 0, sp.hasWeak && (len(sp.weak) > 0 || sp.snapshot.bytes > 0)
 	} else {
 		sp.Heap.SweepYoung(sp.epoch, sp.Poison)
@@ -319,6 +348,7 @@ func (sp *Space) finish() {
 	if len(sp.pending) > waiting && sp.hasWeak && sp.live < minFullAt {
 		sp.idleMinors = maxIdleMinors
 	}
+	sp.countLists()
 	sp.Collections++
 	sp.sweptAt = sp.Allocated()
 	if major {

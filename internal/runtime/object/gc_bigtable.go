@@ -106,15 +106,17 @@ func (p *shadowPage) known() *[pageValues]uint64 {
 
 // markAt marks the object v, which is value i of a page, and returns p.known().
 func (sp *Space) markAt(p *shadowPage, i int, v Value) *[pageValues]uint64 {
-	if p.marked == nil {
+	if p.marked == nil && !sp.Heap.Tight {
 		p.marked = new([pageValues]uint64)
 	}
-	p.marked[i] = v.Bits
+	if p.marked != nil {
+		p.marked[i] = v.Bits
+	}
 	sp.work += 2 * ValueSize
 	if heap.At[heap.Header](uintptr(v.Bits)).Mark != sp.epoch {
 		sp.mark(uintptr(v.Bits))
 	}
-	return p.marked
+	return p.known()
 }
 
 func (sp *Space) scanItems(items []Value, p *shadowPage) {
@@ -144,6 +146,19 @@ func (sp *Space) scanEntries(t *Table, first int, entries []Entry, p *shadowPage
 			known = sp.markAt(p, 2*i+1, e.Value)
 		}
 	}
+}
+
+// bytes returns the size of s.
+func (s *shadow) bytes() (total int64) {
+	for _, pages := range [...][]shadowPage{s.items, s.entries} {
+		total += heap.ListBytes(pages)
+		for _, p := range pages {
+			if p.marked != nil {
+				total += 8 * pageValues
+			}
+		}
+	}
+	return total
 }
 
 // dropShadows frees the shadows that a major collection has had no use for.

@@ -27,7 +27,7 @@ func (sp *Space) Threads() []*Thread {
 			threads = append(threads, heap.At[Thread](addr))
 		}
 	}
+	defer func() { sp.visited = nil }()
 	sp.Measure()
-	sp.visited = nil
 	return threads
 }

@@ -33,7 +33,7 @@ func (sp *Space) mark(addr uintptr) {
 	heap.Keep(addr, size)
 	sp.marked += int64(size)
 	if kind := Tag(h.Kind); kind != TagString && kind != kindBuffer {
-		sp.gray = append(sp.gray, addr)
+		sp.gray = heap.Push(sp.gray, addr)
 	} else if h.Small != 0 {
 		sp.markAddr(heap.At[AppendString](addr).Buffer)
 	}
@@ -88,6 +88,28 @@ func (sp *Space) drain(limit int64) bool {
 	return true
 }
 
+// drainAll scans until nothing is gray, and polls the owner between slices.
+func (sp *Space) drainAll() {
+	for !sp.drain(sp.pollAt) {
+		sp.poll()
+	}
+}
+
+// chargeMarking brings the next poll closer, for work that is done outside drain.
+func (sp *Space) chargeMarking(work int64) {
+	if sp.pollAt -= work; sp.work >= sp.pollAt {
+		sp.poll()
+	}
+}
+
+// poll gives the owner the chance to break off. All that is marked must be scanned or gray.
+func (sp *Space) poll() {
+	was := sp.interrupted
+	sp.pollAt, sp.dueAt, sp.interrupted = sp.work+sliceWork, min(sp.dueAt, sp.Allocated()), true
+	sp.owner.PollMarking()
+	sp.interrupted = was
+}
+
 func (sp *Space) scan(addr uintptr) {
 	h := heap.At[heap.Header](addr)
 	// A snapshot object that was written is a root of every round, so it needs no barrier.
@@ -119,6 +141,9 @@ func (sp *Space) scan(addr uintptr) {
 		sp.Mark(t.Error)
 		sp.owner.MarkStack(t)
 		sp.work += int64(t.Top - t.SP)
+		if sp.phase == markingMajor && h.Mark != heap.Permanent && t.HasRoomyStack() {
+			sp.roomy = append(sp.roomy, t)
+		}
 	}
 }
 

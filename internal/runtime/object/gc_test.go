@@ -19,6 +19,7 @@ func (w *world) Refilling()        {}
 func (w *world) Reserve(int64)     {}
 func (w *world) MarkRoots()        { w.Mark(w.root.Value()) }
 func (w *world) MarkStack(*Thread) {}
+func (w *world) PollMarking()      {}
 
 func newWorld() *world {
 	w := new(world)

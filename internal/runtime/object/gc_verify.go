@@ -43,7 +43,7 @@ func Verify(sp *Space) (err error) {
 		end = addr + sizeOf(addr)
 	}
 	for _, o := range sp.withFinalizer {
-		require(o.header().Flags&finalizable != 0, "an object with a finalizer is not flagged")
+		require(heap.At[heap.Header](o).Flags&finalizable != 0, "an object with a finalizer is not flagged")
 	}
 	return nil
 }

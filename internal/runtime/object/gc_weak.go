@@ -1,9 +1,6 @@
 package object
 
-import (
-	"math"
-	"strings"
-)
+import "strings"
 
 type weakMode uint8
 
@@ -77,46 +74,6 @@ func (sp *Space) scanWeak(t *Table, mode weakMode) {
 	}
 }
 
-// converge finishes marking. The value of an ephemeron is marked when its key is,
-// so a chain of them takes one pass in any order.
-func (sp *Space) converge() {
-	sp.drain(math.MaxInt64)
-	if len(sp.weak) == 0 {
-		return
-	}
-	// waiting has the values of the keys that are not marked yet. Marking a key moves
-	// them to woken, so no table is searched twice.
-	waiting := map[uintptr][]Value{}
-	var woken []Value
-	outer := sp.visited
-	sp.visited = func(addr uintptr) {
-		woken = append(woken, waiting[addr]...)
-		if outer != nil {
-			outer(addr)
-		}
-	}
-	for done := 0; done < len(sp.weak) || len(woken) > 0; sp.drain(math.MaxInt64) {
-		if n := len(woken); n > 0 {
-			v := woken[n-1]
-			woken = woken[:n-1]
-			sp.Mark(v)
-			continue
-		}
-		w := sp.weak[done]
-		done++
-		for _, e := range w.table.entries() {
-			switch {
-			case w.mode != weakKeys || !e.Value.IsObject():
-			case sp.gone(e.key()):
-				waiting[uintptr(e.Key)] = append(waiting[uintptr(e.Key)], e.Value)
-			default:
-				sp.Mark(e.Value)
-			}
-		}
-	}
-	sp.visited = outer
-}
-
 // clearWeak removes dead values from weak tables, and if keys is set dead keys.
 // Values go before objects are resurrected for their finalizers, and keys after.
 func (sp *Space) clearWeak(keys bool) {
@@ -124,6 +81,8 @@ func (sp *Space) clearWeak(keys bool) {
 		t := w.table
 		if w.mode&weakValues != 0 {
 			sp.clearValues(t)
+		} else if !keys {
+			continue
 		}
 		entries := t.entries()
 		for i := range entries {

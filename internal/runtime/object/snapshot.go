@@ -29,8 +29,8 @@ type snapshot struct {
 	bytes         int64
 	written       []uintptr // the saved objects, which are roots
 	spans         []span
-	saved         []uint64 // the contents of spans
-	withFinalizer []Value  // the snapshot's objects with finalizers
+	saved         []uint64  // the contents of spans
+	withFinalizer []uintptr // the snapshot's objects with finalizers
 	threads       []*Thread
 
 	large     map[uintptr]*largeTable // by table

@@ -55,6 +55,9 @@ type Owner interface {
 	MarkRoots()
 	// MarkStack calls Mark on every value in t's frames.
 	MarkStack(t *Thread)
+	// PollMarking is called now and then while marking takes long. It may panic, which
+	// leaves the rest of the collection to later steps.
+	PollMarking()
 }
 
 // Init readies sp to allocate from free.
@@ -77,7 +80,7 @@ func (sp *Space) barrier(h *heap.Header) {
 	if h.Flags&InSnapshot != 0 {
 		sp.save(h)
 	} else {
-		sp.remembered = append(sp.remembered, heap.AddressOf(h))
+		sp.remembered = heap.Push(sp.remembered, heap.AddressOf(h))
 	}
 	h.Flags &^= Scanned | InSnapshot
 }

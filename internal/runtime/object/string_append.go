@@ -63,7 +63,7 @@ func (sp *Space) Extend(head *String, n int) (s *String, copied int) {
 		s = sp.AllocString(n)
 		return s, copy(s.Bytes(), head.Text())
 	}
-	addr := sp.newBuffer(StringSize(capacity))
+	addr := initBuffer(sp.Heap.AllocText(StringSize(capacity)), StringSize(capacity))
 	heap.At[appendBuffer](addr).capacity = uint32(capacity)
 	copied = copy(heap.Slice[byte](addr+StringData, capacity), head.Text())
 	return sp.newAppendString(heap.At[appendBuffer](addr), n), copied

@@ -50,8 +50,9 @@ type buffer struct {
 
 const bufferData = unsafe.Sizeof(buffer{})
 
-func (sp *Space) newBuffer(size uintptr) uintptr {
-	addr := sp.Heap.AllocAny(size)
+func (sp *Space) newBuffer(size uintptr) uintptr { return initBuffer(sp.Heap.AllocAny(size), size) }
+
+func initBuffer(addr, size uintptr) uintptr {
 	*heap.At[buffer](addr) = buffer{heap.Header{Kind: uint8(kindBuffer)}, uint32(size / 8)}
 	return addr
 }

@@ -28,7 +28,11 @@ type tableOrigin struct {
 	made      position // zero if no constructor did
 	stores    []keyOrigin
 	compactAt int
+	old       bool // it has survived a collection
 }
+
+// size includes its places in the map and in the list.
+func (o *tableOrigin) size() int64 { return int64(unsafe.Sizeof(*o)) + 40 + heap.ListBytes(o.stores) }
 
 type position struct {
 	in   *bytecode.Proto
@@ -69,8 +73,8 @@ func (sp *Space) RecordsOrigins() bool { return sp.origins.byTable != nil }
 func (sp *Space) originFor(t *Table) *tableOrigin {
 	o := sp.origins.byTable[heap.AddressOf(t)]
 	if o == nil {
-		sp.Charge(int64(unsafe.Sizeof(*o)))
 		o = &tableOrigin{table: heap.AddressOf(t)}
+		sp.Charge(o.size())
 		sp.origins.byTable[o.table], sp.origins.list = o, append(sp.origins.list, o)
 		t.Flags |= Recorded
 	}
@@ -90,10 +94,14 @@ func (sp *Space) NoteStore(t *Table, key, v Value, p *bytecode.Proto, line int) 
 	}
 	o, store := sp.originFor(t), keyOrigin{keyFingerprint(key), p, int32(line), valueFingerprint(v)}
 	const leastLog = 64
+	before := o.size()
 	if len(o.stores) >= max(o.compactAt, leastLog) {
 		sp.compactOrigin(o, t)
 	}
 	o.stores = append(o.stores, store)
+	if growth := o.size() - before; growth != 0 {
+		sp.resize(growth, o.old)
+	}
 }
 
 // compactOrigin keeps the last entry of each key that t has.
@@ -148,6 +156,7 @@ func (sp *Space) sweepOrigins(full bool) {
 		if dead {
 			delete(o.byTable, t.table)
 		}
+		t.old = true
 		return dead
 	}))
 	o.list = o.list[:o.old]

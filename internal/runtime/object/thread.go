@@ -70,3 +70,17 @@ func (sp *Space) MoveStack(t *Thread, size uintptr) {
 }
 
 func (t *Thread) stackBuffer() uintptr { return *heap.At[uintptr](t.Limit - abi.RedZone - 8) }
+
+// HasRoomyStack reports whether t uses so little of its stack that a smaller one is worth a move.
+func (t *Thread) HasRoomyStack() bool {
+	have := t.Top - t.Limit
+	return have >= 8<<10 && t.Top-t.SP < have/8 && !t.Overflowed
+}
+
+// AbandonStack gives back the pages of a stack that MoveStack has replaced, if nothing
+// points into it. old is a copy of its thread from before.
+func (sp *Space) AbandonStack(old *Thread) {
+	if heap.At[heap.Header](old.stackBuffer()).Mark != heap.Permanent { // a Reset would go back to it
+		heap.Abandon(heap.Slice[uint64](old.Limit, int(old.Top-old.Limit)/8), sp.Poison)
+	}
+}

@@ -51,6 +51,9 @@ func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 		if len(s.transfer) > 1<<12 {
 			s.setTransfer(make([]Value, MinTransfer))
 		}
+		if s.thread.Top-s.thread.Limit > largeStack {
+			s.releaseStack()
+		}
 	}
 	return failure
 }

@@ -17,7 +17,7 @@ func (s *State) exit() action {
 		return s.operate(object.InstrAt(s.Ctx.Callee), int(uint32(s.Ctx.Count)))
 	case abi.ExitPoll:
 		s.Cleared, s.traceMaskChanged = false, false
-		if s.safepoint(); s.Cleared || s.wantsFinalizers() || s.traceMaskChanged {
+		if s.safepoint(); s.Cleared || s.wantsFinalizers() || s.traceMaskChanged || s.RoomyBytes() > largeStack {
 			// The loop may have hoisted loads of what is about to change.
 			reason := feedback.Collector
 			if s.traceMaskChanged {

@@ -69,11 +69,18 @@ func (h *header) live() bytecode.RegSet {
 	return p.Liveness().Across(p.PC(h.pc))
 }
 
+// timed runs a pause of the collector. It ends the host's call if that is cancelled meanwhile.
 func (s *State) timed(pause func()) {
 	s.stats.PeakMemory = max(s.stats.PeakMemory, s.InUse())
 	s.account()
-	start := time.Now()
+	s.Heap.Tight = s.Limits.Memory > 0 && s.footprint() > s.Limits.Memory-s.Limits.Memory/4
+	s.pausing = true
+	defer s.endPause(time.Now())
 	pause()
+}
+
+func (s *State) endPause(start time.Time) {
+	s.pausing = false
 	s.stats.LongestPause = max(s.stats.LongestPause, int64(time.Since(start)))
 	s.accountTo(CollectorFrame)
 }
@@ -81,6 +88,7 @@ func (s *State) timed(pause func()) {
 func (s *State) measure() (size int64) {
 	s.timed(func() { size = s.Measure() })
 	s.measured, s.interruptPending = true, true
+	s.endGraceIfWithin()
 	s.requestSafepoint()
 	return size
 }
@@ -100,7 +108,9 @@ func (s *State) safepoint() {
 	if s.safepoints++; s.safepoints%256 == 0 {
 		s.FlushStdout() // so that a script that computes for long still shows its progress
 	}
-	s.AdvanceIfObservable(16 << 10)
+	if !s.GC.finalizing {
+		s.AdvanceIfObservable(16 << 10)
+	}
 	s.interruptPending = false
 	switch {
 	case s.underPressure() || s.measured:
@@ -118,20 +128,29 @@ func (s *State) safepoint() {
 // Garbage that has finalizers gets one chance: they run with an overdraft.
 func (s *State) collectForLimit() {
 	s.backoffUntil = 0
-	s.timed(s.Collect)
+	s.timed(s.collectAndTrim)
 	if s.measured = false; s.overMemory() && s.freeHandles() {
-		s.timed(s.Collect)
+		s.timed(s.collectAndTrim)
 	}
 	if s.overMemory() && !s.overdraft && s.wantsFinalizers() {
 		s.overdraft = true
 	}
 	if s.overMemory() {
 		s.overdraft = false
-		s.Abort(ErrMemory)
+		s.exceedMemory()
 	}
 	if !s.overdraft {
 		s.backoffUntil = s.Allocated() + s.Limits.Memory/backoffShare
 	}
+}
+
+// collectAndTrim collects, and gives up what is kept for speed if the footprint asks for that.
+func (s *State) collectAndTrim() {
+	if s.Collect(); s.Limits.Memory > 0 && s.footprint() > softFootprint(s.Limits.Memory) {
+		s.Trim()
+	}
+	s.trimmedTo = s.footprint()
+	s.endGraceIfWithin()
 }
 
 // collectReturning does the collection that a builtin has made due while its n
@@ -153,6 +172,7 @@ func (s *State) Poll() {
 
 // FullCollection collects all garbage and runs its finalizers, for a builtin.
 func (s *State) FullCollection() {
+	s.trimStack()
 	s.timed(s.Collect)
 	s.runFinalizers()
 }
@@ -178,8 +198,9 @@ func (s *State) wantsFinalizers() bool {
 	return s.HasPending() && !s.GC.finalizing && s.thread.Depth < maxDepth-2
 }
 
+// runFinalizers may move the stack, even if there are none.
 func (s *State) runFinalizers() {
-	if !s.wantsFinalizers() {
+	if s.shrinkStacks(); !s.wantsFinalizers() {
 		return
 	}
 	t, inHook := s.thread, s.thread.InHook

@@ -11,8 +11,10 @@ type interruptState struct {
 	measured bool
 	// overdraft is set while finalizers run whose objects hold s over its limit.
 	overdraft bool
-	polls     uint8
-	lateWork  int64 // the work, in fuel, since the last slice ran out
+	// pausing is set while the collector works for a call that can be cancelled.
+	pausing  bool
+	polls    uint8
+	lateWork int64 // the work, in fuel, since the last slice ran out
 	// snapshotWaste is the memory of a Pool's snapshot that holds no object.
 	snapshotWaste int64
 }
@@ -67,7 +69,7 @@ func (s *State) interruptFrame() {
 func (s *State) checkOverrun() {
 	const helperWork, slack = 8, 256 << 10
 	s.lateWork += helperWork
-	if limit := s.Limits.Memory; limit > 0 && s.InUse()-limit > limit/8+slack || s.outrunsCollector(4*maxOverdue) ||
+	if limit := s.Limits.Memory; limit > 0 && s.usage()-limit > limit/8+slack || s.outrunsCollector(4*maxOverdue) ||
 		s.lateWork > 2*fuelSlice && s.context.Err() != nil {
 		s.withdrawCode()
 	}

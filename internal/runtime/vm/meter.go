@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
@@ -23,20 +22,13 @@ import (
 //	a collection is due    10000       0   10000   requestSafepoint
 //	the safepoint refuels  20001   10001   10000   to one step past the limit
 //	10,001 calls           20001       0   20001   the next safepoint aborts
-//
-// Memory is limited in two ways. A small allocation cannot fail or collect, since its caller
-// may hold objects that are not rooted. It asks for a safepoint, which collects and aborts
-// if too much is still alive. A large one calls Reserve first, which can refuse.
 
 // A meter counts the steps of a State, and holds it to its limits.
 type meter struct {
 	issued    int64 // Steps is this less the fuel
 	stepLimit int64
 	entered   int32 // nesting of Enter
-	// exempt is set while the runtime allocates what it cannot do without.
-	exempt bool
-	// backoffUntil is Allocated at which the memory limit may force another collection.
-	backoffUntil int64
+	memoryMeter
 
 	native      bool
 	nativeSince int64
@@ -50,10 +42,6 @@ type meter struct {
 
 // fuelSlice is about 100 µs of typical optimized code.
 const fuelSlice = 1 << 14
-
-// backoffShare is the part of its limit that a State may allocate between two
-// collections that the limit forces.
-const backoffShare = 32
 
 // Steps returns the number of steps that s has taken.
 func (s *State) Steps() int64 { return s.issued - s.Ctx.Fuel }
@@ -94,6 +82,9 @@ func (s *State) startMeter() {
 		s.skipIdleTime()
 	}
 	s.stepLimit, s.overdraft = math.MaxInt64, false
+	if s.graceLimit != 0 {
+		s.endGraceIfWithin()
+	}
 	if s.Limits.Steps > 0 && !(s.Limits.DefaultSteps && hasDeadline(s.context)) {
 		s.stepLimit = s.Steps() + min(s.Limits.Steps, math.MaxInt64/2)
 	}
@@ -171,55 +162,6 @@ func (s *State) Spend(n int64) {
 	}
 }
 
-// Reserve must be called before Go code allocates size bytes for a script, unless
-// that is small. It raises an error if they are too many.
-func (s *State) Reserve(size int64) {
-	limit := s.memoryLimit()
-	switch {
-	case s.exempt:
-	case s.helping && (size > heap.MaxObject || limit > 0 && s.InUse()+size > limit):
-		panic(raised{}) // the interpreter will try again
-	case limit > 0 && (size > limit || s.InUse()+size > limit && s.measure()+size > limit && (!s.freeHandles() || s.measure()+size > limit)),
-		limit > 0 && (s.occupied()+size)/3 > limit: // the garbage of one builtin
-		s.Abort(ErrMemory)
-	case size > heap.MaxObject:
-		s.raiseUnhandled(notEnoughMemory.Value())
-	}
-	if s.noteGrowth(); size > 64<<10 {
-		s.requestSafepoint()
-	}
-}
-
-// unlimited runs f, whose allocations must not fail.
-func (s *State) unlimited(f func()) {
-	was := s.exempt
-	s.exempt = true
-	f()
-	s.exempt = was
-}
-
-// memoryLimit returns the limit that is in force, or 0.
-func (s *State) memoryLimit() int64 {
-	if s.overdraft {
-		return s.Limits.Memory + s.Limits.Memory/8
-	}
-	return s.Limits.Memory
-}
-
-// overMemory reports whether only a collection could keep s within its limit.
-// Objects do not move, so a few small ones can occupy many times their size.
-func (s *State) overMemory() bool {
-	limit := s.memoryLimit()
-	return limit > 0 && (s.InUse() > limit || s.occupied()-limit > limit/4)
-}
-
-// underPressure reports whether a collection is due for the limit. The next one backs off
-// for some allocation, or a script that only just fits would do little else.
-func (s *State) underPressure() bool { return s.overMemory() && s.Allocated() >= s.backoffUntil }
-
-// occupied returns the bytes that cannot be allocated from, less what any heap may waste.
-func (s *State) occupied() int64 { return s.Heap.Occupied() - s.snapshotWaste - 1<<20 }
-
 func (s *State) needsSafepoint() bool {
 	return s.due() && !s.GC.Stopped || s.underPressure() || s.measured || s.HasPending() && !s.GC.finalizing || s.alerted.Load()
 }
@@ -230,6 +172,13 @@ type owner State
 func (o *owner) Reserve(size int64) { (*State)(o).Reserve(size) }
 
 func (o *owner) Refilling() { (*State)(o).noteGrowth() }
+
+// PollMarking leaves alone a collection that the host runs itself, which expects no error.
+func (o *owner) PollMarking() {
+	if o.pausing {
+		(*State)(o).checkContext()
+	}
+}
 
 func (o *owner) MarkRoots()                 { (*State)(o).markRoots() }
 func (o *owner) MarkStack(t *object.Thread) { (*State)(o).markStack(t) }

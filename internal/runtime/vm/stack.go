@@ -26,6 +26,8 @@ const (
 	maxStack = 48 << 20
 	// errorStack is the extra room in which a message handler sees an overflow.
 	errorStack = 1 << 20
+	// largeStack is the size beyond which a stack is trimmed without waiting for a collection.
+	largeStack = 1 << 20
 )
 
 func headerAt(sp uintptr) *header { return heap.At[header](sp) }
@@ -108,9 +110,37 @@ func (s *State) moveStack(size uintptr) {
 func (s *State) trimStack() {
 	t := s.thread
 	used, have := t.Top-s.Ctx.SP, t.Top-t.Limit
-	if t.Overflowed && used < maxStack || have > 1<<20 && used < have/8 {
+	if t.Overflowed && used < maxStack || have > largeStack && used < have/8 {
 		s.unlimited(func() { s.moveStack(min(4*used+mainStack, maxStack)) })
 		t.Overflowed = false
+	}
+}
+
+// shrinkStacks gives smaller stacks to the threads that a major collection has found to
+// use little of theirs. The next one frees the old stacks.
+func (s *State) shrinkStacks() {
+	for _, t := range s.TakeRoomyThreads() {
+		if t == s.thread {
+			s.saveThread()
+		}
+		// A thread that waits for a resume may have Go frames that point into its stack.
+		if !t.HasRoomyStack() || t.Status == object.Active && t != s.thread {
+			continue
+		}
+		s.Barrier(&t.Header)
+		s.unlimited(func() { s.MoveStack(t, 2*(t.Top-t.SP)+mainStack) })
+		if t == s.thread {
+			s.enterThread(t)
+		}
+	}
+}
+
+// releaseStack is trimStack for when no call is under way. Nothing can point into the old
+// stack then, so its pages need not wait for a collection, which an idle State never has.
+func (s *State) releaseStack() {
+	old := *s.thread
+	if s.trimStack(); s.thread.Limit != old.Limit {
+		s.AbandonStack(&old)
 	}
 }
 

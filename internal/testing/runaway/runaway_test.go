@@ -15,6 +15,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/testing/difftest"
 	"github.com/tycho-lua/tycho/internal/testing/runaway"
@@ -24,7 +25,7 @@ import (
 const (
 	memoryLimit = 8 << 20
 	stepLimit   = 200_000
-	// The child ends at once if Go holds more than memoryCap, or if one script takes
+	// The child ends at once if it holds more than memoryCap, or if one script takes
 	// timeCap. Both are far beyond what a script that is held to its limits needs.
 	memoryCap = 16 * memoryLimit
 	timeCap   = time.Minute
@@ -68,7 +69,7 @@ func runCapped(t *testing.T, mode difftest.Mode) {
 		held := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 		for range time.Tick(time.Millisecond) {
 			metrics.Read(held)
-			if size, took := held[0].Value.Uint64(), time.Since(time.Unix(0, started.Load())); size > memoryCap || took > timeCap {
+			if size, took := held[0].Value.Uint64()+uint64(heap.Mapped()), time.Since(time.Unix(0, started.Load())); size > memoryCap || took > timeCap {
 				fmt.Printf("the script got away: %d MiB after %v\n", size>>20, took)
 				os.Exit(1)
 			}

@@ -234,7 +234,7 @@ local weak, first = setmetatable({}, {__mode = "k"}), {}
 local key = first
 while first do local value = {} weak[key], key = value, value end
 --- hoards scattered
--- A few bytes keep each line of the heap.
+-- A few bytes keep each block of the heap.
 local list
 while true do
   local kept = list

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/jit"
 )
 
@@ -119,7 +120,7 @@ func measure(hosts []host) (l level) {
 	for _, h := range hosts {
 		l.code += h.engine.Stats().CodeBytes
 	}
-	l.heap, l.goroutines = int64(m.HeapAlloc), runtime.NumGoroutine()
+	l.heap, l.goroutines = int64(m.HeapAlloc)+heap.Mapped(), runtime.NumGoroutine()
 	return l
 }
 

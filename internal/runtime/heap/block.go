@@ -1,0 +1,112 @@
+package heap
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+)
+
+const (
+	blockSize  = 8 << 10
+	blockWords = blockSize / 8
+	// firstWord is where the objects of a block start.
+	firstWord = unsafe.Sizeof(block{}) / 8
+)
+
+// A block starts with this header. All zeros is an empty block.
+type block struct {
+	// used is the words that the last sweep kept, and marked those marked since.
+	used, marked bitmap
+	// next and free are set while the block is in partialBlocks.
+	next       uintptr
+	free       uint32
+	hasObjects bool // used is not zero
+	resident   bool // it counts in Heap.residentBytes
+}
+
+// A bitmap has a bit for each word of a block.
+type bitmap [blockWords / 64]uint64
+
+func (m *bitmap) isZero() bool { return *m == bitmap{} }
+
+// find returns the first word from word on whose bit is set, or blockWords. If flip is
+// all ones, it finds a clear bit instead.
+func (m *bitmap) find(word uintptr, flip uint64) uintptr {
+	for ; word < blockWords; word = word&^63 + 64 {
+		if rest := (m[word/64] ^ flip) >> (word % 64); rest != 0 {
+			return word + uintptr(bits.TrailingZeros64(rest))
+		}
+	}
+	return blockWords
+}
+
+// Keep marks the words of the object at addr. The caller marks its header.
+func Keep(addr, size uintptr) {
+	if size > MaxSmall {
+		return
+	}
+	m := &At[block](addr &^ (blockSize - 1)).marked
+	first, last := addr/8%blockWords, (addr+size-1)/8%blockWords
+	mask := ^uint64(0) << (first % 64)
+	for i := first / 64; i < last/64; i++ {
+		m[i] |= mask
+		mask = ^uint64(0)
+	}
+	m[last/64] |= mask & (2<<(last%64) - 1)
+}
+
+// A cursor goes through the holes of a block.
+type cursor struct{ block, word uintptr }
+
+// next returns the next hole of size bytes or more, or the zero Region.
+func (c *cursor) next(size uintptr) abi.Region {
+	for used := &At[block](c.block).used; c.word < blockWords; {
+		start := used.find(c.word, ^uint64(0))
+		if c.word = used.find(start, 0); 8*(c.word-start) >= size {
+			return abi.Region{Next: c.block + 8*start, End: c.block + 8*c.word}
+		}
+	}
+	return abi.Region{}
+}
+
+// partialBlocks is the blocks that have both objects and holes, in a list for each
+// length of the longest hole, in words. Any hole beyond MaxSmall is as good as that.
+type partialBlocks struct {
+	lists   *[MaxSmall/8 + 1]uintptr // nil until there is a block
+	present bitmap                   // the lists that are not empty
+	bytes   int64                    // in holes
+}
+
+func (p *partialBlocks) add(addr, free, longest uintptr) {
+	if p.lists == nil {
+		p.lists = new([MaxSmall/8 + 1]uintptr)
+	}
+	b, i := At[block](addr), min(longest, MaxSmall)/8
+	b.next, b.free, p.lists[i] = p.lists[i], uint32(free), addr
+	p.present[i/64] |= 1 << (i % 64)
+	p.bytes += int64(free)
+}
+
+// take removes and returns the block whose longest hole is the shortest that has size
+// bytes, or returns 0.
+func (p *partialBlocks) take(size uintptr) uintptr {
+	i := p.present.find(size/8, 0)
+	if i == blockWords {
+		return 0
+	}
+	addr := p.lists[i]
+	b := At[block](addr)
+	if p.lists[i] = b.next; b.next == 0 {
+		p.present[i/64] &^= 1 << (i % 64)
+	}
+	p.bytes -= int64(b.free)
+	return addr
+}
+
+func (p *partialBlocks) reset() {
+	if p.bytes > 0 {
+		clear(p.lists[:])
+		p.present, p.bytes = bitmap{}, 0
+	}
+}
