@@ -328,7 +328,7 @@ func (sp *Space) finish() {
 	sp.sweepPins(major)
 	sp.Keys.forget()
 	if major {
-		sp.Heap.BeginSweep(sp.epoch, sp.marked/2+2*sp.nursery, sp.Poison)
+		sp.Heap.BeginSweep(sp.epoch, sp.marked/2+2*sp.capped(sp.nursery), sp.Poison)
 		sp.dropShadows()
 		sp.shrinkLists()
 		sp.live, sp.majorAt = sp.marked, sp.Allocated()

@@ -135,7 +135,7 @@ func (s *State) exceedMemory() {
 }
 
 func (s *State) endGraceIfWithin() {
-	if s.usage() <= s.Limits.Memory {
+	if s.Limits.Memory == 0 || s.usage() <= s.Limits.Memory {
 		s.graceLimit = 0
 	}
 }

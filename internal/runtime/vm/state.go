@@ -8,6 +8,7 @@
 //	index.go       __index and __newindex
 //	throw.go       errors and unwinding
 //	meter.go       steps, fuel and safepoints
+//	memory.go      the memory limit
 //	work.go        work that takes no steps
 //	tiering.go     finding hot code, and entering machine code
 package vm
