@@ -173,8 +173,12 @@ func (h *Heap) Occupied() int64 {
 
 // minHole returns the size of the smallest hole that is worth its runtime call.
 func (h *Heap) minHole() uintptr {
-	if h.Tight {
+	const largeHeap = 64 << 20
+	switch {
+	case h.Tight:
 		return 24
+	case h.blockBytes >= largeHeap:
+		return 64
 	}
 	return 128
 }

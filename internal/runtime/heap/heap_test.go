@@ -60,7 +60,7 @@ func TestMarkedObjectsSurviveEverySweep(t *testing.T) {
 			h.BeginSweep(epoch, 0, true) // the next round's allocation carries it on
 			if round%10 == 4 {
 				h.FinishSweep()
-				h.Trim()
+				h.Trim(0)
 			}
 		}
 		for _, p := range live {

@@ -50,11 +50,8 @@ func (s *spares) takeSpare(words int, tight bool) ([]uint64, int) {
 	}
 	for i := class; i <= roomy; i++ {
 		if c := &s.classes[i]; len(c.free) > 0 {
-			last := len(c.free) - 1
-			memory := c.free[last]
-			c.free[last], c.free, c.age = nil, c.free[:last], 0
-			s.spareBytes -= int64(cap(memory)) * 8
-			return memory, 0
+			c.age = 0
+			return s.pop(c), 0
 		}
 	}
 	if len(s.classes[class-1].free) > 0 {
@@ -84,16 +81,28 @@ func (s *spares) ageSpares(release bool) {
 	}
 }
 
-// dropSpares drops them all, and releases their pages.
-func (s *spares) dropSpares() {
-	for i := 0; s.spareBytes > 0; i++ {
-		s.dropClass(&s.classes[i], true)
+// dropSpares drops excess bytes of spares, or all if there are fewer, and releases their
+// pages. It keeps the rest, because Go would take long to reuse those that share a page.
+func (s *spares) dropSpares(excess int64) {
+	keep := max(s.spareBytes-excess, 0)
+	for i := spareClasses - 1; s.spareBytes > keep; i-- {
+		for c := &s.classes[i]; len(c.free) > 0 && s.spareBytes > keep; {
+			releasePages(s.pop(c))
+		}
 	}
 }
 
+func (s *spares) pop(c *spareClass) []uint64 {
+	last := len(c.free) - 1
+	memory := c.free[last]
+	c.free[last], c.free = nil, c.free[:last]
+	s.spareBytes -= int64(cap(memory)) * 8
+	return memory
+}
+
 func (s *spares) dropClass(c *spareClass, release bool) {
-	for _, memory := range c.free {
-		if s.spareBytes -= int64(cap(memory)) * 8; release {
+	for len(c.free) > 0 {
+		if memory := s.pop(c); release {
 			releasePages(memory)
 		}
 	}

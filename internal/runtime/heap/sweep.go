@@ -177,11 +177,10 @@ func (h *Heap) MarkedFootprint(live Mark) int64 {
 	return bytes
 }
 
-// Trim gives up what h keeps for reuse, as far as the system takes it back: the spare
-// large objects, and the empty blocks, even those in a chunk that is in use. It must
+// Trim gives up the empty blocks, even those in a chunk that is in use, as far as the system
+// takes them back. Then it drops spare large objects until Footprint is at most goal. It must
 // directly follow a finished full sweep.
-func (h *Heap) Trim() {
-	h.dropSpares()
+func (h *Heap) Trim(goal int64) {
 	for _, c := range h.chunks {
 		for start := c.start; start < c.end; start += blockSize {
 			end := start
@@ -196,6 +195,7 @@ func (h *Heap) Trim() {
 			start = end
 		}
 	}
+	h.dropSpares(h.Footprint() - goal)
 }
 
 // permanent holds memory that is never allocated from or swept again.

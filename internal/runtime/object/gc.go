@@ -364,7 +364,11 @@ func (sp *Space) sweep() {
 		sp.phase, sp.dueAt = sweeping, sp.Allocated()+sp.capped(sliceGap)
 		return
 	}
-	sp.fullAt = max(minFullAt, max(sp.live, sp.Heap.Occupied())*8/5)
+	// The room to grow follows the live bytes, or fragmentation would feed on itself. A large
+	// heap gets less, and grows by about another quarter while it is being marked.
+	const largeHeap = 40 << 20
+	room := max(min(sp.live, largeHeap)*3/5, sp.live/4)
+	sp.fullAt = max(minFullAt, max(sp.live, sp.Heap.Occupied())+room)
 	sp.becomeIdle()
 }
 

@@ -86,11 +86,12 @@ func shrinkBeyond[T any](list []T, bytes int64) []T {
 	return list
 }
 
-// Trim gives up the memory that sp keeps only for speed. It must directly follow Collect.
-func (sp *Space) Trim() {
+// Trim gives up the memory that sp keeps only for speed, and aims for a footprint of goal.
+// It must directly follow Collect.
+func (sp *Space) Trim(goal int64) {
 	sp.shadows = nil
 	sp.countLists()
-	sp.Heap.Trim()
+	sp.Heap.Trim(goal - sp.listBytes)
 }
 
 // TakeRoomyThreads returns, once, the threads for which HasRoomyStack held when the last

@@ -147,7 +147,8 @@ func (s *State) collectForLimit() {
 // collectAndTrim collects, and gives up what is kept for speed if the footprint asks for that.
 func (s *State) collectAndTrim() {
 	if s.Collect(); s.Limits.Memory > 0 && s.footprint() > softFootprint(s.Limits.Memory) {
-		s.Trim()
+		// The goal is just within the limit, and Trim knows nothing of the State's own lists.
+		s.Trim(s.Limits.Memory*13/10 + s.Footprint() - s.footprint())
 	}
 	s.trimmedTo = s.footprint()
 	s.endGraceIfWithin()
