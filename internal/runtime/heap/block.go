@@ -11,7 +11,7 @@ const (
 	blockSize  = 8 << 10
 	blockWords = blockSize / 8
 	// firstWord is where the objects of a block start.
-	firstWord = unsafe.Sizeof(block{}) / 8
+	firstWord = (unsafe.Sizeof(block{}) + 7) / 8
 )
 
 // A block starts with this header. All zeros is an empty block.
