@@ -2,7 +2,10 @@ package tycho_test
 
 import (
 	"fmt"
+	"maps"
+	"runtime"
 	"strconv"
+	"sync"
 	"testing"
 
 	"github.com/tycho-lua/tycho"
@@ -89,14 +92,14 @@ func TestResetCostsWhatWasWritten(t *testing.T) {
 const randomWrites = `
 	local random = math.random
 	local tables = {}
-	for i, size in ipairs{{512, 0}, {0, 256}, {300, 300}, {1024, 5}, {3, 200}, {20, 20}, {300, 150}, {1024, 130}} do
+	for i, size in ipairs{{1024, 0}, {0, 512}, {600, 400}, {2048, 5}, {3, 400}, {20, 20}, {300, 150}, {1024, 260}} do
 		local t = {count = 0}
 		for k = 1, size[1] do t[k] = k end
 		for k = 1, size[2] do t[k % 3 == 0 and size[1] + 1 + k // 3 * i or "k" .. k] = k end
 		tables[i] = t
 	end
 	for k = 2, 1000 do tables[8][k] = nil end
-	for k = 1, 200, 7 do tables[3]["k" .. k] = nil end
+	for k = 1, 200, 3 do tables[3]["k" .. k], tables[3][601 + k * 3] = nil end
 	local anchors, walk = {}, coroutine.wrap(function() for k in pairs(tables[2]) do coroutine.yield(k) end end)
 	walk()
 
@@ -180,7 +183,7 @@ func TestResetUndoesRandomWrites(t *testing.T) {
 	// round returns the contents after the writes of a seed, or with 0 after none.
 	round := func(e engines.Engine, pool *tycho.Pool, seed int) (text string) {
 		err := pool.Do(func(st *tycho.State) error {
-			e.Run(st, "write(...)", seed, min(seed, 1)*[]int{3, 10, 25, 60, 200}[seed%5])
+			e.Run(st, "write(...)", seed, min(seed, 1)*[]int{4, 8, 16, 40, 150}[seed%5])
 			text = string(contents(e, st))
 			return object.Verify(&testhooks.Isolate(st).Space)
 		})
@@ -206,6 +209,12 @@ func TestResetUndoesRandomWrites(t *testing.T) {
 				t.Fatalf("the writes of seed %d are not undone", seed)
 			}
 		}
+		wantIs(t, pool.Do(func(st *tycho.State) error {
+			if e.Stats().Compiled > 0 && st.Stats().NativeSteps == 0 {
+				t.Error("no machine code ran")
+			}
+			return nil
+		}), nil)
 	})
 }
 
@@ -221,13 +230,15 @@ func TestHeadroomKeepsToTheMemoryLimit(t *testing.T) {
 	wantText(t, must(rule(t.Context(), 5)), "5")
 }
 
-// BenchmarkReset is a call that makes a few writes to large tables, with its reset.
+// BenchmarkReset is a call that writes to the tables of set-up, with its reset.
 func BenchmarkReset(b *testing.B) {
+	writes := maps.Clone(smallWrites)
+	writes["every item"] = "local t = list for i = 1, #t do t[i] = x end"
 	for _, keys := range []int{16, 1 << 10, 1 << 20} {
 		e := engines.Default(b)
 		pool := poolAfter(e, largeTables, keys)
-		for _, name := range []string{"item", "string key", "new keys", "append", "collection"} {
-			prog := e.Program("local x = ... " + smallWrites[name])
+		for _, name := range []string{"item", "string key", "new keys", "append", "collection", "every item"} {
+			prog := e.Program("local x = ... " + writes[name])
 			b.Run(fmt.Sprintf("%s/%d", name, keys), func(b *testing.B) {
 				for b.Loop() {
 					if err := pool.Do(func(st *tycho.State) error {
@@ -240,4 +251,34 @@ func BenchmarkReset(b *testing.B) {
 			})
 		}
 	}
+}
+
+// BenchmarkIdleRule reports the memory that a rule keeps after a burst of calls.
+func BenchmarkIdleRule(b *testing.B) {
+	const callers = 32
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(callers))
+	heapBytes := func() float64 {
+		var m runtime.MemStats
+		for range 4 {
+			runtime.GC()
+		}
+		runtime.ReadMemStats(&m)
+		return float64(m.HeapAlloc)
+	}
+	e := engines.Default(b)
+	var inside, done sync.WaitGroup
+	cfg := tycho.Config{Globals: map[string]any{"meet": func() { inside.Done(); inside.Wait() }}}
+	var rules []any
+	before := heapBytes()
+	for b.Loop() {
+		rule := must(tycho.Prepare[int, bool](b.Context(), e.Program("return function(n) meet() return n > 1 end"), cfg))
+		inside.Add(callers)
+		for range callers {
+			done.Go(func() { must(rule(b.Context(), 1)) })
+		}
+		done.Wait()
+		rules = append(rules, rule)
+	}
+	b.ReportMetric((heapBytes()-before)/float64(len(rules)), "idle-B/rule")
+	runtime.KeepAlive(rules)
 }

@@ -88,6 +88,18 @@ func TestCheapStatesGoUnlessTheyAreMissed(t *testing.T) {
 	p.want(1, 63)
 }
 
+func TestSteadyLoadKeepsItsStates(t *testing.T) {
+	p := newCountedPool(t, 5*time.Microsecond)
+	for range 20 {
+		p.burst(8)
+		runtime.GC()
+	}
+	// Each State may be lost once, if Go has collected twice or sync.Pool has let go of it early.
+	if p.setups >= 2*8 {
+		t.Errorf("8 callers took %d set-ups", p.setups)
+	}
+}
+
 func TestCostlyStatesStayInProportion(t *testing.T) {
 	for setupTime, hold := range map[time.Duration]time.Duration{time.Millisecond: 100 * time.Second, 100 * time.Hour: maxHold} {
 		p := newCountedPool(t, setupTime)

@@ -25,9 +25,9 @@ import (
 
 const (
 	// minLargeTable is the number of keys and values from which a table is large.
-	minLargeTable = 256
+	minLargeTable = 512
 	// barrierCost is the number of values that could be logged and restored in the time of one barrier.
-	barrierCost = 8
+	barrierCost = 48
 	// A large part of a table has room to grow by one in headroomShare.
 	headroomShare = 16
 )

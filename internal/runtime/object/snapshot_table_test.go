@@ -67,11 +67,11 @@ func memoryOf(w *world, t *Table) []byte {
 
 func TestResetRestoresEveryByte(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
-	for round := range 150 {
+	for round := range 120 {
 		w := newWorld()
 		own, table := w.root, w.NewTable(0, 0)
 		w.SetInt(own, 1, table.Value())
-		items, others := []int{0, 3, 256, 1024, 2000}[round%5], []int{1, 4, 14, 60, 300, 1000}[round%6]
+		items, others := []int{0, 3, minLargeTable, 4096, 9000}[round%5], []int{1, 4, 14, 60, 600, 2000}[round%6]
 		for i := range items {
 			w.SetInt(table, int64(i+1), Int(1))
 		}
