@@ -94,7 +94,7 @@ const randomWrites = `
 	local tables = {}
 	for i, size in ipairs{{1024, 0}, {0, 512}, {600, 400}, {2048, 5}, {3, 400}, {20, 20}, {300, 150}, {1024, 260}} do
 		local t = {count = 0}
-		for k = 1, size[1] do t[k] = k end
+		for k = 1, size[1] do t[k] = k * 37 % 101 end
 		for k = 1, size[2] do t[k % 3 == 0 and size[1] + 1 + k // 3 * i or "k" .. k] = k end
 		tables[i] = t
 	end
@@ -131,7 +131,8 @@ const randomWrites = `
 		function(t) if #t > 9 then table.remove(t, #t - random(9)) end end,
 		function(t) table.move(tables[random(#tables)], 1, random(6), random(#t + 1), t) end,
 		function(t) if #t < 40 then pcall(table.sort, t, function(a, b) return show(a) < show(b) end) end end,
-		function(t) if random(9) == 1 and #t > 0 then for i = 1, #t do t[i] = -i end table.sort(t) end end,
+		function(t) if random(3) == 1 then pcall(table.sort, t) end end,
+		function(t) if random(9) == 1 then for i = 1, #t do t[i] = -i end end end,
 		function(t) rawset(t, key(t), value()) end,
 		function(t) setmetatable(t, {value()}) end,
 		function(t) if random(9) == 1 then setmetatable(t, {1, __mode = "k"}) end end,
@@ -213,6 +214,24 @@ func TestResetUndoesRandomWrites(t *testing.T) {
 			if e.Stats().Compiled > 0 && st.Stats().NativeSteps == 0 {
 				t.Error("no machine code ran")
 			}
+			return nil
+		}), nil)
+	})
+}
+
+func TestCodeThatLogsPlacesKeepsNewObjects(t *testing.T) {
+	engines.Each(t, func(t *testing.T, e engines.Engine) {
+		wantIs(t, poolAfter(e, largeTables, 1024).Do(func(st *tycho.State) error {
+			e.Run(st, `
+				local function store(t, v) t[1] = v end
+				old = {false}
+				for i = 1, 5 do store(list, {}) store(old, {}) end
+				collectgarbage()
+				store(old, {"young"})`)
+			if err := object.Verify(&testhooks.Isolate(st).Space); err != nil {
+				return err
+			}
+			wantText(t, e.Run(st, "return old[1][1]"), "young")
 			return nil
 		}), nil)
 	})
