@@ -91,9 +91,9 @@ func (st *State) CollectGarbage(ctx context.Context, budget time.Duration) (done
 //
 // The debugger stays until [api.Debugger.Detach], even if a Pool resets the State.
 func (st *State) Debug(handler func(*api.Stop) api.Action) *api.Debugger {
-	d := debugger.AttachHandler(st.inner().Host(), func(stop debugger.StopRef) vm.Step {
+	d := debugger.AttachHandler(st.inner().Host(), func(stop debugger.StopRef) vm.StepMode {
 		if action := handler((*api.Stop)(&stop)); action <= api.StepOut {
-			return vm.Step(action)
+			return vm.StepMode(action)
 		}
 		return vm.Continue
 	})

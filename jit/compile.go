@@ -76,7 +76,7 @@ func (c *compiler) serve(r request) {
 	switch {
 	case err == nil:
 		c.counters.update(func(s *Stats) { s.Compiled++; s.InlinedCalls += int64(size.inlined) })
-		outcome = fmt.Sprintf("%d bytes, %d calls inlined, %d rounds, %v", size.bytes, size.inlined, size.rounds, time.Since(start).Round(time.Microsecond))
+		outcome = fmt.Sprintf("%d bytes, %d calls inlined, %d attempts, %v", size.bytes, size.inlined, size.attempts, time.Since(start).Round(time.Microsecond))
 	case err == errStale:
 		r.proto.History.Deopts.Add(1)
 		outcome = "discarded: " + err.Error()
@@ -97,7 +97,7 @@ func (c *compiler) serve(r request) {
 }
 
 // A compileStats is what a compilation came to.
-type compileStats struct{ bytes, inlined, rounds int }
+type compileStats struct{ bytes, inlined, attempts int }
 
 func (c *compiler) compile(r request) (size compileStats, err error) {
 	defer func() {
@@ -152,7 +152,7 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 		fmt.Fprintf(&listing, "== %v: stack maps\n", r)
 		code.Print(&listing)
 	}
-	return compileStats{len(out.Code), graph.Inlined, graph.Rounds}, err
+	return compileStats{len(out.Code), graph.Inlined, graph.Attempts}, err
 }
 
 // install maps machine code, which is unmapped when nothing refers to code any more.

@@ -24,9 +24,9 @@ func valuesFunction(f func([]api.Value) (api.Value, error)) *Function {
 	}
 	return &Function{
 		run: func(s *host.Isolate) vm.Results { return run(s, s.Args()) },
-		leaf: func(s *vm.State, args []Value) bool {
+		fastCall: func(s *vm.State, args []Value) bool {
 			for _, v := range args {
-				if v.Tag > object.TagFloat { // a leaf's arguments are not rooted
+				if v.Tag > object.TagFloat { // a vm.FastCall's arguments are not rooted
 					return false
 				}
 			}
@@ -80,8 +80,8 @@ func withValues[R any](s *host.Isolate, args []Value, f func([]api.Value) (R, er
 // take, which Go does not inline in the packages that instantiate the adapters.
 func fromWord[T any](v Value) T { return *(*T)(unsafe.Pointer(&v.Bits)) }
 
-// leafResult returns the result of a leaf, whose type is a scalar or a string.
-func leafResult[T any](s *vm.State, c *codec, x T) bool {
+// fastCallResult returns the result of a vm.FastCall, whose type is a scalar or a string.
+func fastCallResult[T any](s *vm.State, c *codec, x T) bool {
 	if c.word != object.TagDead {
 		s.Return1(Value{Bits: *(*uint64)(unsafe.Pointer(&x)), Tag: c.word})
 	} else {
@@ -90,10 +90,10 @@ func leafResult[T any](s *vm.State, c *codec, x T) bool {
 	return true
 }
 
-// withLeaf gives f a leaf, if its result is of the type r that one can have.
-func (f *Function) withLeaf(r *codec, leaf vm.Leaf) *Function {
+// withFastCall gives f a vm.FastCall, if its result is of the type r that one can have.
+func (f *Function) withFastCall(r *codec, fastCall vm.FastCall) *Function {
 	if r.kind == kindScalar && r.scalar != object.GoUint64 || r.kind == kindString {
-		f.leaf = leaf
+		f.fastCall = fastCall
 	}
 	return f
 }
@@ -164,13 +164,13 @@ func Func1[A, R any](f func(A) R) any {
 		x := argument[A](s, a, 1)
 		return answer(s, r, func() R { return f(x) })
 	}
-	return reflectedForTables(f, run).withLeaf(r, func(s *vm.State, args []Value) bool {
+	return reflectedForTables(f, run).withFastCall(r, func(s *vm.State, args []Value) bool {
 		if len(args) == 1 && args[0].Tag == a.word {
-			return leafResult(s, r, f(fromWord[A](args[0])))
+			return fastCallResult(s, r, f(fromWord[A](args[0])))
 		}
 		var x A
 		return len(args) == 1 && a.take(args[0], unsafe.Pointer(&x)) &&
-			leafResult(s, r, f(x))
+			fastCallResult(s, r, f(x))
 	})
 }
 
@@ -184,14 +184,14 @@ func Func2[A, B, R any](f func(A, B) R) any {
 		x, y := argument[A](s, a, 1), argument[B](s, b, 2)
 		return answer(s, r, func() R { return f(x, y) })
 	}
-	return reflectedForTables(f, run).withLeaf(r, func(s *vm.State, args []Value) bool {
+	return reflectedForTables(f, run).withFastCall(r, func(s *vm.State, args []Value) bool {
 		if len(args) == 2 && args[0].Tag == a.word && args[1].Tag == b.word {
-			return leafResult(s, r, f(fromWord[A](args[0]), fromWord[B](args[1])))
+			return fastCallResult(s, r, f(fromWord[A](args[0]), fromWord[B](args[1])))
 		}
 		var x A
 		var y B
 		return len(args) == 2 && a.take(args[0], unsafe.Pointer(&x)) && b.take(args[1], unsafe.Pointer(&y)) &&
-			leafResult(s, r, f(x, y))
+			fastCallResult(s, r, f(x, y))
 	})
 }
 
@@ -205,14 +205,14 @@ func Func3[A, B, C, R any](f func(A, B, C) R) any {
 		x, y, z := argument[A](s, a, 1), argument[B](s, b, 2), argument[C](s, c, 3)
 		return answer(s, r, func() R { return f(x, y, z) })
 	}
-	return reflectedForTables(f, run).withLeaf(r, func(s *vm.State, args []Value) bool {
+	return reflectedForTables(f, run).withFastCall(r, func(s *vm.State, args []Value) bool {
 		if len(args) == 3 && args[0].Tag == a.word && args[1].Tag == b.word && args[2].Tag == c.word {
-			return leafResult(s, r, f(fromWord[A](args[0]), fromWord[B](args[1]), fromWord[C](args[2])))
+			return fastCallResult(s, r, f(fromWord[A](args[0]), fromWord[B](args[1]), fromWord[C](args[2])))
 		}
 		var x A
 		var y B
 		var z C
 		return len(args) == 3 && a.take(args[0], unsafe.Pointer(&x)) && b.take(args[1], unsafe.Pointer(&y)) && c.take(args[2], unsafe.Pointer(&z)) &&
-			leafResult(s, r, f(x, y, z))
+			fastCallResult(s, r, f(x, y, z))
 	})
 }

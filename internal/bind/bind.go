@@ -36,8 +36,8 @@ type Value = object.Value
 // A Converter is the host.Converter of one State.
 type Converter struct {
 	Types *Types
-	// doubtful is the bytes that results may have brought in since the last census.
-	doubtful int64
+	// unverified is the bytes that results may have brought in since the last recount.
+	unverified int64
 	// sparse has the slices that have holes now.
 	sparse map[object.ViewID]*sparseSlice
 	// spareArgs is for the next call of a Go function that takes a []api.Value.

@@ -164,7 +164,7 @@ func (cb classBuilder) build(c *codec, v variant) *object.Class {
 	case c.kind == kindStruct:
 		for _, f := range c.fields {
 			member := object.Member{Key: f.key}
-			if len(f.hops) == 0 {
+			if len(f.embeddings) == 0 {
 				member.Place = cb.place(f.codec, v.access)
 				member.Offset = f.offset
 			}

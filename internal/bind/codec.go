@@ -111,14 +111,14 @@ type field struct {
 	name  string
 	key   *object.String
 	codec *codec
-	// hops are the embedded pointers on the way to the struct in which it is at offset.
-	hops   []hop
-	offset uintptr
+	// embeddings are the embedded pointers on the way to the struct in which it is at offset.
+	embeddings []embedding
+	offset     uintptr
 	// flattened is set for an embedded struct, whose own fields stand for it in tables.
 	flattened bool
 }
 
-type hop struct {
+type embedding struct {
 	offset uintptr
 	to     reflect.Type
 }
@@ -126,7 +126,7 @@ type hop struct {
 // in returns the address of f in the struct at p. It makes the embedded structs
 // on the way if create is set, and otherwise returns nil if one is missing.
 func (f *field) in(p unsafe.Pointer, create bool) unsafe.Pointer {
-	for _, h := range f.hops {
+	for _, h := range f.embeddings {
 		next := (*unsafe.Pointer)(unsafe.Add(p, h.offset))
 		if *next == nil {
 			if !create {
@@ -205,7 +205,7 @@ func codecOf(t reflect.Type) *codec {
 func (c *codec) holds(kinds ...kind) bool {
 	return slices.Contains(kinds, c.kind) || c.kind == kindArray && c.elem.holds(kinds...) ||
 		slices.ContainsFunc(c.fields, func(f field) bool {
-			if len(f.hops) > 0 {
+			if len(f.embeddings) > 0 {
 				return slices.Contains(kinds, kindPointer)
 			}
 			return f.codec.holds(kinds...)
@@ -226,7 +226,7 @@ func (c *codec) sharesByMethod() bool {
 		}
 	}
 	return c.kind == kindArray && c.elem.sharesByMethod() ||
-		slices.ContainsFunc(c.fields, func(f field) bool { return len(f.hops) == 0 && f.codec.sharesByMethod() })
+		slices.ContainsFunc(c.fields, func(f field) bool { return len(f.embeddings) == 0 && f.codec.sharesByMethod() })
 }
 
 // hasReferences reports whether a copy of a t leads to memory that can change.
@@ -308,8 +308,8 @@ func (b codecBuilder) addFields(c *codec) {
 	var all []field
 	var ranks []int
 	claims := map[string]claim{}
-	var walk func(outer []reflect.Type, hops []hop, offset uintptr)
-	walk = func(outer []reflect.Type, hops []hop, offset uintptr) {
+	var walk func(outer []reflect.Type, embeddings []embedding, offset uintptr)
+	walk = func(outer []reflect.Type, embeddings []embedding, offset uintptr) {
 		for f := range outer[len(outer)-1].Fields() {
 			name, tagged := fieldName(f)
 			inner := pointee(f.Type)
@@ -318,7 +318,7 @@ func (b codecBuilder) addFields(c *codec) {
 			}
 			flattened := f.Anonymous && !tagged && !slices.Contains(outer, inner) && b.isRecord(inner)
 			if f.IsExported() {
-				all = append(all, field{name, object.Static(name), b.build(f.Type), hops, offset + f.Offset, flattened})
+				all = append(all, field{name, object.Static(name), b.build(f.Type), embeddings, offset + f.Offset, flattened})
 				rank := 2 * len(outer)
 				if tagged {
 					rank--
@@ -331,9 +331,9 @@ func (b codecBuilder) addFields(c *codec) {
 				}
 			}
 			if flattened && inner == f.Type {
-				walk(append(slices.Clip(outer), inner), hops, offset+f.Offset)
+				walk(append(slices.Clip(outer), inner), embeddings, offset+f.Offset)
 			} else if flattened {
-				walk(append(slices.Clip(outer), inner), append(slices.Clip(hops), hop{offset + f.Offset, inner}), 0)
+				walk(append(slices.Clip(outer), inner), append(slices.Clip(embeddings), embedding{offset + f.Offset, inner}), 0)
 			}
 		}
 	}

@@ -29,7 +29,7 @@ type decoder struct {
 	// validating is set if no value may get around its type's UnmarshalJSON or UnmarshalText.
 	validating bool
 	// lent is the copies that a Go function is being given pointers to.
-	lent []lentCopy
+	lent []argumentCopy
 	// token is the re-entry token of the Go function that the values are arguments of, or 0.
 	token host.Token
 }

@@ -120,10 +120,10 @@ func (d *decoder) toStruct(c *codec, t *object.Table, p unsafe.Pointer) *walk.Mi
 func (d *decoder) toField(f *field, t *object.Table, v Value, p unsafe.Pointer) *walk.Mismatch {
 	d.Spend(1)
 	if f.in(p, false) == nil {
-		for _, h := range f.hops {
+		for _, h := range f.embeddings {
 			d.Charge(int64(h.to.Size()))
 		}
-		d.made(f.in(p, true), int64(f.hops[len(f.hops)-1].to.Size()))
+		d.made(f.in(p, true), int64(f.embeddings[len(f.embeddings)-1].to.Size()))
 	}
 	if v == object.Null { // as in encoding/json, it leaves the field as it is
 		return nil

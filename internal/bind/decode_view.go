@@ -13,7 +13,7 @@ import (
 func (d *decoder) fromView(c *codec, v Value, p unsafe.Pointer) (done bool, m *walk.Mismatch) {
 	from := viewOf(d.s, v)
 	from.checkDense("pass on")
-	held, inCell := from.codec, inHome(from.u.OwnerOf())
+	held, inCell := from.codec, isAttachedCell(from.u.OwnerOf())
 	if inCell {
 		refresh(d.s, from.u.OwnerOf())
 	}
@@ -48,11 +48,11 @@ func (d *decoder) fromView(c *codec, v Value, p unsafe.Pointer) (done bool, m *w
 // isPlainTarget reports whether a pointer to the Go value of the view v is just its Addr.
 func isPlainTarget(v Value) bool {
 	b, owner := bindingOf(v), v.Userdata().OwnerOf()
-	return !b.codec.atomic && b.access != owned && (b.codec.kind != kindMap || b.byPlace) && !inHome(owner) && !owner.Stale()
+	return !b.codec.atomic && b.access != owned && (b.codec.kind != kindMap || b.byPlace) && !isAttachedCell(owner) && !owner.Stale()
 }
 
-// A lentCopy is a copy of the value of a view, to which a Go function has a pointer.
-type lentCopy struct {
+// An argumentCopy is a copy of the value of a view, to which a Go function has a pointer.
+type argumentCopy struct {
 	view
 	// at is the copy, and before what it was.
 	at, before unsafe.Pointer
@@ -68,8 +68,8 @@ func (d *decoder) pointerTo(v view) reflect.Value {
 		x = reflect.NewAt(c.typ, c.copyOf(x.Elem()))
 		d.made(x.UnsafePointer(), int64(c.typ.Size()))
 	}
-	if !d.storing && (c.atomic && c.kind == kindOpaque || inHome(v.u.OwnerOf()) || c.kind == kindMap && !v.byPlace) {
-		d.lent = append(d.lent, lentCopy{v, x.UnsafePointer(), c.copyOf(x.Elem())})
+	if !d.storing && (c.atomic && c.kind == kindOpaque || isAttachedCell(v.u.OwnerOf()) || c.kind == kindMap && !v.byPlace) {
+		d.lent = append(d.lent, argumentCopy{v, x.UnsafePointer(), c.copyOf(x.Elem())})
 	}
 	return x
 }
@@ -85,7 +85,7 @@ func (d *decoder) takeBack(s *host.Isolate) {
 			s.Raisef("the function changed a copy of a %s (a type that members change needs LuaMembers on its pointer)", l.TypeName())
 		case l.at != l.u.Pointer():
 			s.Raisef("the function replaced a copy of a %s (the host must give ffi.Ref a pointer to it)", l.TypeName())
-		case inHome(owner) && cellOf(s, owner).key.IsValid() && bindingOf(owner.OwnerOf().Value()).access != readWrite:
+		case isAttachedCell(owner) && cellOf(s, owner).key.IsValid() && bindingOf(owner.OwnerOf().Value()).access != readWrite:
 			l.codec.valueAt(l.at).Set(l.codec.valueAt(l.before))
 			s.Raisef("the function changed a copy of a %s in a read-only map (the host must pass that by ffi.Ref)", l.TypeName())
 		default:

@@ -12,7 +12,7 @@ import (
 // A result of a Go function is charged once, when the State first sees it, for the memory
 // that it holds. Nothing tells whether that was made for the script or was the host's
 // already. A list of pointers is most often a query of what the host has, so the values
-// behind them are only doubtful. When much is doubtful, a census finds how many of those
+// behind them are only unverified. When much is unverified, a recount finds how many of those
 // values are distinct, and charges for each once.
 
 // A footprint is estimated from a few items of each slice, down to a few levels. The order
@@ -24,14 +24,14 @@ const (
 
 // chargeResult charges the new view u of x, a result of the type c.
 func (c *codec) chargeResult(s *host.Isolate, u *object.Userdata, x reflect.Value) {
-	var size, doubtful int64
+	var size, unverified int64
 	switch p := c.addressOf(x); {
 	case c.kind == kindMap && x.Len() > smallMap && c.elem.mayHoldMore() || c.kind == kindMap && c.elem.kind == kindPointer:
-		size, doubtful = int64(x.Len())*c.entrySize(), c.sampleEntries(x)
+		size, unverified = int64(x.Len())*c.entrySize(), c.sampleEntries(x)
 	case c.kind == kindSlice && c.elem.kind == kindPointer:
 		size = int64(x.Len()) * int64(c.elem.typ.Size())
-		doubtful = c.footprint(p, footprintDepth) - size
-		s.AddPressure(doubtful) // or dead lists could keep much alive between two collections
+		unverified = c.footprint(p, footprintDepth) - size
+		s.AddPressure(unverified) // or dead lists could keep much alive between two collections
 	case c.kind == kindMap || c.kind == kindSlice:
 		size = c.footprint(p, footprintDepth)
 	case u.Small&object.Copied != 0:
@@ -41,9 +41,9 @@ func (c *codec) chargeResult(s *host.Isolate, u *object.Userdata, x reflect.Valu
 	}
 	s.Reserve(size)
 	s.Enlarge(u.Go, size)
-	if b := converterOf(s); doubtful > 0 && s.Limits.Memory > 0 && u.Key != 0 {
-		if u.Pin, b.doubtful = doubtful, b.doubtful+doubtful; b.doubtful > s.Limits.Memory/4 {
-			b.census(s)
+	if b := converterOf(s); unverified > 0 && s.Limits.Memory > 0 && u.Key != 0 {
+		if u.Aux, b.unverified = unverified, b.unverified+unverified; b.unverified > s.Limits.Memory/4 {
+			b.recount(s)
 		}
 	}
 }
@@ -58,7 +58,7 @@ func (c *codec) chargeShared(s *host.Isolate, u *object.Userdata, p unsafe.Point
 	size := c.footprint(p, footprintDepth)
 	for i := 0; i < len(c.fields) && size >= large; i++ {
 		f := &c.fields[i]
-		if len(f.hops) > 0 || f.codec.kind == kindStruct || f.codec.kind == kindArray {
+		if len(f.embeddings) > 0 || f.codec.kind == kindStruct || f.codec.kind == kindArray {
 			continue
 		}
 		part := f.codec.footprint(unsafe.Add(p, f.offset), footprintDepth)
@@ -104,24 +104,24 @@ func (c *codec) entryFootprint(it *reflect.MapIter, depth int) int64 {
 	return c.key.itemFootprint(c.key.copyOf(it.Key()), depth) + c.elem.itemFootprint(c.elem.copyOf(it.Value()), depth)
 }
 
-// census charges for what is doubtful. The Pin of a result has those bytes, or -1 once
+// recount charges for what is unverified. The Aux of a result has those bytes, or -1 once
 // it has been counted.
-func (b *Converter) census(s *host.Isolate) {
-	var counted, doubtful []view
-	b.doubtful = 0
+func (b *Converter) recount(s *host.Isolate) {
+	var counted, unverified []view
+	b.unverified = 0
 	for _, u := range s.ViewsBetween(1, math.MaxUint) {
-		if v := (view{bindingOf(u.Value()), s, u}); v.binding != nil && u.Pin > 0 {
-			doubtful, b.doubtful = append(doubtful, v), b.doubtful+u.Pin
-		} else if v.binding != nil && u.Pin < 0 {
+		if v := (view{bindingOf(u.Value()), s, u}); v.binding != nil && u.Aux > 0 {
+			unverified, b.unverified = append(unverified, v), b.unverified+u.Aux
+		} else if v.binding != nil && u.Aux < 0 {
 			counted = append(counted, v)
 		}
 	}
-	if b.doubtful < s.Limits.Memory/8 { // the rest has been collected
+	if b.unverified < s.Limits.Memory/8 { // the rest has been collected
 		return
 	}
-	b.doubtful = 0
+	b.unverified = 0
 	seen := map[uintptr]struct{}{}
-	for _, v := range append(counted, doubtful...) {
+	for _, v := range append(counted, unverified...) {
 		var size int64
 		x, elem := v.value(), v.codec.elem
 		s.ChargeWork(x.Len() * object.LongString)
@@ -132,13 +132,13 @@ func (b *Converter) census(s *host.Isolate) {
 				}
 				seen[item.Pointer()] = struct{}{}
 			}
-			if v.u.Pin > 0 {
+			if v.u.Aux > 0 {
 				size += elem.itemFootprint(elem.addressOf(item), footprintDepth)
 			}
 		}
-		if v.u.Pin > 0 {
+		if v.u.Aux > 0 {
 			s.Barrier(&v.u.Header)
-			v.u.Pin = -1
+			v.u.Aux = -1
 			s.Enlarge(v.u.Go, size)
 		}
 	}
@@ -156,7 +156,7 @@ func (c *codec) footprint(p unsafe.Pointer, depth int) (size int64) {
 		return int64(len(*(*string)(p))) // a slice starts as a string does
 	case kindStruct:
 		for i := range c.fields {
-			if f := &c.fields[i]; len(f.hops) == 0 && !f.flattened {
+			if f := &c.fields[i]; len(f.embeddings) == 0 && !f.flattened {
 				size += f.codec.footprint(unsafe.Add(p, f.offset), depth)
 			}
 		}

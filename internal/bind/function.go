@@ -13,14 +13,14 @@ import (
 
 // A Function is a Go function that is ready for Lua to call. It belongs to no State.
 type Function struct {
-	run  func(s *host.Isolate) vm.Results
-	leaf vm.Leaf // or nil
+	run      func(s *host.Isolate) vm.Results
+	fastCall vm.FastCall // or nil
 }
 
 func afterYield(_ *vm.State, n int) vm.Results { return vm.Results(n) }
 
 func (f *Function) closure(s *host.Isolate) Value {
-	return s.NewHostFunction(&vm.HostFunction{Leaf: f.leaf, Run: func(s *vm.State) vm.Results { return f.run(host.Of(s)) }})
+	return s.NewHostFunction(&vm.HostFunction{FastCall: f.fastCall, Run: func(s *vm.State) vm.Results { return f.run(host.Of(s)) }})
 }
 
 // functionOf readies the Go function f. Its results are writable if m is.

@@ -53,7 +53,7 @@ var getterInterfaces = []reflect.Type{
 }
 
 // readOnlyCall says how a read-only view may call m, a method of a pointer to c's type.
-func (c *codec) readOnlyCall(m reflect.Method) receiving {
+func (c *codec) readOnlyCall(m reflect.Method) receiverMode {
 	t := c.typ
 	listed := func(name string) bool {
 		prefix, isPrefix := strings.CutSuffix(name, "*")
@@ -75,7 +75,7 @@ func (c *codec) readOnlyCall(m reflect.Method) receiving {
 
 // getterCall is readOnlyCall for a method such as GetName, as protocol buffers have.
 // It must have a field to return, which GetOrCreate and GetNextID do not.
-func (c *codec) getterCall(m reflect.Method) receiving {
+func (c *codec) getterCall(m reflect.Method) receiverMode {
 	name, isGetter := strings.CutPrefix(m.Name, "Get")
 	if !isGetter || c.kind != kindStruct || m.Type.NumIn() != 1 || m.Type.NumOut() != 1 || embedsShared(c.typ, m.Name, nil) {
 		return refused

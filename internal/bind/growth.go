@@ -16,14 +16,14 @@ import (
 // map call after call, the State also tallies what each has been given. When a tally
 // passes the limit the data is at hand, and shows how much of that is still there.
 
-// maxTallies bounds the slices and maps that have a tally. The smaller ones go first.
-const maxTallies = 1024
+// maxGrowthRecords bounds the slices and maps that have a tally. The smaller ones go first.
+const maxGrowthRecords = 1024
 
 // grow charges for a store in p of what d has made. If p is a slice or a map, it then
 // holds about size more bytes, which may be negative.
 func (p view) grow(d *decoder, size int64) {
 	if p.s.Limits.Memory > 0 && size != 0 && p.codec.kind != kindArray {
-		p.tally(size)
+		p.chargeGrowth(size)
 	}
 	p.s.CountStored(&d.allocated)
 }
@@ -46,31 +46,31 @@ func (d *decoder) madeBytes(data []byte) {
 	d.made(unsafe.Pointer(unsafe.SliceData(data)), int64(len(data)))
 }
 
-func (p view) tally(size int64) {
+func (p view) chargeGrowth(size int64) {
 	s, key := p.s, p.u.Addr
 	if p.codec.kind == kindMap {
 		key = p.value().Pointer()
 	}
 	added := max(s.GrownBytes[key], 0)
 	if added+size > s.Limits.Memory {
-		if added = min(added, p.census()); added+size > s.Limits.Memory {
+		if added = min(added, p.measure()); added+size > s.Limits.Memory {
 			s.Abort(vm.ErrMemory)
 		}
 	}
 	if s.GrownBytes == nil {
 		s.GrownBytes = map[uintptr]int64{}
 	}
-	if s.GrownBytes[key] = added + size; len(s.GrownBytes) > maxTallies {
+	if s.GrownBytes[key] = added + size; len(s.GrownBytes) > maxGrowthRecords {
 		var total int64
 		for _, n := range s.GrownBytes {
 			total += n
 		}
-		maps.DeleteFunc(s.GrownBytes, func(_ uintptr, n int64) bool { return n <= total/maxTallies })
+		maps.DeleteFunc(s.GrownBytes, func(_ uintptr, n int64) bool { return n <= total/maxGrowthRecords })
 	}
 }
 
-// census returns the bytes that a slice or a map holds, from a look at every item.
-func (p view) census() (size int64) {
+// measure returns the bytes that a slice or a map holds, from a look at every item.
+func (p view) measure() (size int64) {
 	c, x := p.codec, p.value()
 	p.s.ChargeWork(x.Len() * walk.CopiedPerStep)
 	if x.Kind() == reflect.Slice {

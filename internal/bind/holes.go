@@ -68,7 +68,7 @@ func (v view) makeSparse(first int64) *sparseSlice {
 	b.sparse[v.u.ID] = sp
 	s.Set(callRoot(s), v.u.Value(), v.u.Value())
 	s.SliceHoles = true
-	tidyAtCallEnd(s)
+	cleanUpAtCallEnd(s)
 	return sp
 }
 
@@ -93,7 +93,7 @@ func (sp *sparseSlice) set(key, x Value) {
 		sp.grow(d, d.Bytes)
 		pl.assign(sp.s, converted, x)
 	} else if !sp.isHole[i] {
-		pl.vacate(sp.s)
+		pl.evictViews(sp.s)
 	}
 	switch was := sp.isHole[i]; {
 	case x.IsNil() && i < n:

@@ -34,7 +34,7 @@ func (b *binding) OwnTable(u *object.Userdata) Value {
 
 // Marshal implements luajson.GoValue.
 func (b *binding) Marshal(m *walk.Meter, u *object.Userdata) (string, *walk.Mismatch) {
-	x, s := b.view(m.State, u).pointer(), survey{Meter: m}
+	x, s := b.view(m.State, u).pointer(), sizeEstimator{Meter: m}
 	if m := s.value(x.Elem(), 0); m != nil {
 		return "", m
 	}
@@ -50,8 +50,8 @@ func (b *binding) Marshal(m *walk.Meter, u *object.Userdata) (string, *walk.Mism
 	return text, nil
 }
 
-// A survey visits what encoding/json would encode.
-type survey struct {
+// A sizeEstimator visits what encoding/json would encode.
+type sizeEstimator struct {
 	*walk.Meter
 	// hidden is set if there is a field that scripts must not see.
 	hidden bool
@@ -69,7 +69,7 @@ func isEncoded(f reflect.StructField) bool {
 	return f.Tag.Get("json") != "-" && (f.IsExported() || f.Anonymous && pointee(f.Type).Kind() == reflect.Struct)
 }
 
-func (s *survey) value(x reflect.Value, depth int) (m *walk.Mismatch) {
+func (s *sizeEstimator) value(x reflect.Value, depth int) (m *walk.Mismatch) {
 	c := codecOf(x.Type())
 	// The text is held up to three times, and a buffer grows by doubling.
 	s.Charge(16)

@@ -13,7 +13,7 @@ import (
 // A link notes that a script has stored a value from one place in another. Each end is
 // a marker, which is registered at its place and so moves with it. There are three kinds:
 //
-//   - A copy of a struct. The source marker's Kept is the other end. It lets the views of
+//   - A copy of a struct. The source marker's Companion is the other end. It lets the views of
 //     the source follow if that is overwritten, and lasts until the host's call ends.
 //   - Aliases of a slice, or of a map that is still nil. To the script they are one list,
 //     but Go has a header in each place. The markers' User is their group, a table of them
@@ -54,14 +54,14 @@ func callRoot(s *host.Isolate) *object.Table {
 }
 
 func isPinned(s *host.Isolate, u *object.Userdata) bool {
-	return u.Pin != 0 && pinsOf(s, u).GetInt(u.Pin) == u.Value()
+	return u.Aux != 0 && pinsOf(s, u).GetInt(u.Aux) == u.Value()
 }
 
 func pin(s *host.Isolate, u *object.Userdata) {
 	pins := pinsOf(s, u)
 	s.Barrier(&u.Header)
-	u.Pin = int64(pins.Len) + 1
-	s.SetInt(pins, u.Pin, u.Value())
+	u.Aux = int64(pins.Len) + 1
+	s.SetInt(pins, u.Aux, u.Value())
 }
 
 func unpin(s *host.Isolate, u *object.Userdata) {
@@ -71,8 +71,8 @@ func unpin(s *host.Isolate, u *object.Userdata) {
 	pins := pinsOf(s, u)
 	last := pins.GetInt(int64(pins.Len)).Userdata()
 	s.Barrier(&last.Header)
-	last.Pin = u.Pin
-	s.SetInt(pins, u.Pin, last.Value())
+	last.Aux = u.Aux
+	s.SetInt(pins, u.Aux, last.Value())
 	s.SetInt(pins, int64(pins.Len), object.Nil)
 }
 
@@ -89,8 +89,8 @@ func forgetLinks(s *host.Isolate, pins *object.Table, keep int64) {
 	}
 }
 
-// tidyAtCallEnd has the holes closed, and surplus links forgotten, when the host's call ends.
-func tidyAtCallEnd(s *host.Isolate) {
+// cleanUpAtCallEnd has the holes closed, and surplus links forgotten, when the host's call ends.
+func cleanUpAtCallEnd(s *host.Isolate) {
 	if s.AtCallEnd == nil {
 		s.AtCallEnd = func(failed bool) {
 			defer forgetLinks(s, s.RegistryTable(pinsKey), maxLinks)
@@ -110,7 +110,7 @@ func newMarker(s *host.Isolate, pl place) *object.Userdata {
 func markerAt(s *host.Isolate, pl place) *object.Userdata {
 	var room [4]*object.Userdata
 	for _, u := range s.AppendViews(room[:0], uintptr(pl.at), pl.codec.placeIdentity()) {
-		if u.Small&object.Marker != 0 && (u.Kept != 0 || !u.User.IsNil()) {
+		if u.Small&object.Marker != 0 && (u.Companion != 0 || !u.User.IsNil()) {
 			return u
 		}
 	}
@@ -124,8 +124,8 @@ func dropMarker(s *host.Isolate, u *object.Userdata) {
 	}
 	unpin(s, u)
 	s.Unregister(u)
-	copied, group := heap.At[object.Userdata](u.Kept), u.User
-	u.Owner, u.Kept, u.User = u.Address(), 0, object.Nil
+	copied, group := heap.At[object.Userdata](u.Companion), u.User
+	u.Owner, u.Companion, u.User = u.Address(), 0, object.Nil
 	if copied != nil {
 		dropMarker(s, copied)
 	} else if !group.IsNil() {
@@ -144,8 +144,8 @@ func otherPlace(s *host.Isolate, c *codec, u *object.Userdata) *object.Userdata 
 	agrees := func(other *object.Userdata) bool {
 		return other != u && other.Key != 0 && !other.OwnerOf().Stale() && sameBytes(c, u.Addr, other.Addr)
 	}
-	if u.Kept != 0 && isPinned(s, u) && agrees(heap.At[object.Userdata](u.Kept)) {
-		return heap.At[object.Userdata](u.Kept)
+	if u.Companion != 0 && isPinned(s, u) && agrees(heap.At[object.Userdata](u.Companion)) {
+		return heap.At[object.Userdata](u.Companion)
 	}
 	for i := len(aliasesOf(u)) - 1; i >= 0; i-- {
 		if other := aliasesOf(u)[i].Userdata(); agrees(other) {
@@ -197,7 +197,7 @@ func (v view) link(pl place) {
 	from, to := place{codec: c, at: v.u.Pointer(), owner: v.u.OwnerOf()}, pl.inMemory(s, c, x)
 	switch {
 	case from.at == to.at:
-	case v.isHomeless():
+	case v.isDetached():
 		moveBy(s, viewsIn(s, c, from.at, 1), from.at, to)
 	case c.kind == kindSlice:
 		// If the link is ever forgotten, an append to one must not overwrite that to the other.
@@ -217,7 +217,7 @@ func linkCopy(s *host.Isolate, from, to place) {
 	}
 	forgetLinks(s, callRoot(s), maxCopies(s))
 	source := newMarker(s, from)
-	source.Kept = newMarker(s, to).Address()
+	source.Companion = newMarker(s, to).Address()
 	pin(s, source)
 }
 
@@ -241,7 +241,7 @@ func linkParts(s *host.Isolate, from, to place) {
 
 // linkAliases adds to to the group of from. The views of both then have the given ID, unless it is 0.
 func linkAliases(s *host.Isolate, from, to place, id object.ViewID) {
-	tidyAtCallEnd(s)
+	cleanUpAtCallEnd(s)
 	if id == 0 {
 		id = s.NewViewID()
 	}
@@ -292,11 +292,11 @@ func (v view) linkPointer(pl place) {
 		return
 	}
 	s := v.s
-	tidyAtCallEnd(s)
+	cleanUpAtCallEnd(s)
 	if old := pl.cell(s); old != nil {
 		release(s, old)
 	}
-	u := pl.settle(s, new(cell))
+	u := pl.attachCell(s, new(cell))
 	u.User = v.u.Value()
 	if pin(s, u); v.u.User.IsNil() {
 		s.Barrier(&v.u.Header)

@@ -124,7 +124,7 @@ func (v view) nextEntry(key Value) (next, x Value) {
 			return key, x
 		}
 	}
-	list := keyList{heap.At[object.Table](v.u.Kept)}
+	list := keyList{heap.At[object.Table](v.u.Companion)}
 	if list.Table == nil || list.Len == 0 {
 		list = v.keepKeys()
 	} else if list.GetInt(guessedKey) == object.True && object.RawEqual(list.GetInt(list.GetInt(0).Int()), key) {
@@ -133,7 +133,7 @@ func (v view) nextEntry(key Value) (next, x Value) {
 		list.startWith(v, key)
 	}
 	if next, x = list.after(v, list.position(v, key)); next.IsNil() {
-		v.u.Kept = 0
+		v.u.Companion = 0
 	}
 	return next, x
 }
@@ -150,7 +150,7 @@ func (v view) keepKeys() keyList {
 	list := v.keys()
 	v.s.SetInt(list.Table, lengthKey, object.Int(int64(v.value().Len())))
 	v.s.Barrier(&v.u.Header)
-	v.u.Kept = heap.AddressOf(list.Table)
+	v.u.Companion = heap.AddressOf(list.Table)
 	return list
 }
 
@@ -172,11 +172,11 @@ func (l keyList) startWith(v view, key Value) {
 
 // keysChange tells the keyList that is kept that the script is about to add or remove a key.
 func (v view) keysChange(removes bool) {
-	if list := heap.At[object.Table](v.u.Kept); list != nil && removes {
+	if list := heap.At[object.Table](v.u.Companion); list != nil && removes {
 		v.s.SetInt(list, lengthKey, object.Int(list.GetInt(lengthKey).Int()-1))
 	} else if list != nil {
 		v.s.Barrier(&v.u.Header)
-		v.u.Kept = 0
+		v.u.Companion = 0
 	}
 }
 
@@ -185,7 +185,7 @@ func (v view) keysChange(removes bool) {
 // large map, and from the second time on it uses a keyList.
 func (v view) firstEntry() (key, x Value) {
 	const large = 64
-	n, list := int64(v.value().Len()), keyList{heap.At[object.Table](v.u.Kept)}
+	n, list := int64(v.value().Len()), keyList{heap.At[object.Table](v.u.Companion)}
 	if list.Table != nil && n > large && list.GetInt(lengthKey).Int() == n && v.codec.key.kind <= kindString && !v.codec.key.parses {
 		if list.Len == 0 {
 			list = v.keepKeys()
@@ -200,10 +200,10 @@ func (v view) firstEntry() (key, x Value) {
 		}
 	}
 	v.s.Barrier(&v.u.Header)
-	if v.u.Kept = 0; n > large {
+	if v.u.Companion = 0; n > large {
 		asked := v.s.NewTable(0, 0)
 		v.s.SetInt(asked, lengthKey, object.Int(n))
-		v.u.Kept = heap.AddressOf(asked)
+		v.u.Companion = heap.AddressOf(asked)
 	}
 	var first mapKey
 	for k := range v.eachKey {

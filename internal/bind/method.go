@@ -13,11 +13,11 @@ import (
 	"github.com/tycho-lua/tycho/internal/walk"
 )
 
-// A receiving says what a method is called on, if the view is not writable.
-type receiving uint8
+// A receiverMode says what a method is called on, if the view is not writable.
+type receiverMode uint8
 
 const (
-	refused receiving = iota
+	refused receiverMode = iota
 	// onValue is for a method that is known to change nothing.
 	onValue
 	// onCopy is for one that only looks so.
@@ -55,7 +55,7 @@ func (b *binding) method(m reflect.Method) *Function {
 		receiver := self.pointer()
 		if !writes && how == onCopy {
 			receiver = c.shallowCopy(s, receiver.Elem(), m)
-		} else if writes && inHome(self.u.OwnerOf()) {
+		} else if writes && isAttachedCell(self.u.OwnerOf()) {
 			refresh(s, self.u.OwnerOf())
 			defer func() { writeBack(s, self.u.OwnerOf()) }()
 		}

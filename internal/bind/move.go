@@ -94,8 +94,8 @@ func moveBy(s *host.Isolate, views []*object.Userdata, from unsafe.Pointer, to p
 	move(s, views, to.owner, func(addr uintptr) uintptr { return addr - uintptr(from) + uintptr(to.at) })
 }
 
-// vacate must come before pl is overwritten.
-func (pl place) vacate(s *host.Isolate) {
+// evictViews must come before pl is overwritten.
+func (pl place) evictViews(s *host.Isolate) {
 	if pl.codec.parts == 0 {
 		return
 	}
@@ -147,10 +147,10 @@ func followLink(s *host.Isolate, c *codec, p unsafe.Pointer) []*object.Userdata 
 		if u.Key == 0 || u.Small&(object.Marker|object.IsCell) == 0 {
 			continue
 		}
-		for _, rival := range s.AppendViews(nil, uintptr(to.at)+u.Key-uintptr(p), object.ClassOf(u.Value()).Identity) {
-			if rival.Small&object.IsCell != 0 {
-				release(s, rival)
-			} else if rival.Small&u.Small&object.Marker != 0 && !rival.User.IsNil() {
+		for _, existing := range s.AppendViews(nil, uintptr(to.at)+u.Key-uintptr(p), object.ClassOf(u.Value()).Identity) {
+			if existing.Small&object.IsCell != 0 {
+				release(s, existing)
+			} else if existing.Small&u.Small&object.Marker != 0 && !existing.User.IsNil() {
 				dropMarker(s, u)
 			}
 		}
@@ -167,9 +167,9 @@ func sameBytes(c *codec, p, q uintptr) bool {
 	return bytes.Equal(heap.Slice[byte](p, size), heap.Slice[byte](q, size))
 }
 
-// isHomeless reports whether the value of v has no place in the host's data any more:
+// isDetached reports whether the value of v has no place in the host's data any more:
 // it is an orphan, or an item of a slice that is one.
-func (v view) isHomeless() bool {
+func (v view) isDetached() bool {
 	switch o := v.u.OwnerOf(); {
 	case isOrphan(o):
 		return cellOf(v.s, o).codec == v.codec
@@ -181,7 +181,7 @@ func (v view) isHomeless() bool {
 }
 
 // array returns the Array that the items last read from the slice v were in.
-func (v view) array() *object.Userdata { return heap.At[object.Userdata](v.u.Kept) }
+func (v view) array() *object.Userdata { return heap.At[object.Userdata](v.u.Companion) }
 
 // followGrowth is for a slice that the host has given another array than old, as append
 // does. The views of each item that is the same in both move to the new one. Any other
@@ -189,8 +189,8 @@ func (v view) array() *object.Userdata { return heap.At[object.Userdata](v.u.Kep
 func (v view) followGrowth(old *object.Userdata) {
 	elem, size := v.codec.elem, v.codec.elem.typ.Size()
 	data, n := v.class().Items(v.u)
-	n = min(n, old.Pin)
-	if overlap := max(uintptr(data), old.Addr) < min(uintptr(data), old.Addr)+uintptr(old.Pin)*size; overlap || n == 0 {
+	n = min(n, old.Aux)
+	if overlap := max(uintptr(data), old.Addr) < min(uintptr(data), old.Addr)+uintptr(old.Aux)*size; overlap || n == 0 {
 		return
 	}
 	views := slices.DeleteFunc(viewsIn(v.s, elem, old.Pointer(), n), func(u *object.Userdata) bool {

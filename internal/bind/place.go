@@ -49,8 +49,8 @@ func cellOf(s *host.Isolate, u *object.Userdata) *cell { return s.GoValue(u.Go).
 
 func isOrphan(u *object.Userdata) bool { return u.Small&object.IsCell != 0 && u.Key == 0 }
 
-// inHome reports whether the memory of the owner o is a copy of a value that Go data still has.
-func inHome(o *object.Userdata) bool { return o.Small&object.IsCell != 0 && o.Key != 0 }
+// isAttachedCell reports whether the memory of the owner o is a copy of a value that Go data still has.
+func isAttachedCell(o *object.Userdata) bool { return o.Small&object.IsCell != 0 && o.Key != 0 }
 
 func newCell(s *host.Isolate, c *cell) *object.Userdata {
 	size := int64(unsafe.Sizeof(*c))
@@ -102,8 +102,8 @@ func (pl place) cell(s *host.Isolate) *object.Userdata {
 	return nil
 }
 
-// settle makes pl, which has no cell, the home of a new one.
-func (pl place) settle(s *host.Isolate, c *cell) *object.Userdata {
+// attachCell makes pl, which has no cell, the home of a new one.
+func (pl place) attachCell(s *host.Isolate, c *cell) *object.Userdata {
 	c.home, c.key = pl.codec, pl.key
 	u := newCell(s, c)
 	u.Owner = pl.owner.Address()
@@ -146,7 +146,7 @@ func (pl place) store(s *host.Isolate, x reflect.Value) {
 // view of what pl holds now, or of a part of that, and is then orphaned before it is
 // attached to its new place.
 func (pl place) assign(s *host.Isolate, x reflect.Value, v Value) {
-	pl.vacate(s)
+	pl.evictViews(s)
 	if pl.store(s, x); v.Tag > object.TagString {
 		pl.attach(s, v)
 	}
@@ -154,7 +154,7 @@ func (pl place) assign(s *host.Isolate, x reflect.Value, v Value) {
 
 // writeBack must follow a write to the memory of the owner o.
 func writeBack(s *host.Isolate, o *object.Userdata) {
-	if inHome(o) {
+	if isAttachedCell(o) {
 		c := cellOf(s, o)
 		homeOf(s, o).store(s, c.codec.valueAt(c.memory))
 	}
@@ -163,7 +163,7 @@ func writeBack(s *host.Isolate, o *object.Userdata) {
 // refresh brings the memory of the owner o up to date with what the host has done to
 // its home. If that now has a value of another type, o becomes an orphan.
 func refresh(s *host.Isolate, o *object.Userdata) {
-	if !inHome(o) {
+	if !isAttachedCell(o) {
 		return
 	}
 	refresh(s, o.OwnerOf())
@@ -193,7 +193,7 @@ func (pl place) inMemory(s *host.Isolate, c *codec, x reflect.Value) place {
 		u = nil
 	}
 	if u == nil {
-		u = pl.settle(s, &cell{codec: c, memory: c.alloc()})
+		u = pl.attachCell(s, &cell{codec: c, memory: c.alloc()})
 	}
 	setOwner(s, u, pl.owner)
 	c.valueAt(u.Pointer()).Set(x)
@@ -246,7 +246,7 @@ func (pl place) needsAddress(c *codec, x reflect.Value, m mode) bool {
 // beforeWrite must come before any write to the memory of v, or to a slice's header.
 func (v view) beforeWrite() {
 	u := v.u
-	for ; inHome(u.OwnerOf()); u = u.OwnerOf() {
+	for ; isAttachedCell(u.OwnerOf()); u = u.OwnerOf() {
 	}
 	if array := u.OwnerOf(); array.Stale() {
 		viewOf(v.s, array.User).recover(u, array)

@@ -31,7 +31,7 @@ func (v view) own() Value {
 	s.Barrier(&u.Header)
 	s.Unregister(u)
 	u.Class, u.Small = heap.AddressOf(v.codec.class(s, owned)), u.Small&^object.Returned|object.Copied
-	u.User, u.Kept, u.Pin, u.Owner = t, 0, 0, u.Address()
+	u.User, u.Companion, u.Aux, u.Owner = t, 0, 0, u.Address()
 	return t
 }
 

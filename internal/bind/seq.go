@@ -35,7 +35,7 @@ type producer struct {
 	items     chan []reflect.Value // closed when the goroutine ends
 	cancelled chan struct{}
 	cancel    func()
-	helper    locks.Helper
+	worker    locks.Worker
 	// ended is set when the goroutine ends, with failure. Its bubble may be gone by now.
 	ended   atomic.Bool
 	failure error
@@ -60,7 +60,7 @@ func (it *iterator) start(s *host.Isolate) {
 		runtime.AddCleanup(it, func(cancel func()) { cancel() }, p.cancel) // for a State that is dropped
 	}
 	if ctx := p.lifetime(s); s.Pooled {
-		go p.helper.Run(func() { p.run(ctx) })
+		go p.worker.Run(func() { p.run(ctx) })
 	} else {
 		go p.run(ctx)
 	}
@@ -104,7 +104,7 @@ func (p *producer) run(lifetime context.Context) {
 // lendLocks lets the iterator make calls that share a Ref with s, until the Loan ends.
 func (p *producer) lendLocks(s *host.Isolate) *locks.Loan {
 	loan := s.LendLocks()
-	p.helper.Loan.Store(loan)
+	p.worker.Loan.Store(loan)
 	return loan
 }
 

@@ -111,7 +111,7 @@ func (v view) field(key Value) *field {
 // pointer on the way is nil.
 func (v view) fieldPlace(f *field, create bool) place {
 	at, owner := f.in(v.u.Pointer(), create), v.u.OwnerOf()
-	if len(f.hops) > 0 && at != nil {
+	if len(f.embeddings) > 0 && at != nil {
 		owner = anchor(v.s, at)
 	}
 	return place{codec: f.codec, at: at, owner: owner}
@@ -206,7 +206,7 @@ func (v view) refuse(action string) {
 	wayOut := "change a copy, or have the host pass it by ffi.Ref"
 	if !v.class().IsTable {
 		wayOut = "only its methods can change it"
-	} else if root := v.u.OwnerOf(); root.Small&object.Copied != 0 && root.Go != 0 && v.codec.kind != kindSlice {
+	} else if base := v.u.OwnerOf(); base.Small&object.Copied != 0 && base.Go != 0 && v.codec.kind != kindSlice {
 		wayOut = "it is a copy that the host would never see; build a new one"
 	}
 	v.s.Raisef("cannot %s a read-only %s (%s)", action, v.TypeName(), wayOut)
@@ -229,7 +229,7 @@ func (v view) set(key, x Value) {
 		converted := v.convert(d, f.codec, key, x)
 		v.grow(d, 0)
 		v.fieldPlace(f, true).assign(v.s, converted, x)
-		if len(f.hops) > 0 {
+		if len(f.embeddings) > 0 {
 			writeBack(v.s, v.u.OwnerOf()) // it may have been given an embedded struct
 		}
 	case k == kindMap:

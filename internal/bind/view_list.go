@@ -73,7 +73,7 @@ func (v view) insert(position int64, x Value) {
 		v.itemOwner() // first catch up with any growth by the host
 	}
 	if items.Len() < items.Cap() && elem.parts > 0 {
-		v.itemPlace(n).vacate(s) // the host may have cut off an item that the script still has
+		v.itemPlace(n).evictViews(s) // the host may have cut off an item that the script still has
 	}
 	if items.Len() == items.Cap() {
 		array = stride + s.Regrowth(n*stride)
@@ -106,7 +106,7 @@ func (v view) remove(position int64) {
 	v.grow(v.storer(), -2*stride-elem.itemFootprint(unsafe.Add(items.UnsafePointer(), int64(i)*stride), footprintDepth))
 	s.Spend(int64(n-i) * stride / walk.CopiedPerStep)
 	if elem.parts > 0 {
-		v.itemPlace(position - 1).vacate(s)
+		v.itemPlace(position - 1).evictViews(s)
 	}
 	reflect.Copy(items.Slice(i, n), items.Slice(i+1, n))
 	v.shift(position, int64(n)-position, -1)

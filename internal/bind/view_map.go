@@ -39,7 +39,7 @@ func (v view) entries() (view, bool) {
 			u.ID = v.u.ID // to the script, it is the table that it has had all along
 		}
 		v.s.Barrier(&v.u.Header)
-		v.u.Kept = u.Address()
+		v.u.Companion = u.Address()
 	}
 	return viewOf(v.s, v.array().Value()), true
 }
@@ -224,13 +224,13 @@ func (v view) changeType(key, x Value) bool {
 	// Its aliases change with it.
 	var homes []place
 	for _, alias := range aliasesOf(markerAt(s, place{codec: v.codec, at: v.u.Pointer()})) {
-		if o := alias.Userdata().OwnerOf(); o != old && inHome(o) && cellOf(s, o).codec == v.codec {
-			if refresh(s, o); inHome(o) && cellOf(s, o).home.kind == kindInterface && sameBytes(v.codec, o.Addr, old.Addr) {
+		if o := alias.Userdata().OwnerOf(); o != old && isAttachedCell(o) && cellOf(s, o).codec == v.codec {
+			if refresh(s, o); isAttachedCell(o) && cellOf(s, o).home.kind == kindInterface && sameBytes(v.codec, o.Addr, old.Addr) {
 				homes = append(homes, homeOf(s, o))
 			}
 		}
 	}
-	if inHome(old) {
+	if isAttachedCell(old) {
 		homes = append(homes, homeOf(s, old))
 	}
 	views := viewsIn(s, v.codec, v.u.Pointer(), 1)
@@ -246,7 +246,7 @@ func (v view) changeType(key, x Value) bool {
 	}
 	var first place
 	for i, home := range homes {
-		home.vacate(s)
+		home.evictViews(s)
 		if home.store(s, empty); i == 0 {
 			first = home.inMemory(s, c, empty)
 		} else {
@@ -261,7 +261,7 @@ func (v view) changeType(key, x Value) bool {
 		if u.Key != 0 {
 			s.Rekey(u, uintptr(first.at))
 			u.Class = heap.AddressOf(c.placeClass(s, bindingOf(u.Value()).access))
-			u.Addr, u.Owner, u.Kept, u.User = uintptr(first.at), first.owner.Address(), 0, object.Nil
+			u.Addr, u.Owner, u.Companion, u.User = uintptr(first.at), first.owner.Address(), 0, object.Nil
 		}
 	}
 	viewOf(s, v.u.Value()).set(key, x)

@@ -27,7 +27,7 @@ type pause struct {
 
 	// The script's goroutine does each piece of work, until it gets a step.
 	work  chan func()
-	step  chan vm.Step
+	step  chan vm.StepMode
 	ended chan struct{}
 
 	coroutines []debugger.Coroutine // once listed
@@ -39,13 +39,13 @@ type pause struct {
 var errNotStopped = errors.New("the script is not stopped")
 
 // handleStop is the handler of a State's debugger.
-func (c *session) handleStop(t *target, stop *debugger.Stop) vm.Step {
+func (c *session) handleStop(t *target, stop *debugger.Stop) vm.StepMode {
 	if stop.Context.Err() != nil {
 		return vm.Continue // the script is about to end
 	}
 	p := &pause{
 		Stop: stop, session: c, target: t, scriptEnd: stop.Context.Done(),
-		work: make(chan func()), step: make(chan vm.Step, 1), ended: make(chan struct{}),
+		work: make(chan func()), step: make(chan vm.StepMode, 1), ended: make(chan struct{}),
 		stacks: map[int][]int{}, frames: map[int]*debugger.Frame{}, containers: map[int]*container{},
 	}
 	defer close(p.ended)
@@ -108,7 +108,7 @@ func (c *session) beginPause(p *pause) {
 	c.event("stopped", &protocol.StoppedEvent{Body: body})
 }
 
-func (c *session) resume(step vm.Step) {
+func (c *session) resume(step vm.StepMode) {
 	c.paused.step <- step
 	c.paused = nil
 }
@@ -119,7 +119,7 @@ func (c *session) abandonPause() {
 	c.resume(vm.Continue)
 }
 
-func (c *session) step(thread int, step vm.Step) error {
+func (c *session) step(thread int, step vm.StepMode) error {
 	if c.paused == nil {
 		return errNotStopped
 	} else if thread != scriptThread {

@@ -38,7 +38,7 @@ func (s *stopSettings) add(t *target) {
 	if !s.debugs || s.name != "" && s.name != t.name {
 		return
 	}
-	client := debugger.Client{Source: s.files.identify, Stop: func(stop *debugger.Stop) vm.Step { return s.session.handleStop(t, stop) }}
+	client := debugger.Client{Source: s.files.identify, Stop: func(stop *debugger.Stop) vm.StepMode { return s.session.handleStop(t, stop) }}
 	if t.echo {
 		client.Output = s.session.output
 	}

@@ -22,7 +22,7 @@ import (
 type Client struct {
 	// Source returns the name that breakpoints have for a chunk, or "".
 	Source func(chunk string) string
-	Stop   func(*Stop) vm.Step
+	Stop   func(*Stop) vm.StepMode
 	// Output, if set, gets a copy of what the script writes. It must keep no view of text.
 	Output func(text string, stderr bool)
 }
@@ -124,7 +124,7 @@ func (d *Debugger) lines(chunk string) []int {
 }
 
 // onStop stops, unless the reason for that has gone or a condition does not hold.
-func (d *Debugger) onStop(why vm.StopReason) vm.Step {
+func (d *Debugger) onStop(why vm.StopReason) vm.StepMode {
 	s := d.state
 	top, _ := s.FrameAt(s.Thread(), 0)
 	at, source := stackmap.Position{Proto: top.Proto, PC: top.PC}, ""
@@ -181,7 +181,7 @@ func (d *Debugger) evalCondition(stop *Stop, c condition) (holds bool, err error
 }
 
 // serve calls a handler, which may re-enter the State until it returns.
-func (stop *Stop) serve(why vm.StopReason, handler func(*Stop) vm.Step) (step vm.Step) {
+func (stop *Stop) serve(why vm.StopReason, handler func(*Stop) vm.StepMode) (step vm.StepMode) {
 	s := stop.state
 	// What is shown in a stop stays to be seen after the script's deadline.
 	stop.inspectCtx = context.WithoutCancel(stop.Context)

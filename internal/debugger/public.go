@@ -24,7 +24,7 @@ type StopRef struct{ s *Stop }
 func (r StopRef) Stop() *Stop { return r.s }
 
 // AttachHandler is Attach for a client that names sources as CleanSource does.
-func AttachHandler(s *host.Isolate, handler func(StopRef) vm.Step) Ref {
+func AttachHandler(s *host.Isolate, handler func(StopRef) vm.StepMode) Ref {
 	return Ref{Attach(s, Client{
 		Source: func(chunk string) string {
 			if name, ok := ChunkName(chunk); ok {
@@ -32,7 +32,7 @@ func AttachHandler(s *host.Isolate, handler func(StopRef) vm.Step) Ref {
 			}
 			return ""
 		},
-		Stop: func(stop *Stop) vm.Step { return handler(StopRef{stop}) },
+		Stop: func(stop *Stop) vm.StepMode { return handler(StopRef{stop}) },
 	})}
 }
 

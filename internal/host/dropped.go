@@ -19,7 +19,7 @@ func (s *Isolate) FreeHandles() (freed bool) {
 	droppable := func(at slot) bool { return at.serial > s.setupSerial }
 	// A script that stays just under its limit must not have Go collect all the time.
 	progress := s.Allocated() + s.stored.total
-	if progress < s.nextSearch || s.Outside == 0 && (s.Serial == s.searched || !slices.ContainsFunc(s.slots, droppable)) {
+	if progress < s.nextSearch || s.ExternalBytes == 0 && (s.Serial == s.searched || !slices.ContainsFunc(s.slots, droppable)) {
 		return false
 	}
 	s.awaitGoCollector()

@@ -9,7 +9,7 @@ import (
 
 // The Go values that a script stores in the host's data count until the host's call
 // ends. Overwriting one proves nothing, as a view or another value may still refer
-// to it: only Go's collector can tell. So all count in Outside, and when that nears
+// to it: only Go's collector can tell. So all count in ExternalBytes, and when that nears
 // the limit, weak pointers to a random sample of the bytes show how many are alive.
 
 // samplesPerLimit gives an error of about 3% of the limit.
@@ -34,7 +34,7 @@ func (a *Allocations) Add(s *Isolate, p unsafe.Pointer, size int64) {
 	}
 }
 
-// stored is what Outside counts.
+// stored is what ExternalBytes counts.
 type stored struct {
 	samples []sample
 	// sinceRecount is the bytes that were added since the last recount, and total all ever added.
@@ -44,7 +44,7 @@ type stored struct {
 }
 
 // forgetStored starts a call from the host.
-func (s *Isolate) forgetStored() { s.Outside, s.stored.largest = 0, 0 }
+func (s *Isolate) forgetStored() { s.ExternalBytes, s.stored.largest = 0, 0 }
 
 // CountStored counts the allocations of a, or ends the host's call.
 func (s *Isolate) CountStored(a *Allocations) {
@@ -53,24 +53,24 @@ func (s *Isolate) CountStored(a *Allocations) {
 	}
 	s.Reserve(a.bytes)
 	all := &s.stored
-	if s.Outside == 0 {
+	if s.ExternalBytes == 0 {
 		all.samples, all.sinceRecount = all.samples[:0], 0
 	}
 	all.samples = append(all.samples, a.samples...)
 	all.sinceRecount += a.bytes
 	all.total += a.bytes
-	s.Outside += a.bytes
+	s.ExternalBytes += a.bytes
 }
 
 // BeforeStoring makes room for a store, in a builtin whose values are all rooted.
 // Reserve cannot: it frees no dead views, which keep their Go values alive.
 func (s *Isolate) BeforeStoring() {
 	limit := s.Limits.Memory
-	if s.Outside == 0 || s.stored.sinceRecount < limit/8 || s.InUse() < limit-limit/4 {
+	if s.ExternalBytes == 0 || s.stored.sinceRecount < limit/8 || s.InUse() < limit-limit/4 {
 		return
 	}
 	s.Collect()
-	if s.recount(); s.Outside > limit/4 { // else Go's collector has run by itself
+	if s.recount(); s.ExternalBytes > limit/4 { // else Go's collector has run by itself
 		s.awaitGoCollector()
 		s.recount()
 	}
@@ -79,7 +79,7 @@ func (s *Isolate) BeforeStoring() {
 // recount stops counting what Go has collected, and reports whether there was any.
 func (s *Isolate) recount() (freed bool) {
 	all := &s.stored
-	if s.Outside == 0 {
+	if s.ExternalBytes == 0 {
 		return false
 	}
 	all.samples = slices.DeleteFunc(all.samples, func(x sample) bool { return x.at.Value() == nil })
@@ -87,9 +87,9 @@ func (s *Isolate) recount() (freed bool) {
 	for _, x := range all.samples {
 		alive += x.bytes
 	}
-	freed = alive < s.Outside
+	freed = alive < s.ExternalBytes
 	// A new map at the address of a dead one must not have its room for nothing.
-	s.Outside, all.sinceRecount, all.vacant = min(alive, s.Outside), 0, nil
+	s.ExternalBytes, all.sinceRecount, all.vacant = min(alive, s.ExternalBytes), 0, nil
 	return freed
 }
 

@@ -18,11 +18,11 @@ type Mismatch struct {
 	Cause   error
 	path    []string // innermost first, each as ".name" or "[2]"
 	// places are those on the path, innermost first. They are valid until Lua runs.
-	places []faultPlace
+	places []errorLocation
 }
 
-// A faultPlace is table[key], or the whole table if key is nil.
-type faultPlace struct {
+// A errorLocation is table[key], or the whole table if key is nil.
+type errorLocation struct {
 	table *object.Table
 	key   Value
 }
@@ -37,7 +37,7 @@ func (m *Mismatch) In(t *object.Table) *Mismatch { return m.At(t, object.Nil) }
 
 // At notes that the fault is that t has key.
 func (m *Mismatch) At(t *object.Table, key Value) *Mismatch {
-	m.places = append(m.places, faultPlace{t, key})
+	m.places = append(m.places, errorLocation{t, key})
 	return m
 }
 

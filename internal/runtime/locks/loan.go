@@ -39,16 +39,16 @@ func (l *Loan) End() {
 	_ = (&waiter{id: l.lender}).wait(context.Background()) // only a context makes it fail
 }
 
-// A Helper is a goroutine that works for one lender after another, and gets no context from them.
-type Helper struct{ Loan atomic.Pointer[Loan] }
+// A Worker is a goroutine that works for one lender after another, and gets no context from them.
+type Worker struct{ Loan atomic.Pointer[Loan] }
 
-var helpers sync.Map // from goroutine.ID to *Helper
+var workers sync.Map // from goroutine.ID to *Worker
 
 // Run makes the caller that goroutine for as long as work runs.
-func (h *Helper) Run(work func()) {
+func (w *Worker) Run(work func()) {
 	id := goroutine.Current()
-	helpers.Store(id, h)
-	defer helpers.Delete(id)
+	workers.Store(id, w)
+	defer workers.Delete(id)
 	work()
 }
 
@@ -62,8 +62,8 @@ func loansTo(ctx context.Context, id goroutine.ID) (loans []*Loan) {
 	}
 	l, _ := ctx.Value(loanKey{}).(*Loan)
 	add(l)
-	if h, ok := helpers.Load(id); ok {
-		add(h.(*Helper).Loan.Load())
+	if w, ok := workers.Load(id); ok {
+		add(w.(*Worker).Loan.Load())
 	}
 	return loans
 }

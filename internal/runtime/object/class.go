@@ -203,19 +203,19 @@ func (sp *Space) pointedItem(u *Userdata, c *Class, i int64, target unsafe.Point
 	if target == nil {
 		return Nil
 	}
-	if u.Kept != 0 {
-		if v := heap.At[Table](u.Kept).GetInt(i); !v.IsNil() && v.Userdata().Addr == uintptr(target) {
+	if u.Companion != 0 {
+		if v := heap.At[Table](u.Companion).GetInt(i); !v.IsNil() && v.Userdata().Addr == uintptr(target) {
 			return v
 		}
 	}
 	v := sp.View(c, target, 0).Value()
 	// A target that can change its class would be taken for one that has not.
 	if i <= maxKeptItems && !c.Unstable {
-		if u.Kept == 0 {
+		if u.Companion == 0 {
 			sp.Barrier(&u.Header)
-			u.Kept = heap.AddressOf(sp.NewTable(4, 0))
+			u.Companion = heap.AddressOf(sp.NewTable(4, 0))
 		}
-		sp.SetInt(heap.At[Table](u.Kept), i, v)
+		sp.SetInt(heap.At[Table](u.Companion), i, v)
 	}
 	return v
 }

@@ -68,7 +68,7 @@ func CodeSize(main *bytecode.Proto) int64 { return int64(unitBytes) + functionSi
 
 func functionSize(p *bytecode.Proto) int64 {
 	size := int64(p.Size()) + int64(protoBytes+instrBytes*uintptr(len(p.Code))+constantBytes*uintptr(len(p.Constants))+
-		unsafe.Sizeof(Origin{})*uintptr(len(p.Upvalues))+unsafe.Sizeof(Template{})*uintptr(len(p.Templates)))
+		unsafe.Sizeof(VariableID{})*uintptr(len(p.Upvalues))+unsafe.Sizeof(Template{})*uintptr(len(p.Templates)))
 	for _, t := range p.Templates {
 		size += int64(len(t.Keys)) * int64(unsafe.Sizeof(&String{}))
 	}
@@ -185,7 +185,7 @@ func (l *linker) link(source *bytecode.Proto, parent *Proto) *Proto {
 		Protos:    make([]*Proto, len(source.Protos)),
 	}
 	p.HasClosing = slices.ContainsFunc(source.Variables, func(v bytecode.Variable) bool { return v.Closes() })
-	p.findOrigins(parent)
+	p.findUpvalueIDs(parent)
 	p.Start = heap.AddressOf(&p.Instrs[0])
 	p.Entry.Store(l.unit.callStub)
 	for i, k := range source.Constants {
@@ -238,19 +238,19 @@ func (p *Proto) linkTemplate(i int) {
 	t.Keys, t.Items = append([]*String(nil), named[:n]...), len(keys)-n
 }
 
-func (p *Proto) findOrigins(parent *Proto) {
+func (p *Proto) findUpvalueIDs(parent *Proto) {
 	if parent != nil {
 		p.Parent, p.Depth = parent, parent.Depth+1
 	}
-	p.Origins = make([]Origin, len(p.Source.Upvalues))
+	p.UpvalueIDs = make([]VariableID, len(p.Source.Upvalues))
 	for i, u := range p.Source.Upvalues {
 		switch {
 		case parent == nil:
-			p.Origins[i] = Origin{-1, bytecode.Reg(i)}
+			p.UpvalueIDs[i] = VariableID{-1, bytecode.Reg(i)}
 		case u.InParent:
-			p.Origins[i] = Origin{parent.Depth, u.Index}
+			p.UpvalueIDs[i] = VariableID{parent.Depth, u.Index}
 		default:
-			p.Origins[i] = parent.Origins[u.Index]
+			p.UpvalueIDs[i] = parent.UpvalueIDs[u.Index]
 		}
 	}
 }

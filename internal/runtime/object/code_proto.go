@@ -37,10 +37,10 @@ type Proto struct {
 	// Parent is the function around it, if any, and MadeAt the Closure instruction there.
 	Parent *Proto
 	MadeAt bytecode.PC
-	// Depth is the number of functions around it, and Origins has for each upvalue
+	// Depth is the number of functions around it, and UpvalueIDs has for each upvalue
 	// the variable that it stands for.
-	Depth   int
-	Origins []Origin
+	Depth      int
+	UpvalueIDs []VariableID
 
 	// SortCopy is a private copy of table.sort, which is written in Lua, for when this
 	// function is the comparator. Its feedback is about this comparator alone.
@@ -64,9 +64,9 @@ type Proto struct {
 	codes []*Code
 }
 
-// An Origin names a captured variable within a Unit, by the depth of its function
+// A VariableID names a captured variable within a Unit, by the depth of its function
 // and its register. Boxes of different origins differ, unless Unit.UpvaluesMutable is set.
-type Origin struct {
+type VariableID struct {
 	Depth int
 	Reg   bytecode.Reg
 }

@@ -43,9 +43,9 @@ type Space struct {
 	// SliceHoles says that a slice may have items beyond its length, which only the metamethods find.
 	SliceHoles bool
 
-	// Outside is bytes that count as in use, though no object holds them.
-	Outside int64
-	origins origins
+	// ExternalBytes is bytes that count as in use, though no object holds them.
+	ExternalBytes int64
+	origins       origins
 }
 
 // An Owner is the State of a Space.
@@ -106,5 +106,5 @@ func (sp *Space) discount(addr uintptr) {
 
 // InUse returns the bytes that the last collection kept, and those allocated since.
 func (sp *Space) InUse() int64 {
-	return sp.live + sp.snapshot.bytes + sp.Outside + sp.Allocated() - sp.sweptAt
+	return sp.live + sp.snapshot.bytes + sp.ExternalBytes + sp.Allocated() - sp.sweptAt
 }

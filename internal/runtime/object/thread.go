@@ -30,8 +30,8 @@ type Thread struct {
 	Top   uintptr
 	// Parent is the thread that resumed it, while it is Active.
 	Parent uintptr
-	// Pinned counts the calls from Go on its stack, across which it cannot yield.
-	Pinned uint32
+	// NonYieldable counts the calls from Go on its stack, across which it cannot yield.
+	NonYieldable uint32
 
 	HookPeriod, HookCount int32
 	InHook                bool

@@ -13,14 +13,14 @@ type Userdata struct {
 
 	// These are for views, which view.go describes, and are 0 in other userdata. What
 	// machine code reads for each access comes first, in one line of the CPU's cache.
-	Class uintptr // of a Class
-	Addr  uintptr // of the Go value
-	Owner uintptr // of the Userdata that keeps Addr alive
-	Kept  uintptr // of a Userdata or a Table, or 0
-	Key   uintptr // under which it is registered, or 0
-	ID    ViewID
-	// Pin is a number whose meaning depends on what the Userdata is.
-	Pin int64
+	Class     uintptr // of a Class
+	Addr      uintptr // of the Go value
+	Owner     uintptr // of the Userdata that keeps Addr alive
+	Companion uintptr // of a Userdata or a Table, or 0
+	Key       uintptr // under which it is registered, or 0
+	ID        ViewID
+	// Aux is a number whose meaning depends on what the Userdata is.
+	Aux int64
 
 	Meta uintptr
 	User Value // its one user value

@@ -25,16 +25,16 @@ import (
 //
 // Owner keeps Addr alive. It is one of three things:
 //
-//   - A view whose Go value is a pointer to that memory. This is a root, and is its own Owner.
-//   - An Array, for the items of a slice. Its Addr and Pin are the slice's data and
-//     capacity when it was made, its User the view of the slice, and that view's Kept leads back to it.
+//   - A view whose Go value is a pointer to that memory. This is a base, and is its own Owner.
+//   - An Array, for the items of a slice. Its Addr and Aux are the slice's data and
+//     capacity when it was made, its User the view of the slice, and that view's Companion leads back to it.
 //   - A Cell: a private copy of a value that a map or an interface holds, or that a
 //     script has removed from its place.
 //
 // A store must not go to an Array that its slice has left, and one to a Cell must be
 // copied back. Both are left to the metamethods.
 //
-// The Kept of a slice of pointers is a Table that caches the views of its items. An
+// The Companion of a slice of pointers is a Table that caches the views of its items. An
 // entry is right if its Addr is still the item. A major collection drops the cache.
 //
 // # Steps and feedback
@@ -87,7 +87,7 @@ func sameView(a, b *Userdata) bool {
 	return a.ID != 0 && a.ID == b.ID
 }
 
-// NewView returns a view that is not registered, and has a new ID. It is a root
+// NewView returns a view that is not registered, and has a new ID. It is a base
 // that counts size bytes if owner is 0.
 func (sp *Space) NewView(c *Class, p unsafe.Pointer, owner uintptr, size int64) *Userdata {
 	u := heap.At[Userdata](sp.Heap.Alloc(unsafe.Sizeof(Userdata{})))
@@ -138,22 +138,22 @@ func (o *Userdata) Stale() bool { return o.Small&IsArray != 0 && !o.isCurrent() 
 // Outgrown reports whether u is a slice that has left the Array of the items read from it.
 func (u *Userdata) Outgrown() bool {
 	c := heap.At[Class](u.Class)
-	return c.Sequence == GoSlice && c.Item.Form != Pointer && u.Kept != 0 && heap.At[Userdata](u.Kept).Addr != *heap.At[uintptr](u.Addr)
+	return c.Sequence == GoSlice && c.Item.Form != Pointer && u.Companion != 0 && heap.At[Userdata](u.Companion).Addr != *heap.At[uintptr](u.Addr)
 }
 
 // ArrayOf returns the Owner for the items of the slice u.
 func (sp *Space) ArrayOf(u *Userdata) *Userdata {
 	caches := heap.At[Class](u.Class).Item.Form != Pointer
-	if caches && u.Kept != 0 && !u.Outgrown() {
-		return heap.At[Userdata](u.Kept)
+	if caches && u.Companion != 0 && !u.Outgrown() {
+		return heap.At[Userdata](u.Companion)
 	}
 	data := (*SliceHeader)(u.Pointer()).Data
 	array := sp.NewUserdata(data, 0)
-	array.Pin = (*SliceHeader)(u.Pointer()).Cap
+	array.Aux = (*SliceHeader)(u.Pointer()).Cap
 	array.Small, array.Addr, array.Owner, array.User = IsArray, uintptr(data), array.Address(), u.Value()
 	if caches {
 		sp.Barrier(&u.Header)
-		u.Kept = array.Address()
+		u.Companion = array.Address()
 	}
 	return array
 }
@@ -190,9 +190,9 @@ func (sp *Space) scanUserdata(u *Userdata) {
 	if u.ID.isTable() {
 		sp.markAddr(uintptr(u.ID))
 	}
-	if u.Kept != 0 && sp.phase == markingMajor && heap.At[Class](u.Class).Item.Form == Pointer {
-		u.Kept = 0 // it is a cache, which must not count against the memory limit
+	if u.Companion != 0 && sp.phase == markingMajor && heap.At[Class](u.Class).Item.Form == Pointer {
+		u.Companion = 0 // it is a cache, which must not count against the memory limit
 	}
-	sp.markAddr(u.Kept)
+	sp.markAddr(u.Companion)
 	sp.countGoValue(u.Go)
 }

@@ -16,7 +16,7 @@ import (
 // the script has no view of the unit, but it can get one again, and must then find
 // the entry. Only Go's collector knows whether the host still has the unit. So a key
 // that marking has not reached is put to sleep: it stays in its tables and in the
-// registry, and the root of its memory trades its Go pointer for a weak one. Whoever
+// registry, and the base of its memory trades its Go pointer for a weak one. Whoever
 // comes upon it wakes it first, which is the registry and the traversal of a table. If
 // Go has freed the memory by then, the key is skipped, and the next major collection
 // drops it.
@@ -31,7 +31,7 @@ type sleeper struct {
 // or interface that it is a copy from. An Array is a part of its slice until that is found
 // to have left it, so that its items can follow when the host appends.
 func parentOf(u *Userdata) *Userdata {
-	if u.Small&IsArray != 0 && u.User.Userdata().Kept == u.Address() {
+	if u.Small&IsArray != 0 && u.User.Userdata().Companion == u.Address() {
 		return u.User.Userdata()
 	}
 	return u.OwnerOf()
@@ -46,8 +46,8 @@ func chain(u *Userdata) iter.Seq[*Userdata] {
 	}
 }
 
-// rootOf returns the object that holds the Go pointer by which the memory of the view u is reached.
-func rootOf(u *Userdata) *Userdata {
+// baseOf returns the object that holds the Go pointer by which the memory of the view u is reached.
+func baseOf(u *Userdata) *Userdata {
 	for parentOf(u) != u {
 		u = parentOf(u)
 	}
@@ -62,12 +62,12 @@ func viewIn(v Value) *Userdata {
 	return nil
 }
 
-// hostMayHave reports whether the memory of a root may be reachable in Go.
-func (sp *Space) hostMayHave(root *Userdata) bool {
-	if root.Small&(Copied|IsCell|Returned) != 0 || root.Go == 0 {
+// hostMayHave reports whether the memory of a base may be reachable in Go.
+func (sp *Space) hostMayHave(base *Userdata) bool {
+	if base.Small&(Copied|IsCell|Returned) != 0 || base.Go == 0 {
 		return false
 	}
-	switch p := sp.GoValue(root.Go).(type) {
+	switch p := sp.GoValue(base.Go).(type) {
 	case unsafe.Pointer:
 		return p != nil
 	case weak.Pointer[byte]:
@@ -86,7 +86,7 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 	}
 	keepPart := func(v Value) bool {
 		u := viewIn(v)
-		if u != nil && sp.isDead(uintptr(v.Bits)) && !sp.isDead(rootOf(u).Address()) && rootOf(u).Small&Asleep == 0 && u.Key != 0 {
+		if u != nil && sp.isDead(uintptr(v.Bits)) && !sp.isDead(baseOf(u).Address()) && baseOf(u).Small&Asleep == 0 && u.Key != 0 {
 			sp.Mark(v)
 			return true
 		}
@@ -94,7 +94,7 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 	}
 	// A record that is a weak key itself can be reached without its own key.
 	records := map[Value]bool{}
-	// What a value leads to may be the root of other keys, or another weak table.
+	// What a value leads to may be the base of other keys, or another weak table.
 	for again := true; again; {
 		again, sleepers = false, sleepers[:0]
 		before := sp.marked
@@ -118,7 +118,7 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 				if w.mode&weakKeys == 0 || e.Value.IsNil() || !e.hasObjectKey() || !sp.isDead(uintptr(key.Bits)) || viewIn(key) == nil || keepPart(key) {
 					continue
 				}
-				if root := rootOf(viewIn(key)); !sp.hostMayHave(root) {
+				if base := baseOf(viewIn(key)); !sp.hostMayHave(base) {
 					continue
 				} else if sp.views.snapshotting { // a snapshot is never written, so it could not be woken
 					sp.Mark(key)
@@ -216,8 +216,8 @@ func (sp *Space) sleep(u *Userdata) {
 	isArray := u.Small&IsArray != 0
 	if u.Small |= Asleep; !isArray {
 		// These lead to other Go memory, which could lead back to this.
-		if u.User = Nil; u.Kept != 0 && (Tag(heap.At[heap.Header](u.Kept).Kind) != TagUserdata || heap.At[Userdata](u.Kept).Small&IsArray == 0) {
-			u.Kept = 0
+		if u.User = Nil; u.Companion != 0 && (Tag(heap.At[heap.Header](u.Companion).Kind) != TagUserdata || heap.At[Userdata](u.Companion).Small&IsArray == 0) {
+			u.Companion = 0
 		}
 	}
 	// Nothing else keeps a copy, or the old items of a slice that the host has moved.

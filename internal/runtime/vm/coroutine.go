@@ -67,7 +67,7 @@ func (s *State) StatusName(t *object.Thread) *object.String {
 }
 
 // CanYield reports whether t is a coroutine with no call from Go on its stack.
-func (s *State) CanYield(t *object.Thread) bool { return t != s.Main && t.Pinned == 0 }
+func (s *State) CanYield(t *object.Thread) bool { return t != s.Main && t.NonYieldable == 0 }
 
 // refusal returns why t cannot be resumed, or "".
 func (s *State) refusal(t *object.Thread) string {
@@ -165,7 +165,7 @@ func (s *State) Yield(n int) Results {
 	switch {
 	case s.thread == s.Main:
 		return s.Throw(s.NewString("attempt to yield from outside a coroutine"))
-	case s.thread.Pinned > 0:
+	case s.thread.NonYieldable > 0:
 		return s.Throw(s.NewString("attempt to yield across a C-call boundary"))
 	}
 	return s.leaveThread(object.Suspended, n).results()

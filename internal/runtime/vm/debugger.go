@@ -13,7 +13,7 @@ type Debugger struct {
 	// Settings is called after each Alert.
 	Settings func() DebugSettings
 	// Stop may use the State, inside RunAtStop.
-	Stop func(StopReason) Step
+	Stop func(StopReason) StepMode
 	// Echo, if set, gets a copy of what the script writes to its standard streams.
 	Echo func(text string, stderr bool)
 }
@@ -45,11 +45,11 @@ type StopReason struct {
 	Cause          error // or nil
 }
 
-// A Step says how a State goes on from a stop.
-type Step uint8
+// A StepMode says how a State goes on from a stop.
+type StepMode uint8
 
 const (
-	Continue Step = iota
+	Continue StepMode = iota
 	StepIn
 	StepOver
 	StepOut

@@ -69,7 +69,7 @@ func handleRuntimeCall(ctx *abi.Context) {
 		return
 	case abi.ExitCall:
 		switch c, n := heap.At[object.Closure](s.Ctx.Callee), int(uint32(s.Ctx.Count)); {
-		case c.Go != 0 && s.returnsToCode() && s.callLeaf(c, n): // after a tail call, the frame may be the interpreter's
+		case c.Go != 0 && s.returnsToCode() && s.tryFastCall(c, n): // after a tail call, the frame may be the interpreter's
 			s.Ctx.Count, next = 1, deliver
 		case c.Proto().IsBuiltin && s.Ctx.Fuel > 0 && n <= object.LongString/object.ValueSize:
 			next = s.callBuiltin(s.Ctx.Callee, builtinOf(c.Proto()), n)
@@ -280,7 +280,7 @@ func (s *State) execute(purpose Purpose) int {
 	s.needStack(entryFrame.Proto.FrameSize)
 	s.nesting++
 	t.Depth++
-	t.Pinned++
+	t.NonYieldable++
 	s.push(entryFrame.address(), 0, entryFrame.Proto.FrameSize, 0).state = s.nesting<<2 | int32(purpose)
 	roots := len(s.roots)
 	// A panic ends the attempt, but leaves the Lua stack as it was. The next attempt unwinds
@@ -290,7 +290,7 @@ func (s *State) execute(purpose Purpose) int {
 	}
 	s.nesting--
 	t.Depth--
-	t.Pinned--
+	t.NonYieldable--
 	if s.escaping {
 		s.escaping = false
 		panic(raised{})

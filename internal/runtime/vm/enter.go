@@ -69,12 +69,12 @@ func (s *State) EnterCall(ctx context.Context, f *object.Closure, n int) (Value,
 	}
 	s.push(protectedFrame.address(), 0, protectedFrame.Proto.FrameSize, 0).state = hostProtected
 	s.push(entryFrame.address(), 0, entryFrame.Proto.FrameSize, 0).state = 1 << 2
-	s.nesting, t.Depth, t.Pinned = 1, 1, 1
+	s.nesting, t.Depth, t.NonYieldable = 1, 1, 1
 	s.Ctx.Callee, s.Ctx.Count = heap.AddressOf(f), uint64(n)
 	for s.next = call; !s.attempt(); s.next = throw {
 		s.roots = s.roots[:0]
 	}
-	s.nesting, t.Depth, t.Pinned = 0, 0, 0
+	s.nesting, t.Depth, t.NonYieldable = 0, 0, 0
 	if !s.escaping && (s.fatal != nil || s.Steps() > s.stepLimit) {
 		s.setFatal(s.stepsError())
 		s.escaping = true

@@ -7,14 +7,14 @@ import (
 // A HostFunction is the Go value of a closure that stands for a function of the host.
 type HostFunction struct {
 	Run Func
-	// Leaf, if set, is tried first.
-	Leaf Leaf
+	// FastCall, if set, is tried first.
+	FastCall FastCall
 }
 
-// A Leaf does what Run would, without a frame, for a function that has one result
+// A FastCall does what Run would, without a frame, for a function that has one result
 // and calls no Lua, though it may use the State. It leaves that result with Return1, or does nothing and reports
 // false. It may raise an error.
-type Leaf func(s *State, args []Value) bool
+type FastCall func(s *State, args []Value) bool
 
 var hostFunction = Define(&Builtin{
 	Name:     "host.function",
@@ -37,13 +37,13 @@ func (s *State) NewHostFunction(f *HostFunction) Value {
 // Rethrow raises the error that Throw has set up. It does not return.
 func (s *State) Rethrow() { panic(raised{}) }
 
-// callLeaf reports whether a Leaf has made the call of c with n arguments.
-func (s *State) callLeaf(c *object.Closure, n int) bool {
+// tryFastCall reports whether a FastCall has made the call of c with n arguments.
+func (s *State) tryFastCall(c *object.Closure, n int) bool {
 	if c.Go == 0 || c.Proto() != &hostFunction.Proto || s.Ctx.Fuel <= 0 || s.thread.HookMask != 0 {
 		return false
 	}
-	leaf := s.hostFunctionOf(c).Leaf
-	if s.Ctx.Fuel--; leaf != nil && leaf(s, s.transfer[:n]) {
+	fastCall := s.hostFunctionOf(c).FastCall
+	if s.Ctx.Fuel--; fastCall != nil && fastCall(s, s.transfer[:n]) {
 		s.accountTo(hostFunction)
 		s.pollDebugger()
 		return true

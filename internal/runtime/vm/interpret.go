@@ -201,7 +201,7 @@ func (s *State) slowPath(h *header) action {
 		if s.profiling {
 			s.profileCall(in, *a, s.transfer[:n])
 		}
-		if a.Tag == object.TagFunction && s.callLeaf(a.Closure(), n) {
+		if a.Tag == object.TagFunction && s.tryFastCall(a.Closure(), n) {
 			return s.finish(s.top(), 1) // the function's use of the State may have moved the stack
 		}
 		if op == bytecode.TailCall {

@@ -39,7 +39,7 @@ type tracer struct {
 
 // stepping is a step that is under way.
 type stepping struct {
-	step Step
+	step StepMode
 	// A step over or out ends in the thread at this address, in a frame no deeper than depth.
 	thread uintptr
 	depth  int
@@ -171,11 +171,11 @@ func (s *State) traceError() {
 	if t.stopped || t.Errors == NoErrors && t.step == Continue {
 		return
 	}
-	fate := s.fateOfError()
-	if fate == notLua {
+	disposition := s.errorDisposition()
+	if disposition == notLua {
 		return
 	}
-	if caught := fate == caughtHere || fate == caughtByResumer; t.Errors == AllErrors || t.Errors == UncaughtErrors && !caught {
+	if caught := disposition == caughtHere || disposition == caughtByResumer; t.Errors == AllErrors || t.Errors == UncaughtErrors && !caught {
 		repeated := s.isPassedOn()
 		if t.shown, t.shownIn = s.thrown, heap.AddressOf(s.thread); !repeated {
 			why := StopReason{Failed: true, Caught: caught, Error: s.thrown}
@@ -185,23 +185,23 @@ func (s *State) traceError() {
 			s.stop(why)
 		}
 	}
-	if t = s.tracer; t != nil && t.step != Continue && fate != caughtHere && t.thread == heap.AddressOf(s.thread) {
+	if t = s.tracer; t != nil && t.step != Continue && disposition != caughtHere && t.thread == heap.AddressOf(s.thread) {
 		t.step = StepIn // the frames in which it could end may all be going
 		s.updateTraceMask()
 	}
 }
 
-// A fate is what will become of an error.
-type fate uint8
+// A disposition is what will become of an error.
+type disposition uint8
 
 const (
-	uncaught fate = iota // it reaches the host, or ends a coroutine under coroutine.resume
+	uncaught disposition = iota // it reaches the host, or ends a coroutine under coroutine.resume
 	caughtHere
 	caughtByResumer // after coroutine.wrap has passed it on
 	notLua          // it is the host's own, with no function running
 )
 
-func (s *State) fateOfError() fate {
+func (s *State) errorDisposition() disposition {
 	caught, inLua := caughtHere, false
 	for t := s.thread; t != nil; t, caught = heap.At[object.Thread](t.Parent), caughtByResumer {
 		if top, _ := s.FrameAt(t, 0); t != s.thread && top.Proto != &Wrapped.Proto {

@@ -11,7 +11,7 @@ func Verify(s *State) error {
 	switch t := s.thread; {
 	case t != s.Main || s.Ctx.SP != t.Top:
 		return errors.New("frames were left on the stack")
-	case s.entered != 0 || s.nesting != 0 || t.Depth != 0 || t.Pinned != 0:
+	case s.entered != 0 || s.nesting != 0 || t.Depth != 0 || t.NonYieldable != 0:
 		return errors.New("a call from Go is still counted")
 	case len(s.roots) > 0:
 		return errors.New("values were left rooted")

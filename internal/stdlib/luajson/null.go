@@ -84,7 +84,7 @@ func membersOf(s *vm.State, t *object.Table) iter.Seq2[Value, Value] {
 
 // A nullList is the Binding of a decoded array that has nulls. A table's length cannot
 // take in a nil at its end, so the script's table forwards to a view whose User has the
-// Items, and whose Pin is the length.
+// Items, and whose Aux is the length.
 type nullList struct {
 	vm.Metatables
 	decoded bool // see IsDecoded
@@ -101,13 +101,13 @@ func makeNullList(s *vm.State, t *object.Table, n int64, decoded bool) {
 		s.Set(items, key, v)
 	}
 	u := s.NewView(class, nil, 0, 0)
-	u.Small, u.User, u.Pin = object.Copied, items.Value(), n
+	u.Small, u.User, u.Aux = object.Copied, items.Value(), n
 	s.ForwardTo(t, u.Value(), nil)
 }
 
 func (nullList) TypeName() string { return "table" }
 
-func (nullList) Len(_ *vm.State, u *object.Userdata) int64 { return u.Pin }
+func (nullList) Len(_ *vm.State, u *object.Userdata) int64 { return u.Aux }
 
 func (nullList) Get(s *vm.State, u *object.Userdata, key Value) Value { return s.RawGet(u.User, key) }
 
@@ -117,41 +117,41 @@ func (nullList) Next(s *vm.State, u *object.Userdata, key Value) (next, v Value)
 
 func (nullList) Set(s *vm.State, u *object.Userdata, key, v Value) {
 	s.RawSet(u.User, s.CheckKey(key), v)
-	if s.Barrier(&u.Header); v.IsNil() && u.Pin > 0 && object.Normalize(key) == object.Int(u.Pin) {
-		u.Pin--
+	if s.Barrier(&u.Header); v.IsNil() && u.Aux > 0 && object.Normalize(key) == object.Int(u.Aux) {
+		u.Aux--
 	}
-	for !u.User.Table().GetInt(u.Pin + 1).IsNil() {
-		u.Pin++
+	for !u.User.Table().GetInt(u.Aux + 1).IsNil() {
+		u.Aux++
 	}
 }
 
 func (nullList) Insert(s *vm.State, u *object.Userdata, position int64, v Value) bool {
-	if v.IsNil() && position > u.Pin {
+	if v.IsNil() && position > u.Aux {
 		return true
 	}
 	items := u.User.Table()
-	s.Spend((u.Pin - position) / 16)
-	for i := u.Pin; i >= position; i-- {
+	s.Spend((u.Aux - position) / 16)
+	for i := u.Aux; i >= position; i-- {
 		s.SetInt(items, i+1, items.GetInt(i))
 	}
 	s.SetInt(items, position, v)
 	s.Barrier(&u.Header)
-	u.Pin++
+	u.Aux++
 	return true
 }
 
 func (nullList) Remove(s *vm.State, u *object.Userdata, position int64) (Value, bool) {
-	if position < 1 || position > u.Pin {
+	if position < 1 || position > u.Aux {
 		return object.Nil, false
 	}
 	items := u.User.Table()
 	removed := items.GetInt(position)
-	s.Spend((u.Pin - position) / 16)
-	for i := position; i <= u.Pin; i++ {
+	s.Spend((u.Aux - position) / 16)
+	for i := position; i <= u.Aux; i++ {
 		s.SetInt(items, i, items.GetInt(i+1))
 	}
 	s.Barrier(&u.Header)
-	u.Pin--
+	u.Aux--
 	return removed, true
 }
 
@@ -169,11 +169,11 @@ func (nullList) Permute(s *vm.State, u *object.Userdata, from []int) bool {
 func (nullList) IsNull(s *vm.State, u *object.Userdata, key Value) bool {
 	key = object.Normalize(key)
 	v := s.Get(u.User.Table(), key)
-	return v == object.Null || v.IsNil() && key.Tag == object.TagInt && key.Bits-1 < uint64(u.Pin)
+	return v == object.Null || v.IsNil() && key.Tag == object.TagInt && key.Bits-1 < uint64(u.Aux)
 }
 
 func (nullList) Contents(s *vm.State, u *object.Userdata) (iter.Seq2[Value, Value], bool) {
-	list, t := Items(u.Pin, func(key Value) Value { return u.User.Table().GetInt(key.Int()) }), u.User.Table()
+	list, t := Items(u.Aux, func(key Value) Value { return u.User.Table().GetInt(key.Int()) }), u.User.Table()
 	return func(yield func(key, v Value) bool) {
 		for key, v := range list {
 			if !yield(key, v) {
@@ -181,7 +181,7 @@ func (nullList) Contents(s *vm.State, u *object.Userdata) (iter.Seq2[Value, Valu
 			}
 		}
 		for key, v := range s.Pairs(t) {
-			if (key.Tag != object.TagInt || key.Bits-1 >= uint64(u.Pin)) && !yield(key, v) {
+			if (key.Tag != object.TagInt || key.Bits-1 >= uint64(u.Aux)) && !yield(key, v) {
 				return
 			}
 		}

@@ -24,7 +24,7 @@ func (e *emitter) varArgs() int64 { return int64(e.frame.Size) - 16 }
 
 func (e *emitter) Prologue() {
 	f := e.frame.Func
-	if f.Kind == ir.Subroutine {
+	if f.Kind == ir.SharedRoutine {
 		e.saveRegisters(e.frame.Saved)
 		return
 	}
@@ -94,7 +94,7 @@ func (e *emitter) copyVarArgs() {
 
 func (e *emitter) finishPrologue() {
 	f := e.frame.Func
-	if f == nil || f.Kind == ir.Subroutine {
+	if f == nil || f.Kind == ir.SharedRoutine {
 		return
 	}
 	if f.Kind == ir.Function {
@@ -128,7 +128,7 @@ func (e *emitter) finishPrologue() {
 // epilogue leaves RSP at the return address. It keeps RAX, RDX and the registers of keep.
 func (e *emitter) epilogue(keep operand) {
 	switch f := e.frame.Func; {
-	case f.Kind == ir.Subroutine:
+	case f.Kind == ir.SharedRoutine:
 		e.restoreRegisters(e.frame.Saved)
 	case f.IsVararg:
 		free := machine.Words

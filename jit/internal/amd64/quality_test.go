@@ -110,8 +110,8 @@ func TestSlotsAreShared(t *testing.T) {
 
 func TestCompileErrors(t *testing.T) {
 	for want, build := range map[string]func(b *builder){
-		"a subroutine has no frame": func(b *builder) {
-			b.Kind = ir.Subroutine
+		"a routine has no frame": func(b *builder) {
+			b.Kind = ir.SharedRoutine
 			var values []*ir.Value
 			for range 20 {
 				values = append(values, b.arg(0, ir.Word))

@@ -27,7 +27,7 @@ func (e *emitter) varArgs() int64 { return int64(e.frame.Size) - 16 }
 
 func (e *emitter) Prologue() {
 	f := e.frame.Func
-	if f.Kind == ir.Subroutine {
+	if f.Kind == ir.SharedRoutine {
 		e.saveRegisters(e.frame.Saved)
 		return
 	}
@@ -80,7 +80,7 @@ func (e *emitter) copyVarArgs() {
 
 func (e *emitter) finishPrologue() {
 	f := e.frame.Func
-	if f == nil || f.Kind == ir.Subroutine {
+	if f == nil || f.Kind == ir.SharedRoutine {
 		return
 	}
 	if f.Kind == ir.Function {
@@ -111,7 +111,7 @@ func (e *emitter) finishPrologue() {
 // epilogue restores the caller's SP and the return address. It may use R17.
 func (e *emitter) epilogue() {
 	f := e.frame.Func
-	if f.Kind == ir.Subroutine {
+	if f.Kind == ir.SharedRoutine {
 		e.restoreRegisters(e.frame.Saved)
 		return
 	}

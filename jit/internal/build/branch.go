@@ -115,7 +115,7 @@ func (j *join) meet(arity int) []*ir.Value {
 	return result
 }
 
-// joinEdges links edges to a new block, and makes its state from theirs as far as
+// joinEdges links edges to a new block, and makes its abstract state from theirs as far as
 // memory and steps go. The rest is that of the first edge.
 func (b *builder) joinEdges(edges []*abstractState) {
 	// Steps are charged lazily. The new block can owe only one number, so it takes the

@@ -9,7 +9,7 @@
 //
 // Take a function that has only been called with integers:
 //
-//	bytecode          the state afterwards            what is emitted
+//	bytecode          the abstract state afterwards   what is emitted
 //	(entry)           r0 = (tag v1, payload v2)       two loads
 //	Mul  r1 r0 r0     v1 is int; r1 = (int, v3)       guard eq v1, int; v3 = mul v2, v2
 //	AddK r1 r1 1      r1 = (int, v4)                  v4 = add v3, 1
@@ -19,7 +19,7 @@
 //
 // The walk meets a loop's header before its body, so it assumes that the body changes
 // little. If the back edge shows an assumption to be wrong, that is noted in a hint and
-// the whole function is built again. Each such attempt is a round.
+// the whole function is built again. Each build is an attempt.
 //
 // The builder reads bytecode, feedback and shapes, and never a State's heap, so it can
 // run in the background.
@@ -66,7 +66,7 @@ func Without(disabled []string) []string {
 type Graph struct {
 	Func             *ir.Func
 	Inlined          int
-	Rounds           int
+	Attempts         int
 	Assumptions      []object.Assumption
 	ConstantUpvalues []*object.Unit
 
@@ -82,7 +82,7 @@ var ErrTooLarge = errors.New("the function is too large")
 // The budget of one compilation, in SSA values. It bounds time as well as size.
 const (
 	maxValues     = 60_000
-	maxWorkValues = 400_000 // over all rounds
+	maxWorkValues = 400_000 // over all attempts
 	// maxWalk bounds what walkCost returns, as bytecode that makes no values takes time too.
 	maxWalk = 32_000
 )
@@ -106,7 +106,7 @@ const (
 	noSpeculationAfter = 24
 )
 
-// A compilation is what lasts from one round of building to the next.
+// A compilation is what lasts from one attempt of building to the next.
 type compilation struct {
 	Options
 	proto       *object.Proto
@@ -145,7 +145,7 @@ type builder struct {
 	again     bool       // a speculation about a loop was wrong
 }
 
-// bailout is the panic that ends a round early. Its error is nil if another may do.
+// bailout is the panic that ends an attempt early. Its error is nil if another may do.
 type bailout struct{ err error }
 
 // Build builds p, or if loop is not nil the loop of p that has that back edge.
@@ -160,15 +160,15 @@ func Build(p *object.Proto, loop *object.Instr, opt Options) (*Graph, error) {
 		guards: map[*object.Field]object.FieldGuard{}, megamorphic: map[*object.String]object.MegamorphicCache{},
 		definitions: map[use]definition{}, marked: opt.Engine.Sampling(),
 	}
-	// Hints only ever weaken the assumptions about a loop, so the rounds converge. The
+	// Hints only ever weaken the assumptions about a loop, so the attempts converge. The
 	// budget is for functions where that takes too many.
-	for work, rounds := 0, 1; work < maxWorkValues; rounds++ {
+	for work, attempts := 0, 1; work < maxWorkValues; attempts++ {
 		b := newBuilder(j)
-		err := b.round()
+		err := b.attempt()
 		graph, again := b.graph, b.again
 		work += max(b.f.NumValues(), walk) + 100
 		if b.release(); !again {
-			graph.Rounds = rounds
+			graph.Attempts = attempts
 			return graph, nil
 		}
 		graph.Func.Release()
@@ -225,7 +225,7 @@ func LoopHeader(p *object.Proto, loop *object.Instr) bytecode.PC {
 	return target
 }
 
-func (b *builder) round() (err error) {
+func (b *builder) attempt() (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			stop, ok := r.(bailout)

@@ -57,7 +57,7 @@ func (b *builder) yield(fn val, args list) {
 	current, zero := b.load(b.f.Context(), ctxThread), b.int(0)
 	parent := b.load(current, threadParent)
 	b.check(ir.Ne, parent, zero, feedback.CoroutineState)
-	if b.check(ir.Eq, b.load(current, threadPinned), zero, feedback.CoroutineState); b.dead() {
+	if b.check(ir.Eq, b.load(current, threadNonYieldable), zero, feedback.CoroutineState); b.dead() {
 		return
 	}
 	b.barrier(current, object.AnyTag)

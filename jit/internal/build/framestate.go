@@ -66,7 +66,7 @@ func (b *builder) frameEnv() *ir.Env {
 	return st.env
 }
 
-// frameState describes the current state for a deoptimization.
+// frameState describes the current abstract state for a deoptimization.
 func (b *builder) frameState(reason feedback.Reason) *ir.FrameState {
 	st, lua := b.st, b.lua()
 	env := b.frameEnv()

@@ -8,7 +8,7 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// An intrinsic is the fast path of a builtin: it builds the usual cases in place of
+// An intrinsic builds the usual cases of a builtin in place of
 // the call. Its checks send all other cases, errors included, to the builtin itself,
 // which starts from the beginning. So every check comes before the first side effect.
 type intrinsic struct {
@@ -28,7 +28,7 @@ func variadic(min int, build func(b *builder, fn val, args list)) intrinsic {
 	return intrinsic{minArgs: min, variadic: build}
 }
 
-// intrinsicOf returns the fast path that id names. A table would not do: the one for
+// intrinsicOf returns the intrinsic that id names. A table would not do: the one for
 // pcall builds calls, which come back here, and Go forbids that cycle in an initializer.
 func intrinsicOf(id vm.Intrinsic) intrinsic {
 	switch id {
@@ -140,7 +140,7 @@ func intrinsicOf(id vm.Intrinsic) intrinsic {
 	return intrinsic{}
 }
 
-// hasIntrinsic reports whether the current instruction can use a fast path to call p with args.
+// hasIntrinsic reports whether the current instruction can use an intrinsic to call p with args.
 func (b *builder) hasIntrinsic(p *object.Proto, args list) bool {
 	if p == nil || !p.IsBuiltin || b.lua().code().Op == bytecode.ForIn && p != &vm.Wrapped.Proto {
 		return false

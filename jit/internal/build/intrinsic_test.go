@@ -10,7 +10,7 @@ func TestEveryIntrinsicHasAFastPath(t *testing.T) {
 	for id := range vm.NumIntrinsics {
 		in := intrinsicOf(id)
 		if has := in.fixed != nil || in.variadic != nil; has != (id != vm.NoIntrinsic) {
-			t.Errorf("intrinsic %d: has a fast path: %v", id, has)
+			t.Errorf("intrinsic %d: has an intrinsic: %v", id, has)
 		}
 	}
 }

@@ -65,12 +65,12 @@ var (
 	fieldHash      = at(unsafe.Offsetof(object.Field{}.Hash), 4, immutable)
 	fieldUnguarded = at(unsafe.Offsetof(object.Field{}.Unguarded), 4, published)
 
-	threadStatus = at(unsafe.Offsetof(object.Thread{}.Status), 1, untracked)
-	threadDepth  = at(unsafe.Offsetof(object.Thread{}.Depth), 2, untracked)
-	threadSP     = at(unsafe.Offsetof(object.Thread{}.SP), 8, untracked)
-	threadLimit  = at(unsafe.Offsetof(object.Thread{}.Limit), 8, untracked)
-	threadParent = at(unsafe.Offsetof(object.Thread{}.Parent), 8, untracked)
-	threadPinned = at(unsafe.Offsetof(object.Thread{}.Pinned), 4, untracked)
+	threadStatus       = at(unsafe.Offsetof(object.Thread{}.Status), 1, untracked)
+	threadDepth        = at(unsafe.Offsetof(object.Thread{}.Depth), 2, untracked)
+	threadSP           = at(unsafe.Offsetof(object.Thread{}.SP), 8, untracked)
+	threadLimit        = at(unsafe.Offsetof(object.Thread{}.Limit), 8, untracked)
+	threadParent       = at(unsafe.Offsetof(object.Thread{}.Parent), 8, untracked)
+	threadNonYieldable = at(unsafe.Offsetof(object.Thread{}.NonYieldable), 4, untracked)
 
 	ctxTransfer    = at(unsafe.Offsetof(abi.Context{}.Transfer), 8, untracked)
 	ctxThread      = at(unsafe.Offsetof(abi.Context{}.Thread), 8, untracked)

@@ -58,7 +58,7 @@ func (j *compilation) loopsOf(p *object.Proto) *loopTable {
 	return t
 }
 
-// loopHints is what earlier rounds found out about one loop.
+// loopHints is what earlier attempts found out about one loop.
 type loopHints struct {
 	unpeeled bool
 	written  aliasSet
@@ -196,23 +196,23 @@ func (b *builder) jumpBack(target bytecode.PC) {
 	l.back = append(l.back, b.detach())
 }
 
-// A header is the start of a loop proper: a state whose values are speculations.
+// A header is the start of a loop proper: an abstract state whose values are speculations.
 type header struct {
-	b       *builder
-	pc      bytecode.PC
-	live    bytecode.RegSet
-	block   *ir.Block
-	state   *abstractState
-	hints   *loopHints
-	written aliasSet
-	roots   []val
-	paths   []stableID // of roots
-	sets    map[*ir.Value]object.TagSet
+	b          *builder
+	pc         bytecode.PC
+	live       bytecode.RegSet
+	block      *ir.Block
+	state      *abstractState
+	hints      *loopHints
+	written    aliasSet
+	liveValues []val
+	paths      []stableID // of liveValues
+	sets       map[*ir.Value]object.TagSet
 	// matched pairs each virtual object of the header with that of the back edge.
 	matched map[stackmap.ObjectID]stackmap.ObjectID
 }
 
-// openHeader starts a loop from the current state.
+// openHeader starts a loop from the current abstract state.
 func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHints, written aliasSet) *header {
 	h := &header{b: b, pc: pc, live: f.proto.Liveness().Before(pc), hints: hints, written: written, sets: map[*ir.Value]object.TagSet{}}
 	var assigned bytecode.RegSet
@@ -224,7 +224,7 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 			assigned.Union(f.proto.Source.Writes(at))
 		}
 	}
-	// A path names a root, or a field below one, the same way in every round. Registers
+	// A path names a live value, or a field below one, the same way in every attempt. Registers
 	// are below 256, so the outer objects count from there.
 	var varies []bool
 	for i := range f.outerObjects {
@@ -237,7 +237,7 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 	// Allocate what must be, until that takes nothing else with it.
 	for before := -1; before != b.f.NumValues(); {
 		before = b.f.NumValues()
-		h.visit(b.roots(b.st, h.live), varies, func(v *val, path stableID, _ bool) {
+		h.visit(b.liveValues(b.st, h.live), varies, func(v *val, path stableID, _ bool) {
 			if v.object != 0 && hints.places[path].escapes {
 				*v = b.materialize(*v)
 			}
@@ -250,14 +250,14 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 		phis = append(phis, b.f.NewValue(ir.Phi, first.Type, 0, first))
 		return phis[len(phis)-1]
 	}
-	h.roots = b.roots(b.st, h.live)
-	objects := h.visit(h.roots, varies, func(v *val, path stableID, varies bool) {
+	h.liveValues = b.liveValues(b.st, h.live)
+	objects := h.visit(h.liveValues, varies, func(v *val, path stableID, varies bool) {
 		hint := hints.places[path]
 		if v.object != 0 || !varies && !hint.varies {
 			return
 		}
 		set := b.tags(*v) | hint.tags
-		// A tag that is known on entry needs a phi only if an earlier round saw it change.
+		// A tag that is known on entry needs a phi only if an earlier attempt saw it change.
 		next := val{tag: b.resolve(v.tag)}
 		if tag, known := only(set); !known {
 			next.tag = newPhi(next.tag)
@@ -281,16 +281,16 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 			b.narrow(phi, h.sets[phi])
 		}
 	}
-	b.setRoots(h.roots, h.live)
+	b.setLiveValues(h.liveValues, h.live)
 	b.clobber(written)
 	h.state = b.fork(h.block)
 	return h
 }
 
-// visit calls f on each of roots and on each field of the virtual objects that they
+// visit calls f on each of liveValues and on each field of the virtual objects that they
 // reach, with a path that names the place. It returns copies of those objects with
 // the fields as f leaves them.
-func (h *header) visit(roots []val, varies []bool, f func(v *val, path stableID, varies bool)) (objects []*virtual) {
+func (h *header) visit(liveValues []val, varies []bool, f func(v *val, path stableID, varies bool)) (objects []*virtual) {
 	var visit func(v *val, path stableID, varies bool)
 	visit = func(v *val, path stableID, varies bool) {
 		*v = h.b.refine(*v)
@@ -305,8 +305,8 @@ func (h *header) visit(roots []val, varies []bool, f func(v *val, path stableID,
 			visit(&o.vals[i], path.with(uint64(i)), varies && (i > 0 || o.kind != stackmap.VirtualTable))
 		}
 	}
-	for i := range roots {
-		visit(&roots[i], h.paths[i], varies[i])
+	for i := range liveValues {
+		visit(&liveValues[i], h.paths[i], varies[i])
 	}
 	return objects
 }
@@ -315,7 +315,7 @@ func (h *header) visit(roots []val, varies []bool, f func(v *val, path stableID,
 func (h *header) close(f *activation) {
 	b := h.b
 	// The body wrote memory that the header took for unchanged, so it may have used a
-	// stale load. This round is lost, but goes on to collect more hints.
+	// stale load. This attempt is lost, but goes on to collect more hints.
 	if wrong := changed(h.state, b.st) &^ h.written; wrong != 0 {
 		h.hints.written |= wrong
 		b.again = true
@@ -360,13 +360,13 @@ func (h *header) pair(f func(want, have val, path stableID)) {
 		}
 		f(want, have, path)
 	}
-	for i, have := range b.roots(b.st, h.live) {
-		visit(h.roots[i], have, h.paths[i])
+	for i, have := range b.liveValues(b.st, h.live) {
+		visit(h.liveValues[i], have, h.paths[i])
 	}
 }
 
 // connect gives the phis of want their arguments from the back edge, or else notes
-// what the next round must allow for.
+// what the next attempt must allow for.
 func (h *header) connect(want, have val, path stableID) {
 	b := h.b
 	hint := h.hints.places[path]

@@ -23,7 +23,7 @@ import (
 // No pointers are compared. Keys and captured variables are hashed to a few classes
 // each, and a collision only costs a load. A call starts a new version of everything.
 
-// An aliasClass is a part of memory that no store to another class can change. A state
+// An aliasClass is a part of memory that no store to another class can change. An abstract state
 // has a version of each, and loads of one address in one version are one value.
 type aliasClass uint8
 

@@ -10,10 +10,10 @@ import (
 )
 
 // A merge makes one abstractState from those of several edges. It compares the edges
-// root by root, where a root is a live register, an open value or an object that an
+// one live value at a time. That is a live register, an open value or an object that an
 // outer frame holds. Equal values are kept, and different ones get phis.
 //
-// Virtual objects stay virtual if every edge has one of the same form at the same root,
+// Virtual objects stay virtual if every edge has one of the same form as the same live value,
 // and their fields are then merged in the same way:
 //
 //	edge 1: r1 = object 1 {size: 9}
@@ -100,7 +100,7 @@ func (b *builder) unify(c phiInputs) val {
 	return v
 }
 
-// A merger joins whole states. Virtual objects stay virtual if every edge has one
+// A merger joins whole abstract states. Virtual objects stay virtual if every edge has one
 // of the same form in the same places; otherwise each edge allocates its own.
 type merger struct {
 	b     *builder
@@ -123,7 +123,7 @@ type mergeSlot struct {
 }
 
 // merge continues from edges, which all lead to an instruction of one frame before
-// which live is live. The states are used up.
+// which live is live. The abstract states are used up.
 func (b *builder) merge(edges []*abstractState, live bytecode.RegSet) {
 	if len(edges) == 1 {
 		b.st = edges[0]
@@ -134,15 +134,15 @@ func (b *builder) merge(edges []*abstractState, live bytecode.RegSet) {
 		edges[0], edges[i] = edges[i], edges[0]
 	}
 	b.alignOpen(edges)
-	roots := make([][]val, len(edges))
+	liveValues := make([][]val, len(edges))
 	for i, e := range edges {
-		roots[i] = b.roots(e, live)
+		liveValues[i] = b.liveValues(e, live)
 	}
 	m := merger{b: b, edges: edges}
 	// Each failed plan has materialized an object, so this ends.
-	places, ok := m.plan(roots)
+	places, ok := m.plan(liveValues)
 	for !ok {
-		places, ok = m.plan(roots)
+		places, ok = m.plan(liveValues)
 	}
 	m.prepare(places)
 	for _, g := range m.groups {
@@ -176,7 +176,7 @@ func (b *builder) merge(edges []*abstractState, live bytecode.RegSet) {
 		objects[i].vals = values(g.fields)
 	}
 	b.st.objects = objects
-	b.setRoots(values(places), live)
+	b.setLiveValues(values(places), live)
 	if b.st.open.tail == stackmap.TransferTail {
 		counts := make([]*ir.Value, len(edges))
 		for i, e := range edges {
@@ -186,36 +186,36 @@ func (b *builder) merge(edges []*abstractState, live bytecode.RegSet) {
 	}
 }
 
-// roots lists what a state holds: its outer objects, live registers and open values.
-func (b *builder) roots(st *abstractState, live bytecode.RegSet) []val {
-	roots := b.vals.Make(len(st.frame.outerObjects) + live.Len() + len(st.open.vals))[:0]
+// liveValues lists what an abstract state holds: its outer objects, live registers and open values.
+func (b *builder) liveValues(st *abstractState, live bytecode.RegSet) []val {
+	liveValues := b.vals.Make(len(st.frame.outerObjects) + live.Len() + len(st.open.vals))[:0]
 	for _, id := range st.frame.outerObjects {
 		if o := st.objects[st.find(id)]; o.kind == stackmap.Materialized {
-			roots = append(roots, o.vals[0])
+			liveValues = append(liveValues, o.vals[0])
 		} else {
-			roots = append(roots, b.refTo(o))
+			liveValues = append(liveValues, b.refTo(o))
 		}
 	}
 	for r := range live.All() {
-		roots = append(roots, st.regs[r])
+		liveValues = append(liveValues, st.regs[r])
 	}
-	return append(roots, st.open.vals...)
+	return append(liveValues, st.open.vals...)
 }
 
-// setRoots is the inverse of roots, for the current state.
-func (b *builder) setRoots(roots []val, live bytecode.RegSet) {
+// setLiveValues is the inverse of liveValues, for the current abstract state.
+func (b *builder) setLiveValues(liveValues []val, live bytecode.RegSet) {
 	st := b.st
 	for i, id := range st.frame.outerObjects {
-		if roots[i].object == 0 {
-			st.objects = append(st.objects, &virtual{id: id, kind: stackmap.Materialized, vals: roots[i : i+1]})
+		if liveValues[i].object == 0 {
+			st.objects = append(st.objects, &virtual{id: id, kind: stackmap.Materialized, vals: liveValues[i : i+1]})
 		}
 	}
-	roots = roots[len(st.frame.outerObjects):]
+	liveValues = liveValues[len(st.frame.outerObjects):]
 	st.regs, st.ownsRegs, st.env = b.vals.Make(len(st.regs)), true, nil
 	for r := range live.All() {
-		st.regs[r], roots = roots[0], roots[1:]
+		st.regs[r], liveValues = liveValues[0], liveValues[1:]
 	}
-	st.open.vals = roots
+	st.open.vals = liveValues
 }
 
 // alignOpen gives all edges open values of one form.
@@ -234,9 +234,9 @@ func (b *builder) alignOpen(edges []*abstractState) {
 
 // plan decides which objects stay virtual. If it finds some that cannot, it
 // allocates them and reports false, as that may undo what it has decided.
-func (m *merger) plan(roots [][]val) ([]mergeSlot, bool) {
+func (m *merger) plan(liveValues [][]val) ([]mergeSlot, bool) {
 	m.groups, m.taken = m.groups[:0], nil
-	return m.match(roots)
+	return m.match(liveValues)
 }
 
 // match pairs up lists of values, one list for each edge.

@@ -27,7 +27,7 @@ const (
 // Build returns the SSA of r.
 func (r Routine) Build() *ir.Func {
 	b := newBuilder(new(compilation))
-	b.f.Kind = ir.Subroutine
+	b.f.Kind = ir.SharedRoutine
 	switch r {
 	case findRoutine:
 		b.f.Name = "find"

@@ -14,12 +14,12 @@ type abstractState struct {
 	frame *activation
 
 	regs     []val
-	ownsRegs bool // no other state shares regs
+	ownsRegs bool // no other abstract state shares regs
 	open     list // the open values, or the results that are being delivered
 	// after is set once the instruction has made its call.
 	after bool
 
-	objects    []*virtual // shared with other states, so never changed in place
+	objects    []*virtual // shared with other abstract states, so never changed in place
 	memory     *memory
 	ownsMemory bool
 	steps      int32 // taken and not yet charged
@@ -39,7 +39,7 @@ type list struct {
 func one(v val) list { return list{vals: []val{v}} }
 
 // A stableID tells apart the copies of a piece of bytecode that inlining and
-// peeling make, the same way in every round.
+// peeling make, the same way in every attempt.
 type stableID uint64
 
 func (c stableID) with(n uint64) stableID {
@@ -122,7 +122,7 @@ func (b *builder) seenTags() object.TagSet { return object.TagSet(b.lua().seen.T
 
 func (b *builder) dead() bool { return b.st.block == nil }
 
-// fork returns a copy of the current state for another block.
+// fork returns a copy of the current abstract state for another block.
 func (b *builder) fork(block *ir.Block) *abstractState {
 	b.st.ownsRegs, b.st.ownsMemory = false, false
 	st := b.states.New()
@@ -131,7 +131,7 @@ func (b *builder) fork(block *ir.Block) *abstractState {
 	return st
 }
 
-// detach returns the current state, and leaves the builder in dead code.
+// detach returns the current abstract state, and leaves the builder in dead code.
 func (b *builder) detach() *abstractState {
 	st, regs, memory := b.st, b.st.ownsRegs, b.st.ownsMemory
 	b.st = b.fork(nil)

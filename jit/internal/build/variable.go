@@ -10,7 +10,7 @@ import (
 
 // variable builds the instructions on captured variables.
 func (b *builder) variable(f *activation, in bytecode.Instr) {
-	local := object.Origin{Depth: f.proto.Depth, Reg: in.B}
+	local := object.VariableID{Depth: f.proto.Depth, Reg: in.B}
 	switch in.Op {
 	case bytecode.NewBox:
 		b.produce(b.newVirtual(&virtual{kind: stackmap.VirtualBox, vals: []val{b.reg(in.B)}}))
@@ -26,7 +26,7 @@ func (b *builder) variable(f *activation, in bytecode.Instr) {
 	case bytecode.SetBox:
 		b.writeBox(b.reg(in.B), b.boxClass(f.proto, local, false), b.reg(in.A))
 	case bytecode.SetUpval:
-		b.writeBox(b.boxOf(f.closure, f.proto, int(in.B)), b.boxClass(f.proto, f.proto.Origins[in.B], false), b.reg(in.A))
+		b.writeBox(b.boxOf(f.closure, f.proto, int(in.B)), b.boxClass(f.proto, f.proto.UpvalueIDs[in.B], false), b.reg(in.A))
 	case bytecode.Closure:
 		child := f.proto.Protos[in.D]
 		boxes := make([]val, len(child.Source.Upvalues))
@@ -54,14 +54,14 @@ func (b *builder) assumeConstantUpvalues(p *object.Proto) bool {
 	return true
 }
 
-func (b *builder) boxClass(p *object.Proto, origin object.Origin, neverAssigned bool) aliasClass {
+func (b *builder) boxClass(p *object.Proto, id object.VariableID, neverAssigned bool) aliasClass {
 	switch {
 	case !b.assumeConstantUpvalues(p):
 		return firstBox
 	case neverAssigned:
 		return immutable
 	}
-	return firstBox + aliasClass((5*(origin.Depth+1)+int(origin.Reg))%boxClasses)
+	return firstBox + aliasClass((5*(id.Depth+1)+int(id.Reg))%boxClasses)
 }
 
 // closureClass is the class of the references from closures of p to their boxes.
@@ -81,7 +81,7 @@ func (b *builder) boxOf(closure val, p *object.Proto, i int) val {
 
 func (b *builder) upvalue(f *activation, i uint8) val {
 	p := f.proto
-	c := b.boxClass(p, p.Origins[i], p.Source.Upvalues[i].Immutable)
+	c := b.boxClass(p, p.UpvalueIDs[i], p.Source.Upvalues[i].Immutable)
 	v := b.readBox(b.boxOf(f.closure, p, int(i)), c)
 	if c != immutable {
 		return v

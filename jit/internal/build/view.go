@@ -23,8 +23,8 @@ var (
 	// keep the one that was loaded before alive.
 	viewOwner = at(unsafe.Offsetof(object.Userdata{}.Owner), 8, untracked)
 	// The collector drops what a slice of pointers keeps, but not the Array of any other.
-	viewArray     = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, changedByCalls)
-	viewKeptItems = at(unsafe.Offsetof(object.Userdata{}.Kept), 8, untracked)
+	viewArray       = at(unsafe.Offsetof(object.Userdata{}.Companion), 8, changedByCalls)
+	viewCachedItems = at(unsafe.Offsetof(object.Userdata{}.Companion), 8, untracked)
 
 	// viewIsCurrent is never loaded. It is the key under which checkCurrent is remembered.
 	viewIsCurrent = at(unsafe.Offsetof(object.Userdata{}.Key), 8, changedByCalls)
@@ -343,7 +343,7 @@ func (b *builder) arrayOf(p view, key val) *ir.Value {
 		array = j.meet(1)[0]
 	}
 	if !b.dead() {
-		// Until the next call it is as current as a root, which spares each store its check.
+		// Until the next call it is as current as a base, which spares each store its check.
 		b.assume(array, nil, ownerKind, b.int(0))
 	}
 	return array
@@ -351,7 +351,7 @@ func (b *builder) arrayOf(p view, key val) *ir.Value {
 
 // whenKept builds then with the view that p keeps for its item i, if that stands for target.
 func (b *builder) whenKept(p view, i, target *ir.Value, then func(v val)) {
-	kept, other := b.load(p.bits, viewKeptItems), b.newJoin()
+	kept, other := b.load(p.bits, viewCachedItems), b.newJoin()
 	miss := func() { other.arrive() }
 	fresh := func(m member) member { return member{m.offset, m.size, untracked} }
 	b.when(ir.Eq, kept, b.int(0), cold, miss)

@@ -15,8 +15,8 @@ import (
 // that comes next. All jumps but back edges go forward, so when the walk gets to an
 // instruction, all edges to it are there to be merged. Loops are left to loop.go.
 //
-//	0 JumpIf r0, 2     parks one state at 1 and one at 2
-//	1 LoadK  r1 7      has one edge; parks its state at 2
+//	0 JumpIf r0, 2     parks one abstract state at 1 and one at 2
+//	1 LoadK  r1 7      has one edge; parks its abstract state at 2
 //	2 Add    r2 r1 r1  has two edges; merges them, with a phi for r1
 //
 // An instruction with no edges is not built. That is how pruning works: if feedback

@@ -27,7 +27,7 @@ import (
 // Options are switches for tests. The zero value is for real use.
 type Options struct {
 	// MaxRegisters limits the allocatable registers of each class, though never to
-	// fewer than regalloc.MinRegisters, and not in a Subroutine. 0 means all.
+	// fewer than regalloc.MinRegisters, and not in a SharedRoutine. 0 means all.
 	MaxRegisters int
 	// Verify checks that the allocation delivers every value to every use.
 	Verify bool
@@ -39,7 +39,7 @@ type Output struct {
 	// an address that is a multiple of 64.
 	Code []byte
 	// FrameSize is the size in package abi's picture of a stack: the distance from
-	// SP to the caller's SP, less the variable arguments. A Subroutine's is 0.
+	// SP to the caller's SP, less the variable arguments. A SharedRoutine's is 0.
 	FrameSize int
 	// Safepoints has an entry for each reachable value with a frame state, by rising Offset.
 	Safepoints []Safepoint
@@ -76,7 +76,7 @@ func Compile(f *ir.Func, t Target, opt Options) (*Output, error) {
 
 func compile(f *ir.Func, t Target, opt Options) (*Output, error) {
 	machine := *t.Machine()
-	if opt.MaxRegisters > 0 && f.Kind != ir.Subroutine {
+	if opt.MaxRegisters > 0 && f.Kind != ir.SharedRoutine {
 		n := max(opt.MaxRegisters, regalloc.MinRegisters)
 		machine.Words, machine.Floats = lowest(machine.Words, n), lowest(machine.Floats, n)
 	}
@@ -96,10 +96,10 @@ func compile(f *ir.Func, t Target, opt Options) (*Output, error) {
 	// is emitted.
 	frame := FrameLayout{Func: f}
 	switch {
-	case f.Kind != ir.Subroutine:
+	case f.Kind != ir.SharedRoutine:
 		frame.Size = (alloc.SlotBytes+15)&^15 + 16
 	case alloc.SlotBytes > 0:
-		return nil, fmt.Errorf("a subroutine has no frame, but its values need %d bytes of one", alloc.SlotBytes)
+		return nil, fmt.Errorf("a routine has no frame, but its values need %d bytes of one", alloc.SlotBytes)
 	default:
 		frame.Saved = alloc.Written
 	}

@@ -26,9 +26,9 @@ type FrameLayout struct {
 	// Func gives Kind, Params and IsVararg.
 	Func *ir.Func
 	// Size is the size in package abi's picture of a stack: a multiple of 16 that
-	// includes the 16 bytes with the return address. A Subroutine's is 0.
+	// includes the 16 bytes with the return address. A SharedRoutine's is 0.
 	Size int
-	// Saved is, for a Subroutine, the allocatable registers that it writes. It
+	// Saved is, for a SharedRoutine, the allocatable registers that it writes. It
 	// keeps them in Context.Registers.
 	Saved regalloc.RegSet
 }

@@ -78,10 +78,10 @@ const (
 	// OSR is a Function that Go alone enters, after making room for its frame. Its
 	// prologue neither charges nor checks.
 	OSR
-	// Subroutine is the target of a Routine. It makes no frame, keeps all
+	// SharedRoutine is the target of a Routine. It makes no frame, keeps all
 	// allocatable registers, and has no value with a frame state and no Helper, Routine,
 	// Alloc or Barrier. Its Return has no argument.
-	Subroutine
+	SharedRoutine
 )
 
 // A Func is a reducible control-flow graph. Blocks[0] is its entry.

@@ -71,7 +71,7 @@ const (
 	Barrier
 	// Helper calls the abi.Helper Aux. Loads and stores of Context.Args pass its operands.
 	Helper
-	// Routine calls the Subroutine at address Aux, with operands as for Helper.
+	// Routine calls the SharedRoutine at address Aux, with operands as for Helper.
 	Routine
 
 	Charge // takes Aux from the fuel
@@ -107,9 +107,9 @@ const (
 	Pure Effects = 1 << iota
 	// Reads marks loads. They may be shared as Value.Memory says, and dropped.
 	Reads
-	// Partial operations may be shared and dropped, but only a dominating check
+	// ControlDependent operations may be shared and dropped, but only a dominating check
 	// makes them safe.
-	Partial
+	ControlDependent
 	// Writes marks operations that change memory or fuel.
 	Writes
 	// Deopts marks operations that may deoptimize, which must have a frame state.
@@ -143,7 +143,7 @@ type args []operand
 // and the tests ask it, and nothing depends on the order of the Ops.
 //
 // The verifier knows two exceptions: a Phi has an argument for each predecessor,
-// and the Return of a Subroutine has none.
+// and the Return of a SharedRoutine has none.
 var opInfo = [numOps]struct {
 	name    string
 	result  operand
@@ -158,14 +158,14 @@ var opInfo = [numOps]struct {
 	Callee:      {"callee", word, nil, 0, 0},
 	CountWord:   {"countword", word, nil, 0, 0},
 	VarArgCount: {"varargcount", word, nil, Pure, 0},
-	VarArgLoad:  {"varargload", word, args{word}, Partial, 0},
+	VarArgLoad:  {"varargload", word, args{word}, ControlDependent, 0},
 
 	Add:     {"add", word, args{word, word}, Pure | Commutative, 0},
 	Sub:     {"sub", word, args{word, word}, Pure, 0},
 	Mul:     {"mul", word, args{word, word}, Pure | Commutative, 0},
 	MulHigh: {"mulhigh", word, args{word, word}, Pure | Commutative, 0},
-	Div:     {"div", word, args{word, word}, Partial, 0},
-	Rem:     {"rem", word, args{word, word}, Partial, 0},
+	Div:     {"div", word, args{word, word}, ControlDependent, 0},
+	Rem:     {"rem", word, args{word, word}, ControlDependent, 0},
 	And:     {"and", word, args{word, word}, Pure | Commutative, 0},
 	Or:      {"or", word, args{word, word}, Pure | Commutative, 0},
 	Xor:     {"xor", word, args{word, word}, Pure | Commutative, 0},
@@ -250,7 +250,7 @@ func (o operand) usualType() Type {
 // depends on nothing else: not on memory, the frame, Aux or a Cond. Otherwise n is 0.
 func (op Op) Arithmetic() (n int, t Type) {
 	args := opInfo[op].args
-	if !op.Has(Pure|Partial) || op.Has(Compares) || op == VarArgLoad || len(args) == 0 {
+	if !op.Has(Pure|ControlDependent) || op.Has(Compares) || op == VarArgLoad || len(args) == 0 {
 		return 0, Void
 	}
 	return len(args), args[0].usualType()

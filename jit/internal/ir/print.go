@@ -39,7 +39,7 @@ func Print(w io.Writer, f *Func) {
 	io.WriteString(w, out.String())
 }
 
-func (k Kind) String() string { return [...]string{"function", "osr", "subroutine"}[k] }
+func (k Kind) String() string { return [...]string{"function", "osr", "routine"}[k] }
 
 func (t Type) String() string { return [...]string{"void", "word", "float"}[t] }
 

@@ -177,7 +177,7 @@ func (c *verifier) checkTypes(v *Value) error {
 		return nil
 	}
 	want := opInfo[v.Op].args
-	if v.Op == Return && c.f.Kind == Subroutine {
+	if v.Op == Return && c.f.Kind == SharedRoutine {
 		want = nil
 	}
 	if n := len(v.Args); n != len(want) && (n != len(want)-1 || want[n] != index) {
@@ -202,8 +202,8 @@ func (c *verifier) checkKind(v *Value) error {
 	if (v.Op == VarArgCount || v.Op == VarArgLoad) && !c.f.IsVararg {
 		return fmt.Errorf("%v in %v, but the function has no variable arguments", v.Op, v.Block)
 	}
-	if c.f.Kind == Subroutine && (v.Op.Has(Deopts|RunsCode|Leaf) || isParameter(v) || v.Op == TailCall) {
-		return fmt.Errorf("%v in %v is not allowed in a subroutine", v.Op, v.Block)
+	if c.f.Kind == SharedRoutine && (v.Op.Has(Deopts|RunsCode|Leaf) || isParameter(v) || v.Op == TailCall) {
+		return fmt.Errorf("%v in %v is not allowed in a routine", v.Op, v.Block)
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ func TestVerify(t *testing.T) {
 		"refers to object 5, which is not described": func(s sample) {
 			s.guard.State.Frame.Values = []*Value{s.f.Const(int64(stackmap.TagVirtual)), s.f.Const(5)}
 		},
-		"not allowed in a subroutine":               func(s sample) { s.f.Kind = Subroutine },
+		"not allowed in a routine":                  func(s sample) { s.f.Kind = SharedRoutine },
 		"has no variable arguments":                 func(s sample) { s.sum.Op, s.sum.Args = VarArgCount, nil },
 		"is not at the start of the entry":          func(s sample) { s.sum.Op, s.sum.Args = CountWord, nil },
 		"makes the graph irreducible":               func(s sample) { s.left.Link(s.right); s.right.Link(s.left) },

@@ -159,9 +159,9 @@ func (b *builder) choose(cond ir.Cond, x, y *ir.Value, then, otherwise func() *i
 
 func always(v *ir.Value) func() *ir.Value { return func() *ir.Value { return v } }
 
-// linkSubroutine links a routine with a loop that uses registers of both classes.
-func linkSubroutine(w *world) (addr int64) {
-	b := newBuilder(w, "routine", ir.Subroutine)
+// linkRoutine links a routine with a loop that uses registers of both classes.
+func linkRoutine(w *world) (addr int64) {
+	b := newBuilder(w, "routine", ir.SharedRoutine)
 	x, y := b.load(ir.Word, argsOffset), b.load(ir.Word, argsOffset+8)
 	header := b.f.NewBlock()
 	b.jump(header)

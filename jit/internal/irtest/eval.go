@@ -60,14 +60,14 @@ func (e *evaluator) enter(addr, callee, count uint64) uint64 {
 	for uintptr(addr) != e.stubs.Call {
 		f := e.code[slices.IndexFunc(e.code, func(l linked) bool { return l.addr == uintptr(addr) })].f
 		fr := &frame{values: make([]uint64, f.NumValues()), callee: callee, count: count}
-		if f.Kind != ir.Subroutine {
+		if f.Kind != ir.SharedRoutine {
 			e.prologue(f, fr)
 		}
 		e.frames = append(e.frames, fr)
 		last := e.body(f, fr)
 		e.frames = e.frames[:len(e.frames)-1]
 		switch {
-		case f.Kind == ir.Subroutine:
+		case f.Kind == ir.SharedRoutine:
 			return 0
 		case last.Op == ir.Return:
 			return e.get(fr, last.Args[0])
@@ -189,8 +189,8 @@ func (e *evaluator) value(fr *frame, v *ir.Value) uint64 {
 		}
 		return 0
 	}
-	if v.Op.Has(ir.Pure | ir.Partial) {
-		if !isSpecified(v.Op, a, b) && (e.isReference || v.Op.Has(ir.Partial)) {
+	if v.Op.Has(ir.Pure | ir.ControlDependent) {
+		if !isSpecified(v.Op, a, b) && (e.isReference || v.Op.Has(ir.ControlDependent)) {
 			panic(stop{errUnspecified})
 		}
 		return arithmetic(v.Op, a, b)

@@ -279,7 +279,7 @@ func runtimeCalls(b *builder) {
 		}
 	}
 	b.result(b.callLeaf(ir.Helper, int64(abi.FirstRuntimeHelper)+70000, kept, b.int(5)))
-	b.result(b.callLeaf(ir.Routine, linkSubroutine(b.w), kept, b.int(5)))
+	b.result(b.callLeaf(ir.Routine, linkRoutine(b.w), kept, b.int(5)))
 	b.result(kept)
 	b.result(keptFloat)
 }

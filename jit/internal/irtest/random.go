@@ -52,7 +52,7 @@ type loop struct {
 func randomCase(seed uint64) testCase {
 	return testCase{name: fmt.Sprint("seed-", seed), args: seed % 6, isRandom: true, build: func(w *world) {
 		r := newRand(seed)
-		routine := linkSubroutine(w)
+		routine := linkRoutine(w)
 		var callable [][2]int64
 		for i := range 1 + r.IntN(3) {
 			g := generator{builder: newBuilder(w, fmt.Sprint("f", i), ir.Function), Rand: r, routine: routine, callable: callable}

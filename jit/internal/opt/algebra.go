@@ -52,7 +52,7 @@ func isInt(v *ir.Value, n int64) bool { return v.Op == ir.Const && v.Aux == n }
 
 func foldWords(f *ir.Func, op ir.Op, a, b *ir.Value) *ir.Value {
 	if a.IsConst() && b.IsConst() {
-		if op.Has(ir.Partial) && (b.Aux == 0 || b.Aux == -1) {
+		if op.Has(ir.ControlDependent) && (b.Aux == 0 || b.Aux == -1) {
 			return nil // behind a check that fails
 		}
 		return f.Const(compute(op, a.Aux, b.Aux))

@@ -37,9 +37,9 @@ func numberValues(u *unit) {
 				u.table.learn(block, v.Cond, v)
 			}
 		}
-		// A Partial value or a load is safe to share though not to move: the one that
+		// A ControlDependent value or a load is safe to share though not to move: the one that
 		// dominates has already run, behind its own checks.
-		if v.Op.Has(ir.Pure|ir.Partial) || v.Op.Has(ir.Reads) && v.Memory != ir.Volatile && v.Memory != ir.Acquire {
+		if v.Op.Has(ir.Pure|ir.ControlDependent) || v.Op.Has(ir.Reads) && v.Memory != ir.Volatile && v.Memory != ir.Acquire {
 			return u.table.share(flow, v)
 		}
 		return v

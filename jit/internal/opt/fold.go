@@ -15,7 +15,7 @@ func (u *unit) simplify(v *ir.Value) *ir.Value {
 		return soleArgument(v)
 	case v.Op.Has(ir.Compares):
 		return u.simplifyComparison(v)
-	case !v.Op.Has(ir.Pure | ir.Partial):
+	case !v.Op.Has(ir.Pure | ir.ControlDependent):
 		return v
 	}
 	if w := Fold(u.f, v.Op, v.Cond, v.Args...); w != nil {

@@ -65,7 +65,7 @@ func (r *ranges) visit(v *ir.Value) *ir.Value {
 	}
 	result := r.evaluate(v, lookahead)
 	// A value with an effect must stay, even if its result is known.
-	if result.isConst() && (v.Op == ir.Phi || v.Op.Has(ir.Pure|ir.Partial)) {
+	if result.isConst() && (v.Op == ir.Phi || v.Op.Has(ir.Pure|ir.ControlDependent)) {
 		return r.f.Const(result.lo)
 	}
 	switch v.Op {

@@ -11,7 +11,7 @@ import "github.com/tycho-lua/tycho/jit/internal/ir"
 //	d = mul c, a     r1 = mul r1, r0             c and a die here
 //	e = add d, b     r0 = [b]; r1 = add r1, r0   reload b, unless the CPU can add from a slot
 
-// assign is the forward pass. Until slots are assigned, the Imm of a Slot operand
+// assign is the forward pass. Until spill slots are assigned, the Imm of a Slot operand
 // is the ID of its value.
 func (a *allocator) assign() {
 	a.now.used, a.now.dirty = 0, 0
@@ -122,7 +122,7 @@ func (a *allocator) operand(v *value, accept Accept) Operand {
 	case v.reg != NoReg:
 		return InRegister(v.reg)
 	case v.def != 0 && accept&AcceptSlot != 0:
-		// Use the slot in place, unless a register is free and will soon be of use.
+		// Use the spill slot in place, unless a register is free and will soon be of use.
 		if a.block.Cold || a.registersFor(v)&^a.now.used == 0 || !a.usedSoon(v) {
 			return a.place(v, NoReg)
 		}

@@ -31,7 +31,7 @@ func (r *Allocation) Check() error {
 	return nil
 }
 
-// contents has, by cell, the value that a register or slot is known to hold, or nil.
+// contents has, by cell, the value that a register or spill slot is known to hold, or nil.
 type contents []*ir.Value
 
 type checker struct {

@@ -141,7 +141,7 @@ type Instr struct {
 	Dst    Operand
 	IsMove bool
 	// LiveRegisters lists, for a Value with a frame state, registers that hold values of frame states.
-	// The other values of its frame state are constants or in their slots.
+	// The other values of its frame state are constants or in their spill slots.
 	LiveRegisters []LiveRegister
 }
 

@@ -93,7 +93,7 @@ func (a *allocator) reconcile(b *ir.Block, lead int) {
 			if !other.holds(r, v) {
 				there = other.find(v)
 			}
-			// Clean is a promise that the slot is valid. Dropping the promise costs nothing now,
+			// Clean is a promise that the spill slot is valid. Dropping the promise costs nothing now,
 			// and saves the other edge a store.
 			if other.dirty.Has(there) {
 				a.now.dirty |= 1 << r
@@ -111,7 +111,7 @@ func (a *allocator) incoming(phi *value, i int) Reg {
 }
 
 // placePhis gives registers to the phis of a block that is no loop header. A phi
-// that gets none lives in its slot.
+// that gets none lives in its spill slot.
 func (a *allocator) placePhis(b *ir.Block, lead int) {
 	// First serve the phis that can have a register which saves a move. The rest then take
 	// what is left, and cannot take those.
@@ -210,7 +210,7 @@ func (a *allocator) enterLoop(b *ir.Block, lead int) {
 		switch {
 		case c.rank <= idlePhi:
 			ok = room[class] > temporaries || info.pressure[class] <= int32(a.registersFor(v).Len())
-		case a.f.Kind == ir.Subroutine: // it has no slots
+		case a.f.Kind == ir.SharedRoutine: // it has no spill slots
 			ok = v.def != 0 || spare[class] > int32(a.now.used.Len())
 		case c.rank == invariant:
 			ok = spare[class] > 0

@@ -16,7 +16,7 @@ import (
 type move struct {
 	dst, src Operand
 	value    ir.ID // what src holds
-	clean    bool  // its slot holds it too
+	clean    bool  // its spill slot holds it too
 }
 
 type edge struct {
@@ -68,7 +68,7 @@ func (a *allocator) collectEdge(pred, b *ir.Block, index int) {
 			add(a.place(v, NoReg), v)
 		}
 	}
-	// A phi that got no register takes its argument in its slot.
+	// A phi that got no register takes its argument in its spill slot.
 	for _, p := range b.Phis() {
 		if phi := a.of(p); phi.flags&needed != 0 && !info.in.holds(phi.home, phi) && info.in.find(phi) == NoReg {
 			add(a.place(phi, NoReg), a.of(p.Args[index]))
@@ -76,7 +76,7 @@ func (a *allocator) collectEdge(pred, b *ir.Block, index int) {
 	}
 }
 
-// orderMoves turns the moves of each edge into instructions, now that slots are known.
+// orderMoves turns the moves of each edge into instructions, now that spill slots are known.
 func (a *allocator) orderMoves() {
 	a.readers = zeroed(a.readers, len(a.now.holder)+a.result.SlotBytes/slotSize)
 	for _, e := range a.edges {
@@ -101,7 +101,7 @@ func (a *allocator) orderMoves() {
 	}
 }
 
-// cell returns the index of a register or slot in a table of both.
+// cell returns the index of a register or spill slot in a table of both.
 func cell(o Operand) int {
 	if o.Kind == Slot {
 		return len(regState{}.holder) + int(o.Imm/slotSize)

@@ -3,7 +3,7 @@
 //
 // A backward pass finds liveness and uses (live.go). A forward pass then walks the
 // blocks in order with a register state of the registers (assign.go). One invariant keeps
-// that register state small: a live value that is in no register is valid in its slot. A
+// that register state small: a live value that is in no register is valid in its spill slot. A
 // value in a register is dirty until it is stored, which happens only when it loses
 // the register, and only on that path. So a call in a cold block costs the hot
 // path nothing:
@@ -16,7 +16,7 @@
 // furthest. A frame state keeps a value alive but is no use in that sense.
 //
 // Merges and loop headers choose their own register states (merge.go). At the end, values
-// that were stored get slots (slots.go), and moves on the edges reconcile the
+// that were stored get spill slots (slots.go), and moves on the edges reconcile the
 // register states (moves.go).
 package regalloc
 
@@ -30,7 +30,7 @@ import (
 // An Allocation is the code of a function with a place for every operand.
 type Allocation struct {
 	Slots Slots
-	// SlotBytes is the room that the slots take at the start of the frame.
+	// SlotBytes is the room that the spill slots take at the start of the frame.
 	SlotBytes int
 	// Written is the registers that the code writes.
 	Written RegSet
@@ -117,7 +117,7 @@ type block struct {
 // A regState says what the registers hold.
 type regState struct {
 	used   RegSet
-	dirty  RegSet // those whose values are not valid in their slots
+	dirty  RegSet // those whose values are not valid in their spill slots
 	holder [64]ir.ID
 }
 

@@ -7,21 +7,21 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// A value has one slot for its whole life, which lets a stack map name it once. Slots
+// A value has one spill slot for its whole life, which lets a stack map name it once. Slots
 // are shared by a linear scan over lifetimes: values that live over positions 2-5, 4-9
-// and 7-8 get slots 0, 1 and 0.
+// and 7-8 get spill slots 0, 1 and 0.
 
 const slotSize = 8
 
-// maxGroup bounds the values that share a slot to save moves, as each pair is compared.
+// maxGroup bounds the values that share a spill slot to save moves, as each pair is compared.
 const maxGroup = 16
 
-// Slots gives the stack slots of a function's values.
+// Slots gives the spill slots of a function's values.
 type Slots struct {
 	numbers []int32 // by ID, counting from 1; 0 for none
 }
 
-// Of returns the offset from SP of v's slot, if v has one.
+// Of returns the offset from SP of v's spill slot, if v has one.
 func (s Slots) Of(v *ir.Value) (offset int, ok bool) { return s.of(v.ID) }
 
 func (s Slots) of(id ir.ID) (offset int, ok bool) {
@@ -31,13 +31,13 @@ func (s Slots) of(id ir.ID) (offset int, ok bool) {
 	return int(s.numbers[id]-1) * slotSize, true
 }
 
-// A group is values that get the same slot, with the positions between which they need it.
+// A group is values that get the same spill slot, with the positions between which they need it.
 type group struct {
 	members     []ir.ID
 	first, last position
 }
 
-// assignSlots gives each stored value a slot, and puts the offsets in the instructions.
+// assignSlots gives each stored value a spill slot, and puts the offsets in the instructions.
 func (a *allocator) assignSlots() {
 	var ids []ir.ID
 	for _, v := range a.order[1:] {
@@ -54,7 +54,7 @@ func (a *allocator) assignSlots() {
 		return
 	}
 
-	// Until the slots are known, numbers leads from a value to its group.
+	// Until the spill slots are known, numbers leads from a value to its group.
 	numbers := make([]int32, len(a.values))
 	groups := make([]group, len(ids))
 	for i, id := range ids {
@@ -96,14 +96,14 @@ func (a *allocator) locate(o *Operand) {
 	}
 }
 
-// lifetime returns bounds on the positions at which v's slot is read or written.
+// lifetime returns bounds on the positions at which v's spill slot is read or written.
 func (a *allocator) lifetime(v *value) (first, last position) {
 	first, last = v.def, max(v.def, v.last)
 	// A value that is last used in a loop, but defined before it, lives to the loop's end.
 	for l := a.flow.LoopOf(a.order[last].Block); l != nil && v.def < a.header(l).first; l = l.Parent {
 		_, last = a.bounds(l)
 	}
-	// A phi's slot is written at the ends of the predecessors.
+	// A phi's spill slot is written at the ends of the predecessors.
 	if v.Op == ir.Phi {
 		for _, pred := range v.Block.Preds {
 			end := a.blocks[pred.ID].last
@@ -113,8 +113,8 @@ func (a *allocator) lifetime(v *value) (first, last position) {
 	return first, last
 }
 
-// coalesce joins the groups of a phi that lives in its slot and of an argument that
-// has a slot, where it can. That saves the move if the argument was stored already.
+// coalesce joins the groups of a phi that lives in its spill slot and of an argument that
+// has a spill slot, where it can. That saves the move if the argument was stored already.
 func (a *allocator) coalesce(groups []group, groupOf []int32) {
 	for _, m := range slices.Backward(a.moves) {
 		if m.dst.Kind != Slot || !m.clean || a.values[m.value].flags&needsSlot == 0 {
