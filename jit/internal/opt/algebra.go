@@ -1,6 +1,7 @@
 package opt
 
 import (
+	"fmt"
 	"math"
 	"math/bits"
 
@@ -144,8 +145,16 @@ func compute(op ir.Op, a, b int64) int64 {
 		return a << (b & 63)
 	case ir.Shr:
 		return int64(uint64(a) >> (b & 63))
+	case ir.Sar:
+		return a >> (b & 63)
+	default:
+		panic(noFoldingRule(op))
 	}
-	return a >> (b & 63)
+}
+
+// noFoldingRule is the internal error for an op that Fold lists and nothing computes.
+func noFoldingRule(op ir.Op) error {
+	return fmt.Errorf("opt: Fold lists %v, but has no case that computes it", op)
 }
 
 func foldFloats(f *ir.Func, op ir.Op, a, b float64) *ir.Value {
@@ -156,8 +165,11 @@ func foldFloats(f *ir.Func, op ir.Op, a, b float64) *ir.Value {
 		return number(f, a-b)
 	case ir.FMul:
 		return number(f, a*b)
+	case ir.FDiv:
+		return number(f, a/b)
+	default:
+		panic(noFoldingRule(op))
 	}
-	return number(f, a/b)
 }
 
 // number returns the constant x, or nil for a NaN.
@@ -194,8 +206,11 @@ func foldUnaryConstant(f *ir.Func, op ir.Op, a *ir.Value) *ir.Value {
 		return nil
 	case ir.FloatBits:
 		return f.Const(a.Aux)
+	case ir.BitsToFloat:
+		return f.ConstFloat(uint64(a.Aux))
+	default:
+		panic(noFoldingRule(op))
 	}
-	return f.ConstFloat(uint64(a.Aux))
 }
 
 func foldUnary(op ir.Op, a *ir.Value) *ir.Value {
