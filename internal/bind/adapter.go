@@ -125,7 +125,7 @@ func reflectedForTables(f any, run func(s *host.Isolate) vm.Results) *Function {
 }
 
 func argument[T any](s *host.Isolate, c *codec, i int) (x T) {
-	if c.take(s.Arg(i), unsafe.Pointer(&x)) {
+	if c.tryDecode(s.Arg(i), unsafe.Pointer(&x)) {
 		return x
 	}
 	d := newDecoder(s)
@@ -169,7 +169,7 @@ func Func1[A, R any](f func(A) R) any {
 			return fastCallResult(s, r, f(fromWord[A](args[0])))
 		}
 		var x A
-		return len(args) == 1 && a.take(args[0], unsafe.Pointer(&x)) &&
+		return len(args) == 1 && a.tryDecode(args[0], unsafe.Pointer(&x)) &&
 			fastCallResult(s, r, f(x))
 	})
 }
@@ -190,7 +190,7 @@ func Func2[A, B, R any](f func(A, B) R) any {
 		}
 		var x A
 		var y B
-		return len(args) == 2 && a.take(args[0], unsafe.Pointer(&x)) && b.take(args[1], unsafe.Pointer(&y)) &&
+		return len(args) == 2 && a.tryDecode(args[0], unsafe.Pointer(&x)) && b.tryDecode(args[1], unsafe.Pointer(&y)) &&
 			fastCallResult(s, r, f(x, y))
 	})
 }
@@ -212,7 +212,7 @@ func Func3[A, B, C, R any](f func(A, B, C) R) any {
 		var x A
 		var y B
 		var z C
-		return len(args) == 3 && a.take(args[0], unsafe.Pointer(&x)) && b.take(args[1], unsafe.Pointer(&y)) && c.take(args[2], unsafe.Pointer(&z)) &&
+		return len(args) == 3 && a.tryDecode(args[0], unsafe.Pointer(&x)) && b.tryDecode(args[1], unsafe.Pointer(&y)) && c.tryDecode(args[2], unsafe.Pointer(&z)) &&
 			fastCallResult(s, r, f(x, y, z))
 	})
 }

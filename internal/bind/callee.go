@@ -120,7 +120,7 @@ func lockCallee(h *host.Handle) (f Value, ok bool) {
 // fastCall calls f, whose n arguments are in place, and converts its result.
 func fastCall[R any](ctx context.Context, s *host.Isolate, f Value, n int, c *codec) (r R, err error) {
 	v, err := s.CallLocked(ctx, f, n)
-	if err != nil || c.take(v, unsafe.Pointer(&r)) || c == nothingCodec {
+	if err != nil || c.tryDecode(v, unsafe.Pointer(&r)) || c == nothingCodec {
 		return r, err
 	}
 	return whileLocked(ctx, s, func() R { return convertResult[R](s, c, v, true) })
@@ -148,7 +148,7 @@ func caller1[A, R any](h *host.Handle) func(context.Context, A) (R, error) {
 	s, ca, cr := h.State, codecFor[A](), codecFor[R]()
 	return func(ctx context.Context, a A) (R, error) {
 		if f, ok := lockCallee(h); ok {
-			if ca.give(s, unsafe.Pointer(&a), &s.Results(1)[0]) {
+			if ca.tryToLua(s, unsafe.Pointer(&a), &s.Results(1)[0]) {
 				r, err := fastCall[R](ctx, s, f, 1, cr)
 				s.UnlockIfOpen()
 				return r, err
@@ -168,7 +168,7 @@ func AsFunc2[A, B, R any](v api.Value) (func(context.Context, A, B) (R, error), 
 	s, ca, cb, cr := h.State, codecFor[A](), codecFor[B](), codecFor[R]()
 	return func(ctx context.Context, a A, b B) (R, error) {
 		if f, ok := lockCallee(h); ok {
-			if args := s.Results(2); ca.give(s, unsafe.Pointer(&a), &args[0]) && cb.give(s, unsafe.Pointer(&b), &args[1]) {
+			if args := s.Results(2); ca.tryToLua(s, unsafe.Pointer(&a), &args[0]) && cb.tryToLua(s, unsafe.Pointer(&b), &args[1]) {
 				r, err := fastCall[R](ctx, s, f, 2, cr)
 				s.UnlockIfOpen()
 				return r, err
@@ -199,7 +199,7 @@ func NewCaller[In, Out any]() Caller[In, Out] {
 // it is entered. The fast path converts outside and enters only for the call. The slow path
 // does all three steps in one entry.
 func (c Caller[In, Out]) Call(ctx context.Context, s *host.Isolate, f Value, in In) (Out, error) {
-	if c.plainResult && c.in.give(s, unsafe.Pointer(&in), &s.Results(1)[0]) {
+	if c.plainResult && c.in.tryToLua(s, unsafe.Pointer(&in), &s.Results(1)[0]) {
 		return fastCall[Out](ctx, s, f, 1, c.out)
 	}
 	return whileLocked(ctx, s, func() Out {

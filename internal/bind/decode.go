@@ -41,8 +41,8 @@ func (d *decoder) json(v Value) ([]byte, *walk.Mismatch) {
 	return luajson.Encode(&d.Meter, v, d.validating)
 }
 
-// take is decode for the cases that cannot raise an error.
-func (c *codec) take(v Value, p unsafe.Pointer) bool {
+// tryDecode is decode for the cases that cannot raise an error.
+func (c *codec) tryDecode(v Value, p unsafe.Pointer) bool {
 	if v.Tag == c.word {
 		*(*uint64)(p) = v.Bits
 		return true
@@ -70,7 +70,7 @@ func (c *codec) takeOther(v Value, p unsafe.Pointer) bool {
 
 // convertResult converts what a script returned, or raises an error. A struct{} takes anything.
 func convertResult[T any](s *host.Isolate, c *codec, v Value, metered bool) (x T) {
-	if c.take(v, unsafe.Pointer(&x)) || c == nothingCodec {
+	if c.tryDecode(v, unsafe.Pointer(&x)) || c == nothingCodec {
 		return x
 	}
 	p, d := new(T), newDecoder(s)
@@ -95,15 +95,15 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 		d.chargeText(v)
 		x := d.s.Export(v)
 		if *(*api.Value)(p) = api.Value(x); x.IsCopy() {
-			d.made(unsafe.Pointer(unsafe.StringData(x.Text())), int64(len(x.Text())))
+			d.recordAllocation(unsafe.Pointer(unsafe.StringData(x.Text())), int64(len(x.Text())))
 		} else {
-			d.made(unsafe.Pointer(x.Handle()), host.HandleSize)
+			d.recordAllocation(unsafe.Pointer(x.Handle()), host.HandleSize)
 		}
 		return nil
 	case c.kind == kindJSON && !v.IsNil():
 		text, m := d.json(v)
 		*(*[]byte)(p) = text
-		d.madeBytes(text)
+		d.recordBytesAllocation(text)
 		return m
 	case v.IsNil() || v == object.Null:
 		// A nil function would pass for a callback, and panic when the host calls it.
@@ -150,7 +150,7 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 			*(*string)(p) = d.text(v)
 		} else {
 			*(*[]byte)(p) = []byte(v.Str().Text())
-			d.madeBytes(*(*[]byte)(p))
+			d.recordBytesAllocation(*(*[]byte)(p))
 		}
 		return nil
 	case kindNumber:
@@ -176,7 +176,7 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 		}
 		d.Charge(int64(c.elem.typ.Size()))
 		target := c.elem.alloc()
-		d.made(target, int64(c.elem.typ.Size()))
+		d.recordAllocation(target, int64(c.elem.typ.Size()))
 		*(*unsafe.Pointer)(p) = target
 		return d.decode(c.elem, v, target)
 	case kindInterface:
@@ -205,7 +205,7 @@ func (d *decoder) resolve(v Value) Value {
 		if b == nil || b.access != owned && !(d.storing && (b.access == result || v.Userdata().Small&object.Returned != 0)) {
 			return v
 		}
-		v = viewOf(d.s, v).own()
+		v = viewOf(d.s, v).copyOnWrite()
 	}
 }
 
@@ -230,7 +230,7 @@ func (d *decoder) chargeText(v Value) {
 func (d *decoder) handle(v Value) *host.Handle {
 	d.Charge(host.HandleSize)
 	h := d.s.NewHandle(v)
-	d.made(unsafe.Pointer(h), host.HandleSize)
+	d.recordAllocation(unsafe.Pointer(h), host.HandleSize)
 	return h
 }
 

@@ -37,9 +37,9 @@ func (d *decoder) toList(c *codec, t *object.Table, p unsafe.Pointer) *walk.Mism
 		items := reflect.MakeSlice(c.typ, n, n)
 		c.valueAt(p).Set(items)
 		if p = items.UnsafePointer(); c.elem.kind == kindInterface {
-			d.made(p, int64(n)*int64(stride)) // about what the values behind them take
+			d.recordAllocation(p, int64(n)*int64(stride)) // about what the values behind them take
 		}
-		d.made(p, int64(n)*int64(stride))
+		d.recordAllocation(p, int64(n)*int64(stride))
 	} else if n != c.typ.Len() {
 		return walk.Mismatchf("want %s, got %d items", c.name(), n).In(t)
 	}
@@ -56,12 +56,12 @@ func (d *decoder) toMap(c *codec, t *object.Table, p unsafe.Pointer) *walk.Misma
 	d.Charge(emptyMapSize)
 	to := reflect.MakeMap(c.typ)
 	c.valueAt(p).Set(to)
-	d.made(to.UnsafePointer(), emptyMapSize)
+	d.recordAllocation(to.UnsafePointer(), emptyMapSize)
 	key, elem := reflect.New(c.key.typ), reflect.New(c.elem.typ)
 	for k, v := range d.s.Pairs(t) {
 		d.Spend(1)
 		d.Charge(c.entrySize())
-		d.made(to.UnsafePointer(), c.entrySize())
+		d.recordAllocation(to.UnsafePointer(), c.entrySize())
 		key.Elem().SetZero()
 		elem.Elem().SetZero()
 		if m := d.toKey(c, k, key); m != nil {
@@ -123,7 +123,7 @@ func (d *decoder) toField(f *field, t *object.Table, v Value, p unsafe.Pointer) 
 		for _, h := range f.embeddings {
 			d.Charge(int64(h.to.Size()))
 		}
-		d.made(f.in(p, true), int64(f.embeddings[len(f.embeddings)-1].to.Size()))
+		d.recordAllocation(f.in(p, true), int64(f.embeddings[len(f.embeddings)-1].to.Size()))
 	}
 	if v == object.Null { // as in encoding/json, it leaves the field as it is
 		return nil

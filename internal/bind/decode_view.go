@@ -38,7 +38,7 @@ func (d *decoder) fromView(c *codec, v Value, p unsafe.Pointer) (done bool, m *w
 		size := int64(t.Size())
 		d.Charge(size)
 		if c.valueAt(p).Set(x); c.kind == kindInterface && size > 8 {
-			d.made((*[2]unsafe.Pointer)(p)[1], size) // the interface has its own copy
+			d.recordAllocation((*[2]unsafe.Pointer)(p)[1], size) // the interface has its own copy
 		}
 		return true, nil
 	}
@@ -66,7 +66,7 @@ func (d *decoder) pointerTo(v view) reflect.Value {
 	x := v.pointer()
 	if c.atomic {
 		x = reflect.NewAt(c.typ, c.copyOf(x.Elem()))
-		d.made(x.UnsafePointer(), int64(c.typ.Size()))
+		d.recordAllocation(x.UnsafePointer(), int64(c.typ.Size()))
 	}
 	if !d.storing && (c.atomic && c.kind == kindOpaque || isAttachedCell(v.u.OwnerOf()) || c.kind == kindMap && !v.byPlace) {
 		d.lent = append(d.lent, argumentCopy{v, x.UnsafePointer(), c.copyOf(x.Elem())})

@@ -54,8 +54,8 @@ func (m mode) deeper(s *host.Isolate) mode {
 	return m + level
 }
 
-// give is toLua, read-only, for the cases that cannot raise an error.
-func (c *codec) give(s *host.Isolate, p unsafe.Pointer, to *Value) bool {
+// tryToLua is toLua, read-only, for the cases that cannot raise an error.
+func (c *codec) tryToLua(s *host.Isolate, p unsafe.Pointer, to *Value) bool {
 	if c.word != object.TagDead {
 		*to = Value{Bits: *(*uint64)(p), Tag: c.word}
 		return true

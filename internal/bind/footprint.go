@@ -12,8 +12,8 @@ import (
 // A result of a Go function is charged once, when the State first sees it, for the memory
 // that it holds. Nothing tells whether that was made for the script or was the host's
 // already. A list of pointers is most often a query of what the host has, so the values
-// behind them are only unverified. When much is unverified, a recount finds how many of those
-// values are distinct, and charges for each once.
+// behind them are not charged yet: their size is unverified. When that adds up, a recount finds
+// how many of those values are distinct, and charges for each once.
 
 // A footprint is estimated from a few items of each slice, down to a few levels. The order
 // of a map differs from run to run, so all its entries are looked at, or none.

@@ -16,7 +16,7 @@ import (
 // map call after call, the State also tallies what each has been given. When a tally
 // passes the limit the data is at hand, and shows how much of that is still there.
 
-// maxGrowthRecords bounds the slices and maps that have a tally. The smaller ones go first.
+// maxGrowthRecords bounds the slices and maps whose growth is recorded. The smaller ones go first.
 const maxGrowthRecords = 1024
 
 // grow charges for a store in p of what d has made. If p is a slice or a map, it then
@@ -28,8 +28,8 @@ func (p view) grow(d *decoder, size int64) {
 	p.s.CountStored(&d.allocated)
 }
 
-// made notes size bytes that d has allocated at p.
-func (d *decoder) made(p unsafe.Pointer, size int64) {
+// recordAllocation notes size bytes that d has allocated at p.
+func (d *decoder) recordAllocation(p unsafe.Pointer, size int64) {
 	if d.storing {
 		d.allocated.Add(d.s, p, size)
 	}
@@ -38,12 +38,12 @@ func (d *decoder) made(p unsafe.Pointer, size int64) {
 // text returns a copy of the string v.
 func (d *decoder) text(v Value) string {
 	text := strings.Clone(v.Str().Text())
-	d.made(unsafe.Pointer(unsafe.StringData(text)), int64(len(text)))
+	d.recordAllocation(unsafe.Pointer(unsafe.StringData(text)), int64(len(text)))
 	return text
 }
 
-func (d *decoder) madeBytes(data []byte) {
-	d.made(unsafe.Pointer(unsafe.SliceData(data)), int64(len(data)))
+func (d *decoder) recordBytesAllocation(data []byte) {
+	d.recordAllocation(unsafe.Pointer(unsafe.SliceData(data)), int64(len(data)))
 }
 
 func (p view) chargeGrowth(size int64) {

@@ -88,7 +88,7 @@ func (sp *sparseSlice) set(key, x Value) {
 	i, n := int(key.Int()-1), sp.value().Len()
 	pl := sp.itemPlace(int64(i))
 	if !x.IsNil() {
-		d := sp.storer()
+		d := sp.storeDecoder()
 		converted := sp.convert(d, sp.codec.elem, key, x)
 		sp.grow(d, d.Bytes)
 		pl.assign(sp.s, converted, x)

@@ -224,7 +224,7 @@ func (d *decoder) fromDocument(c *codec, text string, p unsafe.Pointer) *walk.Mi
 	if k := x.Kind(); k == reflect.Map || k == reflect.Slice || k == reflect.Pointer {
 		p = x.UnsafePointer()
 	}
-	d.made(p, size)
+	d.recordAllocation(p, size)
 	return nil
 }
 

@@ -200,8 +200,8 @@ func (v view) followGrowth(old *object.Userdata) {
 	moveBy(v.s, views, old.Pointer(), place{at: data, owner: v.s.ArrayOf(v.u)})
 }
 
-// recover finds the place of u, whose owner is an array that the slice v has left, or raises an error.
-func (v view) recover(u, old *object.Userdata) {
+// relocate finds the place of u, whose owner is an array that the slice v has left, or raises an error.
+func (v view) relocate(u, old *object.Userdata) {
 	if v.access != owned {
 		v.followGrowth(old)
 		data, n := v.class().Items(v.u)

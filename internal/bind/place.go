@@ -249,7 +249,7 @@ func (v view) beforeWrite() {
 	for ; isAttachedCell(u.OwnerOf()); u = u.OwnerOf() {
 	}
 	if array := u.OwnerOf(); array.Stale() {
-		viewOf(v.s, array.User).recover(u, array)
+		viewOf(v.s, array.User).relocate(u, array)
 	}
 	if refresh(v.s, v.u.OwnerOf()); isOrphan(v.u.OwnerOf()) && v.u.OwnerOf().Small&object.Copied != 0 {
 		v.s.Raisef("cannot change a %s that the host has replaced since it was read (read it again)", v.TypeName())

@@ -18,14 +18,14 @@ import (
 // parent's User has them by key, so that the parent's table gets the very ones that the
 // script may have changed.
 
-// own makes v the script's own, and returns its table.
-func (v view) own() Value {
+// copyOnWrite makes v the script's own, and returns its table.
+func (v view) copyOnWrite() Value {
 	s, u := v.s, v.u
 	if v.access == owned {
 		return u.User
 	}
 	if parent := u.OwnerOf(); parent != u {
-		viewOf(s, parent.Value()).own()
+		viewOf(s, parent.Value()).copyOnWrite()
 	}
 	t := luajson.TableOf(s.State, u.Value())
 	s.Barrier(&u.Header)

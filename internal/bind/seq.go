@@ -258,7 +258,7 @@ func (d *decoder) toSeq(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 			}
 			item = append(item, x.Elem())
 		}
-		d.made(unsafe.Pointer(&item[0]), size)
+		d.recordAllocation(unsafe.Pointer(&item[0]), size)
 		items = append(items, item)
 	}
 	c.valueAt(p).Set(reflect.MakeFunc(c.typ, func(in []reflect.Value) []reflect.Value {

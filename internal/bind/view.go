@@ -218,14 +218,14 @@ func (v view) set(key, x Value) {
 	f := v.field(key)
 	switch k := v.codec.kind; {
 	case v.access == owned || v.access == result:
-		v.s.RawSet(v.own(), v.s.CheckKey(key), x)
+		v.s.RawSet(v.copyOnWrite(), v.s.CheckKey(key), x)
 	case k == kindStruct && f == nil && (key.Tag != object.TagString || v.class().Find(key.Str()) < 0):
 		v.unknown(key)
 	case v.access != readWrite || k == kindStruct && f == nil:
 		v.refuse("assign to " + walk.Literal(key) + " of")
 	case k == kindStruct:
 		v.beforeWrite()
-		d := v.storer()
+		d := v.storeDecoder()
 		converted := v.convert(d, f.codec, key, x)
 		v.grow(d, 0)
 		v.fieldPlace(f, true).assign(v.s, converted, x)
@@ -239,7 +239,7 @@ func (v view) set(key, x Value) {
 	}
 }
 
-func (v view) storer() *decoder {
+func (v view) storeDecoder() *decoder {
 	d := newDecoder(v.s)
 	d.storing = true
 	return &d

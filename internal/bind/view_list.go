@@ -14,7 +14,7 @@ import (
 func (v view) setItem(key, x Value) {
 	n, isSlice := v.len(), v.codec.kind == kindSlice
 	if v.u.Small&object.Returned != 0 && (x.IsNil() || key.Tag != object.TagInt || key.Bits-1 >= uint64(n)) {
-		v.s.RawSet(v.own(), v.s.CheckKey(key), x)
+		v.s.RawSet(v.copyOnWrite(), v.s.CheckKey(key), x)
 		return
 	}
 	if v.beforeWrite(); isSlice && v.sparse() == nil && v.changeType(key, x) {
@@ -33,7 +33,7 @@ func (v view) setItem(key, x Value) {
 			v.makeSparse(key.Int()).set(key, x)
 		}
 	case inside:
-		d, elem := v.storer(), v.codec.elem
+		d, elem := v.storeDecoder(), v.codec.elem
 		converted, pl := v.convert(d, elem, key, x), v.itemPlace(key.Int()-1)
 		v.grow(d, max(d.Bytes-elem.itemFootprint(pl.at, footprintDepth), 0))
 		pl.assign(v.s, converted, x)
@@ -65,7 +65,7 @@ func (v view) shift(first, n, by int64) {
 // insert adds x as the item at position, from 1.
 func (v view) insert(position int64, x Value) {
 	v.checkResizable()
-	s, d, elem := v.s, v.storer(), v.codec.elem
+	s, d, elem := v.s, v.storeDecoder(), v.codec.elem
 	converted := v.convert(d, elem, object.Int(position), x)
 	items, stride, array := v.withCapacity(), int64(elem.typ.Size()), int64(0)
 	old, n := items.UnsafePointer(), int64(items.Len())
@@ -81,7 +81,7 @@ func (v view) insert(position int64, x Value) {
 		s.ChargeWork(int(n * stride))
 	}
 	longer := reflect.Append(items, converted)
-	d.made(longer.UnsafePointer(), array)
+	d.recordAllocation(longer.UnsafePointer(), array)
 	v.grow(d, d.Bytes+2*stride)
 	if v.setHeader(longer); longer.UnsafePointer() != old && elem.parts > 0 {
 		moveBy(s, viewsIn(s, elem, old, n), old, place{at: longer.UnsafePointer(), owner: s.ArrayOf(v.u)})
@@ -103,7 +103,7 @@ func (v view) remove(position int64) {
 	v.checkResizable()
 	s, elem, items := v.s, v.codec.elem, v.value()
 	n, i, stride := items.Len(), int(position-1), int64(elem.typ.Size())
-	v.grow(v.storer(), -2*stride-elem.itemFootprint(unsafe.Add(items.UnsafePointer(), int64(i)*stride), footprintDepth))
+	v.grow(v.storeDecoder(), -2*stride-elem.itemFootprint(unsafe.Add(items.UnsafePointer(), int64(i)*stride), footprintDepth))
 	s.Spend(int64(n-i) * stride / walk.CopiedPerStep)
 	if elem.parts > 0 {
 		v.itemPlace(position - 1).evictViews(s)
@@ -118,7 +118,7 @@ func (v view) remove(position int64) {
 func (v view) rearrangeable(action string) bool {
 	switch {
 	case v.access == result || v.u.Small&object.Returned != 0:
-		v.own()
+		v.copyOnWrite()
 		return false
 	case v.access == owned || v.codec.kind != kindSlice && v.codec.kind != kindArray:
 		return false

@@ -162,7 +162,7 @@ func (v view) setEntry(key, x Value) {
 	if v.beforeWrite(); v.changeType(key, x) {
 		return
 	}
-	c, d, k := v.codec, v.storer(), reflect.New(v.codec.key.typ)
+	c, d, k := v.codec, v.storeDecoder(), reflect.New(v.codec.key.typ)
 	if !object.ValidKey(key) {
 		v.s.Raisef("cannot assign to %s: key is %s", v.TypeName(), walk.Literal(key))
 	} else if m := d.toKey(c, key, k); m != nil && x.IsNil() {
@@ -194,7 +194,7 @@ func (v view) setEntry(key, x Value) {
 	case old.IsValid() && x.IsNil():
 		v.s.Vacate(at)
 	case !old.IsValid() && !x.IsNil() && !v.s.Refill(at):
-		d.made(at, c.entrySize())
+		d.recordAllocation(at, c.entrySize())
 	}
 	m.grow(d, size)
 	if old.IsValid() == x.IsNil() {

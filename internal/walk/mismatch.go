@@ -21,7 +21,7 @@ type Mismatch struct {
 	places []errorLocation
 }
 
-// A errorLocation is table[key], or the whole table if key is nil.
+// An errorLocation is table[key], or the whole table if key is nil.
 type errorLocation struct {
 	table *object.Table
 	key   Value

@@ -88,7 +88,7 @@ const (
 
 // A Helper is a Go function that machine code calls with all registers kept.
 // A helper cannot run Lua or host code, collect, raise an error or move the
-// stack, so its call needs no lazy state. It reads its operands from
+// stack, so its call needs no frame state. It reads its operands from
 // Context.Args, and leaves its results there.
 type Helper uint64
 

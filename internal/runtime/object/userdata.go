@@ -19,7 +19,7 @@ type Userdata struct {
 	Companion uintptr // of a Userdata or a Table, or 0
 	Key       uintptr // under which it is registered, or 0
 	ID        ViewID
-	// Aux is a number whose meaning depends on what the Userdata is.
+	// Aux is a number. view.go says what it and Companion mean for each kind of object.
 	Aux int64
 
 	Meta uintptr

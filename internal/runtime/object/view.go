@@ -10,6 +10,22 @@ import (
 // both tiers read and write that memory directly. The Addr of a map is the map's
 // own pointer, unless its Class says otherwise.
 //
+// # An example
+//
+// The host passes a *World whose Units is a []Unit, and each Unit has a struct Pos.
+// Reading world.units[3].pos in the interpreter leaves these objects:
+//
+//	object     Addr                  Owner   also
+//	world      the World             itself  holds the Go pointer
+//	units      &World.Units          world   its Companion is the Array
+//	an Array   &Units[0]             itself  holds the Go pointer; its User is units
+//	units[3]   &Units[2]             Array
+//	pos        &Units[2].Pos         Array
+//
+// An Addr is only a number to Go's collector, so each view has an Owner that holds a
+// real pointer to the memory. The items have an Owner of their own because the slice
+// may get another array, while the script still has pos.
+//
 // # Identity
 //
 // A State has one view for each Go value and Class, which the registry finds by
@@ -26,16 +42,34 @@ import (
 // Owner keeps Addr alive. It is one of three things:
 //
 //   - A view whose Go value is a pointer to that memory. This is a base, and is its own Owner.
-//   - An Array, for the items of a slice. Its Addr and Aux are the slice's data and
-//     capacity when it was made, its User the view of the slice, and that view's Companion leads back to it.
+//   - An Array, for the items of a slice. Its Addr is the slice's data when it was made.
 //   - A Cell: a private copy of a value that a map or an interface holds, or that a
 //     script has removed from its place.
 //
 // A store must not go to an Array that its slice has left, and one to a Cell must be
 // copied back. Both are left to the metamethods.
 //
-// The Companion of a slice of pointers is a Table that caches the views of its items. An
-// entry is right if its Addr is still the item. A major collection drops the cache.
+// # User, Companion and Aux
+//
+// These fields mean something else for each kind of object. A view may be of several
+// kinds. The files are in package bind, but for null.go, which is in luajson.
+//
+//	kind                           User                     Companion          Aux
+//	slice of pointers                                       cached item views
+//	other slice                                             its Array
+//	Array                          the slice's view                            capacity
+//	map (map_order.go)                                      keys, for next
+//	place of a map (view_map.go)                            the map's view
+//	result (result.go)             its children, by key                        unverified bytes, or -1
+//	result that has been written   the table with its data
+//	struct result (footprint.go)   the memory it shares
+//	target of pointers (link.go)   those pointers' Cells
+//	Cell of such a pointer         the target                                  index in its pin list
+//	Marker of a copy                                        the other Marker   index in its pin list
+//	Marker of an alias             all the aliases                             index in its pin list
+//	JSON list with nulls (null.go) the other items                             length
+//
+// A cached item view is right if its Addr is still the item. A major collection drops the cache.
 //
 // # Steps and feedback
 //

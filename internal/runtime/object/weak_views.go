@@ -233,14 +233,14 @@ func (sp *Space) wake(u *Userdata) bool {
 	if u.Small&Asleep == 0 {
 		return true
 	}
-	isRoot := parentOf(u) == u
-	if !isRoot && !sp.wake(parentOf(u)) {
+	isBase := parentOf(u) == u
+	if !isBase && !sp.wake(parentOf(u)) {
 		return false
 	}
 	if u.Go != 0 {
 		if w, asleep := sp.GoValue(u.Go).(weak.Pointer[byte]); asleep {
 			p := w.Value()
-			if p == nil && isRoot {
+			if p == nil && isBase {
 				return false
 			}
 			sp.goValues.slots[u.Go-1].value = unsafe.Pointer(p)

@@ -1,4 +1,4 @@
-// Package trampoline is the trampoline between Go and machine code.
+// Package trampoline passes control from Go to machine code and back.
 //
 // Machine code runs on a Lua stack, which Go's unwinder cannot read, and it often needs
 // Go: to allocate, to call a builtin, to deoptimize. Such a request is a runtime call.

@@ -25,7 +25,7 @@ func TableOrNil(v Value) *object.Table {
 }
 
 // ForwardTo makes t stand for the view to. own is the script's metatable for t, or nil. The
-// one that t really gets has to at 1, own at 2, and the metamethods that own has now.
+// metatable that t really gets is {to, own}, with the metamethods that own has now.
 func (s *State) ForwardTo(t *object.Table, to Value, own *object.Table) {
 	meta := s.NewTable(2, 5)
 	set := func(e object.Event, v Value) { s.SetString(meta, e.Key(), v, object.Literal) }

@@ -10,7 +10,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 )
 
-// An Activation is a view of one function's activation, in either tier. It is valid
+// An Activation describes one call in progress, in either tier. It is valid
 // until the stack changes.
 type Activation struct {
 	Proto *object.Proto

@@ -12,8 +12,8 @@ type HostFunction struct {
 }
 
 // A FastCall does what Run would, without a frame, for a function that has one result
-// and calls no Lua, though it may use the State. It leaves that result with Return1, or does nothing and reports
-// false. It may raise an error.
+// and calls no Lua, though it may use the State. It leaves that result with Return1,
+// or does nothing and reports false. It may raise an error.
 type FastCall func(s *State, args []Value) bool
 
 var hostFunction = Define(&Builtin{

@@ -1,6 +1,6 @@
 package vm
 
-// An Intrinsic names the fast path that the optimizer has for a builtin: code that
+// An Intrinsic names code that the optimizer has for a builtin, and that
 // does the usual cases in place of the call. jit/internal/build has one for each.
 type Intrinsic uint8
 
@@ -64,7 +64,7 @@ const (
 	NumIntrinsics
 )
 
-// WithIntrinsic links b to a fast path, and returns b. It must be called before any
+// WithIntrinsic links b to an intrinsic, and returns b. It must be called before any
 // State can see b.
 func (b *Builtin) WithIntrinsic(id Intrinsic) *Builtin {
 	b.Intrinsic = id

@@ -178,7 +178,7 @@ func Flatten(m *walk.Meter, t Value) *object.Table {
 	return flat
 }
 
-// tabularClass is newClass for JSON that passes for a table.
+// tabularClass is object.NewClass for JSON that passes for a table.
 func tabularClass(name string, b interface {
 	Source
 	object.Binding

@@ -106,7 +106,7 @@ const (
 	noSpeculationAfter = 24
 )
 
-// A compilation is what lasts from one attempt of building to the next.
+// A compilation is what lasts from one attempt to the next.
 type compilation struct {
 	Options
 	proto       *object.Proto

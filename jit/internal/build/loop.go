@@ -206,7 +206,7 @@ type header struct {
 	hints      *loopHints
 	written    aliasSet
 	liveValues []val
-	paths      []stableID // of liveValues
+	paths      []stableID // of the live values
 	sets       map[*ir.Value]object.TagSet
 	// matched pairs each virtual object of the header with that of the back edge.
 	matched map[stackmap.ObjectID]stackmap.ObjectID

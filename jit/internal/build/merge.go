@@ -13,7 +13,7 @@ import (
 // one live value at a time. That is a live register, an open value or an object that an
 // outer frame holds. Equal values are kept, and different ones get phis.
 //
-// Virtual objects stay virtual if every edge has one of the same form as the same live value,
+// Virtual objects stay virtual if every edge has one of the same form in the same live value,
 // and their fields are then merged in the same way:
 //
 //	edge 1: r1 = object 1 {size: 9}

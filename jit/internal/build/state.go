@@ -47,7 +47,7 @@ func (c stableID) with(n uint64) stableID {
 	return stableID(x ^ x>>29 + 1)
 }
 
-// An activation is one activation: of the function being compiled, or of an inlined one.
+// An activation is one call that is being built: of the function being compiled, or of an inlined one.
 type activation struct {
 	proto         *object.Proto
 	closure       val

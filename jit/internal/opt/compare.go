@@ -6,8 +6,8 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// Outcomes is a set of the ways in which two values may compare. A Cond is such a
-// set, and so is all that is known of a pair, which makes implication a subset test.
+// An outcomes value is a set of the ways in which two values may compare. A Cond is
+// such a set, and so is all that is known of a pair, which makes implication a subset test.
 type outcomes uint16
 
 const (

@@ -2,8 +2,8 @@
 // It knows no CPU, only a Machine.
 //
 // A backward pass finds liveness and uses (live.go). A forward pass then walks the
-// blocks in order with a register state of the registers (assign.go). One invariant keeps
-// that register state small: a live value that is in no register is valid in its spill slot. A
+// blocks in order and tracks what each register holds (assign.go). One invariant keeps
+// that record small: a live value that is in no register is valid in its spill slot. A
 // value in a register is dirty until it is stored, which happens only when it loses
 // the register, and only on that path. So a call in a cold block costs the hot
 // path nothing:

@@ -1,4 +1,4 @@
--- An argument that the fast path does not handle goes to the builtin.
+-- An argument that the intrinsic does not handle goes to the builtin.
 -- expect: 0 fsqrt
 -- expect: 1 call
 local sqrt = math.sqrt

@@ -1,4 +1,4 @@
--- A builtin with a fast path is not called.
+-- A builtin with an intrinsic is not called.
 -- expect: 1 fsqrt
 -- expect: 0 call
 local sqrt = math.sqrt
