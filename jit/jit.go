@@ -49,6 +49,10 @@ type Stats struct {
 	InlinedCalls int64 // call sites, in all that was compiled
 	CodeBytes    int64 // of executable memory in use
 
+	// Shapes is the number of table shapes in use. ShapesRefused counts the times that a key
+	// got none because its Program or the Engine had too many, which makes its table slower.
+	Shapes, ShapesRefused int64
+
 	// EagerDeopts counts the returns to the interpreter before an instruction, and
 	// LazyDeopts those after a call.
 	EagerDeopts, LazyDeopts int64

@@ -58,7 +58,11 @@ func NewEngine(opt Options, debug debugflags.Flags) *Engine {
 func (e *Engine) VM() *vm.Engine { return e.vm }
 
 // Stats returns what the JIT has done.
-func (e *Engine) Stats() jit.Stats { return e.stats() }
+func (e *Engine) Stats() jit.Stats {
+	stats := e.stats()
+	stats.Shapes, stats.ShapesRefused = e.vm.Shapes.Stats()
+	return stats
+}
 
 // A Program is a chunk that is linked to one Engine.
 type Program struct {

@@ -63,7 +63,7 @@ func (l *library) fill(s *vm.State, t *object.Table) {
 	cache := &s.Engine.LibraryShapes[l.index]
 	shape := cache.Load()
 	if shape == nil {
-		if shape = s.ShapeOf(l.keys); shape == nil { // the Engine has run out of shapes
+		if shape = s.ShapeOf(nil, l.keys); shape == nil { // the Engine has run out of shapes
 			l.addTo(s, t)
 			return
 		}

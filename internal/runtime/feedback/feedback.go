@@ -94,12 +94,12 @@ type Case[T comparable] struct {
 	Count uint32
 }
 
-// Record notes that the site has met v.
-func (c *Cache[T]) Record(v T) {
+// Record notes that the site has met v, and reports whether that added a case.
+func (c *Cache[T]) Record(v T) (added bool) {
 	for i := range c.cases {
 		e := c.cases[i].Load()
 		if e == nil {
-			c.cases[i].CompareAndSwap(nil, &entry[T]{value: v})
+			added = c.cases[i].CompareAndSwap(nil, &entry[T]{value: v})
 			e = c.cases[i].Load()
 		}
 		if e.value == v {
@@ -107,10 +107,11 @@ func (c *Cache[T]) Record(v T) {
 				c.total.Add(1)
 				e.count.Add(1)
 			}
-			return
+			return added
 		}
 	}
 	c.Overflow()
+	return false
 }
 
 // Overflow notes that the site has met something that c does not hold.

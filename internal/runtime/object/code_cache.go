@@ -2,10 +2,12 @@ package object
 
 import (
 	"math/bits"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
 
 // A FieldCache is the interpreter's monomorphic cache: a shape, the byte offset of
@@ -20,6 +22,38 @@ func MakeFieldCache(id ShapeID, f *Field) FieldCache {
 func (c FieldCache) Shape() ShapeID    { return ShapeID(c) }
 func (c FieldCache) Unguarded() TagSet { return TagSet(c >> 16) }
 func (c FieldCache) Offset() uintptr   { return uintptr(c >> 32) }
+
+// fieldCaches holds the shapes whose IDs are in the FieldCaches of a function.
+type fieldCaches struct {
+	mu     sync.Mutex
+	shapes []*Shape // by pc
+}
+
+// CacheField makes c, which is for the shape s, the FieldCache of the instruction in of p.
+// It does nothing rather than wait for another State.
+func (p *Proto) CacheField(in *Instr, c FieldCache, s *Shape) {
+	held := &p.fieldCaches
+	if !held.mu.TryLock() {
+		return
+	}
+	if held.shapes == nil {
+		held.shapes = make([]*Shape, len(p.Instrs))
+	}
+	in.Word.Store(uint64(c)) // first, as the next line lets go of the old shape
+	held.shapes[p.PC(heap.AddressOf(in))] = s
+	held.mu.Unlock()
+}
+
+// CachedShape returns the shape in the FieldCache of the instruction in of p, or nil.
+func (p *Proto) CachedShape(in *Instr) (ShapeID, *Shape) {
+	held := &p.fieldCaches
+	held.mu.Lock()
+	defer held.mu.Unlock()
+	if held.shapes == nil {
+		return NoShape, nil
+	}
+	return FieldCache(in.Word.Load()).Shape(), held.shapes[p.PC(heap.AddressOf(in))]
+}
 
 // An InlineCache is the polymorphic feedback of an instruction, for the optimizer.
 type InlineCache struct {
@@ -36,6 +70,25 @@ type InlineCache struct {
 	Failures feedback.Failures
 	// OSR is the code that enters at the target of this Loop or ForLoop.
 	OSR atomic.Pointer[Code]
+
+	held atomic.Pointer[heldShape]
+}
+
+type heldShape struct {
+	shape *Shape
+	next  *heldShape
+}
+
+// Hold makes s, if it is not nil, live as long as c, which has recorded its ID.
+func (c *InlineCache) Hold(s *Shape) {
+	if s == nil || s.parent == nil {
+		return
+	}
+	for h := (&heldShape{shape: s}); ; {
+		if h.next = c.held.Load(); c.held.CompareAndSwap(h.next, h) {
+			return
+		}
+	}
 }
 
 // Cache returns the instruction's inline cache, which it makes if need be.

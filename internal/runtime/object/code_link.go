@@ -35,6 +35,8 @@ type Unit struct {
 	strings    [][]uint64 // the memory of its constants
 	callStub   uintptr
 	dependents dependents
+
+	transitions atomic.Pointer[Transitions]
 }
 
 // Sizes of an interpreter frame beyond its registers.

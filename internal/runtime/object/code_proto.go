@@ -46,7 +46,8 @@ type Proto struct {
 	// function is the comparator. Its feedback is about this comparator alone.
 	SortCopy atomic.Pointer[Unit]
 
-	liveness atomic.Pointer[bytecode.Liveness]
+	liveness    atomic.Pointer[bytecode.Liveness]
+	fieldCaches fieldCaches
 
 	// BreakpointBit is 0 until some State has had a breakpoint in the function. From then
 	// on its machine code, inlined or not, runs only while abi.Context.TraceMask lacks it.

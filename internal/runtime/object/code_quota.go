@@ -3,36 +3,56 @@ package object
 import (
 	"runtime"
 	"sync/atomic"
+	"weak"
 )
 
 // A Quota is the share of an Engine that one program has taken, in all States and
 // with all the chunks that it has loaded. Past its share a program only gets slower.
-// It refers to no Unit, so the cleanups of units and code may refer to it.
+// It holds no Unit and no Shape, so their cleanups and those of code may refer to it.
 type Quota struct {
 	// CodeBytes is the executable memory that its functions hold.
 	CodeBytes atomic.Int64
 
 	shapes, sortCopies atomic.Int32
+	globals            atomic.Pointer[weakShape]
 	retained           atomic.Int64 // the Size of the live units that Retain has accepted
 }
 
 const (
 	maxQuotaShapes = 1 << 12
-	// Shapes are never freed, so half of them are kept for programs that have made
-	// no more than this.
+	// Half of an Engine's shapes are kept for programs that have no more than this.
 	modestShapes  = 1 << 7
 	maxSortCopies = 256
 	maxRetained   = 32 << 20
 )
 
-// allowsShape reports whether q may add to an Engine's count of shapes. A nil
-// Quota is the host's own.
-func (q *Quota) allowsShape(count int32) bool {
+// allowsShape reports whether q may have another shape. A nil Quota is the host's own.
+func (q *Quota) allowsShape(scarce bool) bool {
 	if q == nil {
 		return true
 	}
 	made := q.shapes.Load()
-	return made < modestShapes || made < maxQuotaShapes && count < maxShapes/2
+	return made < modestShapes || made < maxQuotaShapes && !scarce
+}
+
+type weakShape struct {
+	id    ShapeID
+	shape weak.Pointer[Shape]
+}
+
+// NoteGlobals records that the program has looked a global up in a table of the shape s, or id.
+func (q *Quota) NoteGlobals(id ShapeID, s *Shape) {
+	if old := q.globals.Load(); old == nil || *old != (weakShape{id, s.self}) {
+		q.globals.Store(&weakShape{id, s.self})
+	}
+}
+
+// Globals returns what NoteGlobals last recorded. The shape is nil if it has gone.
+func (q *Quota) Globals() (ShapeID, *Shape) {
+	if w := q.globals.Load(); w != nil {
+		return w.id, w.shape.Value()
+	}
+	return NoShape, nil
 }
 
 // TakeSortCopy reports whether one more function may have a SortCopy.

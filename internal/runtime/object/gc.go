@@ -288,6 +288,7 @@ func (sp *Space) newEpoch() {
 	sp.gray, sp.remembered, sp.scans = sp.gray[:0], sp.remembered[:0], sp.scans[:0]
 	sp.roomy = nil
 	sp.era++
+	sp.unmarkShapes()
 }
 
 func (sp *Space) markRoots() {

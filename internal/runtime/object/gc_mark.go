@@ -22,8 +22,10 @@ func (sp *Space) markAddr(addr uintptr) {
 func (sp *Space) mark(addr uintptr) {
 	h := heap.At[heap.Header](addr)
 	if h.Mark >= heap.Permanent {
-		// A Shared string is a constant in the memory of its chunk, which must stay pinned.
-		if h.Mark == heap.Shared {
+		// A Shared string is in the memory of a shape or of a chunk, which must stay pinned.
+		if h.Mark == heap.Shared && h.Flags == isShapeKey {
+			sp.markShape(ShapeID(heap.At[String](addr).Owner))
+		} else if h.Mark == heap.Shared {
 			sp.markUnit(heap.At[String](addr).Owner)
 		}
 		return
@@ -163,6 +165,7 @@ func (sp *Space) markValues(addr uintptr, n int) {
 }
 
 func (sp *Space) scanTable(t *Table) {
+	sp.markShape(t.Shape)
 	if !t.isInline(t.Slots) {
 		sp.markAddr(t.Slots - bufferData)
 	}

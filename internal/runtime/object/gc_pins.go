@@ -18,8 +18,50 @@ func (sp *Space) Pin(u *Unit, size int64) {
 		sp.pins = make(map[UnitID]pin)
 	}
 	sp.Charge(size)
+	sp.noteFamily(u.Transitions().family)
 	sp.pins[u.id] = pin{unit: u, size: size}
 	sp.youngPins = append(sp.youngPins, u.id)
+}
+
+// Start pins u, whose main function is about to be made. Unless a script has loaded or
+// required u, it becomes the State's Program.
+//
+// The host bounds the size of one Program, but only the script decides how many earlier ones
+// stay alive. So all count as memory of the State, except the first, the last, and those of
+// a snapshot.
+func (sp *Space) Start(u *Unit) {
+	if sp.Pin(u, 0); u.Main.Hidden || u.IsModule {
+		return
+	}
+	if sp.Quota = u.Quota; u.Adopted {
+		return
+	}
+	sp.setProgram(u.Transitions())
+	if sp.firstProgram == 0 {
+		sp.firstProgram = u.id
+	} else if last := sp.lastProgram; last != u.id && last != sp.firstProgram {
+		sp.chargePin(last)
+	}
+	sp.lastProgram = u.id
+}
+
+// chargePin makes a Unit count, if it is pinned free of charge.
+func (sp *Space) chargePin(id UnitID) {
+	p, pinned := sp.pins[id]
+	if !pinned || p.size != 0 || p.mark == heap.Permanent {
+		return
+	}
+	p.size = p.unit.Size
+	sp.pins[id] = p
+	// If it is marked, the next collection will not count it again.
+	if p.mark == sp.epoch && sp.phase == markingMajor {
+		sp.marked += p.size
+	} else if p.mark == sp.epoch {
+		sp.live += p.size
+		sp.AddPressure(p.size)
+		p.size = 0
+	}
+	sp.Charge(p.size)
 }
 
 // MarkUnit keeps u pinned.
@@ -52,4 +94,5 @@ func (sp *Space) sweepPins(full bool) {
 		sweep(id)
 	}
 	sp.youngPins = sp.youngPins[:0]
+	sp.sweepShapes(full)
 }

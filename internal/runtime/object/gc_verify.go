@@ -93,7 +93,7 @@ func (v *verifier) object(addr uintptr) {
 			return
 		}
 		require(*heap.At[[8]byte](addr + StringData + uintptr(s.Len)) == [8]byte{}, "a string has lost its padding")
-		require(s.Mark != heap.Shared || v.sp.pins[s.Owner].unit != nil, "the chunk of a constant is not pinned")
+		require(s.Mark != heap.Shared || s.Flags == isShapeKey || v.sp.pins[s.Owner].unit != nil, "the chunk of a constant is not pinned")
 	case TagTable:
 		v.table(heap.At[Table](addr))
 	case TagBox:

@@ -73,6 +73,7 @@ func (sp *Space) TakeSnapshot(own *heap.Header, fits func(size int64) bool) {
 		p.mark = heap.Permanent
 		sp.pins[id] = p
 	}
+	sp.snapshotShapes()
 	sp.Heap.MakePermanent()
 	sp.views.takeSnapshot()
 	sp.goValues.permanent, sp.goValues.free = len(sp.goValues.slots), nil
@@ -175,6 +176,7 @@ func (sp *Space) Reset() {
 	g.slots, g.free, g.young = g.slots[:g.permanent], g.free[:0], g.young[:0]
 
 	sp.Keys.forget()
+	sp.resetShapes()
 	// After a short call nothing was marked, and all that is new is in one block. Moving
 	// the allocation pointer back then frees it.
 	collected := sp.phase != idle || sp.stale || sp.Collections != m.collections

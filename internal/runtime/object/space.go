@@ -32,11 +32,14 @@ type Space struct {
 	Keys   KeyCache
 
 	collector
+	shapePins
 	goValues  goValues
 	views     viewRegistry
 	pins      map[UnitID]pin
 	youngPins []UnitID
 	snapshot  snapshot
+	// These are the first and the last Program that the State has started.
+	firstProgram, lastProgram UnitID
 	// Quota is that of the program that the State last started, or nil.
 	Quota *Quota
 

@@ -163,8 +163,22 @@ func (sp *Space) Set(t *Table, key, v Value) {
 	}
 }
 
-// SetString does t[key] = v, raw.
+// SetString does t[key] = v, raw. A Literal key is one that the host or a library chose.
 func (sp *Space) SetString(t *Table, key *String, v Value, origin KeyOrigin) {
+	var ts *Transitions
+	if origin == Computed {
+		ts = sp.program
+	}
+	sp.setString(t, key, v, ts, origin)
+}
+
+// SetField does t[key] = v, raw, for a key that is written in the chunk which has ts. The
+// State must hold ts, as it does if it has pinned the chunk.
+func (sp *Space) SetField(t *Table, key *String, v Value, ts *Transitions) {
+	sp.setString(t, key, v, ts, Literal)
+}
+
+func (sp *Space) setString(t *Table, key *String, v Value, ts *Transitions, origin KeyOrigin) {
 	sp.TableBarrier(t)
 	shape := sp.Shapes.At(t.Shape)
 	if f := shape.Find(key); f != nil {
@@ -173,14 +187,18 @@ func (sp *Space) SetString(t *Table, key *String, v Value, origin KeyOrigin) {
 		return
 	}
 	if t.Hash == 0 && !v.IsNil() {
-		if next := sp.extend(shape, key, origin); next != nil {
+		if next := sp.extend(sp.orHost(ts), shape, key, origin); next != nil {
 			if sp.AddSlot(t, next, v); origin == Computed {
 				sp.Keys.noteTransition(shape.ID, key, next)
 			}
 			return
 		}
 	}
-	sp.setHashed(t, key.Value(), v)
+	if origin == Literal {
+		sp.setHashedLiteral(t, key, v)
+	} else {
+		sp.setHashed(t, key.Value(), v)
+	}
 }
 
 // SetName does t[name] = v, raw, for a name that the host or a library chose.
@@ -222,6 +240,16 @@ func (sp *Space) Fill(t *Table, shape *Shape, values []Value) {
 		*t.Slot(i) = values[i]
 	}
 	t.Shape = shape.ID
+}
+
+// FillByKey is Fill for keys that ShapeOf has refused a shape.
+func (sp *Space) FillByKey(t *Table, ts *Transitions, keys []*String, values []Value) {
+	for i, key := range keys {
+		if values[i].IsNil() {
+			sp.SetField(t, key, True, ts) // in a shape it would have its place too
+		}
+		sp.SetField(t, key, values[i], ts)
+	}
 }
 
 // SetMetatable sets the metatable of a table or a userdata; meta may be nil.

@@ -186,14 +186,14 @@ func (sp *Space) arrayIfDense(t *Table) {
 		sp.extendArray(t, n)
 	}
 	h := t.hash()
-	h.IntLimit = max(minIntLimit, 2*h.IntKeys, uint32(len(entries)/4))
+	h.IntLimit = max(minIntLimit, 2*h.IntKeys, uint32((len(sp.Shapes.At(t.Shape).Fields)+len(entries))/4))
 	t.resetAppendLimit()
 }
 
 // SetList stores the positional items of a constructor, from the key first on.
 // Holes among them stay in the array part.
 func (sp *Space) SetList(t *Table, first int, values []Value) {
-	for len(values) > 0 && values[len(values)-1].IsNil() && t.Hash == 0 && first+len(values)-1 > int(t.Len) {
+	for len(values) > 0 && values[len(values)-1].IsNil() && (t.Hash == 0 || t.hash().IntKeys == 0) && first+len(values)-1 > int(t.Len) {
 		values = values[:len(values)-1]
 	}
 	if len(values) == 0 {

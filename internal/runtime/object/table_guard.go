@@ -1,6 +1,7 @@
 package object
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"weak"
@@ -33,6 +34,7 @@ type Field struct {
 	Unguarded atomic.Uint32
 	Slot      uint8
 
+	family     *Quota // whose chunks use it, or nil if any may
 	tags       atomic.Uint32
 	proto      atomic.Uintptr // of all functions held, unless Unguarded has TagFunction
 	length     atomic.Uint32  // of all tables held, unless Unguarded has TagTable
@@ -65,8 +67,9 @@ const maxGuardedLength = 64
 type Guards struct {
 	mu sync.Mutex
 	// A table does not know the fields that hold it. When one that is LengthGuarded
-	// changes its length, all fields that record that length give it up.
-	byLength       [maxGuardedLength + 1][]*Field
+	// changes its length, all fields that record that length give it up, in the families
+	// whose code its State has run.
+	byLength       [maxGuardedLength + 1]map[*Quota][]*Field
 	breakpointBits uint // functions that have a BreakpointBit
 }
 
@@ -128,7 +131,10 @@ func (sp *Space) widenGuard(f *Field, v Value) {
 		n := v.Table().Len
 		if first && n > 0 && n <= maxGuardedLength {
 			f.length.Store(n)
-			g.byLength[n] = append(g.byLength[n], f)
+			if g.byLength[n] == nil {
+				g.byLength[n] = map[*Quota][]*Field{}
+			}
+			g.byLength[n][f.family] = append(g.byLength[n][f.family], f)
 		}
 		if unguarded = n == 0 || f.length.Load() != n; unguarded {
 			f.dependents[AspectLength].invalidate()
@@ -152,12 +158,37 @@ func (t *Table) guardLength() {
 func (sp *Space) unguardLength(t *Table) {
 	g := &sp.Shapes.Guards
 	g.mu.Lock()
-	for _, f := range g.byLength[t.Len] {
-		f.dependents[AspectLength].invalidate()
-		f.Unguarded.Or(uint32(TagTable.Set()))
+	fields := g.byLength[t.Len]
+	unguard := func(family *Quota) {
+		for _, f := range fields[family] {
+			f.dependents[AspectLength].invalidate()
+			f.Unguarded.Or(uint32(TagTable.Set()))
+		}
+		delete(fields, family)
 	}
-	g.byLength[t.Len] = nil
+	if len(sp.families) > maxFamilies {
+		for family := range fields {
+			unguard(family)
+		}
+	} else if len(fields) > 0 {
+		unguard(nil)
+		for _, family := range sp.families {
+			unguard(family)
+		}
+	}
 	g.mu.Unlock()
 	t.Flags &^= LengthGuarded
 	t.resetAppendLimit()
+}
+
+// forget drops f, whose shapes have gone.
+func (g *Guards) forget(f *Field) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	fields := g.byLength[f.length.Load()]
+	if rest := slices.DeleteFunc(fields[f.family], func(other *Field) bool { return other == f }); len(rest) > 0 {
+		fields[f.family] = rest
+	} else {
+		delete(fields, f.family)
+	}
 }

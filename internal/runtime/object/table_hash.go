@@ -8,8 +8,8 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
 
-// A HashPart is followed by Mask+1 buckets and then by at least as many entries, in
-// order of insertion. Buckets and links are offsets from the HashPart, with 0 for none.
+// A HashPart is followed by Mask+1 buckets and then by its entries, in order
+// of insertion. Buckets and links are offsets from the HashPart, with 0 for none.
 // A removed key keeps its entry, with a nil value, until the entries run out.
 type HashPart struct {
 	buffer
@@ -20,6 +20,10 @@ type HashPart struct {
 	// IntKeys is at least the number of entries with positive integer keys, removed
 	// or not. When it reaches IntLimit, the keys are counted and considered for the array part.
 	IntKeys, IntLimit uint32
+	// LiteralEnd is the offset from which only Go may add the entry of a Literal key, as it
+	// has to keep fixedLiterals: the number of keys, with those in slots, up to the last such
+	// one that is fixed. See table_order.go.
+	LiteralEnd, fixedLiterals uint32
 }
 
 // An Entry is a pair of a HashPart.
@@ -139,12 +143,16 @@ func fingerprint(key Value) uint64 {
 		// The collector cannot stop to read all of a long string.
 		text := key.Str().Text()
 		head, tail := text[:min(len(text), LongString)], text[max(len(text)-LongString, min(len(text), LongString)):]
-		return maphash.Comparable(fingerprintSeed, [2]string{head, tail}) + uint64(len(text))
+		sum := (maphash.Comparable(fingerprintSeed, [2]string{head, tail}) + uint64(len(text))) << 1
+		if len(text) <= maxShapeKeyLen {
+			sum |= shortKey
+		}
+		return sum
 	}
 	if u := key.Userdata(); u.Small&ByValue != 0 {
-		return maphash.Comparable(fingerprintSeed, [...]uintptr{ClassOf(key).Identity, u.identity()})
+		return maphash.Comparable(fingerprintSeed, [...]uintptr{ClassOf(key).Identity, u.identity()}) << 1
 	}
-	return uint64(key.Userdata().ID)
+	return uint64(key.Userdata().ID) << 1
 }
 
 // entryIndex returns the position of key among the entries, removed or not, or -1.
@@ -212,39 +220,33 @@ func (t *Table) link(key uint64, hash uint32, v Value) {
 	h.Free += uint32(EntrySize)
 }
 
-// rehash drops the removed keys and makes room for extra more.
+// rehash drops the removed keys that are not fixed, and makes room for extra more.
 func (sp *Space) rehash(t *Table, extra int) {
 	if t.Flags&InSnapshot != 0 {
 		sp.saveHash(t)
 	}
-	old, live := t.entries(), 0
-	for i := range old {
-		if !old[i].Value.IsNil() {
-			live++
-		}
-	}
-	room := live / 4
-	if live < len(old) { // keys come and go, as in a queue
-		room = max(room, min(live, maxChurnRoom), 4)
-	}
-	n := max(4, 1<<bits.Len(uint(live+room+extra-1)))
-	outgrown := t.Hash != 0 && int(t.hash().Mask)+1 != n
+	old, slots := t.entries(), len(sp.Shapes.At(t.Shape).Fields)
+	fixed := t.fixedEntries(slots)
+	n := t.entriesNeeded(slots, fixed, extra)
+	outgrown := t.Hash != 0 && uintptr(t.hash().End-t.hash().First) != uintptr(n)*EntrySize
 	if t.Hash == 0 || outgrown {
-		first := HashBuckets + 4*uintptr(n)
+		buckets := max(2, 1<<bits.Len(uint(n-1)))
+		first := HashBuckets + 4*uintptr(buckets)
 		addr := sp.newBuffer(first + uintptr(n)*EntrySize)
 		h := heap.At[HashPart](addr)
-		h.Mask, h.First, h.End = uint32(n-1), uint32(first), uint32(first+uintptr(n)*EntrySize)
-		h.IntKeys, h.IntLimit = 0, minIntLimit
+		h.Mask, h.First, h.End = uint32(buckets-1), uint32(first), uint32(first+uintptr(n)*EntrySize)
+		h.LiteralEnd = uint32(first + uintptr(max(maxComputedSlots-slots, 0))*EntrySize)
+		h.IntKeys, h.IntLimit, h.fixedLiterals = 0, minIntLimit, 0
 		if t.Hash != 0 {
-			h.IntKeys, h.IntLimit = t.hash().IntKeys, t.hash().IntLimit
+			h.IntKeys, h.IntLimit, h.fixedLiterals = t.hash().IntKeys, t.hash().IntLimit, t.hash().fixedLiterals
 		}
 		t.Hash = addr
 		t.Shape |= Hashed
 	}
 	t.hash().Free = t.hash().First
-	clear(heap.Slice[uint32](t.Hash+HashBuckets, n))
+	clear(heap.Slice[uint32](t.Hash+HashBuckets, int(t.hash().Mask)+1))
 	for i := range old {
-		if e := &old[i]; !e.Value.IsNil() {
+		if e := &old[i]; i < fixed || !e.Value.IsNil() {
 			t.link(e.Key, e.Hash, e.Value)
 		}
 	}

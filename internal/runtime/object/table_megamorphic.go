@@ -1,9 +1,19 @@
 package object
 
-// A MegamorphicCache finds one key in any shape. It has an entry for each ShapeID that
-// existed when it was made: MegamorphicAbsent, MegamorphicHashed, or the key's slot plus
-// MegamorphicSlots.
-type MegamorphicCache []uint8
+import (
+	"math/bits"
+	"runtime"
+	"slices"
+	"weak"
+)
+
+// A MegamorphicCache finds one key in any shape. The Engine keeps it up to date for as long
+// as anything refers to it.
+type MegamorphicCache struct {
+	// Entries has MegamorphicAbsent, MegamorphicHashed, or the key's slot plus
+	// MegamorphicSlots, for each ShapeID below its length.
+	Entries []uint8
+}
 
 const (
 	MegamorphicHashed = iota // the key may be in the hash part
@@ -11,28 +21,68 @@ const (
 	MegamorphicSlots
 )
 
-const maxMegamorphicShapes = 1 << 12
+// megamorphicCaches is the caches of an Engine. It is guarded by Shapes.mu.
+type megamorphicCaches struct {
+	caches []*cacheContents
+	newest map[string]*cacheContents // by key
+}
 
-// MegamorphicCache returns the megamorphic cache for key.
-func (t *Shapes) MegamorphicCache(key *String) MegamorphicCache {
+// cacheContents is a MegamorphicCache as the Engine sees it, which does not keep it alive.
+type cacheContents struct {
+	key     *String
+	entries []uint8
+	cache   weak.Pointer[MegamorphicCache]
+}
+
+func (c *cacheContents) enter(s *Shape) {
+	if int(s.ID) >= len(c.entries) {
+		return
+	}
+	plain, hashed := uint8(MegamorphicAbsent), uint8(MegamorphicHashed)
+	if f := s.Find(c.key); f != nil {
+		plain, hashed = f.Slot+MegamorphicSlots, f.Slot+MegamorphicSlots
+	}
+	c.entries[s.ID], c.entries[s.ID|Hashed] = plain, hashed
+}
+
+// enterInMegamorphicCaches must be called before any table has the shape s.
+func (t *Shapes) enterInMegamorphicCaches(s *Shape) {
+	for _, c := range t.caches {
+		c.enter(s)
+	}
+}
+
+// MegamorphicCache returns a megamorphic cache for key that has all the shapes there are.
+func (t *Shapes) MegamorphicCache(key *String) *MegamorphicCache {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	count := min(int(t.count.Load()), maxMegamorphicShapes)
-	if c := t.megamorphic[key.Text()]; len(c) == 2*count {
-		return c
-	}
-	c := make(MegamorphicCache, 2*count)
-	for i := 1; i < count; i++ {
-		c[2*i] = MegamorphicAbsent
-		if f := t.All[i].Find(key); f != nil {
-			c[2*i], c[2*i+1] = f.Slot+MegamorphicSlots, f.Slot+MegamorphicSlots
+	if c := t.newest[key.Text()]; c != nil && len(c.entries) >= int(t.unused) {
+		if cache := c.cache.Value(); cache != nil {
+			return cache
 		}
 	}
-	if t.megamorphic == nil || len(t.megamorphic) >= 256 {
-		t.megamorphic = make(map[string]MegamorphicCache)
+	cache := &MegamorphicCache{make([]uint8, max(1024, 1<<bits.Len(uint(t.unused))))}
+	c := &cacheContents{Static(key.Text()), cache.Entries, weak.Make(cache)}
+	c.enter(t.empty)
+	// All may have the address of a shape that is freed and not yet released.
+	for _, edge := range t.edges {
+		if s := edge.Value(); s != nil {
+			c.enter(s)
+		}
 	}
-	if key.Len <= maxShapeKeyLen {
-		t.megamorphic[string(key.Bytes())] = c
+	if t.newest == nil {
+		t.newest = map[string]*cacheContents{}
 	}
-	return c
+	t.caches, t.newest[string(key.Bytes())] = append(t.caches, c), c
+	runtime.AddCleanup(cache, t.dropMegamorphicCache, c)
+	return cache
+}
+
+func (t *Shapes) dropMegamorphicCache(c *cacheContents) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.newest[c.key.Text()] == c {
+		delete(t.newest, c.key.Text())
+	}
+	t.caches = slices.DeleteFunc(t.caches, func(other *cacheContents) bool { return other == c })
 }

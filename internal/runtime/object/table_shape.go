@@ -2,8 +2,10 @@ package object
 
 import (
 	"math/bits"
-	"sync"
 	"sync/atomic"
+	"weak"
+
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
 
 // A shape is a hidden class: the string keys of a table, in the order that they were
@@ -22,8 +24,8 @@ import (
 // slot is, or without the bit that the key is absent. It does not prove that the slot has
 // a value: removing a key changes no shape, so a load must still allow for nil.
 //
-// The tree belongs to the Engine, and States on any goroutine extend it. Readers take no
-// lock. Writers hold Shapes.mu, and publish a shape only when it is complete.
+// Each Program grows its own branches of the tree (table_transitions.go). A shape goes when
+// nothing uses it, and its ID is then given out again (table_shape_registry.go).
 
 // A ShapeID names a Shape, and says in its lowest bit whether the table also has
 // a hash part. Such a table takes no more slots: that keeps its keys in the order
@@ -45,14 +47,11 @@ const (
 	maxShapes      = 1 << 15
 	maxShapeKeyLen = 64
 
-	// Keys computed at run time are often data, so they get far less.
-	maxComputedSlots    = 16
-	maxComputedBranches = 24
-	maxComputedShapes   = 1 << 11
+	// maxComputedSlots bounds the slots of keys computed at run time, which are often data.
+	maxComputedSlots = 32
 )
 
-// A Shape maps string keys to the slots of a table. It is immutable but for its
-// transitions, and lives as long as its Engine.
+// A Shape maps string keys to the slots of a table. Those never change.
 type Shape struct {
 	// Index is an open-addressed table of slot+1 by hash, with 0 for no key.
 	Index  []uint8
@@ -63,9 +62,10 @@ type Shape struct {
 	last     *Field
 	lastHash uint32
 
-	transitions atomic.Pointer[[]atomic.Pointer[Shape]] // open-addressed by the new key's hash
-	branches    int
-	computed    atomic.Int32 // branches made for computed keys
+	parent   *Shape
+	self     weak.Pointer[Shape]
+	extended bool         // a child has the spare capacity of Fields; guarded by Shapes.mu
+	computed atomic.Int32 // branches made for computed keys
 }
 
 // Find returns the field for key, or nil.
@@ -85,109 +85,16 @@ func (s *Shape) Find(key *String) *Field {
 // Last returns the field that s added to its parent.
 func (s *Shape) Last() *Field { return s.last }
 
-// Transition returns the shape that adds key to s, if there is one yet.
-func (s *Shape) Transition(key *String) *Shape {
-	table := s.transitions.Load()
-	if table == nil {
-		return nil
-	}
-	hash, mask := key.Hash(), uint32(len(*table)-1)
-	for i := hash >> HashTagBits; ; i++ {
-		next := (*table)[i&mask].Load()
-		if next == nil || next.lastHash == hash && next.Last().Key.Equal(key) {
-			return next
-		}
-	}
-}
-
-func (s *Shape) link(next *Shape) {
-	insert := func(table []atomic.Pointer[Shape], next *Shape) {
-		i, mask := int(next.Last().Hash>>HashTagBits), len(table)-1
-		for table[i&mask].Load() != nil {
-			i++
-		}
-		table[i&mask].Store(next)
-	}
-	s.branches++
-	old := s.transitions.Load()
-	if old != nil && 2*s.branches <= len(*old) {
-		insert(*old, next)
-		return
-	}
-	table := make([]atomic.Pointer[Shape], 1<<bits.Len(uint(2*s.branches-1)))
-	for i := 0; old != nil && i < len(*old); i++ {
-		if child := (*old)[i].Load(); child != nil {
-			insert(table, child)
-		}
-	}
-	insert(table, next)
-	s.transitions.Store(&table)
-}
-
-// Shapes holds the shapes of an Engine and the guards of their fields.
-type Shapes struct {
-	// All is indexed by half the ShapeID. An ID is only learnt from an atomic load
-	// that follows the store here.
-	All [maxShapes]*Shape
-
-	mu          sync.Mutex
-	count       atomic.Int32 // written under mu
-	computed    atomic.Int32
-	megamorphic map[string]MegamorphicCache
-
-	Guards Guards
-}
-
-// NewShapes returns a table that has only the empty shape.
-func NewShapes() *Shapes {
-	t := new(Shapes)
-	t.count.Store(2)
-	t.All[1] = &Shape{ID: EmptyShape, Index: []uint8{0}}
-	return t
-}
-
-// At returns the shape with the given id.
-func (t *Shapes) At(id ShapeID) *Shape { return t.All[id>>1] }
-
-// A KeyOrigin says whether a key is written in the source or computed.
-type KeyOrigin bool
-
-const (
-	Literal  KeyOrigin = false
-	Computed KeyOrigin = true
-)
-
-// extend returns the shape that adds key to s, or nil if a limit refuses it.
-func (sp *Space) extend(s *Shape, key *String, origin KeyOrigin) *Shape {
-	if next := s.Transition(key); next != nil {
-		return next
-	}
-	t := sp.Shapes
-	if len(s.Fields) == MaxSlots || key.Len > maxShapeKeyLen || !sp.Quota.allowsShape(t.count.Load()) ||
-		origin == Computed && (len(s.Fields) >= maxComputedSlots ||
-			s.computed.Load() >= maxComputedBranches || t.computed.Load() >= maxComputedShapes) {
-		return nil
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	// Another State may have added it before the lock was taken.
-	if next := s.Transition(key); next != nil || t.count.Load() == maxShapes {
-		return next
-	}
-	if sp.Quota != nil {
-		sp.Quota.shapes.Add(1)
-	}
-	if origin == Computed {
-		s.computed.Add(1)
-		t.computed.Add(1)
-	}
-	// The key is copied, as the shape outlives the heap that it came from.
-	f := &Field{Key: Static(key.Text()), Hash: key.Hash(), Slot: uint8(len(s.Fields))}
+// newChild returns the shape that adds key to s. The caller holds Shapes.mu.
+func (s *Shape) newChild(id ShapeID, key *String, family *Quota) *Shape {
+	f := &Field{Key: newShapeKey(key, id), Hash: key.Hash(), Slot: uint8(len(s.Fields)), family: family}
 	fields := s.Fields
-	if s.branches > 0 {
+	if s.extended {
 		fields = fields[:len(fields):len(fields)] // only the first branch shares the array
 	}
-	next := &Shape{ID: ShapeID(t.count.Load() << 1), Fields: append(fields, f), Events: s.Events, last: f, lastHash: f.Hash}
+	s.extended = true
+	next := &Shape{ID: id, Fields: append(fields, f), Events: s.Events, last: f, lastHash: f.Hash, parent: s}
+	next.self = weak.Make(next)
 	next.Index = make([]uint8, 2<<bits.Len(uint(len(s.Fields))))
 	for _, f := range next.Fields {
 		i, mask := int(f.Hash>>HashTagBits), len(next.Index)-1
@@ -201,20 +108,17 @@ func (sp *Space) extend(s *Shape, key *String, origin KeyOrigin) *Shape {
 			next.Events[e] = f.Slot + 1
 		}
 	}
-	// The transition is linked last, so that whoever finds it can also look its ID up.
-	t.All[t.count.Load()] = next
-	t.count.Add(1)
-	s.link(next)
 	return next
 }
 
-// ShapeOf returns the shape with the given literal keys, or nil if a limit refuses it.
-func (sp *Space) ShapeOf(keys []*String) *Shape {
-	s := sp.Shapes.At(EmptyShape)
-	for _, key := range keys {
-		if s = sp.extend(s, key, Literal); s == nil {
-			break
-		}
-	}
+// isShapeKey is the flag of a Shared string whose Owner is a ShapeID. The bit means
+// something else in a table.
+const isShapeKey = IsList
+
+// newShapeKey copies key, as a shape outlives the heap that it came from. A traversal
+// hands the copy to scripts, so it names the shape that their States must then pin.
+func newShapeKey(key *String, owner ShapeID) *String {
+	s := Static(key.Text())
+	s.Mark, s.Flags, s.Owner = heap.Shared, isShapeKey, UnitID(owner)
 	return s
 }

@@ -47,7 +47,7 @@ type Code struct {
 // Pinned keeps shared Go objects alive for the code that embeds them.
 type Pinned struct {
 	Protos            []*object.Proto
-	MegamorphicCaches []object.MegamorphicCache
+	MegamorphicCaches []*object.MegamorphicCache
 }
 
 // SafepointAt returns the safepoint whose return address is addr.

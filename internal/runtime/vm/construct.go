@@ -67,10 +67,8 @@ func (s *State) newTable(p *object.Proto, in *object.Instr, values []Value) *obj
 	}
 	shape := template.Shape.Load()
 	if shape == nil {
-		if shape = s.ShapeOf(template.Keys); shape == nil {
-			for i, key := range template.Keys {
-				s.SetString(t, key, values[i], object.Literal)
-			}
+		if shape = s.ShapeOf(p.Unit.Transitions(), template.Keys); shape == nil {
+			s.FillByKey(t, p.Unit.Transitions(), template.Keys, values)
 			return t
 		}
 		template.Shape.Store(shape)

@@ -48,8 +48,10 @@ func (s *State) operate(in *object.Instr, n int) action {
 		result, next = s.method(a, b)
 	case op.Kind() == bytecode.TableGet:
 		result, next = s.index(a, b)
+	case op == bytecode.SetField || op == bytecode.SetGlobal:
+		next = s.newIndex(a, b, s.transfer[2], s.ProgramTransitions())
 	case op.Kind() == bytecode.TableSet:
-		next = s.newIndex(a, b, s.transfer[2], op == bytecode.SetIndex)
+		next = s.newIndex(a, b, s.transfer[2], nil)
 	case op.Kind() == bytecode.Arithmetic:
 		result, next = s.arith(EventOf(op), a, b)
 	case op.Kind() == bytecode.Comparison:

@@ -9,22 +9,33 @@ import (
 
 // The functions here record, before an instruction runs, what it is about to meet.
 
-func record[T comparable](s *State, cache *feedback.Cache[T], v T) {
+func record[T comparable](s *State, cache *feedback.Cache[T], v T) (added bool) {
 	if s.Engine.TraceCache == nil {
-		cache.Record(v)
-		return
+		return cache.Record(v)
 	}
 	before := cache.Size()
-	if cache.Record(v); cache.Size() != before {
+	if added = cache.Record(v); cache.Size() != before {
 		p := s.top().proto()
 		s.Engine.TraceCache(stackmap.Position{Proto: p, PC: p.PC(s.top().pc)}, cache.Size())
+	}
+	return added
+}
+
+// recordPath is record for a path, whose shapes the site then keeps alive.
+func (s *State) recordPath(site *object.InlineCache, path object.Path) {
+	if record(s, &site.Paths, path) {
+		for _, id := range path.Shapes[:path.Len] {
+			site.Hold(s.Shapes.At(id))
+		}
 	}
 }
 
 // recordTarget is record for a function, whose chunk the cache then keeps alive.
-func (s *State) recordTarget(cache *feedback.Cache[object.Target], t object.Target) {
+func (s *State) recordTarget(site *object.InlineCache, cache *feedback.Cache[object.Target], t object.Target) {
 	if u := t.Proto.Unit; u == nil || !u.Adopted || u == s.top().proto().Unit || !cache.Megamorphic() && u.Retain() {
-		record(s, cache, t)
+		if record(s, cache, t) {
+			site.Hold(s.Shapes.At(t.Via))
+		}
 	} else {
 		cache.Overflow()
 	}
@@ -68,7 +79,7 @@ func (s *State) profileLookup(in *object.Instr, v Value, key *object.String, e o
 		case linkAbsent:
 			in.See(feedback.Absent)
 		case linkCall:
-			s.recordTarget(&in.Cache().Targets, object.Target{Proto: v.Closure().Proto()})
+			s.recordTarget(in.Cache(), &in.Cache().Targets, object.Target{Proto: v.Closure().Proto()})
 		case linkInvalid:
 			in.See(feedback.Unusual)
 			return
@@ -78,7 +89,7 @@ func (s *State) profileLookup(in *object.Instr, v Value, key *object.String, e o
 	if path.Len > 2 || last == linkCall {
 		in.See(feedback.WithMeta)
 	}
-	record(s, &in.Cache().Paths, path)
+	s.recordPath(in.Cache(), path)
 }
 
 // profileIndex records an access to v with a computed or integer key.
@@ -142,8 +153,8 @@ func (s *State) profileHandler(in *object.Instr, e object.Event, a, b Value) {
 		return
 	}
 	in.See(feedback.WithMeta)
-	record(s, &in.Cache().Paths, object.Path{Len: 2, Shapes: [11]object.ShapeID{operand, s.shapeAt(a.Table().Meta)}})
-	s.recordTarget(&in.Cache().Targets, object.Target{Proto: handler.Closure().Proto()})
+	s.recordPath(in.Cache(), object.Path{Len: 2, Shapes: [11]object.ShapeID{operand, s.shapeAt(a.Table().Meta)}})
+	s.recordTarget(in.Cache(), &in.Cache().Targets, object.Target{Proto: handler.Closure().Proto()})
 }
 
 // profileCall records the callee f of a call with args.
@@ -155,13 +166,13 @@ func (s *State) profileCall(in *object.Instr, f Value, args []Value) {
 		in.See(feedback.Unusual)
 		return
 	}
-	s.recordTarget(&site.Targets, target)
+	s.recordTarget(site, &site.Targets, target)
 	if target.Via != object.NoShape {
 		return
 	}
 	if p := target.Proto; p == &Pcall.Proto || p == &Xpcall.Proto {
 		if inner, ok := s.targetOf(First(args)); ok {
-			s.recordTarget(&site.Protected, inner)
+			s.recordTarget(site, &site.Protected, inner)
 		} else {
 			site.Protected.Overflow()
 		}
@@ -195,7 +206,7 @@ func (s *State) profileBuiltin(in *object.Instr, b *Builtin, args []Value) {
 		}
 	}
 	if len(args) == 2 && args[1].Tag == object.TagTable && b.Intrinsic == IntrinsicSetMetatable {
-		record(s, &site.Paths, object.Path{Len: 1, Shapes: [11]object.ShapeID{args[1].Table().Shape}})
+		s.recordPath(site, object.Path{Len: 1, Shapes: [11]object.ShapeID{args[1].Table().Shape}})
 	}
 }
 

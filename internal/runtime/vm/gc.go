@@ -34,9 +34,7 @@ func (s *State) markRoots() {
 		}
 	}
 	clear(s.safepointCache[:])
-	if s.lookups != nil {
-		clear(s.lookups[:]) // or it would hold on to dead chunks
-	}
+	s.forgetLookups()
 }
 
 func (s *State) markStack(t *object.Thread) {

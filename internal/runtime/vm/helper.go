@@ -16,7 +16,8 @@ import (
 const (
 	// HelperSet: table, key, value -> 1. A raw store of a valid key.
 	HelperSet = abi.FirstRuntimeHelper + iota
-	// HelperSetLiteral is HelperSet for a string key that is written in the source.
+	// HelperSetLiteral is HelperSet for a string key that is written in the source of a
+	// proto, which is the last operand.
 	HelperSetLiteral
 	// HelperSetList: table, first key, count. The values are in the transfer area.
 	HelperSetList
@@ -132,7 +133,7 @@ func (s *State) helpAllocate() (result uint64) {
 		}
 		s.Set(t, key, v)
 	case HelperSetLiteral:
-		s.SetString(t, key.Str(), v, object.Literal)
+		s.SetField(t, key.Str(), v, heap.At[object.Proto](uintptr(args[5])).Unit.Transitions())
 	case HelperReadBound:
 		result, ok := s.ReadBound(heap.At[object.Userdata](uintptr(args[0])), key)
 		if args[1], args[2] = result.Bits, uint64(result.Tag); !ok {

@@ -96,8 +96,9 @@ func (s *State) method(v, key Value) (Value, action) {
 	return s.index(v, key)
 }
 
-// newIndex is the operator target[key] = v.
-func (s *State) newIndex(target, key, v Value, computed bool) action {
+// newIndex is the operator target[key] = v. literal is nil for a computed key, and else the
+// transitions of the chunk that it is written in.
+func (s *State) newIndex(target, key, v Value, literal *object.Transitions) action {
 	for depth := range maxChain {
 		s.chargeChain(depth, key)
 		if object.ClassOf(target) != nil && object.WriteBound(target.Userdata(), key, v) {
@@ -108,7 +109,7 @@ func (s *State) newIndex(target, key, v Value, computed bool) action {
 		next, link := s.followMiss(target, object.EventNewIndex)
 		switch {
 		case link == linkAbsent || target.Tag == object.TagTable && !s.Get(target.Table(), key).IsNil():
-			return s.rawSet(target.Table(), key, v, object.KeyOrigin(computed))
+			return s.rawSet(target.Table(), key, v, literal)
 		case link == linkCall:
 			s.transfer[0], s.transfer[1], s.transfer[2] = target, key, v
 			return s.beginCall(next, 3)
@@ -120,10 +121,12 @@ func (s *State) newIndex(target, key, v Value, computed bool) action {
 	return s.fail(s.runtimeError("'__newindex' chain too long; possible loop"))
 }
 
-func (s *State) rawSet(t *object.Table, key, v Value, origin object.KeyOrigin) action {
+func (s *State) rawSet(t *object.Table, key, v Value, literal *object.Transitions) action {
 	switch {
+	case literal != nil:
+		s.SetField(t, key.Str(), v, literal)
 	case key.Tag == object.TagString:
-		s.SetString(t, key.Str(), v, origin)
+		s.SetString(t, key.Str(), v, object.Computed)
 	case object.ValidKey(key):
 		s.Set(t, key, v)
 	case key.IsNil():

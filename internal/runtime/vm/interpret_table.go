@@ -6,19 +6,20 @@ import (
 )
 
 // cacheField fills the cache of in, if v has a value for key in a slot, and returns that slot.
-func (s *State) cacheField(in *object.Instr, v Value, key *object.String) (*Value, *object.Field) {
+func (s *State) cacheField(h *header, in *object.Instr, v Value, key *object.String) (*Value, *object.Field) {
 	if v.Tag != object.TagTable {
 		return nil, nil
 	}
 	t := v.Table()
-	f := s.Shapes.At(t.Shape).Find(key)
+	shape := s.Shapes.At(t.Shape)
+	f := shape.Find(key)
 	if f == nil || t.Slot(int(f.Slot)).IsNil() {
 		return nil, nil
 	}
-	if cache := uint64(object.MakeFieldCache(t.Shape, f)); in.Word.Load() != cache {
-		in.Word.Store(cache)
+	if cache := object.MakeFieldCache(t.Shape, f); in.Word.Load() != uint64(cache) {
+		h.proto().CacheField(in, cache, shape)
 		if in.Op == bytecode.GetGlobal || in.Op == bytecode.SetGlobal {
-			s.Engine.GlobalShape.Store(uint32(t.Shape))
+			h.proto().Unit.Quota.NoteGlobals(t.Shape, shape)
 		}
 	}
 	return t.Slot(int(f.Slot)), f
@@ -30,7 +31,7 @@ func (s *State) getField(h *header, in *object.Instr, v Value) action {
 		s.profileLookup(in, v, key.Str(), object.EventIndex)
 	}
 	s.learnLookup(in, v, key.Str())
-	if slot, _ := s.cacheField(in, v, key.Str()); slot != nil {
+	if slot, _ := s.cacheField(h, in, v, key.Str()); slot != nil {
 		return h.produce(in, *slot, run)
 	}
 	if in.Op == bytecode.Self {
@@ -51,14 +52,14 @@ func (s *State) setField(h *header, in *object.Instr, target Value) action {
 		s.profileLookup(in, target, key.Str(), object.EventNewIndex)
 		s.profileBarrier(h, target)
 	}
-	if slot, f := s.cacheField(in, target, key.Str()); slot != nil {
+	if slot, f := s.cacheField(h, in, target, key.Str()); slot != nil {
 		s.TableBarrier(target.Table())
 		s.UpdateGuard(f, v)
 		s.learnLookup(in, target, key.Str())
 		*slot = v
 		return h.advance()
 	}
-	return h.done(s.newIndex(target, key, v, false))
+	return h.done(s.newIndex(target, key, v, h.proto().Unit.Transitions()))
 }
 
 func (s *State) getIndex(h *header, in *object.Instr, key Value) action {
@@ -79,7 +80,7 @@ func (s *State) setIndex(h *header, in *object.Instr, key Value) action {
 		s.profileIndex(in, target, key, object.EventNewIndex)
 		s.profileBarrier(h, target)
 	}
-	return h.done(s.newIndex(target, key, v, true))
+	return h.done(s.newIndex(target, key, v, nil))
 }
 
 // profileBarrier saves the function's machine code from finding out by helpBarrier.

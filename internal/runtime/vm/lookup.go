@@ -47,6 +47,14 @@ func (l *lookups) at(pc uintptr, shape object.ShapeID, meta uintptr) *lookup {
 	return &l[(uint64(pc)+uint64(meta)<<8+uint64(shape)<<32)*object.WordHashFactor>>(64-lookupBits)]
 }
 
+// forgetLookups must be called when s may let go of shapes, whose IDs can then be used
+// again. Lookups would also hold on to dead chunks.
+func (s *State) forgetLookups() {
+	if s.ShapesDropped = false; s.lookups != nil {
+		clear(s.lookups[:])
+	}
+}
+
 // learnLookup caches the way from v to key, after in has recorded it. For a store,
 // v must have the key itself.
 func (s *State) learnLookup(in *object.Instr, v Value, key *object.String) {

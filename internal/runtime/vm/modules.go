@@ -28,6 +28,9 @@ type ModuleCache struct {
 // keptModules bounds the Size of the modules that a cache keeps for no State.
 const keptModules = 32 << 20
 
+// maxKeptModules bounds their number, as each also holds some of the Engine's shapes.
+const maxKeptModules = 1 << 10
+
 // A ModuleKey is all that a compiled module depends on.
 type ModuleKey struct {
 	Name, Text string
@@ -93,7 +96,7 @@ func (c *ModuleCache) keep(u *object.Unit) {
 		return
 	}
 	c.places[u] = c.recent.PushFront(u)
-	for c.size += u.Size; c.size > keptModules; {
+	for c.size += u.Size; c.size > keptModules || c.recent.Len() > maxKeptModules; {
 		oldest := c.recent.Remove(c.recent.Back()).(*object.Unit)
 		delete(c.places, oldest)
 		c.size -= oldest.Size

@@ -284,7 +284,7 @@ func afterConcatHandler(s *State, n int) Results {
 func (s *State) Index(v, key Value) Value { return s.settle(s.index(v, key)) }
 
 // SetIndex does target[key] = v.
-func (s *State) SetIndex(target, key, v Value) { s.settle(v, s.newIndex(target, key, v, true)) }
+func (s *State) SetIndex(target, key, v Value) { s.settle(v, s.newIndex(target, key, v, nil)) }
 
 // Arith applies the operator e. A unary one takes its operand twice.
 func (s *State) Arith(e object.Event, a, b Value) Value { return s.settle(s.arith(e, a, b)) }

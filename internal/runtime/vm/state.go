@@ -56,8 +56,6 @@ type Engine struct {
 	Stress    Stress
 	// TraceCache, if set, hears of each inline cache that gains a case.
 	TraceCache func(at stackmap.Position, cases int)
-	// GlobalShape is the object.ShapeID of the table that a global was last missed in.
-	GlobalShape atomic.Uint32
 	// Published is written after code is installed and read at each runtime call.
 	// It shows the race detector an order that machine code has already obeyed.
 	Published atomic.Uint32
@@ -290,9 +288,7 @@ func (s *State) SetMetatable(v Value, meta *object.Table) {
 // Load returns a closure of u's main function. Its first upvalue is env, and any
 // others are nil.
 func (s *State) Load(u *object.Unit, env Value) Value {
-	if s.Pin(u, 0); !u.Main.Hidden && !u.IsModule {
-		s.Quota = u.Quota
-	}
+	s.Start(u)
 	if s.tracer != nil {
 		s.findBreakpointsIn(u)
 	}

@@ -78,7 +78,7 @@ func (s *State) RawSet(t, key, v Value) {
 		return
 	}
 	s.ChargeKey(key)
-	s.settle(v, s.rawSet(t.Table(), key, v, object.Computed))
+	s.settle(v, s.rawSet(t.Table(), key, v, nil))
 }
 
 // CheckKey returns key, or raises the error that a store to a table would, with the Position.

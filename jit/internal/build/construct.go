@@ -22,6 +22,7 @@ func (b *builder) newTable(f *activation, in bytecode.Instr) {
 		b.takeGeneric()
 		return
 	}
+	b.keep(shape)
 	slots, items := []val{b.nilVal()}, []val(nil)
 	for i, v := range b.regs(in.B, int(in.C)) {
 		if f.proto.Source.Templates[in.D].Keys[i] == bytecode.Positional {

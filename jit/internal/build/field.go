@@ -83,12 +83,13 @@ func (b *builder) found(v val) {
 // so their recorded shapes are soon out of date.
 func (b *builder) globalField(t val, key *object.String) *object.Field {
 	f, shapes := b.lua(), b.Engine.Shapes
-	id := object.FieldCache(f.instr().Word.Load()).Shape()
-	if op := f.code().Op; op != bytecode.GetGlobal && op != bytecode.SetGlobal || id == object.NoShape || b.dead() ||
+	id, cached := f.proto.CachedShape(f.instr())
+	if op := f.code().Op; op != bytecode.GetGlobal && op != bytecode.SetGlobal || cached == nil || b.dead() ||
 		b.saw(feedback.WithMeta|feedback.Unusual) || b.hasFailed(feedback.Metatable) || b.asVirtual(t) != nil {
 		return nil
 	}
-	field := shapes.At(id).Find(key)
+	b.keep(cached)
+	field := cached.Find(key)
 	if known, ok := b.knownShape(t); ok && shapes.At(known).Find(key) == field {
 		return field
 	}
@@ -98,8 +99,10 @@ func (b *builder) globalField(t val, key *object.String) *object.Field {
 		b.check(ir.Eq, b.load(b.load(shape, shapeFields), constantWord.plus(8*int64(field.Slot))), address(b, field), feedback.Metatable)
 		return field
 	}
-	if latest := object.ShapeID(b.Engine.GlobalShape.Load()); latest > id && shapes.At(latest).Find(key) == field {
-		id = latest
+	latestID, latest := f.proto.Unit.Quota.Globals()
+	if latest != nil && latest.Find(key) == field && (len(latest.Fields) > len(cached.Fields) || latestID == id|object.Hashed) {
+		b.keep(latest)
+		id = latestID
 	}
 	b.guard(ir.Eq, b.shapeOf(t), b.int(int64(id)), feedback.Shape)
 	return field
@@ -344,11 +347,12 @@ func (b *builder) setSlot(t val, f *object.Field, v val) {
 // addSlot ends the instruction by giving t, which has shape, the new key.
 func (b *builder) addSlot(t val, shape *object.Shape, key *object.String, v val) {
 	b.when(ir.Eq, v.tag, b.tagConst(object.TagNil), likelihood(!b.seenTags().Has(object.TagNil)), b.next)
-	next := shape.Transition(key)
+	next := b.lua().proto.Unit.Transitions().Find(shape, key)
 	if next == nil {
 		b.setByHelper(vm.HelperSetLiteral, t, b.literal(key.Value()), v)
 		return
 	}
+	b.keep(next)
 	f := next.Last()
 	if v = b.checkFieldGuard(f, v); b.dead() {
 		return
@@ -369,8 +373,9 @@ func (b *builder) addSlot(t val, shape *object.Shape, key *object.String, v val)
 	})
 	roomy.arrive()
 	roomy.meet(0)
-	// The slots are loaded only now, as growing may have moved them.
-	b.tableBarrier(table, b.tags(v), vm.HelperLogTable)
+	// The slots are loaded only now, as growing may have moved them. The collector must hear
+	// of the new shape, whatever v is.
+	b.tableBarrier(table, object.AnyTag, vm.HelperLogTable)
 	b.initValue(b.load(table, tableSlots), nil, int64(f.Slot)*abi.ValueSize, fieldClass(key), v)
 	b.store(table, tableShape, b.int(int64(next.ID)))
 	b.next()

@@ -266,6 +266,9 @@ func (b *builder) setHashed(t, key, v val, addr, hash *ir.Value, helper abi.Help
 	j := b.newJoin()
 	b.when(ir.Eq, old, nilTag, likelihood(!b.saw(feedback.Absent)), func() {
 		b.when(ir.Eq, v.tag, nilTag, hot, b.next)
+		if helper == vm.HelperSetLiteral {
+			b.whenPastLiteralEnd(t.bits, addr, func() { b.setByHelper(helper, t, key, v) })
+		}
 		inserted := b.routine(insertRoutine, t.bits, key.bits, hash, addr)
 		b.when(ir.Eq, inserted, b.int(0), cold, func() { b.setByHelper(helper, t, key, v) })
 		j.arrive(inserted)
@@ -285,7 +288,11 @@ func (b *builder) setByHelper(helper abi.Helper, t, key, v val) {
 }
 
 func (b *builder) storeByHelper(helper abi.Helper, t, key, v val) {
-	b.guard(ir.Ne, b.helper(helper, b.word(t), b.word(key), key.tag, b.word(v), v.tag), b.int(0), feedback.General)
+	args := []*ir.Value{b.word(t), b.word(key), key.tag, b.word(v), v.tag}
+	if helper == vm.HelperSetLiteral {
+		args = append(args, b.pin(b.lua().proto))
+	}
+	b.guard(ir.Ne, b.helper(helper, args...), b.int(0), feedback.General)
 	if b.clobber(tableStructure); b.tags(key).Has(object.TagString) {
 		b.clobber(allFields)
 	}

@@ -78,12 +78,12 @@ func (b *builder) rawString(t, key val) val {
 func (b *builder) setString(t, key, v val, helper abi.Helper) {
 	t, v = b.materialize(t), b.materialize(v)
 	// inSlot stores at addr, if the tags free allow that. It does not end the path otherwise.
-	inSlot := func(addr, free *ir.Value, old func() *ir.Value, then func()) {
+	inSlot := func(addr, free *ir.Value, stored object.TagSet, old func() *ir.Value, then func()) {
 		b.when(ir.AnyBits, b.op(ir.Shr, free, v.tag), b.int(1), hot, func() {
 			// free may be newer than the code, if another State has widened the guard.
 			b.guard(ir.Eq, b.load(address(b, &b.graph.code.Code), codeInvalid), b.int(0), feedback.Invalidated)
 			b.checkRawStore(t, old)
-			b.tableBarrier(t.bits, b.tags(v), vm.HelperLogTable)
+			b.tableBarrier(t.bits, stored, vm.HelperLogTable)
 			b.initValue(addr, nil, 0, untracked, v)
 			b.clobber(allFields)
 			then()
@@ -95,14 +95,15 @@ func (b *builder) setString(t, key, v val, helper abi.Helper) {
 			addr, rest := b.op(ir.Add, b.load(t.bits, tableSlots), offset), b.newJoin()
 			other := func() { rest.arrive() }
 			b.when(ir.Eq, next, b.int(int64(object.KeyPresent)), hot, func() {
-				inSlot(addr, read(keyEntryUnguarded), func() *ir.Value { return b.valueAt(addr).tag }, b.next)
+				inSlot(addr, read(keyEntryUnguarded), b.tags(v), func() *ir.Value { return b.valueAt(addr).tag }, b.next)
 				other()
 			})
 			if b.saw(feedback.Absent) {
 				b.when(ir.Eq, next, b.int(int64(object.KeyAbsent)), cold, other)
 				b.when(ir.Eq, v.tag, nilTag, cold, other)
 				b.when(ir.AboveEq, b.opConst(ir.Shr, offset, 4), b.load(t.bits, tableSlotCap), cold, other)
-				inSlot(addr, read(keyEntryUnguarded), func() *ir.Value { return nilTag }, func() {
+				// The collector must hear of the new shape, whatever v is.
+				inSlot(addr, read(keyEntryUnguarded), object.AnyTag, func() *ir.Value { return nilTag }, func() {
 					b.store(t.bits, tableShape, next)
 					b.next()
 				})
@@ -115,10 +116,24 @@ func (b *builder) setString(t, key, v val, helper abi.Helper) {
 	field := b.arg(1)
 	b.when(ir.Ne, field, b.int(0), hot, func() {
 		old := func() *ir.Value { return b.valueAt(addr).tag }
-		inSlot(addr, b.load(field, fieldUnguarded), old, b.next)
+		inSlot(addr, b.load(field, fieldUnguarded), b.tags(v), old, b.next)
 		b.markCold()
 		b.checkRawStore(t, old)
 		b.setByHelper(helper, t, key, v)
 	})
 	b.setHashed(t, key, v, addr, b.load(key.bits, stringHash), helper)
+}
+
+// whenPastLiteralEnd builds byGo for the case that a literal key, which was searched for with
+// the result addr, needs a new entry that only Go may add. byGo must end its path.
+func (b *builder) whenPastLiteralEnd(t, addr *ir.Value, byGo func()) {
+	if b.dead() {
+		return
+	}
+	part, inline := b.load(t, tableHash), b.newJoin()
+	b.when(ir.Eq, part, b.int(0), cold, func() { inline.arrive() })
+	b.when(ir.Below, b.load(part, hashFree), b.load(part, hashLiteralEnd), hot, func() { inline.arrive() })
+	b.when(ir.Ne, addr, b.absent(), hot, func() { inline.arrive() })
+	byGo()
+	inline.meet(0)
 }

@@ -18,6 +18,11 @@ func (b *builder) shapeOf(t val) *ir.Value {
 	return b.load(b.word(t), tableShape)
 }
 
+// keep makes s live as long as the chunk that is being compiled. A shape that the feedback
+// has needs no such help, unless the code gives it to tables: those may outlast the State's
+// pin on an inlined function.
+func (b *builder) keep(s *object.Shape) { b.Engine.Shapes.Keep(b.proto.Unit, s) }
+
 // knownShape returns the shape of t, if that is known here.
 func (b *builder) knownShape(t val) (object.ShapeID, bool) {
 	if o := b.asVirtual(t); o != nil {
@@ -269,12 +274,12 @@ func (b *builder) slotByMegamorphicCache(t *ir.Value, key *object.String, inSlot
 		cache = b.Engine.Shapes.MegamorphicCache(key)
 		b.megamorphic[key] = cache
 	}
-	if pinned := &b.graph.code.Pinned.MegamorphicCaches; !slices.ContainsFunc(*pinned, func(c object.MegamorphicCache) bool { return &c[0] == &cache[0] }) {
+	if pinned := &b.graph.code.Pinned.MegamorphicCaches; !slices.Contains(*pinned, cache) {
 		*pinned = append(*pinned, cache)
 	}
 	shape, rest := b.load(t, tableShape), b.newJoin()
-	b.when(ir.AboveEq, shape, b.int(int64(len(cache))), cold, func() { rest.arrive() })
-	entry := b.loadAt(address(b, &cache[0]), shape, constantByte)
+	b.when(ir.AboveEq, shape, b.int(int64(len(cache.Entries))), cold, func() { rest.arrive() })
+	entry := b.loadAt(address(b, &cache.Entries[0]), shape, constantByte)
 	b.when(ir.AboveEq, entry, b.int(object.MegamorphicSlots), hot, func() {
 		inSlot(b.add(b.opConst(ir.Shl, entry, 4), -object.MegamorphicSlots*abi.ValueSize))
 	})
