@@ -5,6 +5,7 @@
 //	go run -C bench . -embedding
 //	go run -C bench . -frames
 //	go run -C bench . -limits
+//	go run -C bench . -aging
 //	go run -C bench . -engines tycho,tycho-limited
 //
 // Every run is a fresh process, so start-up and warm-up count. Engines take turns, so that a change
@@ -36,7 +37,7 @@ type options struct {
 	runs                 int
 	oneThread, small     bool
 	embedding, frames    bool
-	limits               bool
+	limits, aging        bool
 	timeout              time.Duration
 	tycho, lua54, luajit string
 	svg                  string
@@ -52,6 +53,7 @@ func main() {
 	flag.BoolVar(&o.embedding, "embedding", false, "time States, rules, calls and bound Go values instead, in this process; -workloads picks among them")
 	flag.BoolVar(&o.frames, "frames", false, "time the frames of a loop over 100 MB of live data instead, on Tycho and Lua 5.4")
 	flag.BoolVar(&o.limits, "limits", false, "measure how far runaway scripts get past deadlines and memory limits instead; -workloads picks among them")
+	flag.BoolVar(&o.aging, "aging", false, "time new code on an Engine that has run and dropped up to 100,000 Programs instead")
 	flag.DurationVar(&o.timeout, "timeout", 2*time.Minute, "limit for one run")
 	flag.StringVar(&o.tycho, "tycho", "", "`path` of tycho (default: build ../cmd/tycho)")
 	flag.StringVar(&o.lua54, "lua54", "", "`path` of Lua 5.4 (default: $LUA54, or lua5.4, lua54 or lua on PATH)")
@@ -76,6 +78,9 @@ func bench(ctx context.Context, o options) error {
 	}
 	if name := os.Getenv(hoardVariable); name != "" {
 		return hoard(ctx, name)
+	}
+	if o.aging {
+		return measureAging(ctx, o, os.Stdout)
 	}
 	if o.limits {
 		return measureLimits(ctx, o, os.Stdout)
