@@ -199,3 +199,34 @@ func TestFirstAndLastProgramsTakeNoMemory(t *testing.T) {
 		e.Run(st, "function "+name+"(a) "+strings.Repeat("if a == 1 then total = a end\n", 2000)+" end collectgarbage()")
 	}
 }
+
+func TestOverrunLeavesCodeToOtherStates(t *testing.T) {
+	e := eagerEngine(t)
+	// On its way back up it allocates, and passes no call or loop.
+	prog := e.Program(`
+		local function build(n)
+			if n == 0 then return end
+			local rest = build(n - 1)
+			return {rest, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n, n}
+		end
+		build(...)`)
+	run := func(depth int) (tycho.Stats, error) {
+		st := e.State(tycho.Config{Limits: api.Limits{Memory: 2 << 20}})
+		_, err := st.Run(t.Context(), prog, depth)
+		return st.Stats(), err
+	}
+	for range 4 {
+		must(run(100))
+	}
+	compiled := e.Stats().Compiled
+	greedy, err := run(10_000)
+	if wantIs(t, err, api.ErrMemory); greedy.PeakMemory > 3<<20 {
+		t.Errorf("the State got to %d bytes", greedy.PeakMemory)
+	}
+	before := e.Stats()
+	modest := must(run(100))
+	if after := e.Stats(); after.Compiled != compiled || after.LazyDeopts != before.LazyDeopts ||
+		after.Unavailable == nil && (modest.NativeSteps < 100 || before.DeoptsByReason["invalidated"] == 0) {
+		t.Errorf("%d native steps; %d compilations before the overrun, then %+v, then %+v", modest.NativeSteps, compiled, before, after)
+	}
+}

@@ -60,7 +60,7 @@ func (c *compiler) Optimize(p *object.Proto, loop *object.Instr) {
 const (
 	maxCodeBytes      = 256 << 20
 	maxQuotaCodeBytes = 32 << 20
-	maxCompilations   = 200 // of one function and its loops
+	maxCompilations   = 200 // of one function and its loops, within a few minutes
 )
 
 var (
@@ -78,7 +78,7 @@ func (c *compiler) serve(r request) {
 		c.counters.update(func(s *Stats) { s.Compiled++; s.InlinedCalls += int64(size.inlined) })
 		outcome = fmt.Sprintf("%d bytes, %d calls inlined, %d attempts, %v", size.bytes, size.inlined, size.attempts, time.Since(start).Round(time.Microsecond))
 	case err == errStale:
-		r.proto.History.Deopts.Add(1)
+		r.proto.History.NoteDeopt()
 		outcome = "discarded: " + err.Error()
 	default:
 		if c.debug.Verify && !errors.Is(err, build.ErrTooLarge) && !errors.Is(err, errCodeSpace) {
@@ -105,7 +105,7 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 			err = fmt.Errorf("compiler fault: %v\n%s", fault, debug.Stack())
 		}
 	}()
-	if r.proto.History.Compilations.Add(1) > maxCompilations || r.proto.Unit.Quota.CodeBytes.Load() > maxQuotaCodeBytes ||
+	if r.proto.History.NoteCompilation() > maxCompilations || r.proto.Unit.Quota.CodeBytes.Load() > maxQuotaCodeBytes ||
 		c.counters.read().CodeBytes > maxCodeBytes {
 		return size, errCodeSpace
 	}

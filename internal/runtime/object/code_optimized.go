@@ -4,6 +4,9 @@ import "sync/atomic"
 
 // Code is one piece of optimized code.
 type Code struct {
+	// Holds is what machine code tests after a call, to deoptimize unless it is 0. It counts
+	// 1 for Invalid, and 1 for each State that has suspended the code.
+	Holds atomic.Int32
 	// Invalid is set when the code must not be entered or returned into any more.
 	Invalid   atomic.Bool
 	Entry     uintptr
@@ -24,11 +27,13 @@ type Code struct {
 func (c *Code) Invalidate() {
 	c.Proto.codeMu.Lock()
 	defer c.Proto.codeMu.Unlock()
-	c.Invalid.Store(true)
+	if !c.Invalid.Swap(true) {
+		c.Holds.Add(1)
+	}
 	if !c.place().CompareAndSwap(c, nil) {
 		return
 	}
-	c.Proto.History.Deopts.Add(1)
+	c.Proto.History.NoteDeopt()
 	if c.Loop != nil {
 		c.Loop.Aux.Store(0)
 	} else {
@@ -44,7 +49,7 @@ func (c *Code) publish() {
 	if old := c.place().Swap(c); old != nil && c.Instrumented && !old.Instrumented {
 		c.variant, old.variant = old, c
 	} else if old != nil {
-		c.Proto.History.Deopts.Add(1)
+		c.Proto.History.NoteDeopt()
 	}
 	if c.Loop == nil {
 		c.Proto.Entry.Store(c.Entry)

@@ -212,10 +212,13 @@ func (sp *Space) addHeadroom(t *Table, fits func(size int64) bool) (grown bool) 
 		sp.resizeArray(t, n)
 		grown = true
 	}
-	if 2*len(t.entries()) < minLargeTable {
+	// The room decides when removed keys are dropped, so it must not depend on how many have slots.
+	slots := len(sp.Shapes.At(t.Shape).Fields)
+	keys := slots + len(t.entries())
+	if 2*keys < minLargeTable || t.fixedEntries(slots) == len(t.entries()) {
 		return grown
 	}
-	h, extra := t.hash(), len(t.entries())/headroomShare
+	h, extra := t.hash(), keys/headroomShare
 	h.IntLimit = max(h.IntLimit, h.IntKeys+uint32(extra))
 	if end := uintptr(h.Free) + uintptr(extra)*EntrySize; end > uintptr(h.End) && allowed(end) {
 		// Links are offsets, so a copy with more room at its end needs no rehash.

@@ -37,6 +37,7 @@ func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 	if s.entered == 1 && s.Output != nil {
 		ok = s.try(func() { s.Output.Flush(true) }) && ok
 	}
+	s.resumeCode()
 	s.entered--
 	s.context = outer
 	if !ok {

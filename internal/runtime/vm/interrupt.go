@@ -1,5 +1,11 @@
 package vm
 
+import (
+	"slices"
+
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
 // Limits are checked at safepoints, which are calls and back edges. But a script can go
 // far without either, through a long function or back up a deep stack. So when memory
 // cannot wait, an interrupt is pending, and the interpreter takes a safepoint before its
@@ -17,6 +23,7 @@ type interruptState struct {
 	lateWork int64 // the work, in fuel, since the last slice ran out
 	// snapshotWaste is the memory of a Pool's snapshot that holds no object.
 	snapshotWaste int64
+	suspended     []*object.Code // until the next safepoint
 }
 
 // pollPeriod is the most steps that the interpreter takes between two looks at
@@ -63,7 +70,7 @@ func (s *State) interruptFrame() {
 	h.paused = false
 }
 
-// checkOverrun withdraws the machine code that has called a helper, if that has
+// checkOverrun suspends the machine code that has called a helper, if that has
 // gone too far past a safepoint that is due. Its frames are interpreted as they
 // are returned to.
 func (s *State) checkOverrun() {
@@ -71,10 +78,32 @@ func (s *State) checkOverrun() {
 	s.lateWork += helperWork
 	if limit := s.Limits.Memory; limit > 0 && s.usage()-limit > limit/8+slack || s.outrunsCollector(4*maxOverdue) ||
 		s.lateWork > 2*fuelSlice && s.context.Err() != nil {
-		s.withdrawCode()
+		s.suspendCode()
 	}
 }
 
+// suspendCode makes the frames of the code that has called a helper deoptimize, until s
+// gets to a safepoint. A frame of another State that is returned to in that moment does so
+// too. But the code stays valid, so nobody has to wait for it to be compiled again.
+func (s *State) suspendCode() {
+	if code := s.Engine.tier.CodeAt(*returnAddress(s.Ctx.SP)); !slices.Contains(s.suspended, code) {
+		code.Holds.Add(1)
+		s.suspended = append(s.suspended, code)
+	}
+}
+
+// resumeCode ends what suspendCode began.
+func (s *State) resumeCode() {
+	if s.suspended == nil {
+		return
+	}
+	for _, code := range s.suspended {
+		code.Holds.Add(-1)
+	}
+	s.suspended = nil
+}
+
+// withdrawCode invalidates the code that has called a helper, for all States.
 func (s *State) withdrawCode() {
 	if code := s.Engine.tier.CodeAt(*returnAddress(s.Ctx.SP)); !code.Invalid.Load() {
 		code.Invalidate()

@@ -23,7 +23,7 @@ import (
 // next sample at its back edge replaces the frame, by on-stack replacement.
 //
 // Invalidating code sets its heat back to 0. The threshold of a function doubles for every
-// two pieces of its code that were invalidated or replaced.
+// two pieces of its code that were invalidated or replaced in the last few minutes.
 
 // samplePeriod is the mean number of steps between samples, unless the threshold is low.
 const samplePeriod = 32

@@ -55,7 +55,7 @@ var (
 	closureProto   = at(unsafe.Offsetof(object.Closure{}.ProtoAddr), 8, immutable)
 	protoEntry     = at(unsafe.Offsetof(object.Proto{}.Entry), 8, published)
 	protoIsBuiltin = at(unsafe.Offsetof(object.Proto{}.IsBuiltin), 1, immutable)
-	codeInvalid    = at(unsafe.Offsetof(object.Code{}.Invalid), 4, untracked)
+	codeInvalid    = at(unsafe.Offsetof(object.Code{}.Holds), 4, untracked)
 
 	// A slice is a pointer and then a length.
 	shapeIndex     = at(unsafe.Offsetof(object.Shape{}.Index), 8, immutable)
