@@ -224,8 +224,9 @@ func TestSoak(t *testing.T) {
 			first = l
 		}
 		// A cycle that leaked its Program alone would add 10 KiB. The shapes of the host's
-		// names go a few hundred at a time.
-		if l.heap > first.heap+2<<20 || l.shapes > 700 || l.code > 0 || l.goroutines > goroutines {
+		// names go a few hundred at a time, and each Engine keeps its last 1,024 modules.
+		modules := int64(min(*cycles*(stage+1)/stages, 1024*len(hosts)))
+		if l.heap > first.heap+2<<20+modules*4<<10 || l.shapes > 700+2*modules || l.code > 0 || l.goroutines > goroutines {
 			t.Fatalf("the level is %+v, after %+v at first", l, first)
 		}
 		if aged := speedOf(t, hosts[1].engine); aged != fresh {
