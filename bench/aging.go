@@ -16,7 +16,7 @@ const passingProgram = `
 local set = {}
 set["user" .. %[1]d] = true
 global%[1]d = {rule%[1]d = 1, a = 1, b = 1, c = 1, d = 1, e = 1, f = 1, g = 1, h = 1, i = 1}
-return {px = "text", py = set}`
+point = {px = "text", py = set}`
 
 // newPrograms are compiled anew for each measurement.
 var newPrograms = []string{`
@@ -74,10 +74,9 @@ func measureAging(ctx context.Context, o options, out io.Writer) error {
 	return w.Flush()
 }
 
-// timeProgram compiles src and runs it in a new State.
+// timeProgram runs src in a new State, and returns the CPU time of the process meanwhile.
 func timeProgram(ctx context.Context, engine *lua.Engine, src string) (time.Duration, error) {
-	start := time.Now()
-	prog, err := engine.Compile("script.lua", []byte(src))
+	prog, err := engine.Compile("script.lua", []byte("local start = os.clock() do "+src+" end return os.clock() - start"))
 	if err != nil {
 		return 0, err
 	}
@@ -85,6 +84,10 @@ func timeProgram(ctx context.Context, engine *lua.Engine, src string) (time.Dura
 	if err != nil {
 		return 0, err
 	}
-	_, err = st.Run(ctx, prog)
-	return time.Since(start), err
+	results, err := st.Run(ctx, prog)
+	if err != nil {
+		return 0, err
+	}
+	seconds, _ := results[0].Float()
+	return time.Duration(seconds * float64(time.Second)), nil
 }
