@@ -37,7 +37,8 @@ func Rebuild(s *vm.State, t *object.Thread, frame stackmap.Reader) (open []objec
 	for f := state.Frame; f != nil; f = f.Parent {
 		values := r.values(f.Values)
 		registers := values[stackmap.FirstRegisterValue:]
-		varArgs := registers[len(f.Registers):]
+		live := f.Registers()
+		varArgs := registers[live.Len():]
 		if f.StackVarArgs {
 			// These are in the machine frame, which the first push overwrites.
 			varArgs = slices.Clone(frame.StackVarArgs())
@@ -45,7 +46,7 @@ func Rebuild(s *vm.State, t *object.Thread, frame stackmap.Reader) (open []objec
 		frames = append(frames, vm.NewFrame{
 			Closure: values[stackmap.ClosureValue].Closure(), PC: f.PC,
 			Tail: values[stackmap.CountValue].Bits&abi.TailCall != 0,
-			Live: f.Registers, Registers: registers, VarArgs: varArgs,
+			Live: live, Registers: registers, VarArgs: varArgs,
 		})
 	}
 	if state.Open != nil {

@@ -143,7 +143,10 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 	if err != nil {
 		return size, err
 	}
-	code := graph.Maps(out)
+	code, err := graph.Maps(out, c.debug.Verify)
+	if err != nil {
+		return size, err
+	}
 	err = c.install(code, out.Code, graph)
 	if dumps&debugflags.DumpAsm != 0 {
 		fmt.Fprintf(&listing, "== %v: machine code at %#x\n%s", r, code.Entry, c.machine.target.Disassemble(out.Code))
@@ -162,16 +165,17 @@ func (c *compiler) install(code *stackmap.Code, machineCode []byte, graph *build
 		return fmt.Errorf("%w: %w", errCodeSpace, err)
 	}
 	size, counters, quota := int64(region.Size()), c.counters, code.Proto.Unit.Quota
+	metadata := int64(code.MetadataSize())
 	code.Entry = region.Addr()
 	quota.CodeBytes.Add(size)
-	counters.update(func(s *Stats) { s.CodeBytes += size })
+	counters.update(func(s *Stats) { s.CodeBytes += size; s.MetadataBytes += metadata })
 	// The code must be known by its address before it is installed, as another goroutine
 	// may run it at once and then look for its stack maps.
 	forget := c.codes.add(code, region)
 	runtime.AddCleanup(code, func(region *execmem.Region) {
 		forget()
 		quota.CodeBytes.Add(-size)
-		counters.update(func(s *Stats) { s.CodeBytes -= size })
+		counters.update(func(s *Stats) { s.CodeBytes -= size; s.MetadataBytes -= metadata })
 		region.Free()
 	}, region)
 	c.engine.Published.Add(1)

@@ -47,7 +47,10 @@ type Stats struct {
 	Compiled     int64 // functions and loops
 	Declined     int64 // functions that stay interpreted
 	InlinedCalls int64 // call sites, in all that was compiled
-	CodeBytes    int64 // of executable memory in use
+
+	// CodeBytes is the executable memory in use, and MetadataBytes what its stack maps
+	// take of Go's heap.
+	CodeBytes, MetadataBytes int64
 
 	// Shapes is the number of table shapes in use. ShapesRefused counts the times that a key
 	// got none because its Program or the Engine had too many, which makes its table slower.

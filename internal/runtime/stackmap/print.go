@@ -3,12 +3,14 @@ package stackmap
 import (
 	"fmt"
 	"io"
+	"slices"
+
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 )
 
 // Print lists the maps of c, one safepoint after another.
 func (c *Code) Print(w io.Writer) {
-	for i := range c.Safepoints {
-		point := &c.Safepoints[i]
+	for point := range c.Safepoints {
 		fmt.Fprintf(w, "%#x: %v\n", point.Offset, point.State)
 		for f := point.State.Frame; f != nil; f = f.Parent {
 			fmt.Fprintf(w, "\t%v:%s\n", f, point.describe(f.Values))
@@ -23,14 +25,22 @@ func (c *Code) Print(w io.Writer) {
 }
 
 func (s *Safepoint) describe(values Values) (text string) {
-	for i, word := range values {
-		kind, where := s.Locate(word)
-		format := [...]string{InConstant: "%d", InSlot: "[sp+%d]", InRegister: "r%d", InFloatRegister: "f%d"}[kind]
-		if kind == InConstant && i%2 == 1 && where>>32 != 0 {
-			text += ":k" // it may be an address, which changes from run to run
-			continue
+	for i, l := range values {
+		text += [...]string{" ", ":"}[i%2]
+		switch n := l.number(); {
+		case l.kind() == immediate:
+			text += fmt.Sprint(n)
+		case l.kind() == inSlot:
+			text += fmt.Sprintf("[sp+%d]", 8*n)
+		case l.kind() == inRegister && n < abi.FloatRegisters:
+			text += fmt.Sprintf("r%d", n)
+		case l.kind() == inRegister:
+			text += fmt.Sprintf("f%d", n)
+		case i%2 == 1 && s.Code.maps.constants[n]>>32 != 0:
+			text += "k" // it may be an address, which changes from run to run
+		default:
+			text += fmt.Sprint(s.Code.maps.constants[n])
 		}
-		text += [...]string{" ", ":"}[i%2] + fmt.Sprintf(format, where)
 	}
 	return text
 }
@@ -43,7 +53,7 @@ func (s *FrameState) String() string {
 }
 
 func (f *VirtualFrame) String() string {
-	return fmt.Sprintf("%s pc %d registers %v", Name(f.Proto), f.PC, f.Registers)
+	return fmt.Sprintf("%s pc %d registers %v", Name(f.Proto), f.PC, slices.Collect(f.Registers().All()))
 }
 
 func (o *Object) String() string {

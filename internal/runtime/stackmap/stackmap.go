@@ -7,24 +7,16 @@
 // also all the references that the collector needs: optimized code only keeps what the
 // interpreter could load again from them.
 //
-// Maps are compact because they name SSA values, not places. Safepoints share the
-// description of a frame, a value has one Location in the whole function, and a
-// Safepoint adds only what is in machine registers there:
-//
-//	Locations:   word 0 is the constant 3, word 1 is [sp+8]
-//	the frame:   Lua register 0 has the tag word 0 and the payload word 1
-//	safepoint A: word 1 is in r5     so register 0 is the integer in r5
-//	safepoint B: (no registers)      so it is the integer at [sp+8]
+// Few safepoints are ever met, so a Code keeps its maps encoded, and decodes one when it
+// is asked for. encoding.go has the format.
 package stackmap
 
 import (
 	"fmt"
 	"slices"
-	"sort"
 	"sync/atomic"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
-	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -33,15 +25,14 @@ import (
 // Code is optimized code with its maps.
 type Code struct {
 	object.Code
-	Locations  []Location  // by Word
-	Safepoints []Safepoint // by Offset
 	// Failures counts the guards that have failed.
 	Failures atomic.Int32
 	// Pinned holds what the instructions have the address of.
 	Pinned    Pinned
 	LineTable *LineTable // if it is Instrumented
 
-	roots rootCache
+	maps    encoded
+	decoded decodedCache
 }
 
 // Pinned keeps shared Go objects alive for the code that embeds them.
@@ -50,51 +41,40 @@ type Pinned struct {
 	MegamorphicCaches []*object.MegamorphicCache
 }
 
-// SafepointAt returns the safepoint whose return address is addr.
-func (c *Code) SafepointAt(addr uintptr) *Safepoint {
-	offset := int(addr - c.Entry)
-	i := sort.Search(len(c.Safepoints), func(i int) bool { return c.Safepoints[i].Offset >= offset })
-	if i == len(c.Safepoints) || c.Safepoints[i].Offset != offset {
-		panic("tycho: a return address has no stack map")
-	}
-	return &c.Safepoints[i]
-}
-
-// A Word names one SSA value, a tag or a payload, within a Code.
-type Word int32
-
-// A LocationKind is a kind of location.
-type LocationKind uint8
+// A Location says where one word, a tag or a payload, is at a Safepoint. Its low two bits
+// are its kind, and the rest a number. The zero Location is the constant 0.
+type Location uint32
 
 const (
-	InConstant LocationKind = iota
-	InSlot
-	InRegister
-	InFloatRegister
+	immediate  Location = iota // the number is the word
+	inSlot                     // it counts words from SP
+	inRegister                 // it is an index in abi.Context.Registers, where the slow path has saved it
+	inPool                     // it is an index in the Code's constants
+
+	kindBits = 2
 )
 
-// A Location is where a Word is when it is in no register.
-type Location struct {
-	Kind  LocationKind // InConstant or InSlot
-	Value int64        // the constant, or the offset of the slot from SP
-}
+// Slot returns the Location at an offset from SP, which is a multiple of 8.
+func Slot(offset int) Location { return Location(offset/8)<<kindBits | inSlot }
 
-// A LiveRegister is a Word in a machine register, which the slow path has saved.
-type LiveRegister struct {
-	Word     Word
-	Register uint8
-}
+// Register returns the Location of a machine register.
+func Register(r uint8) Location { return Location(r)<<kindBits | inRegister }
+
+func (l Location) kind() Location  { return l & (1<<kindBits - 1) }
+func (l Location) number() uintptr { return uintptr(l >> kindBits) }
 
 // A Safepoint is a machine pc at which Go can look at the frame.
 type Safepoint struct {
-	Code      *Code
-	Offset    int
-	State     *FrameState
-	Registers []LiveRegister
+	Code   *Code
+	Offset int
+	State  *FrameState
+
+	roots roots
+	cache *decodedSafepoints // which must last as long as any Safepoint in it
 }
 
 // Values is a list of Lua values, each a tag and then a payload.
-type Values []Word
+type Values []Location
 
 // Len returns the number of Lua values.
 func (v Values) Len() int { return len(v) / 2 }
@@ -160,10 +140,25 @@ type VirtualFrame struct {
 	// Values has the closure, the count word of the call, the Registers, and then
 	// the variable arguments, or a builtin's arguments. Other registers are dead.
 	// To-be-closed variables are among the registers, as Proto's Variables say.
-	Values    Values
-	Registers []bytecode.Reg
+	Values Values
+	// After is set if the instruction has made its call, as it has in all outer frames.
+	After bool
 	// StackVarArgs is set if the variable arguments are in the machine frame instead.
 	StackVarArgs bool
+}
+
+// Registers returns the Lua registers that f has values for.
+func (f *VirtualFrame) Registers() bytecode.RegSet { return f.Live(f.After) }
+
+// IndexOf returns the index in Values of register r, if that is live.
+func (f *VirtualFrame) IndexOf(r bytecode.Reg) (i int, ok bool) {
+	for live := range f.Registers().All() {
+		if live == r {
+			return FirstRegisterValue + i, true
+		}
+		i++
+	}
+	return 0, false
 }
 
 // Visible returns f, or if a script's author does not know of it, the nearest frame
@@ -242,30 +237,16 @@ type Reader struct {
 	Registers *[64]uint64
 }
 
-// Locate returns where w is at the safepoint, and the constant, offset or register.
-func (s *Safepoint) Locate(w Word) (LocationKind, int64) {
-	// A register wins: while a value is in one, its slot may not have been written.
-	for _, h := range s.Registers {
-		if h.Word == w && h.Register >= abi.FloatRegisters {
-			return InFloatRegister, int64(h.Register)
-		} else if h.Word == w {
-			return InRegister, int64(h.Register)
-		}
-	}
-	location := s.Code.Locations[w]
-	return location.Kind, location.Value
-}
-
-func (r Reader) word(w Word) uint64 { return r.read(r.Safepoint.Locate(w)) }
-
-func (r Reader) read(kind LocationKind, where int64) uint64 {
-	switch kind {
-	case InConstant:
-		return uint64(where)
-	case InSlot:
-		return *heap.At[uint64](r.SP + uintptr(where))
+func (r Reader) word(l Location) uint64 {
+	switch n := l.number(); l.kind() {
+	case immediate:
+		return uint64(n)
+	case inSlot:
+		return *heap.At[uint64](r.SP + 8*n)
+	case inRegister:
+		return r.Registers[n]
 	default:
-		return r.Registers[where]
+		return uint64(r.Safepoint.Code.maps.constants[n])
 	}
 }
 

@@ -2,7 +2,6 @@ package vm
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
@@ -44,10 +43,13 @@ func (f *Activation) Function() Value {
 
 // Register returns a register that is live, as that of a variable in scope is.
 func (f *Activation) Register(r bytecode.Reg) Value {
-	if f.Optimized() {
-		return f.reader.Resolve(f.inlined.Values, stackmap.FirstRegisterValue+slices.Index(f.inlined.Registers, r))
+	if !f.Optimized() {
+		return *headerAt(f.sp).reg(r)
 	}
-	return *headerAt(f.sp).reg(r)
+	if i, live := f.inlined.IndexOf(r); live {
+		return f.reader.Resolve(f.inlined.Values, i)
+	}
+	return object.Nil
 }
 
 // VarArg returns variable argument i, or argument i of a builtin, counting from 0.
@@ -59,7 +61,7 @@ func (f *Activation) VarArg(i int) (v Value, ok bool) {
 	case f.inlined.StackVarArgs:
 		list = f.reader.StackVarArgs()
 	default:
-		if i += stackmap.FirstRegisterValue + len(f.inlined.Registers); i < f.inlined.Values.Len() {
+		if i += stackmap.FirstRegisterValue + f.inlined.Registers().Len(); i < f.inlined.Values.Len() {
 			return f.reader.Resolve(f.inlined.Values, i), true
 		}
 	}

@@ -173,7 +173,7 @@ type NewFrame struct {
 	PC      bytecode.PC
 	Tail    bool
 	// Registers has the values of the live registers, which Live lists.
-	Live      []bytecode.Reg
+	Live      bytecode.RegSet
 	Registers []Value
 	VarArgs   []Value // or a builtin's arguments
 }
@@ -190,8 +190,9 @@ func (s *State) PushFrame(t *object.Thread, f NewFrame) {
 	if !p.IsBuiltin {
 		h.pc = p.Start + uintptr(f.PC)*object.InstrSize
 	}
-	for i, r := range f.Live {
-		*h.reg(r) = f.Registers[i]
+	values := f.Registers
+	for r := range f.Live.All() {
+		*h.reg(r), values = values[0], values[1:]
 	}
 	copy(h.varArgs(), f.VarArgs)
 	*returnAddress(t.SP) = s.Ctx.Stubs.Return

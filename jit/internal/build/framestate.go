@@ -4,7 +4,6 @@ import (
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
-	"github.com/tycho-lua/tycho/jit/internal/codegen"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -50,16 +49,14 @@ func (b *builder) frameEnv() *ir.Env {
 	if st.env != nil {
 		return st.env
 	}
-	layout := &stackmap.VirtualFrame{Position: stackmap.Position{Proto: f.proto, PC: f.pc}, StackVarArgs: f.stackVarArgs}
+	layout := &stackmap.VirtualFrame{Position: stackmap.Position{Proto: f.proto, PC: f.pc}, After: st.after, StackVarArgs: f.stackVarArgs}
 	if f.callerEnv != nil {
 		layout.Parent = f.callerEnv.FrameMap
 	}
-	live := layout.Live(st.after)
+	live := layout.Registers()
 	words := b.f.NewList(2 * (stackmap.FirstRegisterValue + live.Len() + len(f.varArgs)))[:0]
 	words = b.appendWords(words, f.closure, b.intVal(f.count))
-	layout.Registers = make([]bytecode.Reg, 0, live.Len())
 	for r := range live.All() {
-		layout.Registers = append(layout.Registers, r)
 		words = b.appendWords(words, b.reg(r))
 	}
 	st.env = &ir.Env{Parent: f.callerEnv, Values: b.appendWords(words, f.varArgs...), FrameMap: layout}
@@ -103,52 +100,4 @@ func (b *builder) frameState(reason feedback.Reason) *ir.FrameState {
 		state.Others = append(state.Others, o.env)
 	}
 	return state
-}
-
-// Maps completes the stack maps for the machine code of g.
-func (g *Graph) Maps(out *codegen.Output) *stackmap.Code {
-	code := g.code
-	code.Size = len(out.Code) - g.markBytes
-	code.FrameSize, code.Safepoints = uintptr(out.FrameSize), make([]stackmap.Safepoint, len(out.Safepoints))
-	words := make([]stackmap.Word, g.Func.NumValues()) // plus 1
-	name := func(v *ir.Value) stackmap.Word {
-		if words[v.ID] == 0 {
-			location := stackmap.Location{Kind: stackmap.InConstant, Value: v.Aux}
-			if !v.IsConst() {
-				offset, _ := out.Slot(v) // without one, it is in a register wherever it matters
-				location = stackmap.Location{Kind: stackmap.InSlot, Value: int64(offset)}
-			}
-			code.Locations = append(code.Locations, location)
-			words[v.ID] = stackmap.Word(len(code.Locations))
-		}
-		return words[v.ID] - 1
-	}
-	// Name every value first. The second loop keeps only the registers whose values have
-	// names, as the allocator may list more.
-	for _, point := range out.Safepoints {
-		for env := range point.Value.State.Envs {
-			// Many safepoints share an Env, and so its part of the map.
-			if values := env.MapValues(); *values == nil {
-				*values = make(stackmap.Values, len(env.Values))
-				for i, v := range env.Values {
-					(*values)[i] = name(v)
-				}
-			}
-		}
-	}
-	var held []stackmap.LiveRegister
-	for i, point := range out.Safepoints {
-		// The lists are cut from shared arrays, to save an allocation for each.
-		if cap(held) < len(point.Registers) {
-			held = make([]stackmap.LiveRegister, 0, 256)
-		}
-		for _, h := range point.Registers {
-			if int(h.Value.ID) < len(words) && words[h.Value.ID] != 0 && !h.Value.IsConst() {
-				held = append(held, stackmap.LiveRegister{Word: words[h.Value.ID] - 1, Register: h.Register})
-			}
-		}
-		code.Safepoints[i] = stackmap.Safepoint{Code: code, Offset: point.Offset, State: point.Value.State.Map, Registers: held}
-		held = held[len(held):]
-	}
-	return code
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 )
 
@@ -260,11 +259,7 @@ func checkMap(s *FrameState) error {
 	}
 	// Every frame but the innermost is waiting for a call to return.
 	for f, after := s.Map.Frame, s.Map.After; f != nil; f, after = f.Parent, true {
-		var have bytecode.RegSet
-		for _, r := range f.Registers {
-			have.Add(r)
-		}
-		if have != f.Live(after) {
+		if f.Registers() != f.Live(after) {
 			return fmt.Errorf("%v lacks live registers", f)
 		}
 	}

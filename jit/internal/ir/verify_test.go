@@ -42,7 +42,7 @@ func newSample() sample {
 	s.left.Link(s.join)
 	s.right.Cold = true
 	s.guard = s.right.Append(f.NewValue(Guard, Void, 0, callee, f.Context()))
-	frame := &stackmap.VirtualFrame{Position: stackmap.Position{Proto: identity()}, Registers: []bytecode.Reg{0}}
+	frame := &stackmap.VirtualFrame{Position: stackmap.Position{Proto: identity()}}
 	s.guard.State = &FrameState{Map: &stackmap.FrameState{Frame: frame}, Frame: &Env{FrameMap: frame, Values: []*Value{callee, s.load}}}
 	s.right.Append(f.NewValue(Jump, Void, 0))
 	s.right.Link(s.join)
@@ -92,7 +92,7 @@ func TestVerify(t *testing.T) {
 		"no frame state to deoptimize to":         func(s sample) { s.guard.State = nil },
 		"has a frame state but cannot deoptimize": func(s sample) { s.sum.State = s.guard.State },
 		"cannot hold context":                     func(s sample) { s.guard.State.Frame.Values[0] = s.f.Context() },
-		"lacks live registers":                    func(s sample) { s.guard.State.Map.Frame.Registers = nil },
+		"lacks live registers":                    func(s sample) { s.guard.State.Map.Frame.After = true },
 		"refers to object 5, which is not described": func(s sample) {
 			s.guard.State.Frame.Values = []*Value{s.f.Const(int64(stackmap.TagVirtual)), s.f.Const(5)}
 		},
