@@ -137,6 +137,7 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 	if err := opt.Run(graph.Func, passes); err != nil {
 		return size, err
 	}
+	opt.CountCycles(graph.Func)
 	// Line markers go in after the passes, so that a profile does not change what they do.
 	graph.Instrument(c.engine.ReserveLineMarkers)
 	out, err := codegen.Compile(graph.Func, c.machine.target, codegen.Options{Verify: c.debug.Verify, MaxRegisters: c.debug.MaxRegisters})

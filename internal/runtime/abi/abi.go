@@ -97,6 +97,8 @@ const (
 	HelperAlloc Helper = iota
 	// HelperBarrier runs the write barrier of the object at Args[0].
 	HelperBarrier
+	// HelperYield lets Go preempt the goroutine, and refills Cycles. It leaves Args alone.
+	HelperYield
 	// FirstRuntimeHelper starts the helpers that back ends do not call by themselves.
 	FirstRuntimeHelper
 )
@@ -142,6 +144,8 @@ type Context struct {
 	Countdown int64
 	// Work is work that took no steps, and that Go has yet to hear of.
 	Work int64
+	// Cycles counts down by the estimated time of code that runs long between two steps.
+	Cycles int64
 	// TraceMask has the Proto.BreakpointBit of each function in which a debugger has a breakpoint.
 	TraceMask uint64
 	// LineMarker is the stackmap.LineMarker that machine code stored last. A profiler reads it from

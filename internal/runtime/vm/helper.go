@@ -66,6 +66,8 @@ func (s *State) help() {
 		} else if s.Ctx.Helper == HelperLogKey {
 			s.LogKey(t, uintptr(args[1]), uint32(args[2]))
 		}
+	case abi.HelperYield:
+		s.refillCycles()
 	case HelperTransfer:
 		n := int(args[0])
 		if s.AddWork(n * object.ValueSize); n > len(s.transfer) {

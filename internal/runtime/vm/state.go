@@ -117,6 +117,7 @@ func (s *State) FlushStdout() {
 type Stats struct {
 	Steps, NativeSteps int64
 	OSREntries         int64
+	Yields             int64 // calls of abi.HelperYield
 	PeakMemory         int64
 	LongestPause       int64 // in nanoseconds
 }
@@ -203,7 +204,7 @@ const (
 // NewState returns a State with empty globals.
 func (e *Engine) NewState(limits Limits) *State {
 	s := &State{Engine: e, Limits: limits, profiling: e.tier != nil, plainEntry: e.stubs.Call, context: context.Background()}
-	s.Ctx.Stubs = e.stubs
+	s.Ctx.Stubs, s.Ctx.Cycles = e.stubs, cycleSlice
 	s.Space.Init((*owner)(s), e.Shapes, &s.Ctx.Free)
 	s.Poison = e.Stress.GC
 	s.MaxNursery = limits.Memory / 8

@@ -77,3 +77,14 @@ func (s *State) helpChargeWork(bytes int, size int64) bool {
 	s.Ctx.Work = 0
 	return (s.Ctx.Fuel > 0 || s.context.Err() == nil) && (size == 0 || s.Limits.Memory == 0 || s.InUse()+size <= s.Limits.Memory)
 }
+
+// cycleSlice is the estimated cycles between two calls of HelperYield: about 30 µs.
+const cycleSlice, workPerCycle = 100_000, 4
+
+// refillCycles brings the next safepoint closer by the cycles that machine code has counted.
+// Coming here has been Go's chance to preempt it.
+func (s *State) refillCycles() {
+	s.AddWork(int(cycleSlice-s.Ctx.Cycles) * workPerCycle)
+	s.Ctx.Cycles = cycleSlice
+	s.stats.Yields++
+}

@@ -63,6 +63,9 @@ func (e *emitter) FastPath(in *regalloc.Instr, slow codegen.Label) {
 	case ir.Poll:
 		e.charge(in.Value.Aux)
 		e.jumpIf(less, slow)
+	case ir.Cycles:
+		e.op(x86.ASUBQ, imm(in.Value.Aux), contextCycles)
+		e.jumpIf(less, slow)
 	case ir.Barrier:
 		e.op(x86.ATESTB, imm(signExtend(in.Value.Aux, 1)), mem(a.Reg, abi.FlagsOffset))
 		e.jumpIf(notEqual, slow)
@@ -93,6 +96,8 @@ func (e *emitter) SlowPath(in *regalloc.Instr) {
 		e.op(obj.ACALL, operand{}, stubDeopt)
 	case ir.Poll:
 		e.op(obj.ACALL, operand{}, stubPoll)
+	case ir.Cycles:
+		e.helper(abi.HelperYield)
 	case ir.Barrier:
 		e.Move(contextArg, in.Args[0])
 		e.helper(abi.HelperBarrier)

@@ -22,6 +22,7 @@ var (
 	contextFreeNext   = field(unsafe.Offsetof(layout.Free) + unsafe.Offsetof(layout.Free.Next))
 	contextFreeEnd    = field(unsafe.Offsetof(layout.Free) + unsafe.Offsetof(layout.Free.End))
 	contextArg        = field(unsafe.Offsetof(layout.Args))
+	contextCycles     = field(unsafe.Offsetof(layout.Cycles))
 	contextSP         = field(unsafe.Offsetof(layout.SP))
 	contextCallee     = field(unsafe.Offsetof(layout.Callee))
 	contextCount      = field(unsafe.Offsetof(layout.Count))

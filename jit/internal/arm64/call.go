@@ -72,6 +72,11 @@ func (e *emitter) FastPath(in *regalloc.Instr, slow codegen.Label) {
 	case ir.Poll:
 		e.charge(in.Value.Aux)
 		e.jumpIf(less, slow)
+	case ir.Cycles:
+		e.Move(reg(r16), contextCycles)
+		e.arithmetic(a64.ASUBS, a64.AADDS, r16, imm(in.Value.Aux), reg(r16))
+		e.Move(contextCycles, reg(r16))
+		e.jumpIf(less, slow)
 	case ir.Barrier:
 		e.op(a64.AMOVBU, mem(a.Reg, abi.FlagsOffset), reg(r16))
 		e.jumpIfBits(true, r16, imm(in.Value.Aux), slow)
@@ -105,6 +110,8 @@ func (e *emitter) SlowPath(in *regalloc.Instr) {
 		e.hasDeopt = true
 	case ir.Poll:
 		e.branchTo(a64.ABL, stubPoll)
+	case ir.Cycles:
+		e.helper(abi.HelperYield)
 	case ir.Barrier:
 		e.Move(contextArg, in.Args[0])
 		e.helper(abi.HelperBarrier)

@@ -57,14 +57,3 @@ func (b *builder) addWork(bytes int64) {
 func (b *builder) flushWork() {
 	b.whenAbove(b.load(b.f.Context(), ctxWork), vm.WorkBatch, func() { b.helper(vm.HelperChargeWork, b.int(0), b.int(0)) })
 }
-
-// chargeLongCode notes the work of all that was built after the first values, if
-// that is a lot: one step can take a loop round, and a return takes none. It counts
-// the paths not taken too.
-func (b *builder) chargeLongCode(first int) {
-	const longCode, workPerValue = 8192, 2
-	if n := b.f.NumValues() - first; n > longCode {
-		b.addWork(int64(n) * workPerValue)
-		b.flushWork()
-	}
-}

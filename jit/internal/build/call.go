@@ -233,7 +233,6 @@ func (b *builder) returnFrom(f *activation, results list) {
 
 // emitReturn returns from the machine frame.
 func (b *builder) emitReturn(results list) {
-	b.chargeLongCode(0)
 	count := b.pass(results)
 	b.charge(0)
 	b.effect(ir.Return, ir.Void, 0, count)

@@ -171,10 +171,8 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 	h := b.openHeader(f, header, end, hints, written)
 	f.pending[header] = []*abstractState{b.detach()}
 	l := &loopBuild{header: header, hints: hints}
-	first := b.f.NumValues()
 	if pass(l, 2); len(l.back) > 0 {
 		b.merge(l.back, live)
-		b.chargeLongCode(first)
 		h.close(f)
 	}
 }

@@ -142,7 +142,7 @@ func (g *generator) instr(in *regalloc.Instr, next *ir.Block) {
 		s := slowPath{in: in, entry: e.NewLabel()}
 		e.Branch(in, v.Cond.Negate(), s.entry)
 		g.slow = append(g.slow, s)
-	case ir.Poll, ir.Alloc, ir.Barrier:
+	case ir.Poll, ir.Alloc, ir.Barrier, ir.Cycles:
 		s := slowPath{in: in, entry: e.NewLabel(), again: e.NewLabel()}
 		e.FastPath(in, s.entry)
 		e.Bind(s.again)

@@ -64,13 +64,13 @@ type Emitter interface {
 	// CallResult follows a Call or a Switch whose result is needed, and copies the
 	// count register to dst.
 	CallResult(dst regalloc.Reg)
-	// FastPath emits the usual case of a Poll, Alloc or Barrier, which jumps to
+	// FastPath emits the usual case of a Poll, Alloc, Barrier or Cycles, which jumps to
 	// slow for the other.
 	FastPath(in *regalloc.Instr, slow Label)
 	// LoopBack is FastPath for a Poll that ends a loop. It jumps to head in the usual
 	// case, and falls through for the other.
 	LoopBack(in *regalloc.Instr, head Label)
-	// SlowPath emits the call of a stub for a Guard, Deopt, Poll, Alloc or Barrier,
+	// SlowPath emits the call of a stub for a Guard, Deopt, Poll, Alloc, Barrier or Cycles,
 	// with no jump back. For the first three it ends at the return address.
 	SlowPath(in *regalloc.Instr)
 

@@ -80,7 +80,7 @@ const (
 	OSR
 	// SharedRoutine is the target of a Routine. It makes no frame, keeps all
 	// allocatable registers, and has no value with a frame state and no Helper, Routine,
-	// Alloc or Barrier. Its Return has no argument.
+	// Alloc, Barrier or Cycles. Its Return has no argument.
 	SharedRoutine
 )
 

@@ -78,6 +78,9 @@ const (
 	// Poll takes Aux from the fuel and calls Stubs.Poll if it is then negative. Go
 	// may collect, move the stack, or deoptimize.
 	Poll
+	// Cycles takes Aux, which is below 1<<31, from Context.Cycles, and calls HelperYield if
+	// that is then negative. It leaves Context.Args alone.
+	Cycles
 	// Guard deoptimizes to State, by calling Stubs.Deopt, unless Cond holds of a and b.
 	Guard
 
@@ -208,6 +211,7 @@ var opInfo = [numOps]struct {
 
 	Charge: {"charge", none, nil, Writes, 0},
 	Poll:   {"poll", none, nil, Writes | Deopts, 0},
+	Cycles: {"cycles", none, nil, Writes | Leaf, 0},
 	Guard:  {"guard", none, args{compared, compared}, Deopts | Compares, 0},
 	Call:   {"call", word, args{word, word, word}, Writes | RunsCode, 0},
 	Switch: {"switch", word, args{word, word, word}, Writes | RunsCode, 0},

@@ -222,6 +222,10 @@ func (e *evaluator) effect(v *ir.Value, a, b, c uint64) uint64 {
 			ctx.Args[0] = a
 			e.helper(abi.HelperBarrier)
 		}
+	case ir.Cycles:
+		if ctx.Cycles -= v.Aux; ctx.Cycles < 0 {
+			e.helper(abi.HelperYield)
+		}
 	case ir.Helper:
 		e.helper(abi.Helper(v.Aux))
 	case ir.Routine:

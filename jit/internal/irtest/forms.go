@@ -266,6 +266,9 @@ func runtimeCalls(b *builder) {
 		b.effect(ir.Charge, steps)
 		b.effect(ir.Poll, 0).State = b.state(kept)
 	}
+	for _, cycles := range [...]int64{1, refill, 1, 127, 128, 4095, 4096, 4097, 1 << 24, 1<<31 - 1} {
+		b.effect(ir.Cycles, cycles)
+	}
 	for _, size := range [...]int64{8, heapSize - 8, 8, heapSize, 4088, 4096, 4104, 1 << 24, 1 << 32} {
 		b.result(b.word(ir.Alloc, b.int(size)))
 		b.result(b.word(ir.Alloc, b.word(ir.Not, b.opaque(ir.Word, uint64(^size)))))

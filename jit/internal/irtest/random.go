@@ -341,7 +341,7 @@ func (g *generator) runtimeCall() {
 		g.effect(ir.Barrier, pick[int64](g, 1, 6, 0xff), object)
 		v = object
 	case 3:
-		g.effect(ir.Charge, g.Int64N(5))
+		g.effect(pick(g, ir.Charge, ir.Cycles), g.Int64N(5))
 		return
 	case 4:
 		v = g.word(ir.Switch, g.address(suspendedOffset), g.opaque(ir.Word, uint64(g.w.otherStack)), g.anyWord())

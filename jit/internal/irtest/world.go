@@ -106,6 +106,9 @@ func (w *world) helper(h abi.Helper) {
 		w.context.Free.Next = addressOf(&w.heap)
 	case abi.HelperBarrier:
 		w.log("barrier", args[0])
+	case abi.HelperYield:
+		w.log("yield", uint64(w.context.Cycles))
+		w.context.Cycles = refill
 	default:
 		w.log("helper", uint64(h), args[0], args[1])
 		args[0], args[1] = args[1]+uint64(h), args[0]^0x55
