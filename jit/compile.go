@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -16,7 +15,6 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/build"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
-	"github.com/tycho-lua/tycho/jit/internal/execmem"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 	"github.com/tycho-lua/tycho/jit/internal/opt"
 )
@@ -28,8 +26,9 @@ type compiler struct {
 	options   Options
 	debug     debugflags.Flags
 	tolerance int32
-	counters  *counters
-	codes     codeMap
+	counters  counters
+	space     *codeSpace
+	retired   *retirement
 	queue     queue
 	outputMu  sync.Mutex
 }
@@ -52,24 +51,30 @@ func (c *compiler) Optimize(p *object.Proto, loop *object.Instr) {
 	if c.options.Mode == Eager {
 		c.serve(request{p, loop})
 	} else {
-		c.queue.add(request{p, loop}, c.serve)
+		c.queue.add(request{p, loop})
 	}
 }
 
-// Limits that keep one script from using up what an Engine shares.
-const (
-	maxCodeBytes      = 256 << 20
-	maxQuotaCodeBytes = 32 << 20
-	maxCompilations   = 200 // of one function and its loops, within a few minutes
-)
+const maxCompilations = 200 // of one function and its loops, within a few minutes
 
 var (
-	errStale     = errors.New("a guard widened during compilation")
-	errCodeSpace = errors.New("no code space is left")
+	errStale    = errors.New("a guard widened during compilation")
+	errUnstable = fmt.Errorf("it has been compiled %d times", maxCompilations)
 )
 
 // serve compiles what r asks for. It leaves the function Busy for good if it declines.
 func (c *compiler) serve(r request) {
+	// Room comes back as code is freed, so this refusal is not for good.
+	if c.space.isFull(r.proto.Unit.Quota) {
+		r.proto.History.Declined.Store(&errQuota)
+		c.counters.update(func(s *Stats) { s.OverCodeQuota++ })
+		if c.debug.Trace&debugflags.TraceCompile != 0 {
+			c.printf("compile %v: postponed: %v\n", r, errQuota)
+		}
+		r.postpone()
+		return
+	}
+	r.proto.History.Declined.Store(nil)
 	start := time.Now()
 	size, err := c.compile(r)
 	outcome := ""
@@ -81,7 +86,7 @@ func (c *compiler) serve(r request) {
 		r.proto.History.NoteDeopt()
 		outcome = "discarded: " + err.Error()
 	default:
-		if c.debug.Verify && !errors.Is(err, build.ErrTooLarge) && !errors.Is(err, errCodeSpace) {
+		if c.debug.Verify && !errors.Is(err, build.ErrTooLarge) && !errors.Is(err, errNoPage) && err != errUnstable {
 			panic(fmt.Sprintf("tycho: compiling %v: %v", r, err))
 		}
 		r.proto.History.Declined.Store(new(err))
@@ -105,9 +110,8 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 			err = fmt.Errorf("compiler fault: %v\n%s", fault, debug.Stack())
 		}
 	}()
-	if r.proto.History.NoteCompilation() > maxCompilations || r.proto.Unit.Quota.CodeBytes.Load() > maxQuotaCodeBytes ||
-		c.counters.read().CodeBytes > maxCodeBytes {
-		return size, errCodeSpace
+	if r.proto.History.NoteCompilation() > maxCompilations {
+		return size, errUnstable
 	}
 	var listing bytes.Buffer
 	dumps := c.debug.Dump
@@ -159,26 +163,13 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 	return compileStats{len(out.Code), graph.Inlined, graph.Attempts}, err
 }
 
-// install maps machine code, which is unmapped when nothing refers to code any more.
+// install puts code to use, and retires what it replaces.
 func (c *compiler) install(code *stackmap.Code, machineCode []byte, graph *build.Graph) error {
-	region, err := execmem.Map(machineCode)
-	if err != nil {
-		return fmt.Errorf("%w: %w", errCodeSpace, err)
-	}
-	size, counters, quota := int64(region.Size()), c.counters, code.Proto.Unit.Quota
-	metadata := int64(code.MetadataSize())
-	code.Entry = region.Addr()
-	quota.CodeBytes.Add(size)
-	counters.update(func(s *Stats) { s.CodeBytes += size; s.MetadataBytes += metadata })
 	// The code must be known by its address before it is installed, as another goroutine
 	// may run it at once and then look for its stack maps.
-	forget := c.codes.add(code, region)
-	runtime.AddCleanup(code, func(region *execmem.Region) {
-		forget()
-		quota.CodeBytes.Add(-size)
-		counters.update(func(s *Stats) { s.CodeBytes -= size; s.MetadataBytes -= metadata })
-		region.Free()
-	}, region)
+	if err := c.space.place(code, machineCode); err != nil {
+		return err
+	}
 	c.engine.Published.Add(1)
 	// Install checks that what the code assumes is still so. If not, nothing refers to the
 	// code, and the cleanup frees it.
@@ -186,5 +177,6 @@ func (c *compiler) install(code *stackmap.Code, machineCode []byte, graph *build
 		return errStale
 	}
 	c.engine.NoteCode(code)
+	c.retired.retire(&c.engine.Epoch, code.Proto.Retire())
 	return nil
 }

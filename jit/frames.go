@@ -1,52 +1,21 @@
 package jit
 
 import (
-	"sync"
-	"weak"
-
 	"github.com/tycho-lua/tycho/deopt"
 	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
-	"github.com/tycho-lua/tycho/jit/internal/execmem"
 )
-
-// Code is mapped in whole pages, and no system has smaller ones than this.
-const granule = 4096
-
-// A codeMap finds code by an address in it, without keeping it alive.
-type codeMap struct {
-	granules *sync.Map // from an address divided by granule to a weak.Pointer[stackmap.Code]
-}
-
-// add registers code, and returns a function that must run before its region is freed.
-func (r codeMap) add(code *stackmap.Code, region *execmem.Region) (forget func()) {
-	first, end, w := region.Addr()/granule, (region.Addr()+uintptr(region.Size()))/granule, weak.Make(code)
-	for g := first; g < end; g++ {
-		r.granules.Store(g, w)
-	}
-	return func() {
-		for g := first; g < end; g++ {
-			r.granules.Delete(g)
-		}
-	}
-}
-
-// at returns the code that a return address is in.
-func (r codeMap) at(addr uintptr) *stackmap.Code {
-	w, _ := r.granules.Load((addr - 1) / granule) // a call may end its code
-	return w.(weak.Pointer[stackmap.Code]).Value()
-}
 
 // SafepointAt implements vm.Tier.
 func (c *compiler) SafepointAt(addr uintptr) *stackmap.Safepoint {
-	return c.codes.at(addr).SafepointAt(addr)
+	return c.space.codes.at(addr).SafepointAt(addr)
 }
 
 // CodeAt implements vm.Tier.
-func (c *compiler) CodeAt(addr uintptr) *object.Code { return &c.codes.at(addr).Code }
+func (c *compiler) CodeAt(addr uintptr) *object.Code { return &c.space.codes.at(addr).Code }
 
 // Deoptimize implements vm.Tier.
 func (c *compiler) Deoptimize(s *vm.State, t *object.Thread, frame stackmap.Reader, why vm.Deopt) []vm.Value {

@@ -51,6 +51,9 @@ type Stats struct {
 	// CodeBytes is the executable memory in use, and MetadataBytes what its stack maps
 	// take of Go's heap.
 	CodeBytes, MetadataBytes int64
+	// OverCodeQuota counts the times that hot code stayed interpreted because its Program,
+	// or the Engine, had all the machine code that it may. It is tried again while it is hot.
+	OverCodeQuota int64
 
 	// Shapes is the number of table shapes in use. ShapesRefused counts the times that a key
 	// got none because its Program or the Engine had too many, which makes its table slower.
@@ -75,7 +78,8 @@ const (
 // Attach is for the engine. It gives e a JIT, and returns a function that reads
 // its statistics from any goroutine.
 func Attach(e *vm.Engine, opt Options, debug debugflags.Flags) (stats func() Stats) {
-	c := &compiler{engine: e, options: opt, debug: debug, tolerance: autoTolerance, counters: new(counters), codes: codeMap{new(sync.Map)}}
+	c := &compiler{engine: e, options: opt, debug: debug, tolerance: autoTolerance, space: new(codeSpace), retired: new(retirement)}
+	c.queue.serve = c.serve
 	e.Threshold, e.Stress = defaultThreshold, debug.Stress
 	if opt.Mode == Eager {
 		e.Threshold, c.tolerance = 1, 0
@@ -96,10 +100,16 @@ func Attach(e *vm.Engine, opt Options, debug debugflags.Flags) (stats func() Sta
 			e.SetTier(c, m.stubs)
 		}
 	}
-	return c.counters.read
+	return c.stats
 }
 
-// counters holds the statistics. It refers to no code, so the cleanups of code may refer to it.
+func (c *compiler) stats() Stats {
+	stats := c.counters.read()
+	stats.CodeBytes, stats.MetadataBytes = c.space.pages.Mapped(), c.space.metadata.Load()
+	return stats
+}
+
+// counters holds the statistics.
 type counters struct {
 	mu    sync.Mutex
 	stats Stats

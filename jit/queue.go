@@ -3,16 +3,26 @@ package jit
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-// A queue runs requests in the background. Its goroutine lives only while there is
+// A queue runs requests in the background. Its goroutines live only while there is
 // work, so an Engine needs no Close.
+//
+// It has one worker, so that scripts cannot fill the machine with compilations, unless that
+// is starved: see starvation.go.
 type queue struct {
+	serve func(request)
+
 	mu      sync.Mutex
 	waiting []request
-	running bool
+	workers int
+
+	backlog  atomic.Bool   // some request is waiting
+	taken    atomic.Uint64 // counts the requests that workers have started
+	lastLook atomic.Pointer[look]
 }
 
 // A waiting request keeps its program alive, though the host may have dropped it.
@@ -44,7 +54,7 @@ func (r request) postpone() {
 	r.proto.History.Busy.Store(false)
 }
 
-func (q *queue) add(r request, serve func(request)) {
+func (q *queue) add(r request) {
 	if !r.proto.Unit.Retain() {
 		return // the function stays Busy, and so interpreted
 	}
@@ -55,13 +65,15 @@ func (q *queue) add(r request, serve func(request)) {
 		return
 	}
 	q.waiting = append(q.waiting, r)
-	if !q.running {
-		q.running = true
-		go func() {
-			for r, ok := q.next(nil); ok; r, ok = q.next(r.proto.Unit.Quota) {
-				serve(r)
-			}
-		}()
+	if q.backlog.Store(true); q.workers == 0 {
+		q.workers = 1
+		go q.work()
+	}
+}
+
+func (q *queue) work() {
+	for r, ok := q.next(nil); ok; r, ok = q.next(r.proto.Unit.Quota) {
+		q.serve(r)
 	}
 }
 
@@ -71,11 +83,13 @@ func (q *queue) next(last *object.Quota) (request, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.waiting) == 0 {
-		q.running = false
+		q.workers--
 		return request{}, false
 	}
 	i := max(slices.IndexFunc(q.waiting, func(r request) bool { return r.proto.Unit.Quota != last }), 0)
 	r := q.waiting[i]
 	q.waiting = slices.Delete(q.waiting, i, i+1)
+	q.taken.Add(1)
+	q.backlog.Store(len(q.waiting) > 0)
 	return r, true
 }

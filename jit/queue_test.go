@@ -1,17 +1,21 @@
 package jit
 
 import (
+	"context"
+	"runtime"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 func TestQueueIsBounded(t *testing.T) {
-	q := queue{running: true} // as if the compiler were busy
+	q := queue{workers: 1} // as if the compiler were busy
 	add := func(quota *object.Quota) *object.Proto {
 		p := &object.Proto{Unit: &object.Unit{Quota: quota}}
 		p.History.Busy.Store(true)
-		q.add(request{proto: p}, nil)
+		q.add(request{proto: p})
 		return p
 	}
 	modest, greedy := add(new(object.Quota)), new(object.Quota)
@@ -26,5 +30,61 @@ func TestQueueIsBounded(t *testing.T) {
 	}
 	if len(q.waiting) != maxWaiting || modest.History.Busy.Load() {
 		t.Errorf("%d requests wait, want %d, and the oldest free to be made again", len(q.waiting), maxWaiting)
+	}
+}
+
+func TestStallIsReportedOnceAPeriod(t *testing.T) {
+	var q queue
+	start := time.Now()
+	for i, c := range []struct {
+		periods float64
+		taken   uint64
+		want    bool
+	}{{0, 0, false}, {0.5, 0, false}, {1.1, 0, true}, {1.2, 0, false}, {3, 1, false}, {3.5, 1, false}, {4.1, 1, true}} {
+		q.taken.Store(c.taken)
+		if got := q.isStalled(start.Add(time.Duration(c.periods * float64(stallTime)))); got != c.want {
+			t.Errorf("look %d: stalled is %v", i, got)
+		}
+	}
+}
+
+func TestWorkersAreBounded(t *testing.T) {
+	q := queue{workers: maxWorkers, waiting: make([]request, 1)}
+	if q.hire(); q.workers != maxWorkers {
+		t.Errorf("%d workers, want %d", q.workers, maxWorkers)
+	}
+}
+
+// The first worker stands still, as if it had lost its turn, while goroutines crowd the scheduler.
+func TestStarvedQueueIsServed(t *testing.T) {
+	first, second := new(object.Proto), new(object.Proto)
+	served := make(chan struct{})
+	c := new(compiler)
+	q := &c.queue
+	q.serve = func(r request) {
+		if r.proto == second {
+			close(served)
+		}
+		<-served
+	}
+	var crowd sync.WaitGroup
+	defer crowd.Wait()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for range 8 * runtime.GOMAXPROCS(0) {
+		crowd.Go(func() {
+			for ctx.Err() == nil {
+				c.Waiting()
+			}
+		})
+	}
+	for _, p := range []*object.Proto{first, second} {
+		p.Unit = &object.Unit{Quota: new(object.Quota)}
+		q.add(request{proto: p})
+	}
+	select {
+	case <-served:
+	case <-ctx.Done():
+		t.Error("the second request was not served")
 	}
 }

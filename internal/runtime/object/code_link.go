@@ -30,6 +30,8 @@ type Unit struct {
 	// IsModule is set if it belongs to no program, but to all States that require it.
 	IsModule bool
 	retained atomic.Bool
+	// inCoroutines is set once a State with coroutines has pinned it.
+	inCoroutines atomic.Bool
 
 	id         UnitID
 	strings    [][]uint64 // the memory of its constants

@@ -21,6 +21,7 @@ type Code struct {
 	Instrumented bool
 
 	variant *Code // guarded by Proto.codeMu
+	retired bool  // likewise
 }
 
 // Invalidate withdraws c. Frames that use it find out when a call returns to them.

@@ -60,8 +60,7 @@ type Proto struct {
 
 	// codeMu orders the changes to Entry, Code and the OSR code of the function's loops.
 	codeMu sync.Mutex
-	// codes keeps all the function's machine code, since a suspended frame of any
-	// State may use it. Compilations are bounded.
+	// codes keeps the function's machine code while a frame of any State may use it.
 	codes []*Code
 }
 

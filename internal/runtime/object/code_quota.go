@@ -10,7 +10,7 @@ import (
 // with all the chunks that it has loaded. Past its share a program only gets slower.
 // It holds no Unit and no Shape, so their cleanups and those of code may refer to it.
 type Quota struct {
-	// CodeBytes is the executable memory that its functions hold.
+	// CodeBytes is the size of its functions' machine code.
 	CodeBytes atomic.Int64
 
 	shapes, sortCopies atomic.Int32

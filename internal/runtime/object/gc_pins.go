@@ -17,6 +17,9 @@ func (sp *Space) Pin(u *Unit, size int64) {
 	if sp.pins == nil {
 		sp.pins = make(map[UnitID]pin)
 	}
+	if sp.hasCoroutines && !u.inCoroutines.Load() {
+		u.inCoroutines.Store(true)
+	}
 	sp.Charge(size)
 	sp.noteFamily(u.Transitions().family)
 	sp.pins[u.id] = pin{unit: u, size: size}

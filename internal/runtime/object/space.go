@@ -40,6 +40,8 @@ type Space struct {
 	snapshot  snapshot
 	// These are the first and the last Program that the State has started.
 	firstProgram, lastProgram UnitID
+	// hasCoroutines is set by NoteCoroutine.
+	hasCoroutines bool
 	// Quota is that of the program that the State last started, or nil.
 	Quota *Quota
 

@@ -37,6 +37,7 @@ func startOrFinish(s *State, n int) Results {
 
 // NewCoroutine returns a suspended coroutine that will call body.
 func (s *State) NewCoroutine(body Value) *object.Thread {
+	s.NoteCoroutine()
 	t := s.NewThread(coroutineStack)
 	s.PushFrame(t, NewFrame{Closure: &bottom.closure, VarArgs: []Value{body}})
 	return t

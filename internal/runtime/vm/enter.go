@@ -45,6 +45,9 @@ func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 	}
 	if s.entered == 0 {
 		s.leaveNative()
+		if s.Ctx.SP == s.Main.Top {
+			s.releaseCode()
+		}
 		s.CallRoot = object.Nil
 		if !ok || s.failure != nil || s.cause != nil {
 			s.fatal, s.failure, s.cause, s.causeValue = nil, nil, nil, object.Nil

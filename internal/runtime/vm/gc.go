@@ -110,6 +110,7 @@ func (s *State) safepoint() {
 	if !s.GC.finalizing {
 		s.AdvanceIfObservable(16 << 10)
 	}
+	s.renewEpoch()
 	s.interruptPending = false
 	switch {
 	case s.underPressure() || s.measured:

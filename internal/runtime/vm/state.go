@@ -33,6 +33,8 @@ type Tier interface {
 	// Optimize asks for code for p, to be entered at the back edge loop, or by a
 	// call if that is nil. The caller has set p.History.Busy.
 	Optimize(p *object.Proto, loop *object.Instr)
+	// Waiting says that hot code is being interpreted because it is Busy.
+	Waiting()
 	// SafepointAt returns the stack map for a return address in live code.
 	SafepointAt(addr uintptr) *stackmap.Safepoint
 	// CodeAt returns the live code that a return address is in.
@@ -59,6 +61,8 @@ type Engine struct {
 	// Published is written after code is installed and read at each runtime call.
 	// It shows the race detector an order that machine code has already obeyed.
 	Published atomic.Uint32
+	// Epoch is the current one. The Tier ends it when it retires code.
+	Epoch atomic.Pointer[Epoch]
 	// LibraryShapes is where package stdlib keeps the shapes of its tables.
 	LibraryShapes [32]atomic.Pointer[object.Shape]
 	// LibrarySort is its sort for comparators that have no SortCopy.
@@ -87,6 +91,7 @@ func NewEngine() *Engine {
 // SetTier makes e optimize. It must come before any other use of e.
 func (e *Engine) SetTier(t Tier, stubs abi.Stubs) {
 	e.tier, e.stubs = t, stubs
+	e.Epoch.Store(new(Epoch))
 	setBuiltinEntries(stubs.Call)
 }
 
@@ -164,8 +169,9 @@ type State struct {
 	samples        [16]tableSample
 	sampled        bool                    // since the last Reset
 	safepointCache [64]*stackmap.Safepoint // a cache by return address
-	stackCopy      []uint64                // being rebuilt
-	helping        bool                    // a Helper is running
+	codeInUse      codeInUse
+	stackCopy      []uint64 // being rebuilt
+	helping        bool     // a Helper is running
 	context        context.Context
 
 	// Warn receives the pieces of warnings; more is set if the message continues.

@@ -87,7 +87,9 @@ func (s *State) threshold(p *object.Proto) int32 {
 
 func (s *State) optimize(p *object.Proto, loop *object.Instr) {
 	// The load keeps a function that is busy from costing a contended write each time.
-	if !p.History.Busy.Load() && p.History.Busy.CompareAndSwap(false, true) {
+	if p.History.Busy.Load() {
+		s.Engine.tier.Waiting()
+	} else if p.History.Busy.CompareAndSwap(false, true) {
 		s.Engine.tier.Optimize(p, loop)
 		if p.History.Busy.Load() && runtime.GOMAXPROCS(0) == 1 {
 			runtime.Gosched() // or the compiler would wait for Go to preempt us
@@ -155,6 +157,7 @@ func (s *State) replaceOnStack(code *object.Code) action {
 func (s *State) enterCode(code *object.Code) action {
 	// If machine code made the call, its return address is in place. Otherwise a real call
 	// is made, so that the return to Go pairs with it.
+	s.holdCode(code)
 	s.Ctx.Target, s.Ctx.Resume = code.Entry, abi.ResumeJump
 	if *returnAddress(s.Ctx.SP) == s.Ctx.Stubs.Return {
 		s.Ctx.Resume = abi.ResumeCall

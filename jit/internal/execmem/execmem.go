@@ -33,19 +33,18 @@ func Map(code []byte) (*Region, error) {
 
 // MapAhead is Map for code that does not run until a later call of Map has returned.
 // It leaves the other cores to that call, the first of which can take milliseconds.
-func MapAhead(code []byte) (*Region, error) { return fill(code, flush) }
+func MapAhead(code []byte) (*Region, error) { return fill(code, len(code), flush) }
 
-// fill makes a region, and has flush bring the caches up to date. That comes before
+// fill makes a region of at least size bytes, and has flush bring the caches up to date. That comes before
 // the pages are executable, so that no core can fetch ahead from stale lines.
-func fill(code []byte, flush func(code []byte) error) (*Region, error) {
+func fill(code []byte, size int, flush func(code []byte) error) (*Region, error) {
 	if len(code) == 0 {
 		return nil, errors.New("mapping executable memory: no code")
 	}
 	if err := checkPolicy(); err != nil {
 		return nil, fmt.Errorf("mapping executable memory: %w", err)
 	}
-	page := os.Getpagesize()
-	pages, err := allocate((len(code) + page - 1) / page * page)
+	pages, err := allocate(roundUp(size, os.Getpagesize()))
 	if err != nil {
 		return nil, fmt.Errorf("mapping memory for machine code: %w", err)
 	}

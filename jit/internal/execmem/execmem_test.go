@@ -45,6 +45,18 @@ func TestRegionIsNotWritable(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer r.Free()
+	expectReadOnly(t, r.pages)
+}
+
+func TestSharedPagesAreNotWritable(t *testing.T) {
+	var a Allocator
+	defer a.Free(place(t, &a, []byte{1}))
+	second := place(t, &a, []byte{1})
+	defer a.Free(second)
+	expectReadOnly(t, second.bytes(1))
+}
+
+func expectReadOnly(t *testing.T, code []byte) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if fault := recover(); fault == nil {
@@ -53,13 +65,13 @@ func TestRegionIsNotWritable(t *testing.T) {
 			t.Errorf("unexpected panic: %v", fault)
 		}
 	}()
-	r.pages[0] = 2
+	code[0] = 2
 }
 
 // Pages that can be written are not executable yet.
 func TestCachesAreFlushedWhilePagesAreWritable(t *testing.T) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	r, err := fill([]byte{1}, func(code []byte) error {
+	r, err := fill([]byte{1}, 1, func(code []byte) error {
 		code[0]++
 		return nil
 	})

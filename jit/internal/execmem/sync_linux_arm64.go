@@ -17,12 +17,14 @@ var membarrier = func(command uintptr) unix.Errno {
 	return errno
 }
 
-// syncCores has every core drop what it has fetched ahead, if the kernel will. It may
-// refuse at any time, for want of memory or by a sandbox that the host has entered
-// since. Then, as on macOS, the pages being new has to do.
-func syncCores() {
+// syncCores has every core drop what it has fetched ahead, and reports whether the kernel
+// did that. It may refuse at any time, for want of memory or by a sandbox that the host has
+// entered since. Then, as on macOS, the pages being new has to do.
+func syncCores() bool {
+	errno := membarrier(syncCore)
 	// EPERM says that the process has yet to register.
-	if membarrier(syncCore) == unix.EPERM && membarrier(registerSyncCore) == 0 {
-		membarrier(syncCore)
+	if errno == unix.EPERM && membarrier(registerSyncCore) == 0 {
+		errno = membarrier(syncCore)
 	}
+	return errno == 0
 }

@@ -56,3 +56,16 @@ func TestMapAheadDoesNotWaitForTheKernel(t *testing.T) {
 		t.Errorf("membarrier got the commands %v", *commands)
 	}
 }
+
+func TestNoPagesAreSharedWithoutTheBarrier(t *testing.T) {
+	fakeKernel(t, 0, unix.ENOMEM)
+	var a Allocator
+	first, second := place(t, &a, []byte{1}), place(t, &a, []byte{2})
+	if first.chunk == second.chunk || len(a.open) > 0 || first.bytes(1)[0] != 1 || second.bytes(1)[0] != 2 {
+		t.Errorf("pieces at %#x and %#x, with %d open chunks", first.Addr, second.Addr, len(a.open))
+	}
+	a.Free(first)
+	if a.Free(second); a.Mapped() != 0 {
+		t.Errorf("%d bytes are left", a.Mapped())
+	}
+}

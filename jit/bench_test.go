@@ -75,15 +75,18 @@ func BenchmarkHotRules(b *testing.B) {
 	const rules = 300
 	for _, callers := range []int{1, 200} {
 		b.Run(fmt.Sprint(callers, " callers"), func(b *testing.B) {
+			var untilMost time.Duration
 			for b.Loop() {
 				b.StopTimer()
-				eng := newEngine(b, jit.Options{})
+				eng := newEngine(b, jit.Options{Threshold: 100}) // which leaves out most of the warming up
 				var calls []func(context.Context, int) (int, error)
 				for i := range rules {
 					src := fmt.Sprintf("return function(n) if n %% 7 == 3 then return n * %d end return n // 3 + 1 end", i)
 					calls = append(calls, must(tycho.Prepare[int, int](b.Context(), program(eng, src), tycho.Config{})))
 				}
 				b.StartTimer()
+				start := time.Now()
+				var most sync.Once
 				var done atomic.Bool
 				var group sync.WaitGroup
 				for range callers {
@@ -92,7 +95,11 @@ func BenchmarkHotRules(b *testing.B) {
 							for _, call := range calls {
 								must(call(b.Context(), n))
 							}
-							if n%16 == 0 && eng.Stats().Compiled >= rules {
+							compiled := eng.Stats().Compiled
+							if compiled >= rules*9/10 {
+								most.Do(func() { untilMost += time.Since(start) })
+							}
+							if compiled >= rules {
 								done.Store(true)
 							}
 						}
@@ -100,6 +107,7 @@ func BenchmarkHotRules(b *testing.B) {
 				}
 				group.Wait()
 			}
+			b.ReportMetric(float64(untilMost.Milliseconds())/float64(b.N), "ms-for-90%")
 		})
 	}
 }
