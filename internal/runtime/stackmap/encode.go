@@ -48,7 +48,7 @@ func (p *pool[T]) index(v T) uint32 {
 // Constant returns a Location that always holds word.
 func (e *Encoder) Constant(word int64) Location {
 	if uint64(word) < 1<<16 {
-		return Location(word)<<kindBits | immediate
+		return Location(word) << kindBits // the kind immediate is 0
 	}
 	return Location(e.constants.index(word))<<kindBits | inPool
 }
