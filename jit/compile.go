@@ -19,7 +19,7 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/opt"
 )
 
-// A compiler is the vm.Tier of one Engine.
+// A compiler is the vm.Optimizer of one Engine.
 type compiler struct {
 	engine    *vm.Engine
 	machine   *machine
@@ -46,7 +46,7 @@ func (r request) String() string {
 	return fmt.Sprintf("%s loop at line %d", stackmap.Name(r.proto), r.proto.Source.Line(build.LoopHeader(r.proto, r.loop)))
 }
 
-// Optimize implements vm.Tier.
+// Optimize implements vm.Optimizer.
 func (c *compiler) Optimize(p *object.Proto, loop *object.Instr) {
 	if c.options.Mode == Eager {
 		c.serve(request{p, loop})

@@ -9,15 +9,15 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
-// SafepointAt implements vm.Tier.
+// SafepointAt implements vm.Optimizer.
 func (c *compiler) SafepointAt(addr uintptr) *stackmap.Safepoint {
 	return c.space.codes.at(addr).SafepointAt(addr)
 }
 
-// CodeAt implements vm.Tier.
+// CodeAt implements vm.Optimizer.
 func (c *compiler) CodeAt(addr uintptr) *object.Code { return &c.space.codes.at(addr).Code }
 
-// Deoptimize implements vm.Tier.
+// Deoptimize implements vm.Optimizer.
 func (c *compiler) Deoptimize(s *vm.State, t *object.Thread, frame stackmap.Reader, why vm.Deopt) []vm.Value {
 	point := frame.Safepoint
 	open, materialized := deopt.Rebuild(s, t, frame)

@@ -97,7 +97,7 @@ func Attach(e *vm.Engine, opt Options, debug debugflags.Flags) (stats func() Sta
 			c.counters.stats.Unavailable = err
 		} else {
 			c.machine = m
-			e.SetTier(c, m.stubs)
+			e.SetOptimizer(c, m.stubs)
 		}
 	}
 	return c.stats

@@ -16,7 +16,7 @@ const (
 	maxWorkers = 64
 )
 
-// Waiting implements vm.Tier.
+// Waiting implements vm.Optimizer.
 func (c *compiler) Waiting() {
 	// The clock costs as much as a call, so only some look at it.
 	if q := &c.queue; q.backlog.Load() && rand.Uint32()%32 == 0 && q.isStalled(time.Now()) && isOversubscribed() {

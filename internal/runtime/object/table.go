@@ -164,12 +164,12 @@ func (sp *Space) Set(t *Table, key, v Value) {
 }
 
 // SetString does t[key] = v, raw. A Literal key is one that the host or a library chose.
-func (sp *Space) SetString(t *Table, key *String, v Value, origin KeyOrigin) {
+func (sp *Space) SetString(t *Table, key *String, v Value, keyKind KeyKind) {
 	var ts *Transitions
-	if origin == Computed {
+	if keyKind == Computed {
 		ts = sp.program
 	}
-	sp.setString(t, key, v, ts, origin)
+	sp.setString(t, key, v, ts, keyKind)
 }
 
 // SetField does t[key] = v, raw, for a key that is written in the chunk which has ts. The
@@ -178,7 +178,7 @@ func (sp *Space) SetField(t *Table, key *String, v Value, ts *Transitions) {
 	sp.setString(t, key, v, ts, Literal)
 }
 
-func (sp *Space) setString(t *Table, key *String, v Value, ts *Transitions, origin KeyOrigin) {
+func (sp *Space) setString(t *Table, key *String, v Value, ts *Transitions, keyKind KeyKind) {
 	sp.TableBarrier(t)
 	shape := sp.Shapes.At(t.Shape)
 	if f := shape.Find(key); f != nil {
@@ -187,14 +187,14 @@ func (sp *Space) setString(t *Table, key *String, v Value, ts *Transitions, orig
 		return
 	}
 	if t.Hash == 0 && !v.IsNil() {
-		if next := sp.extend(sp.orHost(ts), shape, key, origin); next != nil {
-			if sp.AddSlot(t, next, v); origin == Computed {
+		if next := sp.extend(sp.orHost(ts), shape, key, keyKind); next != nil {
+			if sp.AddSlot(t, next, v); keyKind == Computed {
 				sp.Keys.noteTransition(shape.ID, key, next)
 			}
 			return
 		}
 	}
-	if origin == Literal {
+	if keyKind == Literal {
 		sp.setHashedLiteral(t, key, v)
 	} else {
 		sp.setHashed(t, key.Value(), v)

@@ -113,23 +113,23 @@ func (t *Shapes) Keep(u *Unit, s *Shape) {
 	ts.kept[s] = struct{}{}
 }
 
-// A KeyOrigin says whether a key is written in the source or computed.
-type KeyOrigin bool
+// A KeyKind says whether a key is written in the source or computed.
+type KeyKind bool
 
 const (
-	Literal  KeyOrigin = false
-	Computed KeyOrigin = true
+	Literal  KeyKind = false
+	Computed KeyKind = true
 )
 
 // mayTakeSlot reports whether key may be the next in a table that has n others in slots.
 // Further limits can still refuse it, and those depend on other States. This does not.
-func mayTakeSlot(n int, key *String, origin KeyOrigin) bool {
-	return key.Len <= maxShapeKeyLen && (n < maxComputedSlots || origin == Literal && n < MaxSlots)
+func mayTakeSlot(n int, key *String, keyKind KeyKind) bool {
+	return key.Len <= maxShapeKeyLen && (n < maxComputedSlots || keyKind == Literal && n < MaxSlots)
 }
 
 // extend returns the shape that adds key to s, or nil if a limit refuses it.
-func (sp *Space) extend(ts *Transitions, s *Shape, key *String, origin KeyOrigin) *Shape {
-	if !mayTakeSlot(len(s.Fields), key, origin) {
+func (sp *Space) extend(ts *Transitions, s *Shape, key *String, keyKind KeyKind) *Shape {
+	if !mayTakeSlot(len(s.Fields), key, keyKind) {
 		return nil
 	}
 	if next := ts.Find(s, key); next != nil {
@@ -137,14 +137,14 @@ func (sp *Space) extend(ts *Transitions, s *Shape, key *String, origin KeyOrigin
 	}
 	t := sp.Shapes
 	if ts.wear.Load() >= maxHostWear {
-		return sp.extend(sp.renewHostTransitions(), s, key, origin)
+		return sp.extend(sp.renewHostTransitions(), s, key, keyKind)
 	}
 	foreign := s.last != nil && s.last.family != nil && s.last.family != ts.family
 	if foreign && ts.foreign.Load() >= maxForeignShapes && sp.program != nil && ts != sp.program {
 		// A chunk that serves many Programs must not collect the shapes of them all.
-		return sp.extend(sp.program, s, key, origin)
+		return sp.extend(sp.program, s, key, keyKind)
 	}
-	if origin == Computed && !ts.allowsComputed(s, key, t.scarce()) || !t.allows(ts.family) {
+	if keyKind == Computed && !ts.allowsComputed(s, key, t.scarce()) || !t.allows(ts.family) {
 		ts.addWear()
 		return nil
 	}
@@ -161,7 +161,7 @@ func (sp *Space) extend(ts *Transitions, s *Shape, key *String, origin KeyOrigin
 	if foreign {
 		ts.foreign.Add(1)
 	}
-	if origin == Computed {
+	if keyKind == Computed {
 		ts.computed.Add(1)
 		if made || s.parent == nil {
 			ts.computedBranches(s).Add(1)

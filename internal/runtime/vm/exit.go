@@ -119,7 +119,7 @@ func (s *State) deoptimizeTop(why Deopt) (open []Value) {
 	r, _ := s.optimizedAt(s.Ctx.SP)
 	s.Ctx.SP += r.Size()
 	s.saveThread()
-	s.unlimited(func() { open = s.Engine.tier.Deoptimize(s, s.thread, r, why) })
+	s.unlimited(func() { open = s.Engine.optimizer.Deoptimize(s, s.thread, r, why) })
 	s.enterThread(s.thread)
 	return open
 }
@@ -160,7 +160,7 @@ func (s *State) Deoptimize(t *object.Thread, level int, reason feedback.Reason) 
 	s.unlimited(func() {
 		for _, sp := range slices.Backward(starts) {
 			if r, ok := s.optimizedAt(sp); ok {
-				s.Engine.tier.Deoptimize(s, t, r, Deopt{Reason: reason, Lazy: true})
+				s.Engine.optimizer.Deoptimize(s, t, r, Deopt{Reason: reason, Lazy: true})
 				continue
 			}
 			size := uintptr(headerAt(sp).size)

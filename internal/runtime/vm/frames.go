@@ -95,7 +95,7 @@ func (s *State) optimizedAt(sp uintptr) (stackmap.Reader, bool) {
 	// The cache keeps its code mapped, so an address cannot go stale in it.
 	entry := &s.safepointCache[addr*0x9e3779b97f4a7c15>>58]
 	if site := *entry; site == nil || site.Code.Entry+uintptr(site.Offset) != addr {
-		*entry = s.Engine.tier.SafepointAt(addr)
+		*entry = s.Engine.optimizer.SafepointAt(addr)
 	}
 	return stackmap.Reader{Safepoint: *entry, SP: sp, Registers: &s.Ctx.Registers}, true
 }

@@ -106,7 +106,7 @@ func (s *State) help() {
 // snapshot, so code that meets one gives way to code whose barriers do.
 func (s *State) helpBarrier(h *heap.Header) {
 	if s.LogsPlaces(h) {
-		s.Engine.tier.CodeAt(*returnAddress(s.Ctx.SP)).Proto.History.LogsPlaces.Store(true)
+		s.Engine.optimizer.CodeAt(*returnAddress(s.Ctx.SP)).Proto.History.LogsPlaces.Store(true)
 		s.withdrawCode()
 	}
 	s.Barrier(h)

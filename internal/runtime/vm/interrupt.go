@@ -86,7 +86,7 @@ func (s *State) checkOverrun() {
 // gets to a safepoint. A frame of another State that is returned to in that moment does so
 // too. But the code stays valid, so nobody has to wait for it to be compiled again.
 func (s *State) suspendCode() {
-	if code := s.Engine.tier.CodeAt(*returnAddress(s.Ctx.SP)); !slices.Contains(s.suspended, code) {
+	if code := s.Engine.optimizer.CodeAt(*returnAddress(s.Ctx.SP)); !slices.Contains(s.suspended, code) {
 		code.Holds.Add(1)
 		s.suspended = append(s.suspended, code)
 	}
@@ -105,7 +105,7 @@ func (s *State) resumeCode() {
 
 // withdrawCode invalidates the code that has called a helper, for all States.
 func (s *State) withdrawCode() {
-	if code := s.Engine.tier.CodeAt(*returnAddress(s.Ctx.SP)); !code.Invalid.Load() {
+	if code := s.Engine.optimizer.CodeAt(*returnAddress(s.Ctx.SP)); !code.Invalid.Load() {
 		code.Invalidate()
 	}
 }

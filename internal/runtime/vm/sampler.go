@@ -103,8 +103,8 @@ func (p *Sampler) Stop() {
 	p.engine.sampler.Store(nil)
 }
 
-// Optimizes reports whether e has a Tier.
-func (e *Engine) Optimizes() bool { return e.tier != nil }
+// Optimizes reports whether e has an Optimizer.
+func (e *Engine) Optimizes() bool { return e.optimizer != nil }
 
 // Sampling reports whether code should be compiled with line markers.
 func (e *Engine) Sampling() bool { return e.sampler.Load() != nil }

@@ -28,8 +28,8 @@ import (
 // Value is a Lua value.
 type Value = object.Value
 
-// A Tier is the optimizing compiler, as the interpreter sees it.
-type Tier interface {
+// An Optimizer is the optimizing compiler, as the interpreter sees it.
+type Optimizer interface {
 	// Optimize asks for code for p, to be entered at the back edge loop, or by a
 	// call if that is nil. The caller has set p.History.Busy.
 	Optimize(p *object.Proto, loop *object.Instr)
@@ -61,7 +61,7 @@ type Engine struct {
 	// Published is written after code is installed and read at each runtime call.
 	// It shows the race detector an order that machine code has already obeyed.
 	Published atomic.Uint32
-	// Epoch is the current one. The Tier ends it when it retires code.
+	// Epoch is the current one. The Optimizer ends it when it retires code.
 	Epoch atomic.Pointer[Epoch]
 	// LibraryShapes is where package stdlib keeps the shapes of its tables.
 	LibraryShapes [32]atomic.Pointer[object.Shape]
@@ -70,8 +70,8 @@ type Engine struct {
 	// Modules holds what require has compiled.
 	Modules ModuleCache
 
-	tier  Tier
-	stubs abi.Stubs
+	optimizer Optimizer
+	stubs     abi.Stubs
 	engineSampling
 }
 
@@ -88,9 +88,9 @@ func NewEngine() *Engine {
 	return &Engine{Shapes: object.NewShapes(), stubs: abi.Stubs{Return: 1}}
 }
 
-// SetTier makes e optimize. It must come before any other use of e.
-func (e *Engine) SetTier(t Tier, stubs abi.Stubs) {
-	e.tier, e.stubs = t, stubs
+// SetOptimizer makes e optimize. It must come before any other use of e.
+func (e *Engine) SetOptimizer(o Optimizer, stubs abi.Stubs) {
+	e.optimizer, e.stubs = o, stubs
 	e.Epoch.Store(new(Epoch))
 	setBuiltinEntries(stubs.Call)
 }
@@ -209,7 +209,7 @@ const (
 
 // NewState returns a State with empty globals.
 func (e *Engine) NewState(limits Limits) *State {
-	s := &State{Engine: e, Limits: limits, profiling: e.tier != nil, plainEntry: e.stubs.Call, context: context.Background()}
+	s := &State{Engine: e, Limits: limits, profiling: e.optimizer != nil, plainEntry: e.stubs.Call, context: context.Background()}
 	s.Ctx.Stubs, s.Ctx.Cycles = e.stubs, cycleSlice
 	s.Space.Init((*owner)(s), e.Shapes, &s.Ctx.Free)
 	s.Poison = e.Stress.GC

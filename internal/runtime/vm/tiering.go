@@ -18,7 +18,7 @@ import (
 //	for i = 1, 1e6 do f(i) end
 //
 // Half of the steps are calls and half are back edges, so each gets half of the samples.
-// After about 3000 iterations both are hot, and the Tier is asked for code. The script goes
+// After about 3000 iterations both are hot, and the Optimizer is asked for code. The script goes
 // on meanwhile. Once f has code, its next call enters that. Once the loop has code, the
 // next sample at its back edge replaces the frame, by on-stack replacement.
 //
@@ -88,9 +88,9 @@ func (s *State) threshold(p *object.Proto) int32 {
 func (s *State) optimize(p *object.Proto, loop *object.Instr) {
 	// The load keeps a function that is busy from costing a contended write each time.
 	if p.History.Busy.Load() {
-		s.Engine.tier.Waiting()
+		s.Engine.optimizer.Waiting()
 	} else if p.History.Busy.CompareAndSwap(false, true) {
-		s.Engine.tier.Optimize(p, loop)
+		s.Engine.optimizer.Optimize(p, loop)
 		if p.History.Busy.Load() && runtime.GOMAXPROCS(0) == 1 {
 			runtime.Gosched() // or the compiler would wait for Go to preempt us
 		}
