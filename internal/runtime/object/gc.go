@@ -134,7 +134,12 @@ func (sp *Space) Step() bool {
 		if sp.sweep(); sp.Allocated()-sp.sweptAt > sp.live/4 {
 			sp.finishSweep() // large objects are outrunning it
 		}
-		return false
+		// What a large object has made due starts now, while that object is still in use, as
+		// in reference Lua. A weak table could tell if it came at some later safepoint.
+		if sp.phase == sweeping || sp.Overdue() < 0 {
+			return false
+		}
+		fallthrough
 	case idle:
 		sp.beginDue(sp.size() >= sp.fullAt)
 		done = sp.drain(roundWork)

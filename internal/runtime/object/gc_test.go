@@ -144,3 +144,22 @@ func TestWeakValuesAndFinalizers(t *testing.T) {
 	}
 	wantNumbered(t, w.TakePending(), 2)
 }
+
+// A builtin that returns a large object gives the collector one Step while that is in use.
+func TestStepThatEndsASweepStartsWhatIsDue(t *testing.T) {
+	w := newWorld()
+	for i := range 100_000 {
+		if v := w.numbered(i); i%50 == 0 {
+			w.SetInt(w.root, int64(i/50+1), v)
+		}
+	}
+	for w.RequestMajor(); !w.Step(); {
+	}
+	if w.phase != sweeping {
+		t.Fatal("the sweep took only one slice")
+	}
+	w.SetInt(w.root, 1, w.NewStringBytes(make([]byte, 2*maxNursery)))
+	if w.Step(); w.Overdue() >= 0 {
+		t.Errorf("a collection is overdue by %d bytes", w.Overdue())
+	}
+}
