@@ -49,7 +49,7 @@ func TestAs(t *testing.T) {
 		{"return nil", as[func()], "want func(), got nil"},
 		{"return nil", as[*func()], "<nil>"},
 		{"return {print, nil, print}", as[[]func()], "[2]: want func(), got nil"},
-		{"return {k = {}}", as[map[string]json.RawMessage], "map[k:[123 125]]"},
+		{"return {k = {}}", as[map[string]json.RawMessage], fmt.Sprint(map[string]json.RawMessage{"k": []byte("{}")})},
 		{"return 'hi'", as[fmt.Stringer], `want fmt.Stringer, got string "hi"`},
 		{"return 'hi'", as[ffi.JSON], "[34 104 105 34]"},
 		{"return 0.001", as[time.Duration], "1ms"},
