@@ -3,6 +3,7 @@
 //	go run -C bench .
 //	go run -C bench . -engines tycho,lua54,luajit -workloads 'nbody|json' -runs 5
 //	go run -C bench . -embedding
+//	go run -C bench . -boundary -workloads 'string|map'
 //	go run -C bench . -frames
 //	go run -C bench . -limits
 //	go run -C bench . -aging
@@ -25,6 +26,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tycho-lua/tycho/bench/boundary"
 	"github.com/tycho-lua/tycho/bench/embedding"
 	"github.com/tycho-lua/tycho/internal/testing/workload"
 )
@@ -38,6 +40,7 @@ type options struct {
 	oneThread, small     bool
 	embedding, frames    bool
 	limits, aging        bool
+	boundary             bool
 	timeout              time.Duration
 	tycho, lua54, luajit string
 	svg                  string
@@ -51,6 +54,7 @@ func main() {
 	flag.BoolVar(&o.oneThread, "one-thread", false, "run the engines with GOMAXPROCS=1")
 	flag.BoolVar(&o.small, "small", false, "use the 20 ms sizes of the workloads, where start-up dominates")
 	flag.BoolVar(&o.embedding, "embedding", false, "time States, rules, calls and bound Go values instead, in this process; -workloads picks among them")
+	flag.BoolVar(&o.boundary, "boundary", false, "time single operations on Go data and Go functions instead, beside tables, Go and gopher-lua; -workloads picks among them")
 	flag.BoolVar(&o.frames, "frames", false, "time the frames of a loop over 100 MB of live data instead, on Tycho and Lua 5.4")
 	flag.BoolVar(&o.limits, "limits", false, "measure how far runaway scripts get past deadlines and memory limits instead; -workloads picks among them")
 	flag.BoolVar(&o.aging, "aging", false, "time new code on an Engine that has run and dropped up to 100,000 Programs instead")
@@ -85,10 +89,13 @@ func bench(ctx context.Context, o options) error {
 	if o.limits {
 		return measureLimits(ctx, o, os.Stdout)
 	}
-	if o.embedding {
+	if o.embedding || o.boundary {
 		wanted, err := regexp.Compile(o.workloads)
 		if err != nil {
 			return fmt.Errorf("-workloads: %w", err)
+		}
+		if o.boundary {
+			return boundary.Run(ctx, os.Stdout, wanted.MatchString, o.runs)
 		}
 		return embedding.Run(ctx, os.Stdout, wanted.MatchString, 3*o.runs)
 	}
