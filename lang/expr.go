@@ -120,9 +120,10 @@ func (p *parser) expr() *syntax.Expr { return p.operators(0) }
 // operators parses an expression whose operators bind more tightly than power.
 func (p *parser) operators(power uint8) *syntax.Expr {
 	p.nest()
-	start := p.arena.Mark()
+	start, from := p.arena.Mark(), p.start
 	e := p.operand()
 	for op := binaryOperators[p.token]; op.left > power; op = binaryOperators[p.token] {
+		p.noteSpan(e, from)
 		if op.kind == syntax.And || op.kind == syntax.Or {
 			e = p.logical(e, op, start)
 			continue
@@ -138,8 +139,16 @@ func (p *parser) operators(power uint8) *syntax.Expr {
 		}
 		foldBinary(e)
 	}
+	p.noteSpan(e, from)
 	p.nesting--
 	return e
+}
+
+// noteSpan records that e runs from an offset to the end of the token just taken.
+func (p *parser) noteSpan(e *syntax.Expr, from int) {
+	if p.spans != nil {
+		p.spans[e] = syntax.Span{From: syntax.Pos(from), To: syntax.Pos(p.lastEnd)}
+	}
 }
 
 // logical parses "and" or "or" and its right operand. A run of one operator

@@ -40,8 +40,14 @@ func Check(name string, src []byte) error {
 // Parse is for the engine. It gives the tree of each function to done, if that is not
 // nil, as the function ends: inner ones first, and the chunk last. A tree lasts until done
 // returns, and shares src's text. The error is an [*Error].
-func Parse(src bytecode.Source, done func(*syntax.Arena, *syntax.Function)) (err error) {
+func Parse(src bytecode.Source, done func(*syntax.Arena, *syntax.Function)) error {
+	return ParseSpans(src, nil, done)
+}
+
+// ParseSpans is for the engine. It is [Parse] that also fills in spans, if that is not nil.
+func ParseSpans(src bytecode.Source, spans syntax.Spans, done func(*syntax.Arena, *syntax.Function)) (err error) {
 	p := newParser(src, done)
+	p.spans = spans
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -57,7 +63,7 @@ func Parse(src bytecode.Source, done func(*syntax.Arena, *syntax.Function)) (err
 	if len(src.Text) > bytecode.MaxSource {
 		p.fail(fmt.Sprintf("source is too large (limit is %d MiB)", bytecode.MaxSource>>20))
 	}
-	p.chunk()
+	p.chunk(src)
 	return nil
 }
 

@@ -15,10 +15,12 @@ const maxNesting = 200
 type parser struct {
 	lexer
 	lastLine int32 // of the token before the current one
+	lastEnd  int   // of that token
 	nesting  int
 	meter    func(bytes int)
 	arena    *syntax.Arena
 	done     func(*syntax.Arena, *syntax.Function) // or nil
+	spans    syntax.Spans                          // or nil
 
 	fn       *function
 	bindings []binding
@@ -42,7 +44,7 @@ func newParser(src bytecode.Source, done func(*syntax.Arena, *syntax.Function)) 
 const functionBytes, upvalueBytes, labelBytes, constantBytes = 112, 32, 160, 80
 
 func (p *parser) next() {
-	p.lastLine = p.line
+	p.lastLine, p.lastEnd = p.line, p.pos
 	p.scan()
 }
 
@@ -80,20 +82,37 @@ func (p *parser) nest() {
 	}
 }
 
-func (p *parser) chunk() {
+func (p *parser) chunk(src bytecode.Source) {
 	env := p.arena.NewVariable()
 	env.Name = envName
 	p.bind(env)
 	tree := p.openFunction(0)
-	tree.IsVararg = true
+	tree.IsVararg = len(src.Params) == 0
 	tree.Upvalues = []syntax.Capture{{Var: env, InParent: true}}
-	p.next()
-	tree.Body = p.statements()
+	var params variableList
+	for _, name := range src.Params {
+		p.declare(&params, name)
+	}
+	tree.Params = p.bindAll(params)
+	if p.next(); src.Expression {
+		tree.Body = p.returnedExpr()
+	} else {
+		tree.Body = p.statements()
+	}
 	tree.EndLine = p.lastLine
 	if p.token != tokEOF {
 		p.expect(tokEOF)
 	}
 	p.closeFunction()
+}
+
+// returnedExpr parses an expression as a block that returns it.
+func (p *parser) returnedExpr() syntax.Block {
+	var list stmtList
+	s := p.add(&list, syntax.Return)
+	s.Values = p.expr()
+	s.Line = p.lastLine
+	return syntax.Block{First: s, EndLine: p.lastLine}
 }
 
 // functionBody parses from the parameter list to "end".

@@ -193,6 +193,14 @@ func NewCaller[In, Out any]() Caller[In, Out] {
 	return Caller[In, Out]{in, out, plain}
 }
 
+// Argument converts in, or raises an error.
+func (c Caller[In, Out]) Argument(s *host.Isolate, in In) Value { return push(s, c.in, in, borrowed) }
+
+// Result converts v, or raises an error.
+func (c Caller[In, Out]) Result(s *host.Isolate, v Value) Out {
+	return convertResult[Out](s, c.out, v, true)
+}
+
 // Call calls the function f in a State that the caller has locked.
 //
 // Conversions that can raise an error must run inside the VM, so the path is chosen before

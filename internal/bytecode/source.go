@@ -18,6 +18,10 @@ type Source struct {
 	Meter func(bytes int)
 	// Window, if set, replaces that of syntax.Arena, so that a test can have all packed.
 	Window int
+	// Params, if there are any, are the parameters that the chunk has in place of "...".
+	Params []string
+	// Expression says that the text is one expression, which the chunk returns.
+	Expression bool
 
 	// Without this a host could pass a struct of the same fields to compile.Chunk.
 	_ struct{}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/rule"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
@@ -23,6 +24,8 @@ type Config struct {
 	Globals, Preload []Named
 
 	pooled bool
+	// helpers adds those of rules, under the names that Globals leaves free.
+	helpers bool
 }
 
 // A Named is one of the host's Go values, with the name that scripts know it by.
@@ -51,6 +54,9 @@ func (e *Engine) NewState(cfg *Config) (*State, error) {
 	err := s.Access(func() {
 		stdlib.Open(s.State, &cfg.Library)
 		luajson.Offer(s.State)
+		if cfg.helpers {
+			rule.OpenHelpers(s.State)
+		}
 		for _, m := range cfg.Preload {
 			bind.Preload(s, m.Name, m.Value)
 		}

@@ -12,6 +12,14 @@ import "github.com/tycho-lua/tycho/internal/bytecode"
 // A Pos is a byte offset in the source.
 type Pos int32
 
+// A Span is a range of the source.
+type Span struct{ From, To Pos }
+
+// Spans has the text of each operand, argument and other whole expression of a tree, with
+// any parentheses around it. It says nothing of the prefixes of a.b.c, nor of the argument
+// in f"x" and f{}.
+type Spans map[*Expr]Span
+
 // An ExprKind is the form of an Expr.
 type ExprKind uint8
 
