@@ -45,9 +45,25 @@ func Parse(src bytecode.Source, done func(*syntax.Arena, *syntax.Function)) erro
 }
 
 // ParseSpans is for the engine. It is [Parse] that also fills in spans, if that is not nil.
-func ParseSpans(src bytecode.Source, spans syntax.Spans, done func(*syntax.Arena, *syntax.Function)) (err error) {
+func ParseSpans(src bytecode.Source, spans syntax.Spans, done func(*syntax.Arena, *syntax.Function)) error {
 	p := newParser(src, done)
 	p.spans = spans
+	return p.parse(src)
+}
+
+// ParseWhole is for the engine. It returns the tree of the chunk, in which every inner
+// function still has its Params and its Body, so that a reader can go from the outside in.
+// Those bodies are packed. The error is an [*Error].
+func ParseWhole(src bytecode.Source) (arena *syntax.Arena, chunk *syntax.Function, err error) {
+	p := newParser(src, func(_ *syntax.Arena, f *syntax.Function) { chunk = f })
+	p.whole = true
+	if err := p.parse(src); err != nil {
+		return nil, nil, err
+	}
+	return p.arena, chunk, nil
+}
+
+func (p *parser) parse(src bytecode.Source) (err error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:

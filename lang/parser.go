@@ -21,6 +21,7 @@ type parser struct {
 	arena    *syntax.Arena
 	done     func(*syntax.Arena, *syntax.Function) // or nil
 	spans    syntax.Spans                          // or nil
+	whole    bool                                  // no function is freed
 
 	fn       *function
 	bindings []binding

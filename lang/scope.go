@@ -84,8 +84,12 @@ func (p *parser) closeFunction() {
 	if p.done != nil {
 		p.done(p.arena, f.tree)
 	}
-	f.tree.Params, f.tree.Body = nil, syntax.Block{}
-	p.arena.ReleaseFunction(f.mark)
+	if !p.whole {
+		f.tree.Params, f.tree.Body = nil, syntax.Block{}
+		p.arena.ReleaseFunction(f.mark)
+	} else if f.parent != nil {
+		p.arena.PackFunction(f.tree, f.mark)
+	}
 	if p.fn = f.parent; p.fn != nil {
 		p.fn.inner = f
 	}

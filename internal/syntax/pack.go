@@ -67,6 +67,17 @@ func (a *Arena) PackStmts(list *Stmt, m Mark) *Stmt {
 	return s
 }
 
+// PackFunction packs the body of f, which started at m, in place of freeing the function.
+func (a *Arena) PackFunction(f *Function, m FunctionMark) {
+	if first := f.Body.First; first != nil {
+		if first.Kind != PackedStmts || first.Next != nil {
+			first = a.PackStmts(first, m.nodes)
+		}
+		f.Body.First = new(*first) // the enclosing function may free the node
+	}
+	a.Release(m.nodes)
+}
+
 // PackLeft packs e, which is about to become the Left of an operator or a suffix, and
 // with it frees all nodes after m. It returns the node that takes the place of e.
 func (a *Arena) PackLeft(e *Expr, m Mark) *Expr {

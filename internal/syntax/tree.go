@@ -200,6 +200,9 @@ type Variable struct {
 	Next      *Variable
 }
 
+// Index returns a small number that no other variable of the Arena has while v lasts.
+func (v *Variable) Index() int { return int(v.index) }
+
 // A Capture is an upvalue of a Function.
 type Capture struct {
 	Var      *Variable
@@ -214,7 +217,7 @@ type Function struct {
 	IsVararg      bool
 	Upvalues      []Capture
 	Labels        int // how many
-	// Params and Body are gone once the compiler has seen the function.
+	// Params and Body are gone once the compiler has seen the function, except in a whole tree.
 	Body Block
 
 	// The compiler leaves its result here for the enclosing function: one of the two.
