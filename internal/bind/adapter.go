@@ -114,7 +114,7 @@ func direct(params ...*codec) bool {
 // whose copy may hold handles, or with a view of which f would get a copy.
 func reflectedForTables(f any, run func(s *host.Isolate) vm.Results) *Function {
 	x := reflect.ValueOf(f)
-	return &Function{run: func(s *host.Isolate) vm.Results {
+	return &Function{typ: x.Type(), run: func(s *host.Isolate) vm.Results {
 		if slices.ContainsFunc(s.Args(), func(v Value) bool {
 			return v.Tag == object.TagTable || bindingOf(v) != nil && !isPlainTarget(v)
 		}) {

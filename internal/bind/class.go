@@ -190,6 +190,7 @@ func (cb classBuilder) build(c *codec, v variant) *object.Class {
 	}
 	maps.Copy(declared, cb.types.membersOf(c))
 	members = append(members, b.declare(class, declared)...)
+	b.addEquals(class, declared)
 	if c.kind != kindOpaque {
 		members = append(members, b.methods(declared)...)
 	}

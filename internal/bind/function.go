@@ -14,7 +14,8 @@ import (
 // A Function is a Go function that is ready for Lua to call. It belongs to no State.
 type Function struct {
 	run      func(s *host.Isolate) vm.Results
-	fastCall vm.FastCall // or nil
+	fastCall vm.FastCall  // or nil
+	typ      reflect.Type // of the Go function, if Func1 or its kin has adapted one
 }
 
 func afterYield(_ *vm.State, n int) vm.Results { return vm.Results(n) }

@@ -33,12 +33,18 @@ type Class struct {
 
 	// Events holds permanent values, or nil. They are a view's metamethods, and its Meta is not consulted.
 	Events [NumEvents]Value
+	// Equals is nil, or the permanent function that == calls with a view and a value whose
+	// tag is in EqualsTags.
+	Equals Value
 	// Hash and Equal identify the views that are ByValue.
 	Hash  func(p unsafe.Pointer) uintptr
 	Equal func(p, q unsafe.Pointer) bool
 
 	Binding Binding
 }
+
+// EqualsTags are those of the values that a view with an Equals may be equal to.
+const EqualsTags TagSet = 1<<TagInt | 1<<TagFloat | 1<<TagString | 1<<TagTable
 
 // A Binding is the rest of a Class, in the package that made it.
 type Binding interface {

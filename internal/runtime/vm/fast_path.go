@@ -438,7 +438,7 @@ func (s *State) fastPath() {
 		if x.Tag == y.Tag && (x.Tag <= tagInt || x.Tag == object.TagString && x.Bits == y.Bits) {
 			holds = x.Bits == y.Bits
 			goto branch
-		} else if x.Tag != y.Tag && x.Tag+y.Tag != tagInt+tagFloat && x.Tag+y.Tag != tagTable+object.TagUserdata {
+		} else if x.Tag != y.Tag && (min(x.Tag, y.Tag) <= object.TagTrue || x.Tag+y.Tag != tagInt+tagFloat && max(x.Tag, y.Tag) != object.TagUserdata) {
 			goto branch
 		} else if x.Tag == tagTable && y.Tag == tagTable && x.Table().Meta|y.Table().Meta == 0 {
 			holds = x.Bits == y.Bits

@@ -368,7 +368,7 @@ func (s *State) execCompare(h *header, in *object.Instr, a, b Value) action {
 	case !s.profiling:
 	case e != object.EventEq:
 		s.profileOperator(in, e, a, b)
-	case next == call:
+	case next == call && a.Tag == b.Tag:
 		s.profileHandler(in, e, a, b)
 		fallthrough
 	default:

@@ -127,6 +127,9 @@ func (s *State) compare(e object.Event, a, b Value) (Value, action) {
 		if a.Tag == object.TagString && b.Tag == object.TagString {
 			s.ChargeWork(int(min(a.Str().Len, b.Str().Len)))
 		}
+		if a.Tag != b.Tag && (a.Tag == object.TagUserdata || b.Tag == object.TagUserdata) {
+			return s.equalsView(a, b)
+		}
 		if a.Tag != b.Tag || a.Bits == b.Bits || a.Tag != object.TagTable && a.Tag != object.TagUserdata {
 			return object.Bool(object.RawEqual(a, b)), run
 		}
@@ -151,6 +154,20 @@ func (s *State) compare(e object.Event, a, b Value) (Value, action) {
 		return a, s.beginCall(negator.Value(), 3)
 	}
 	return a, s.orderError(a, b)
+}
+
+// equalsView is == for a userdata and a value of another type, in either order.
+func (s *State) equalsView(view, other Value) (Value, action) {
+	if other.Tag == object.TagUserdata {
+		view, other = other, view
+	}
+	if object.RawEqual(view, other) { // a table equals the view that it forwards to
+		return object.True, run
+	}
+	if c := object.ClassOf(view); c != nil && !c.Equals.IsNil() && object.EqualsTags.Has(object.Forwarded(other).Tag) {
+		return view, s.beginHandler(c.Equals, view, other)
+	}
+	return object.False, run
 }
 
 // negator calls its first argument with the other two, and returns the opposite.

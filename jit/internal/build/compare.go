@@ -77,8 +77,11 @@ func (b *builder) equalTo(known, other val, onLeft bool) {
 	if b.seenTags() == tag.Set() && b.tags(other).Has(tag) {
 		b.expect(other, tag)
 	}
-	if tag == object.TagTable || tag == object.TagUserdata { // a table equals the view that it forwards to
-		b.check(ir.Ne, other.tag, b.tagConst(object.TagTable+object.TagUserdata-tag), feedback.OperandType)
+	// A view equals a table that forwards to it, and whatever its class's Equals says.
+	if tag == object.TagUserdata {
+		b.checkTags(other, object.AnyTag&^object.EqualsTags, feedback.OperandType)
+	} else if object.EqualsTags.Has(tag) {
+		b.check(ir.Ne, other.tag, b.tagConst(object.TagUserdata), feedback.OperandType)
 	}
 	b.exitIf(ir.Ne, other.tag, known.tag, unequal)
 	if other = b.refine(other); b.dead() {
