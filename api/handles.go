@@ -116,47 +116,6 @@ func (f Function) NewCoroutine() (c Coroutine, err error) {
 	return c, err
 }
 
-// A Coroutine is a handle of a Lua coroutine.
-type Coroutine host.HandleRef
-
-func (c Coroutine) handle() *host.Handle { return host.HandleRef(c).Handle() }
-
-// Coroutine returns v as a Coroutine. If it is none, each method of the result says so in its error.
-func (v Value) Coroutine() Coroutine { return Coroutine(v.handle(KindCoroutine).Ref()) }
-
-// Value returns c as a Value, which shares its handle.
-func (c Coroutine) Value() Value { return Value(c.handle().Value()) }
-
-// Resume runs c until it yields or ends, and returns what it yielded or returned.
-// done reports whether it has returned. If it fails, the error is an [*Error] with
-// the coroutine's traceback, and c is dead.
-func (c Coroutine) Resume(ctx context.Context, args ...any) (results []Value, done bool, err error) {
-	err = c.handle().Do(ctx, func(s *host.Isolate, co object.Value) {
-		list := s.CallWith(vm.Resume.Value(), append([]any{c}, args...))
-		if !list[0].Truthy() {
-			s.RaiseFrom(co.Thread(), list[1])
-		}
-		results, done = exportAll(s, list[1:]), co.Thread().Status == object.Finished
-	})
-	if err != nil {
-		return nil, false, err
-	}
-	return results, done, nil
-}
-
-// Close ends c and closes its pending <close> variables, as coroutine.close does.
-// It returns the error that ended c, or that of a __close.
-func (c Coroutine) Close(ctx context.Context) error {
-	return c.handle().Do(ctx, func(s *host.Isolate, co object.Value) {
-		if co.Thread().Status == object.Active {
-			s.Errorf("cannot close a %s coroutine", s.StatusName(co.Thread()).Text())
-		}
-		if err, failed := s.CloseThread(co.Thread()); failed {
-			s.Raise(err)
-		}
-	})
-}
-
 func exportAll(s *host.Isolate, list []object.Value) []Value {
 	return host.ExportAll(s, make([]Value, 0, len(list)), list)
 }

@@ -67,7 +67,7 @@ func (v view) makeSparse(first int64) *sparseSlice {
 	sp := &sparseSlice{view: v, whole: v.value().Slice(0, n), isHole: make([]bool, n), position: s.Position(), first: first}
 	b.sparse[v.u.ID] = sp
 	s.Set(callRoot(s), v.u.Value(), v.u.Value())
-	s.SliceHoles = true
+	s.SliceHoles, s.SparseSlices = true, len(b.sparse)
 	cleanUpAtCallEnd(s)
 	return sp
 }
@@ -113,6 +113,7 @@ func (sp *sparseSlice) set(key, x Value) {
 	}
 	sp.setHeader(sp.whole.Slice(0, n))
 	delete(converterOf(sp.s).sparse, sp.u.ID)
+	sp.s.SparseSlices = len(converterOf(sp.s).sparse)
 	sp.s.Set(callRoot(sp.s), sp.u.Value(), object.Nil)
 }
 
@@ -121,7 +122,7 @@ func closeHoles(s *host.Isolate, failed bool) {
 	left := slices.SortedFunc(maps.Values(converterOf(s).sparse), func(a, b *sparseSlice) int {
 		return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.first, b.first))
 	})
-	converterOf(s).sparse, s.SliceHoles = nil, false
+	converterOf(s).sparse, s.SliceHoles, s.SparseSlices = nil, false, 0
 	// A limit may end this at any look for views, so the host gets all its data back first.
 	var afterwards []func()
 	var culprit *sparseSlice

@@ -26,9 +26,7 @@ func newCoroutine(s *vm.State) Value {
 
 func coroutineClose(s *vm.State) vm.Results {
 	t := s.CheckThread(1)
-	if t.Status == object.Active {
-		s.Errorf("cannot close a %s coroutine", s.StatusName(t).Text())
-	}
+	s.CheckCloseable(t)
 	if err, failed := s.CloseThread(t); failed {
 		return s.Return(object.False, err)
 	}

@@ -142,6 +142,9 @@ type Context struct {
 	// Countdown is the number of deopt points to pass before one is forced, in
 	// code that was compiled for stress.
 	Countdown int64
+	// FuelFloor is the fuel at or below which optimized code must not run, as an exact step is near.
+	// It is far below 0 at other times.
+	FuelFloor int64
 	// Work is work that took no steps, and that Go has yet to hear of.
 	Work int64
 	// Cycles counts down by the estimated time of code that runs long between two steps.

@@ -175,6 +175,7 @@ const (
 	Caught      // an error unwound to an inlined pcall
 	LoopExit    // the loop that the code was entered for has ended
 	General     // an instruction must raise an error, or do something that rare
+	ExactStep   // the interpreter must take the last steps before a pause
 	Stress      // a forced deoptimization
 
 	NumReasons
@@ -186,7 +187,7 @@ func (r Reason) IsSpeculation() bool { return r < Invalidated }
 func (r Reason) String() string {
 	return [NumReasons]string{"unreached", "operand-type", "result-type", "shape", "metatable", "call-target",
 		"other-closure", "bounds", "value-count", "domain", "field-store", "coroutine",
-		"invalidated", "debugger", "collector", "caught", "loop-exit", "general", "stress"}[r]
+		"invalidated", "debugger", "collector", "caught", "loop-exit", "general", "exact-step", "stress"}[r]
 }
 
 // Reasons is a set of Reason.

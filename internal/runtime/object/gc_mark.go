@@ -139,6 +139,7 @@ func (sp *Space) scan(addr uintptr) {
 		t := heap.At[Thread](addr)
 		sp.markAddr(t.stackBuffer())
 		sp.markAddr(t.Parent)
+		sp.markAddr(t.Paused)
 		sp.Mark(t.Hook)
 		sp.Mark(t.Error)
 		sp.owner.MarkStack(t)

@@ -121,7 +121,9 @@ func (v *verifier) object(addr uintptr) {
 		t := heap.At[Thread](addr)
 		v.link(t.stackBuffer(), kindBuffer)
 		require(t.Limit <= t.SP && t.SP <= t.Top && t.Top <= t.stackBuffer()+sizeOf(t.stackBuffer()), "a stack is outside its buffer")
-		require(t.Parent == 0, "a coroutine was left running")
+		v.link(t.Parent, TagThread)
+		v.link(t.Paused, TagThread)
+		require(t.Parent == 0 || t.PausedRoot() != nil, "a coroutine was left running")
 		v.value(t.Hook)
 		v.value(t.Error)
 	}

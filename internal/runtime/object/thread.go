@@ -30,6 +30,9 @@ type Thread struct {
 	Top   uintptr
 	// Parent is the thread that resumed it, while it is Active.
 	Parent uintptr
+	// Paused is set in a coroutine that the host has resumed and whose budget has run out. It is the
+	// thread that was running: this one, or one whose Parents lead here. All of those stay Active.
+	Paused uintptr
 	// NonYieldable counts the calls from Go on its stack, across which it cannot yield.
 	NonYieldable uint32
 
@@ -42,6 +45,14 @@ type Thread struct {
 }
 
 func (t *Thread) Value() Value { return Value{uint64(heap.AddressOf(t)), TagThread} }
+
+// PausedRoot returns the coroutine that t was paused with, which may be t, or nil.
+func (t *Thread) PausedRoot() *Thread {
+	for t != nil && t.Paused == 0 {
+		t = heap.At[Thread](t.Parent)
+	}
+	return t
+}
 
 // Stacks start 16 or 24 bytes into their buffer, whichever aligns them.
 const stackSlack = 3 * bufferData

@@ -8,6 +8,8 @@ func init() {
 	Xpcall.Run, Xpcall.Continue, Xpcall.Catch = xpcall, succeed, report
 	Wrapped.Run, Wrapped.Continue = resumeWrapped, afterWrapped
 	NextPair.Run, NextItem.Run = nextPair, nextItem
+	pauseFrame.Continue = goOn
+	Unpause.Run, Unpause.Continue = unpause, afterResume
 	closer.Continue, closer.Catch = closeNext, closeNextAfterError
 	keepingOpen.Run, keepingOpen.Continue = closeLastArg, returnOtherArgs
 	negator.Run, negator.Continue = callToNegate, negateResult

@@ -172,9 +172,19 @@ func (s *State) Yield(n int) Results {
 	return s.leaveThread(object.Suspended, n).results()
 }
 
-// CloseThread closes the variables of a coroutine that is not Active, and makes it
+// CheckCloseable raises an error unless t is suspended, paused or dead.
+func (s *State) CheckCloseable(t *object.Thread) {
+	if t.Status == object.Active && t.Paused == 0 {
+		s.Errorf("cannot close a %s coroutine", s.StatusName(t).Text())
+	}
+}
+
+// CloseThread closes the variables of a coroutine that passes CheckCloseable, and makes it
 // dead. It returns the error that ended the coroutine or a __close, if any.
 func (s *State) CloseThread(t *object.Thread) (err Value, failed bool) {
+	if t.Paused != 0 {
+		return s.closePaused(t)
+	}
 	s.Barrier(&t.Header)
 	err, failed = t.Error, t.Status == object.Failed
 	pending, roots := s.closingAbove(t, Activation{}), len(s.roots)

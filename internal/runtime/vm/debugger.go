@@ -169,6 +169,7 @@ func (s *State) RunAtStop(ctx context.Context, body func()) {
 		s.leaveNative()
 		s.errorState, s.context, s.stepLimit = errors, outer, limit
 		s.issued, s.Ctx.Fuel, s.samplePoint = issued, fuel, samplePoint
+		s.aim()
 		s.stats.NativeSteps, s.roots = native, s.roots[:roots]
 		if s.needsSafepoint() {
 			s.requestSafepoint()

@@ -94,7 +94,7 @@ func handleRuntimeCall(ctx *abi.Context) {
 
 // returnsToCode reports whether the frame at SP is optimized, and may stay so.
 func (s *State) returnsToCode() bool {
-	return *returnAddress(s.Ctx.SP) != s.Ctx.Stubs.Return && s.Ctx.TraceMask&traceAll == 0
+	return *returnAddress(s.Ctx.SP) != s.Ctx.Stubs.Return && s.Ctx.TraceMask&traceAll == 0 && !s.approaching()
 }
 
 func (s *State) dispatch(next action) {
@@ -164,7 +164,9 @@ func (s *State) beginHandler(f, a, b Value) action {
 func (s *State) call() action {
 	// The safepoint comes first, as a finalizer may run, move the stack or invalidate code.
 	if s.Ctx.Fuel <= 0 {
-		s.safepointBeforeCall()
+		if s.safepointBeforeCall(); s.mustPause() {
+			return s.pauseAtCall()
+		}
 	}
 	closure, n := s.Ctx.Callee, int(uint32(s.Ctx.Count))
 	s.ChargeWork(n * object.ValueSize)
@@ -218,12 +220,16 @@ func copyPadded(to, from []Value) {
 
 func (s *State) deliver() action {
 	if *returnAddress(s.Ctx.SP) != s.Ctx.Stubs.Return {
-		if s.Ctx.TraceMask&traceAll == 0 {
+		if s.returnsToCode() {
 			s.Ctx.Resume = abi.ResumeReturn
 			s.enterNative()
 			return leave
 		}
-		s.deoptimizeTop(Deopt{Reason: feedback.Debugger, Lazy: true})
+		reason := feedback.Debugger
+		if s.approaching() {
+			reason = feedback.ExactStep
+		}
+		s.deoptimizeTop(Deopt{Reason: reason, Lazy: true})
 	}
 	h, n := s.top(), int(s.Ctx.Count)
 	// Only a Lua function has a pc. A builtin goes on in its Continue.
@@ -279,6 +285,7 @@ func (s *State) execute(purpose Purpose) int {
 	s.pollDebugger()
 	s.needStack(entryFrame.Proto.FrameSize)
 	s.nesting++
+	s.nestingChanged()
 	t.Depth++
 	t.NonYieldable++
 	s.push(entryFrame.address(), 0, entryFrame.Proto.FrameSize, 0).state = s.nesting<<2 | int32(purpose)
@@ -289,6 +296,7 @@ func (s *State) execute(purpose Purpose) int {
 		s.roots = s.roots[:roots]
 	}
 	s.nesting--
+	s.nestingChanged()
 	t.Depth--
 	t.NonYieldable--
 	if s.escaping {

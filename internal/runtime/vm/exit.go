@@ -17,11 +17,13 @@ func (s *State) exit() action {
 		return s.operate(object.InstrAt(s.Ctx.Callee), int(uint32(s.Ctx.Count)))
 	case abi.ExitPoll:
 		s.Cleared, s.traceMaskChanged = false, false
-		if s.safepoint(); s.Cleared || s.wantsFinalizers() || s.traceMaskChanged || s.RoomyBytes() > largeStack {
+		if s.safepoint(); s.Cleared || s.wantsFinalizers() || s.traceMaskChanged || s.approaching() || s.RoomyBytes() > largeStack {
 			// The loop may have hoisted loads of what is about to change.
 			reason := feedback.Collector
 			if s.traceMaskChanged {
 				reason = feedback.Debugger
+			} else if s.approaching() {
+				reason = feedback.ExactStep
 			}
 			next := s.bailOut(reason)
 			s.top().paused = true

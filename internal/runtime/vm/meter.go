@@ -27,7 +27,10 @@ import (
 type meter struct {
 	issued    int64 // Steps is this less the fuel
 	stepLimit int64
-	entered   int32 // nesting of Enter
+	// approachAt is the step at which the approach to the next exact step begins.
+	approachAt int64
+	timeSlice  timeSlice
+	entered    int32 // nesting of Enter
 	memoryMeter
 
 	native      bool
@@ -71,7 +74,7 @@ func (s *State) leaveNative() {
 
 func (s *State) setFuel(fuel int64) {
 	s.issued += fuel - s.Ctx.Fuel
-	s.Ctx.Fuel = fuel
+	s.Ctx.Fuel, s.Ctx.FuelFloor = fuel, s.issued-s.approachAt
 }
 
 // requestSafepoint makes the next call or loop iteration a safepoint.
@@ -120,7 +123,7 @@ func (s *State) refuel() {
 		slice = s.sampledSlice(slice)
 	}
 	// The slice ends one step past the limit, so that a safepoint sees it exceeded.
-	s.setFuel(min(slice-1, max(s.stepLimit-s.Steps(), 0)) + 1)
+	s.setFuel(min(min(slice-1, max(s.stepLimit-s.Steps(), 0))+1, s.untilApproach()))
 	s.setSamplePoint()
 	s.lateWork = 0
 }

@@ -8,6 +8,8 @@
 //	index.go       __index and __newindex
 //	throw.go       errors and unwinding
 //	meter.go       steps, fuel and safepoints
+//	exact.go       stopping on the same step in every tier
+//	pause.go       pausing a coroutine whose budget is spent
 //	memory.go      the memory limit
 //	work.go        work that takes no steps
 //	tiering.go     finding hot code, and entering machine code
@@ -156,8 +158,10 @@ type State struct {
 	CallRoot Value
 	// AtCallEnd, if set, is called once as that call ends. It may raise an error, unless the call has failed.
 	AtCallEnd func(failed bool)
-	anchors   anchors
-	next      action // for the runtime call that starts a nested loop
+	// SparseSlices counts the Go slices that have holes now. A pause waits until there are none.
+	SparseSlices int
+	anchors      anchors
+	next         action // for the runtime call that starts a nested loop
 
 	errorState
 	meter
@@ -220,6 +224,7 @@ func (e *Engine) NewState(limits Limits) *State {
 	s.enterThread(s.Main)
 	s.Globals, s.Registry = s.NewTable(0, 0), s.NewTable(0, 4)
 	s.rearmStress()
+	s.aim()
 	return s
 }
 

@@ -63,7 +63,7 @@ func (s *State) safepointBeforeCall() {
 // sampleCall counts a call of p. Each call from machine code is a sample, as it
 // costs two passes through the trampoline.
 func (s *State) sampleCall(p *object.Proto) {
-	if p.Code.Load() == nil && s.thread.HookMask == 0 {
+	if p.Code.Load() == nil && s.thread.HookMask == 0 && !s.approaching() {
 		if p.Heat.Load() >= s.threshold(p) {
 			s.optimize(p, nil)
 		} else if s.Ctx.Fuel <= s.samplePoint {
@@ -104,11 +104,13 @@ func (s *State) afterBackEdge(loop *object.Instr) action {
 		s.top().paused = true
 		s.safepoint()
 		s.runFinalizers()
-		s.top().paused = false
+		if s.top().paused = false; s.mustPause() {
+			return s.pauseAtLoop()
+		}
 	}
 	s.pollContext()
 	s.setSamplePoint()
-	if !s.profiling || s.thread.HookMask != 0 || s.Ctx.TraceMask != 0 && s.traced() {
+	if !s.profiling || s.approaching() || s.thread.HookMask != 0 || s.Ctx.TraceMask != 0 && s.traced() {
 		return run
 	}
 	p, site := s.top().proto(), loop.Cache()

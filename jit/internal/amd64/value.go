@@ -56,6 +56,8 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		e.store(in)
 	case ir.Charge:
 		e.charge(v.Aux)
+	case ir.Fuel:
+		e.Move(in.Dst, reg(fuel))
 	case ir.Helper:
 		e.helper(abi.Helper(v.Aux))
 	case ir.Routine, ir.Call, ir.Switch, ir.Return, ir.TailCall:

@@ -125,13 +125,15 @@ func (b *builder) joinEdges(edges []*abstractState) {
 		dominator, steps, allCold = b.commonDominator(dominator, e.block.ID), min(steps, e.steps), allCold && e.cold
 	}
 	block := b.newBlock(b.f.Blocks[dominator])
+	var worst unpolled
 	for _, b.st = range edges {
 		b.charge(steps)
+		worst = worst.join(b.st.unpolled)
 		b.goTo(block)
 	}
 	b.st = edges[0]
 	b.st = b.fork(block)
-	b.st.cold, b.st.env = allCold, nil
+	b.st.cold, b.st.env, b.st.unpolled = allCold, nil, worst
 	// Memory that any edge wrote gets a new version, so no earlier load of it matches.
 	var differs aliasSet
 	for _, e := range edges[1:] {

@@ -43,6 +43,9 @@ func (b *builder) suspend(op ir.Op, args ...*ir.Value) list {
 	results := list{tail: stackmap.TransferTail, count: call}
 	b.checkInvalidated(results)
 	b.checkBreakpoints(b.st.frame.breakpointBits())
+	if b.st.unpolled.called = true; op == ir.Switch {
+		b.checkFuel()
+	}
 	return results
 }
 
@@ -66,7 +69,9 @@ func (b *builder) protoOf(fn val) *ir.Value {
 func (b *builder) callFunction(fn val, args list, flags int64) list {
 	fn = b.materialize(fn)
 	count := b.opConst(ir.Or, b.pass(args), flags)
-	return b.emitCall(b.load(b.protoOf(fn), protoEntry), fn.bits, count)
+	results := b.emitCall(b.load(b.protoOf(fn), protoEntry), fn.bits, count)
+	b.st.unpolled.charged = 0 // the callee has tested the fuel
+	return results
 }
 
 func (b *builder) inTailPosition() bool {
@@ -233,6 +238,7 @@ func (b *builder) returnFrom(f *activation, results list) {
 
 // emitReturn returns from the machine frame.
 func (b *builder) emitReturn(results list) {
+	b.checkFuelAfter(results)
 	count := b.pass(results)
 	b.charge(0)
 	b.effect(ir.Return, ir.Void, 0, count)

@@ -119,6 +119,7 @@ func (b *builder) routine(r Routine, args ...*ir.Value) *ir.Value {
 func (b *builder) charge(keep int32) {
 	if b.st.steps != keep {
 		b.effect(ir.Charge, ir.Void, int64(b.st.steps-keep))
+		b.st.unpolled.charged += b.st.steps - keep
 		b.st.steps = keep
 	}
 }

@@ -78,6 +78,7 @@ var (
 	ctxStackLimit  = at(unsafe.Offsetof(abi.Context{}.StackLimit), 8, untracked)
 	ctxStringMeta  = at(unsafe.Offsetof(abi.Context{}.StringMeta), 8, changedByCalls)
 	ctxNumberMeta  = at(unsafe.Offsetof(abi.Context{}.NumberMeta), 8, changedByCalls)
+	ctxFuelFloor   = at(unsafe.Offsetof(abi.Context{}.FuelFloor), 8, untracked)
 	ctxCountdown   = at(unsafe.Offsetof(abi.Context{}.Countdown), 8, untracked)
 	ctxBreakpoints = at(unsafe.Offsetof(abi.Context{}.TraceMask), 8, changedByCalls)
 

@@ -168,6 +168,7 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 
 	live := f.proto.Liveness().Before(header)
 	b.merge(f.pending[header], live)
+	b.checkFuelAtLoop(f, header)
 	h := b.openHeader(f, header, end, hints, written)
 	f.pending[header] = []*abstractState{b.detach()}
 	l := &loopBuild{header: header, hints: hints}

@@ -23,6 +23,7 @@ type abstractState struct {
 	memory     *memory
 	ownsMemory bool
 	steps      int32 // taken and not yet charged
+	unpolled   unpolled
 	cold       bool
 
 	// env is the frame state of regs, while that is current.

@@ -99,7 +99,7 @@ func (b *builder) instruction(f *activation, pc bytecode.PC) {
 	if pc == 0 {
 		b.checkBreakpoints(f.breakpointBit)
 	}
-	if canDeopt(in.Op) {
+	if b.checkFuelBefore(f, in); canDeopt(in.Op) {
 		b.stress()
 	}
 	// The specialized form comes first. Its checks collect the paths that it cannot

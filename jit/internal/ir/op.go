@@ -75,6 +75,7 @@ const (
 	Routine
 
 	Charge // takes Aux from the fuel
+	Fuel   // yields the fuel
 	// Poll takes Aux from the fuel and calls Stubs.Poll if it is then negative. Go
 	// may collect, move the stack, or deoptimize.
 	Poll
@@ -210,6 +211,7 @@ var opInfo = [numOps]struct {
 	Routine: {"routine", none, nil, Writes | Leaf, 0},
 
 	Charge: {"charge", none, nil, Writes, 0},
+	Fuel:   {"fuel", word, nil, 0, 0},
 	Poll:   {"poll", none, nil, Writes | Deopts, 0},
 	Cycles: {"cycles", none, nil, Writes | Leaf, 0},
 	Guard:  {"guard", none, args{compared, compared}, Deopts | Compares, 0},

@@ -230,6 +230,8 @@ func (e *evaluator) effect(v *ir.Value, a, b, c uint64) uint64 {
 		e.helper(abi.Helper(v.Aux))
 	case ir.Routine:
 		e.enter(uint64(v.Aux), 0, 0)
+	case ir.Fuel:
+		return uint64(ctx.Fuel)
 	case ir.Charge, ir.Poll:
 		if ctx.Fuel -= v.Aux; ctx.Fuel < 0 && v.Op == ir.Poll {
 			e.refuel("poll", e.states())

@@ -1,0 +1,40 @@
+package vm
+
+import "math"
+
+// A pause must fall on the same step in every tier, or the games of a lockstep match drift
+// apart. But optimized code charges its steps in batches, and tests its fuel only now and
+// then: not at an inlined call, for one. So it never gets as far as an exact step. Its fuel
+// ends a margin before, and the interpreter, which tests at every call and back edge, takes
+// the steps that are left. That stretch is the approach. With an exact step of 50,000:
+//
+//	steps   fuel
+//	49152    808   the last slice ends at 49,960
+//	49963     -3   a loop of optimized code polls, and is deoptimized
+//	49964     -1   the fuel stays spent, so each step is a safepoint, and no call enters code
+//	50000     -1   the step is reached
+//
+// Two rules make that work. Optimized code takes at most MaxUnpolled steps, and the few of one
+// instruction, between two tests of its fuel, and a function returns with no more than that
+// untested (jit/internal/build/poll.go). And nothing returns into optimized code during the
+// approach, which is when Ctx.Fuel is at most Ctx.FuelFloor.
+
+const (
+	// MaxUnpolled is the number of steps after which optimized code must test its fuel.
+	MaxUnpolled = 16
+	// approachSteps covers what a callee leaves untested, and what its caller adds.
+	approachSteps = 2 * (MaxUnpolled + 4)
+	// never is a step that no State reaches, with room to do sums.
+	never = math.MaxInt64 / 2
+)
+
+// approaching reports whether an exact step is so near that only the interpreter may run.
+func (s *State) approaching() bool { return s.Ctx.Fuel <= s.Ctx.FuelFloor }
+
+// aim finds the next exact step, and takes back the fuel that would go past its approach.
+func (s *State) aim() {
+	s.approachAt = s.pauseStep() - approachSteps
+	s.setFuel(min(s.Ctx.Fuel, s.untilApproach()))
+}
+
+func (s *State) untilApproach() int64 { return max(s.approachAt-s.Steps(), 0) }
