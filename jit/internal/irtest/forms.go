@@ -264,7 +264,8 @@ func runtimeCalls(b *builder) {
 	for _, steps := range [...]int64{0, 1, refill - 1, refill, 127, 128, 4095, 4096, 4097, 1 << 24, 1 << 31, 1 << 40} {
 		b.effect(ir.Poll, steps).State = b.state(kept, keptFloat)
 		b.effect(ir.Charge, steps)
-		b.effect(ir.Poll, 0).State = b.state(kept, b.word(ir.Fuel))
+		fuel := b.word(ir.Fuel)
+		b.effect(ir.Poll, 0).State = b.state(kept, fuel)
 	}
 	for _, cycles := range [...]int64{1, refill, 1, 127, 128, 4095, 4096, 4097, 1 << 24, 1<<31 - 1} {
 		b.effect(ir.Cycles, cycles)
