@@ -55,7 +55,9 @@ func Record(point *stackmap.Safepoint, tolerance int32) (replace bool) {
 	state, code := point.State, point.Code
 	// Record it even if the code stays, so that whichever compilation comes next knows.
 	// The instruction may be in an inlined function, whose other callers then learn too.
-	state.SpeculatedAt.Proto.Instrs[state.SpeculatedAt.PC].Cache().Failures.Record(state.Reason, state.Age)
+	in := &state.SpeculatedAt.Proto.Instrs[state.SpeculatedAt.PC]
+	in.Cache().Failures.Record(state.Reason, state.Age)
+	in.RecordPathsAgain()
 	tolerance <<= min(code.Proto.History.Deopts.Load()/2, 6)
 	failures := code.Failures.Add(1)
 	if failures > invalidateFactor*tolerance {

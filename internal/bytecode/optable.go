@@ -283,3 +283,6 @@ func (in Instr) UsesOpen() bool {
 	}
 	return in.Op == SetListOpen
 }
+
+// IsGlobalAccess reports whether op is GetGlobal or SetGlobal.
+func (op Op) IsGlobalAccess() bool { return op == GetGlobal || op == SetGlobal }

@@ -130,6 +130,14 @@ type Path struct {
 	Shapes [11]ShapeID
 }
 
+// Add appends id to p. A path that is too long ends in a NoShape where a table would be.
+func (p *Path) Add(id ShapeID) {
+	if last := len(p.Shapes) - 1; int(p.Len) < last {
+		p.Shapes[p.Len] = id
+	}
+	p.Len = min(p.Len+1, uint8(len(p.Shapes)))
+}
+
 // A Target is a function that a site has called.
 type Target struct {
 	Proto *Proto

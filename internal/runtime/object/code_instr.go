@@ -15,7 +15,8 @@ type Instr struct {
 	bytecode.Instr
 	Seen atomic.Uint32 // a feedback.Seen
 	// Aux is the tag of a constant operand, the heat of a Loop or ForLoop, the
-	// Sizes of a NewTable, or the Count of an instruction that makes open values.
+	// Sizes of a NewTable, the Count of an instruction that makes open values, or the
+	// filter of a field access (code_paths.go).
 	Aux atomic.Uint32
 	// Word is the payload of a constant operand, the FieldCache of a field access,
 	// or the Proto that a call last went to.

@@ -332,7 +332,7 @@ func (sp *Space) finish() {
 	sp.countRecords(major)
 	sp.sweepGoValues(major)
 	sp.sweepPins(major)
-	sp.Keys.forget()
+	sp.Megamorphic.forgetLongKeys()
 	if major {
 		sp.Heap.BeginSweep(sp.epoch, sp.marked/2+2*sp.capped(sp.nursery), sp.Poison)
 		sp.dropShadows()

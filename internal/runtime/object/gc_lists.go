@@ -16,7 +16,9 @@ type lists struct {
 
 // Footprint returns the bytes that sp ties up, whether they are in use or not. It leaves
 // out chunks and the Go values that objects refer to.
-func (sp *Space) Footprint() int64 { return sp.Heap.Footprint() + sp.listBytes }
+func (sp *Space) Footprint() int64 {
+	return sp.Heap.Footprint() + sp.listBytes + heap.ListBytes(sp.Megamorphic.entries)
+}
 
 func (sp *Space) countLists() {
 	g := &sp.goValues

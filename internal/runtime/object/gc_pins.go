@@ -86,6 +86,7 @@ func (sp *Space) sweepPins(full bool) {
 	sweep := func(id UnitID) {
 		if mark := sp.pins[id].mark; mark != sp.epoch && mark != heap.Permanent {
 			delete(sp.pins, id)
+			sp.Megamorphic.forget()
 		}
 	}
 	if full {

@@ -27,9 +27,6 @@ type shapePins struct {
 		program  *Transitions
 		families int
 	}
-	// ShapesDropped is set when the State lets go of shapes. Its owner must then forget
-	// the IDs that it has cached, before it uses any.
-	ShapesDropped bool
 }
 
 const maxFamilies = 32
@@ -93,7 +90,11 @@ func (sp *Space) sweepShapes(full bool) {
 	if full {
 		sp.staleShapes = nil
 	}
-	sp.retired, sp.host, sp.ShapesDropped = slices.Delete(sp.retired, 0, len(sp.retired)), nil, true
+	// Most minor collections let go of no shape, and so leave the megamorphic cache warm.
+	if full || len(sp.retired) > 0 || sp.host != nil && sp.host != sp.Shapes.host.Load() {
+		sp.Megamorphic.forget()
+		sp.retired, sp.host = slices.Delete(sp.retired, 0, len(sp.retired)), nil
+	}
 }
 
 // snapshotShapes makes permanent what the collection before a snapshot has pinned.
@@ -106,6 +107,7 @@ func (sp *Space) snapshotShapes() {
 func (sp *Space) resetShapes() {
 	if m := &sp.atSnapshot; len(sp.retired) > 0 || sp.program != m.program || len(sp.families) != m.families {
 		sp.program, sp.families = m.program, slices.Delete(sp.families, m.families, len(sp.families))
-		sp.sweepShapes(false)
+		sp.Megamorphic.forget()
+		sp.retired, sp.host = slices.Delete(sp.retired, 0, len(sp.retired)), nil
 	}
 }

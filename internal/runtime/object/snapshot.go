@@ -175,7 +175,10 @@ func (sp *Space) Reset() {
 	}
 	g.slots, g.free, g.young = g.slots[:g.permanent], g.free[:0], g.young[:0]
 
-	sp.Keys.forget()
+	if c := &sp.Megamorphic; c.Kinds&LongKey != 0 {
+		c.forget() // which, unlike forgetLongKeys, costs no more than filling did
+	}
+	sp.Megamorphic.Adapt()
 	sp.resetShapes()
 	// After a short call nothing was marked, and all that is new is in one block. Moving
 	// the allocation pointer back then frees it.

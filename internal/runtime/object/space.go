@@ -29,7 +29,8 @@ const (
 type Space struct {
 	Heap   heap.Heap
 	Shapes *Shapes
-	Keys   KeyCache
+	// Megamorphic is read by machine code.
+	Megamorphic MegamorphicCache
 
 	collector
 	shapePins
@@ -68,6 +69,7 @@ type Owner interface {
 // Init readies sp to allocate from free.
 func (sp *Space) Init(owner Owner, shapes *Shapes, free *abi.Region) {
 	sp.Heap.Init(free, owner)
+	sp.Megamorphic.init()
 	sp.Shapes, sp.owner, sp.epoch = shapes, owner, 1
 	sp.nursery, sp.fullAt, sp.dueAt = firstNursery, minFullAt, firstNursery
 }

@@ -188,8 +188,9 @@ func (sp *Space) setString(t *Table, key *String, v Value, ts *Transitions, keyK
 	}
 	if t.Hash == 0 && !v.IsNil() {
 		if next := sp.extend(sp.orHost(ts), shape, key, keyKind); next != nil {
-			if sp.AddSlot(t, next, v); keyKind == Computed {
-				sp.Keys.noteTransition(shape.ID, key, next)
+			// The host's literals are not constants, and their addresses will be used again.
+			if sp.AddSlot(t, next, v); keyKind == Computed || ts != nil {
+				sp.Megamorphic.fill(shape.ID, key, keyKind, next.ID, next.Last())
 			}
 			return
 		}

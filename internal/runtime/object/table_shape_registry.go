@@ -14,12 +14,10 @@ import (
 //
 //	the ID is in               the shape is held by
 //	a table                    its State: see gc_shapes.go
-//	a KeyCache, or a lookup    the same, as these are cleared whenever a State lets go
+//	the MegamorphicCache       the same, as that is emptied whenever a State lets go
 //	a FieldCache               the Proto: see CacheField
 //	a Path or a Target         the InlineCache: see Hold
 //	machine code               the feedback and the Transitions of its Unit: see Keep
-//
-// A MegamorphicCache holds nothing, and is corrected when an ID is given out.
 
 // Shapes holds the IDs of an Engine's shapes and the guards of their fields.
 type Shapes struct {
@@ -37,7 +35,6 @@ type Shapes struct {
 	free     []ShapeID
 	unused   ShapeID // the first that was never given out
 	unbroken int     // shapes made since one was released
-	megamorphicCaches
 
 	Guards Guards
 }
@@ -95,7 +92,6 @@ func (t *Shapes) child(s *Shape, key *String, q *Quota) (next *Shape, made bool)
 	e.key = string(key.Bytes())
 	t.All[next.ID>>1].Store(heap.AddressOf(next))
 	t.edges[e] = next.self
-	t.enterInMegamorphicCaches(next)
 	if q != nil {
 		q.shapes.Add(1)
 	}

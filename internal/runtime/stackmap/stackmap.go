@@ -37,8 +37,7 @@ type Code struct {
 
 // Pinned keeps shared Go objects alive for the code that embeds them.
 type Pinned struct {
-	Protos            []*object.Proto
-	MegamorphicCaches []*object.MegamorphicCache
+	Protos []*object.Proto
 }
 
 // A Location says where one word, a tag or a payload, is at a Safepoint. Its low two bits

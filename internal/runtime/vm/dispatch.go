@@ -135,7 +135,7 @@ func (s *State) resolveCall(f Value, n int) (Value, int, bool) {
 			s.callError(f)
 			return f, n, false
 		}
-		if depth == maxChain*10 {
+		if depth == MaxChain*10 {
 			s.fail(s.runtimeError("'__call' chain too long; possible loop"))
 			return f, n, false
 		}

@@ -17,6 +17,8 @@ func frameOf(base uintptr) *header { return heap.At[header](base - object.FrameH
 const (
 	tagInt, tagFloat, tagTable = object.TagInt, object.TagFloat, object.TagTable
 	needsBarrier               = object.Scanned | object.InSnapshot | object.Recorded
+	// fastLinks is how many tables of a chain of __index fastPath looks at, as it charges no work.
+	fastLinks = 64
 )
 
 // fastPath runs instructions for as long as they are the common case, and stops
@@ -274,51 +276,89 @@ func (s *State) fastPath() {
 		goto next
 	getField:
 		if cache := object.FieldCache(in.Word.Load()); x.Tag == tagTable && x.Table().Shape == cache.Shape() {
-			if x = *heap.At[Value](x.Table().Slots + cache.Offset()); !x.IsNil() {
+			if y = *heap.At[Value](x.Table().Slots + cache.Offset()); !y.IsNil() {
+				x = y
 				goto loaded
 			}
-		} else if s.lookups != nil && x.Tag-object.TagString <= 1 {
-			shape, meta := object.NoShape, heap.AddressOf(s.typeMeta[object.TagString])
-			if x.Tag == tagTable {
-				shape, meta = x.Table().Shape, x.Table().Meta
-			}
-			l := s.lookups.at(pc, shape, meta)
-			if l.in != in || l.shape != shape {
+		}
+		{
+			var path object.PathHash
+			var meta uintptr
+			key := frameOf(base).key(in).Str()
+			if x.Tag == object.TagString {
+				path, meta = object.StringPathHash, s.Ctx.StringMeta
+			} else if x.Tag != tagTable {
 				goto stop
 			}
-			for i := range l.depth {
-				hop, m := &l.hops[i%maxHops], heap.At[object.Table](meta)
-				if m == nil || m.Shape != hop.meta {
+			for range fastLinks {
+				if x.Tag == tagTable {
+					t := x.Table()
+					e, ok := s.Megamorphic.Probe(t.Shape, key)
+					if !ok {
+						goto stop
+					}
+					if path, meta, x = path.Then(t.Shape), t.Meta, (Value{}); e.Next == object.KeyPresent {
+						x = *heap.At[Value](t.Slots + uintptr(e.Offset))
+					}
+				} else if x = (Value{}); meta == 0 {
 					goto stop
 				}
-				if x = *reg(m.Slots, hop.slot); x.Tag != tagTable || x.Table().Shape != hop.shape {
-					goto stop
+				if x.IsNil() {
+					shape := object.NoShape
+					if m := heap.At[object.Table](meta); m != nil {
+						if shape = m.Shape; s.Shapes.At(shape).Events[object.EventIndex] != 0 {
+							x = *reg(m.Slots, s.Shapes.At(shape).Events[object.EventIndex]-1)
+						} else if shape&object.Hashed != 0 {
+							goto stop
+						}
+					}
+					if x.Tag == tagTable {
+						path = path.Then(shape)
+						continue
+					} else if !x.IsNil() || path == object.StringPathHash {
+						goto stop
+					}
+					path = path.Then(shape)
 				}
-				meta = x.Table().Meta
-			}
-			if l.field == 0 {
-				if x = (Value{}); meta == 0 {
+				if in.HasPath(path) {
 					goto loaded
 				}
-			} else if x = *heap.At[Value](x.Table().Slots + l.field.Offset()); !x.IsNil() {
-				goto loaded
+				break
 			}
 		}
 		goto stop
 	setField:
 		if y = *reg(base, in.A); x.Tag == tagTable && x.Table().Flags&needsBarrier == 0 {
 			t, cache := x.Table(), object.FieldCache(in.Word.Load())
-			if t.Shape != cache.Shape() && s.lookups != nil {
-				if l := s.lookups.at(pc, t.Shape, t.Meta); l.in == in {
-					cache = l.field
-				}
-			}
 			if t.Shape == cache.Shape() && cache.Unguarded().Has(y.Tag) {
 				if slot := heap.At[Value](t.Slots + cache.Offset()); !slot.IsNil() {
 					in.See(y.Tag.Seen())
 					*slot = y
 					goto next
 				}
+			}
+			e, ok := s.Megamorphic.Probe(t.Shape, frameOf(base).key(in).Str())
+			if !ok || !e.Unguarded.Has(y.Tag) {
+				goto stop
+			}
+			slot, path := t.Slots+uintptr(e.Offset), object.PathHash(t.Shape)
+			if e.Next != object.KeyPresent || heap.At[Value](slot).IsNil() {
+				shape := object.NoShape
+				if t.Meta != 0 {
+					if shape = t.Metatable().Shape; shape&object.Hashed != 0 || s.Shapes.At(shape).Events[object.EventNewIndex] != 0 {
+						goto stop
+					}
+				}
+				if path = path.Then(shape); y.IsNil() || uint8(e.Offset/object.ValueSize) == t.SlotCap {
+					goto stop
+				}
+			}
+			if in.HasPath(path) {
+				if in.See(y.Tag.Seen()); e.Next != object.KeyPresent {
+					t.Shape = e.Next
+				}
+				*heap.At[Value](slot) = y
+				goto next
 			}
 		}
 		goto stop

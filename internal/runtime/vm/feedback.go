@@ -22,12 +22,13 @@ func record[T comparable](s *State, cache *feedback.Cache[T], v T) (added bool) 
 }
 
 // recordPath is record for a path, whose shapes the site then keeps alive.
-func (s *State) recordPath(site *object.InlineCache, path object.Path) {
-	if record(s, &site.Paths, path) {
+func (s *State) recordPath(site *object.InlineCache, path object.Path) (added bool) {
+	if added = record(s, &site.Paths, path); added {
 		for _, id := range path.Shapes[:path.Len] {
 			site.Hold(s.Shapes.At(id))
 		}
 	}
+	return added
 }
 
 // recordTarget is record for a function, whose chunk the cache then keeps alive.
@@ -46,50 +47,6 @@ func (s *State) shapeAt(table uintptr) object.ShapeID {
 		return object.NoShape
 	}
 	return heap.At[object.Table](table).Shape
-}
-
-// profileLookup records the path from v to the constant key, through the event e.
-func (s *State) profileLookup(in *object.Instr, v Value, key *object.String, e object.Event) {
-	if object.ClassOf(v) != nil {
-		s.profileClass(in, v)
-		in.See(feedback.Unusual)
-		return
-	}
-	var path object.Path
-	add := func(id object.ShapeID) {
-		path.Shapes[path.Len] = id
-		path.Len++
-	}
-	var last link
-	for last = linkNext; last == linkNext; {
-		isString := v.Tag == object.TagString && path.Len == 0 && e == object.EventIndex
-		if int(path.Len)+2 > len(path.Shapes) || v.Tag != object.TagTable && !isString {
-			in.See(feedback.Unusual)
-			return
-		}
-		if isString {
-			add(object.NoShape)
-		} else {
-			add(v.Table().Shape)
-		}
-		meta := s.metaOf(v)
-		switch v, last = s.follow(v, key.Value(), e); last {
-		case linkFound:
-			continue // the path ends before the metatable
-		case linkAbsent:
-			in.See(feedback.Absent)
-		case linkCall:
-			s.recordTarget(in.Cache(), &in.Cache().Targets, object.Target{Proto: v.Closure().Proto()})
-		case linkInvalid:
-			in.See(feedback.Unusual)
-			return
-		}
-		add(s.shapeAt(meta))
-	}
-	if path.Len > 2 || last == linkCall {
-		in.See(feedback.WithMeta)
-	}
-	s.recordPath(in.Cache(), path)
 }
 
 // profileIndex records an access to v with a computed or integer key.

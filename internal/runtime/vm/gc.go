@@ -34,7 +34,6 @@ func (s *State) markRoots() {
 		}
 	}
 	clear(s.safepointCache[:])
-	s.forgetLookups()
 }
 
 func (s *State) markStack(t *object.Thread) {
@@ -111,6 +110,7 @@ func (s *State) safepoint() {
 		s.AdvanceIfObservable(16 << 10)
 	}
 	s.renewEpoch()
+	s.Megamorphic.Adapt()
 	s.interruptPending = false
 	switch {
 	case s.underPressure() || s.measured:

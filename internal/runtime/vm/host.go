@@ -88,9 +88,7 @@ func (s *State) Reset(to *Snapshot) {
 		s.Quota = to.quota
 		clear(s.safepointCache[:]) // they would keep the programs of all borrowers
 	}
-	if s.Space.Reset(); s.ShapesDropped {
-		s.forgetLookups()
-	}
+	s.Space.Reset()
 	*s.Main = to.main
 	s.anchors.values, s.anchors.free = s.anchors.values[:to.anchors], s.anchors.free[:0]
 	// A generator that the call did not touch is as good as new, so only a call that

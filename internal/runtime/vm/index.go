@@ -12,12 +12,12 @@ import "github.com/tycho-lua/tycho/internal/runtime/object"
 // obj.size has the links obj (linkNext), Class (linkNext) and Base (linkFound).
 //
 // follow and followMiss are the rule for one link, and everything in Go that walks a
-// chain uses them: the operators here, the recording of feedback, and learnLookup. Two
-// things replay a walk without them. fastPath may make no call, so it checks the shapes
-// that learnLookup saved. The graph builder emits guards for a recorded object.Path.
+// chain uses them: the operators here, and the recording of feedback. Three things replay a
+// walk without them. fastPath may make no call, so it probes the megamorphic cache itself.
+// The graph builder emits guards for a recorded object.Path, and followChain for any other.
 
-// maxChain bounds a chain of __index or __newindex.
-const maxChain = 2000
+// MaxChain bounds a chain of __index or __newindex.
+const MaxChain = 2000
 
 // A link is the outcome of indexing one value of a chain. It comes with a Value.
 type link uint8
@@ -67,7 +67,7 @@ func (s *State) followMiss(v Value, e object.Event) (Value, link) {
 
 // index is the operator v[key].
 func (s *State) index(v, key Value) (Value, action) {
-	for depth := range maxChain {
+	for depth := range MaxChain {
 		s.chargeChain(depth, key)
 		if object.ClassOf(v) != nil {
 			if result, ok := s.ReadBound(v.Userdata(), key); ok {
@@ -99,7 +99,7 @@ func (s *State) method(v, key Value) (Value, action) {
 // newIndex is the operator target[key] = v. literal is nil for a computed key, and else the
 // transitions of the chunk that it is written in.
 func (s *State) newIndex(target, key, v Value, literal *object.Transitions) action {
-	for depth := range maxChain {
+	for depth := range MaxChain {
 		s.chargeChain(depth, key)
 		if object.ClassOf(target) != nil && object.WriteBound(target.Userdata(), key, v) {
 			return run
@@ -145,6 +145,6 @@ func (s *State) chargeChain(depth int, key Value) {
 }
 
 func (s *State) chargeLink(key Value) {
-	s.chargeWork(workPerLookup)
+	s.chargeWork(WorkPerLookup)
 	s.ChargeKey(key)
 }

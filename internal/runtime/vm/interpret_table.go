@@ -18,7 +18,7 @@ func (s *State) cacheField(h *header, in *object.Instr, v Value, key *object.Str
 	}
 	if cache := object.MakeFieldCache(t.Shape, f); in.Word.Load() != uint64(cache) {
 		h.proto().CacheField(in, cache, shape)
-		if in.Op == bytecode.GetGlobal || in.Op == bytecode.SetGlobal {
+		if in.Op.IsGlobalAccess() {
 			h.proto().Unit.Quota.NoteGlobals(t.Shape, shape)
 		}
 	}
@@ -27,12 +27,9 @@ func (s *State) cacheField(h *header, in *object.Instr, v Value, key *object.Str
 
 func (s *State) getField(h *header, in *object.Instr, v Value) action {
 	key := h.key(in)
-	if s.profiling {
-		s.profileLookup(in, v, key.Str(), object.EventIndex)
-	}
-	s.learnLookup(in, v, key.Str())
-	if slot, _ := s.cacheField(h, in, v, key.Str()); slot != nil {
-		return h.produce(in, *slot, run)
+	s.cacheField(h, in, v, key.Str())
+	if result, ok := s.learnLookup(in, v, key.Str(), object.EventIndex); ok {
+		return h.produce(in, result, run)
 	}
 	if in.Op == bytecode.Self {
 		v, next := s.method(v, key)
@@ -49,13 +46,12 @@ func (s *State) setField(h *header, in *object.Instr, target Value) action {
 	}
 	if s.profiling {
 		in.See(v.Tag.Seen())
-		s.profileLookup(in, target, key.Str(), object.EventNewIndex)
 		s.profileBarrier(h, target)
 	}
+	s.learnLookup(in, target, key.Str(), object.EventNewIndex)
 	if slot, f := s.cacheField(h, in, target, key.Str()); slot != nil {
 		s.TableBarrier(target.Table())
 		s.UpdateGuard(f, v)
-		s.learnLookup(in, target, key.Str())
 		*slot = v
 		return h.advance()
 	}

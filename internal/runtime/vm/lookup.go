@@ -1,104 +1,80 @@
 package vm
 
 import (
-	"github.com/tycho-lua/tycho/internal/bytecode"
-	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-// An instruction caches one shape that has its key. The lookups of a State cache
-// the rest for fastPath: further shapes, inherited keys and absent ones. Each is
-// checked shape by shape when it is used, so nothing has to invalidate it, and each
-// is a path that the instruction's feedback has already.
-type lookupState struct {
-	lookups      *lookups // nil until a State has run long enough to be worth it
-	lookupMisses int
-}
+// A field access tries the instruction's FieldCache, which has one shape, and then the State's
+// megamorphic cache. This file is what a miss in both does: it fills the megamorphic cache
+// for each table of the chain, and records the chain for the optimizer.
 
-const (
-	lookupBits = 9
-	maxHops    = 4
-	// lookupsAfter is the number of slow accesses after which a State has lookups.
-	lookupsAfter = 256
-	// countedPaths is how often a site records its path before lookups take over.
-	// The optimizer tests the most frequent first.
-	countedPaths = 64
-)
+// timesCounted is how often, on average, a polymorphic site records each of its paths. The
+// optimizer tests the most frequent first.
+const timesCounted = 4
 
-type lookups [1 << lookupBits]lookup
-
-// A lookup is the way that an instruction has found its key from one shape, which
-// is NoShape for a string.
-type lookup struct {
-	in    *object.Instr
-	field object.FieldCache // in the last table, or 0 if that has neither key nor metatable
-	shape object.ShapeID
-	depth uint8
-	hops  [maxHops]hop
-}
-
-// A hop goes through the __index, in a slot of a metatable, to another table.
-type hop struct {
-	meta, shape object.ShapeID
-	slot        uint8
-}
-
-func (l *lookups) at(pc uintptr, shape object.ShapeID, meta uintptr) *lookup {
-	return &l[(uint64(pc)+uint64(meta)<<8+uint64(shape)<<32)*object.WordHashFactor>>(64-lookupBits)]
-}
-
-// forgetLookups must be called when s may let go of shapes, whose IDs can then be used
-// again. Lookups would also hold on to dead chunks.
-func (s *State) forgetLookups() {
-	if s.ShapesDropped = false; s.lookups != nil {
-		clear(s.lookups[:])
+// learnLookup follows the chain from v to the constant key, through the event e, for the
+// instruction in. It returns the value, unless the chain leads to anything but tables.
+func (s *State) learnLookup(in *object.Instr, v Value, key *object.String, e object.Event) (result Value, ok bool) {
+	s.Megamorphic.Adapt()
+	var path object.Path
+	var hash object.PathHash
+	var seen feedback.Seen
+	if v.Tag == object.TagString && e == object.EventIndex {
+		path.Add(object.NoShape)
+		hash = object.StringPathHash
+	} else if s.profiling {
+		s.profileClass(in, v)
 	}
-}
-
-// learnLookup caches the way from v to key, after in has recorded it. For a store,
-// v must have the key itself.
-func (s *State) learnLookup(in *object.Instr, v Value, key *object.String) {
-	if s.lookups == nil {
-		if s.lookupMisses++; s.lookupMisses < lookupsAfter {
-			return
+	last := linkNext
+	for depth := 0; last == linkNext; depth++ {
+		s.chargeChain(depth, key.Value())
+		if v.Tag == object.TagTable && depth < MaxChain {
+			s.CacheLiteral(v.Table(), key)
+			path.Add(v.Table().Shape)
+			hash = hash.Then(v.Table().Shape)
+		} else if depth > 0 || path.Len == 0 {
+			in.See(feedback.Unusual)
+			return v, false
 		}
-		s.lookups = new(lookups)
-	}
-	if in.Op == bytecode.GetGlobal || in.Op == bytecode.SetGlobal || v.Tag != object.TagTable && v.Tag != object.TagString ||
-		s.profiling && in.Cache().Paths.Total() < countedPaths {
-		return
-	}
-	l, meta := lookup{in: in}, s.metaOf(v)
-	if v.Tag == object.TagTable {
-		l.shape = v.Table().Shape
-	}
-	place := s.lookups.at(heap.AddressOf(in), l.shape, meta)
-	for ; ; l.depth++ {
-		if v.Tag == object.TagTable {
-			t := v.Table()
-			if f := s.Shapes.At(t.Shape).Find(key); f != nil {
-				if l.field = object.MakeFieldCache(t.Shape, f); !t.Slot(int(f.Slot)).IsNil() {
-					*place = l
-				}
-				return
+		meta := s.metaOf(v)
+		switch v, last = s.follow(v, key.Value(), e); last {
+		case linkFound:
+			continue // the path ends before the metatable
+		case linkAbsent:
+			seen |= feedback.Absent
+		case linkNext:
+			seen |= feedback.WithMeta
+		case linkCall:
+			if seen |= feedback.WithMeta; s.profiling {
+				s.recordTarget(in.Cache(), &in.Cache().Targets, object.Target{Proto: v.Closure().Proto()})
 			}
-			// The shape says nothing of what the hash part has.
-			if meta = t.Meta; t.Hash != 0 {
-				return
-			} else if meta == 0 {
-				*place = l
-				return
-			}
+		case linkInvalid:
+			in.See(feedback.Unusual)
+			return v, false
 		}
-		next, link := s.followMiss(v, object.EventIndex)
-		if link != linkNext || next.Tag != object.TagTable || l.depth == maxHops {
-			return
-		}
-		m := heap.At[object.Table](meta)
-		slot := s.Shapes.At(m.Shape).Events[object.EventIndex]
-		if slot == 0 { // __index is in the hash part
-			return
-		}
-		v, l.hops[l.depth] = next, hop{m.Shape, next.Table().Shape, slot - 1}
+		path.Add(s.shapeAt(meta))
+		hash = hash.Then(s.shapeAt(meta))
+	}
+	if s.profiling {
+		in.See(seen)
+		s.profilePath(in, path, hash)
+	} else {
+		in.AddPath(hash)
+	}
+	return v, last != linkCall
+}
+
+// profilePath records a path, and lets the fast path take it once it has been counted enough.
+func (s *State) profilePath(in *object.Instr, path object.Path, hash object.PathHash) {
+	site := in.Cache()
+	if s.recordPath(site, path) {
+		in.RecordPathsAgain() // so that the earlier ones are counted too
+	}
+	// A table of globals keeps growing, and must come here to have its latest shape cached.
+	if n := site.Paths.Size(); n > feedback.MaxCases && !in.Op.IsGlobalAccess() {
+		in.AddAllPaths()
+	} else if n == 1 || n > feedback.MaxCases || site.Paths.Total() >= uint32(n*timesCounted) {
+		in.AddPath(hash)
 	}
 }

@@ -169,7 +169,6 @@ type State struct {
 	hookState
 	debugState
 	sampling
-	lookupState
 	samples        [16]tableSample
 	sampled        bool                    // since the last Reset
 	safepointCache [64]*stackmap.Safepoint // a cache by return address

@@ -126,7 +126,7 @@ func (s *State) Traceback(t *object.Thread, first int) string {
 			total++
 		}
 	}
-	s.AddWork(total * workPerLookup)
+	s.AddWork(total * WorkPerLookup)
 	shown := func(n int) bool {
 		return total-first <= tracebackHead+tracebackTail+1 || n < first+tracebackHead || n >= total-tracebackTail
 	}

@@ -14,7 +14,9 @@ const (
 	// WorkBatch is how much machine code gathers in Context.Work before it tells Go.
 	WorkBatch = 64 << 10
 
-	workPerLookup, workPerDigit = 256, 8
+	// WorkPerLookup is for one table of a long chain of __index.
+	WorkPerLookup = 256
+	workPerDigit  = 8
 )
 
 // ChargeWork notes unmetered work, and ends the host's call if that is cancelled.

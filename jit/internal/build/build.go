@@ -115,7 +115,6 @@ type compilation struct {
 	hints       map[stableID]*loopHints
 	loops       map[*object.Proto]*loopTable
 	guards      map[*object.Field]object.FieldGuard
-	megamorphic map[*object.String]*object.MegamorphicCache
 	definitions map[use]definition
 	// noInlining is set once the function has proved too large to inline and peel in.
 	noInlining bool
@@ -157,7 +156,7 @@ func Build(p *object.Proto, loop *object.Instr, opt Options) (*Graph, error) {
 	j := &compilation{
 		Options: opt, proto: p, loop: loop, deopts: p.History.Deopts.Load(), logsPlaces: p.History.LogsPlaces.Load(),
 		hints: map[stableID]*loopHints{}, loops: map[*object.Proto]*loopTable{},
-		guards: map[*object.Field]object.FieldGuard{}, megamorphic: map[*object.String]*object.MegamorphicCache{},
+		guards:      map[*object.Field]object.FieldGuard{},
 		definitions: map[use]definition{}, marked: opt.Engine.Sampling(),
 	}
 	// Hints only ever weaken the assumptions about a loop, so the attempts converge. The

@@ -23,7 +23,7 @@ import (
 //	load the slot                     the field guard gives its type and prototype
 //
 // Paths with a common start share its guards, and branch where they part. A megamorphic
-// site looks the shape up in a cache for the key, with no guard on it.
+// site probes the megamorphic cache instead, and so does the rest of a path that was too long.
 //
 // The code that is emitted must agree with follow, in package vm, at each link of the
 // chain. A case that it does not handle takes the generic path, which calls that.
@@ -84,7 +84,7 @@ func (b *builder) found(v val) {
 func (b *builder) globalField(t val, key *object.String) *object.Field {
 	f, shapes := b.lua(), b.Engine.Shapes
 	id, cached := f.proto.CachedShape(f.instr())
-	if op := f.code().Op; op != bytecode.GetGlobal && op != bytecode.SetGlobal || cached == nil || b.dead() ||
+	if !f.code().Op.IsGlobalAccess() || cached == nil || b.dead() ||
 		b.saw(feedback.WithMeta|feedback.Unusual) || b.hasFailed(feedback.Metatable) || b.asVirtual(t) != nil {
 		return nil
 	}
@@ -94,7 +94,7 @@ func (b *builder) globalField(t val, key *object.String) *object.Field {
 		return field
 	}
 	if f.cache().Failures.Reasons().Has(feedback.Shape) || b.hasFailed(feedback.Shape) {
-		shape := b.shapeAt(b.word(t), b.shapeTable())
+		shape := b.shapeAt(b.word(t))
 		b.check(ir.Above, b.load(shape, shapeFieldsLen), b.int(int64(field.Slot)), feedback.Metatable)
 		b.check(ir.Eq, b.load(b.load(shape, shapeFields), constantWord.plus(8*int64(field.Slot))), address(b, field), feedback.Metatable)
 		return field
@@ -185,7 +185,7 @@ func (b *builder) inherit(v, meta val, key *object.String, ps paths) {
 			seen |= object.TagNil.Set() | object.TagFunction.Set()
 		}
 		b.followIndex(v, handler, key, seen, func(t val) {
-			if len(rest.firsts()) > 0 {
+			if next := rest.firsts(); len(next) > 0 && !slices.Contains(next, object.NoShape) {
 				b.lookupByPaths(t, key, rest)
 			} else {
 				b.lookupAnyShape(t, key, 1)
@@ -214,12 +214,26 @@ func (b *builder) followIndex(v, handler val, key *object.String, seen object.Ta
 	})
 }
 
-// maxAnyShapeDepth is how many tables of a chain a megamorphic lookup tries itself.
-const maxAnyShapeDepth = 4
+// maxKnownDepth is how many tables of a chain are looked at one by one, without feedback,
+// for as long as their shapes are known. Virtual tables may form a cycle.
+const maxKnownDepth = 4
 
 // lookupAnyShape builds t[key] for tables of any shape. depth counts those passed.
 func (b *builder) lookupAnyShape(t val, key *object.String, depth int) {
-	b.lookupPast(t, b.rawAnyShape(t, key), key, depth)
+	if _, known := b.knownShape(t); known && depth < maxKnownDepth || !b.saw(feedback.WithMeta|feedback.Absent) {
+		b.lookupPast(t, b.rawAnyShape(t, key), key, depth)
+		return
+	}
+	literal := b.literal(key.Value())
+	b.chargeKeySearch(literal.bits)
+	b.followChain(b.word(t), chain{
+		has:    func(t *ir.Value, found func(v val)) { b.whenHasLiteral(t, literal.bits, found) },
+		result: func(v val, _ *ir.Value) { b.found(v) },
+		other: func(t *ir.Value, handler val) {
+			b.whenIndexFunction(t, handler, literal)
+			b.failCheck(feedback.Metatable)
+		},
+	})
 }
 
 // lookupPast goes on from v, the raw value of t[key].
@@ -234,7 +248,7 @@ func (b *builder) lookupPast(t, v val, key *object.String, depth int) {
 	}
 	meta := b.metaOf(t)
 	b.when(ir.Eq, b.metaAddress(meta), b.int(0), likelihood(!b.saw(feedback.Absent)), func() { b.found(b.nilVal()) })
-	if depth+1 == maxAnyShapeDepth || !b.saw(feedback.WithMeta|feedback.Absent) {
+	if !b.saw(feedback.WithMeta | feedback.Absent) {
 		b.markCold()
 		b.takeGeneric()
 		return
@@ -246,7 +260,7 @@ func (b *builder) lookupPast(t, v val, key *object.String, depth int) {
 	if b.saw(feedback.Absent) {
 		seen |= object.TagNil.Set()
 	}
-	handler := b.rawAnyShape(b.asTable(meta), object.EventIndex.Key())
+	handler := b.metamethod(b.asTable(meta), object.EventIndex)
 	if depth > 0 {
 		// One inlined __index function is enough.
 		b.when(ir.Eq, handler.tag, b.tagConst(object.TagFunction), cold, b.takeGeneric)
@@ -267,7 +281,7 @@ func (b *builder) setField(t val, key *object.String, v val) {
 		return
 	}
 	if _, known := b.knownShape(t); !complete && !known {
-		b.setAnyShape(t, key, v)
+		b.setString(t, b.literal(key.Value()), v, vm.HelperSetLiteral)
 		return
 	}
 	b.switchShapes(t, ps.firsts(), feedback.Shape, b.alikeFor(key, ps, false), func(id object.ShapeID) {
@@ -379,26 +393,4 @@ func (b *builder) addSlot(t val, shape *object.Shape, key *object.String, v val)
 	b.initValue(b.load(table, tableSlots), nil, int64(f.Slot)*abi.ValueSize, fieldClass(key), v)
 	b.store(table, tableShape, b.int(int64(next.ID)))
 	b.next()
-}
-
-// setAnyShape builds t[key] = v for tables of any shape.
-func (b *builder) setAnyShape(t val, key *object.String, v val) {
-	v = b.materialize(v)
-	table, rest := b.word(t), b.newJoin()
-	other := func() { rest.arrive() }
-	b.slotByMegamorphicCache(table, key, func(offset *ir.Value) {
-		// A value of the type that the slot holds cannot break its guard, unless
-		// that records more about the type.
-		slots := b.load(table, tableSlots)
-		cond, x, y := b.inSet(v.tag, object.TagNil.Set()|object.TagTable.Set()|object.TagFunction.Set())
-		b.when(cond, x, y, hot, other)
-		b.when(ir.Ne, b.loadValue(slots, offset, 0, untracked).tag, v.tag, hot, other)
-		b.tableBarrier(table, b.tags(v), vm.HelperLogTable)
-		b.storeAt(slots, offset, word, v.bits)
-		b.clobber(fieldClass(key).set())
-		b.next()
-	}, other, other)
-	if rest.meet(0); !b.dead() {
-		b.setString(t, b.literal(key.Value()), v, vm.HelperSetLiteral)
-	}
 }

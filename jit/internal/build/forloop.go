@@ -222,7 +222,7 @@ func (b *builder) nextPair(in bytecode.Instr, t val) {
 	rest.arrive()
 	rest.meet(0)
 	b.checkFlags(t, object.Forwards|object.HasSleepers)
-	addr := b.routine(nextRoutine, t.bits, cursor, b.shapeTable())
+	addr := b.routine(nextRoutine, t.bits, cursor)
 	bits, tag, after := b.arg(1), b.arg(2), b.arg(3)
 	b.flushWork()
 	b.when(ir.Eq, addr, b.int(0), hot, func() {

@@ -110,7 +110,7 @@ func (b *builder) getIndex(t, key val) {
 	t = b.expect(t, object.TagTable)
 	if b.saw(feedback.Inherited) || b.lua().cache().Targets.Size() > 0 {
 		t = b.materialize(t)
-		b.switchLookup(key, func(get lookup) { b.indexThrough(t, key, get, 0) })
+		b.switchLookup(key, func(get lookup) { b.indexThrough(t, key, get) })
 		return
 	}
 	got := func(v val) {

@@ -1,7 +1,6 @@
 package build
 
 import (
-	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
@@ -27,31 +26,30 @@ func (b *builder) rawAnyInt(t val, i *ir.Value) val {
 	return j.meet()
 }
 
-// maxIndexDepth is how many tables of a chain a computed key is looked up in.
-const maxIndexDepth = 3
+// indexThrough builds t[key] for the allocated table t.
+func (b *builder) indexThrough(t, key val, get lookup) {
+	b.followChain(t.bits, chain{
+		has: func(t *ir.Value, found func(v val)) {
+			v := get(b.typed(object.TagTable, t))
+			b.when(ir.Ne, v.tag, b.tagConst(object.TagNil), hot, func() { found(v) })
+		},
+		result: func(v val, _ *ir.Value) { b.produce(b.specialize(v)) },
+		other: func(t *ir.Value, handler val) {
+			b.whenIndexFunction(t, handler, key)
+			b.markCold()
+			b.takeGeneric()
+		},
+	})
+}
 
-// indexThrough builds t[key]. depth counts the tables passed.
-func (b *builder) indexThrough(t, key val, get lookup, depth int) {
-	v := get(t)
-	b.when(ir.Ne, v.tag, b.tagConst(object.TagNil), hot, func() { b.produce(b.specialize(v)) })
-	if b.dead() {
-		return
+// whenIndexFunction builds the call of handler, the __index of t, if that is a function and the
+// instruction has called one.
+func (b *builder) whenIndexFunction(t *ir.Value, handler, key val) {
+	if b.lua().cache().Targets.Size() > 0 {
+		b.when(ir.Eq, handler.tag, b.tagConst(object.TagFunction), hot, func() {
+			b.callMetamethod(handler, b.typed(object.TagTable, t), key)
+		})
 	}
-	meta := b.metaOf(t)
-	b.when(ir.Eq, meta.bits, b.int(0), hot, func() { b.produce(b.specialize(b.nilVal())) })
-	if depth+1 == maxIndexDepth {
-		b.takeGeneric()
-		return
-	}
-	handler := b.rawAnyShape(meta, object.EventIndex.Key())
-	if b.saw(feedback.Inherited) {
-		b.when(ir.Eq, handler.tag, b.tagConst(object.TagTable), hot, func() { b.indexThrough(b.refine(handler), key, get, depth+1) })
-	}
-	if depth == 0 && b.lua().cache().Targets.Size() > 0 {
-		b.when(ir.Eq, handler.tag, b.tagConst(object.TagFunction), hot, func() { b.callMetamethod(handler, t, key) })
-	}
-	b.when(ir.Ne, handler.tag, b.tagConst(object.TagNil), cold, b.takeGeneric)
-	b.produce(b.specialize(b.nilVal()))
 }
 
 // whenNewIndex builds the call of the __newindex function of t, if that is what
@@ -62,7 +60,7 @@ func (b *builder) whenNewIndex(t, key, v val) {
 	}
 	meta, raw := b.metaOf(t), b.newJoin()
 	b.when(ir.Eq, meta.bits, b.int(0), hot, func() { raw.arrive() })
-	handler := b.rawAnyShape(meta, object.EventNewIndex.Key())
+	handler := b.metamethod(meta, object.EventNewIndex)
 	b.when(ir.Ne, handler.tag, b.tagConst(object.TagFunction), hot, func() { raw.arrive() })
 	if !b.dead() {
 		b.switchLookup(key, func(get lookup) {

@@ -235,7 +235,7 @@ func (b *builder) tostring(args []val) {
 		if tag == object.TagString {
 			meta := b.typed(object.TagTable, b.load(b.f.Context(), ctxStringMeta))
 			b.check(ir.Ne, meta.bits, b.int(0), feedback.Metatable)
-			b.check(ir.Eq, b.rawAnyShape(meta, object.EventToString.Key()).tag, b.tagConst(object.TagNil), feedback.Metatable)
+			b.check(ir.Eq, b.metamethod(meta, object.EventToString).tag, b.tagConst(object.TagNil), feedback.Metatable)
 			b.result(v)
 			return
 		}

@@ -30,10 +30,10 @@ func (b *builder) pairs(args []val) {
 func (b *builder) setmetatable(args []val) {
 	t, meta := b.plainTable(args, object.EventMetatable), b.expect(args[1], object.TagTable)
 	b.checkFlags(meta, object.Forwards)
-	set := func(get func(key *object.String) val) {
+	set := func(get func(e object.Event) val) {
 		// The collector must be told of these two.
 		for _, e := range [...]object.Event{object.EventGC, object.EventMode} {
-			b.check(ir.Eq, get(e.Key()).tag, b.tagConst(object.TagNil), feedback.Domain)
+			b.check(ir.Eq, get(e).tag, b.tagConst(object.TagNil), feedback.Domain)
 		}
 		if b.dead() {
 			return
@@ -49,10 +49,10 @@ func (b *builder) setmetatable(args []val) {
 	}
 	if ps, complete := b.recordedPaths(); complete && len(ps) == 1 {
 		b.switchShape(meta, ps.firsts(), feedback.Shape, func(id object.ShapeID) {
-			set(func(key *object.String) val { return b.rawField(meta, id, key) })
+			set(func(e object.Event) val { return b.rawField(meta, id, e.Key()) })
 		})
 	} else {
-		set(func(key *object.String) val { return b.rawAnyShape(meta, key) })
+		set(func(e object.Event) val { return b.metamethod(meta, e) })
 	}
 }
 
@@ -64,7 +64,7 @@ func (b *builder) getmetatable(args []val) {
 	meta := b.metaOf(t)
 	b.when(ir.Eq, b.metaAddress(meta), b.int(0), hot, func() { b.result(b.nilVal()) })
 	meta = b.asTable(meta)
-	b.check(ir.Eq, b.rawAnyShape(meta, object.EventMetatable.Key()).tag, b.tagConst(object.TagNil), feedback.Metatable)
+	b.check(ir.Eq, b.metamethod(meta, object.EventMetatable).tag, b.tagConst(object.TagNil), feedback.Metatable)
 	b.result(meta)
 }
 
@@ -157,7 +157,7 @@ func (b *builder) nextAfter(args []val) {
 	}
 	cursor := j.meet(1)[0]
 	b.flushWork() // that of the last time
-	addr := b.routine(nextRoutine, t.bits, cursor, b.shapeTable())
+	addr := b.routine(nextRoutine, t.bits, cursor)
 	bits, tag := b.arg(1), b.arg(2)
 	b.when(ir.Eq, addr, b.int(0), hot, func() { b.result(b.nilVal()) })
 	b.result(b.dynamic(tag, bits, object.AnyTag&^object.TagNil.Set()), b.valueAt(addr))

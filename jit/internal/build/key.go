@@ -8,42 +8,7 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// This file has the lookups and stores whose string key is computed.
-
-// keyEntry returns the object.CacheKey of key, and the offset of the entry that the
-// State's key cache has for it in the shape of t.
-func (b *builder) keyEntry(t, key *ir.Value) (cacheKey, entry *ir.Value) {
-	length, factor := b.load(key, stringLen), uint64(object.WordHashFactor)
-	short := b.op(ir.Or, b.load(key, stringWord), b.opConst(ir.Shl, length, 56))
-	cacheKey = b.choose(ir.Below, length, b.int(8), short, b.opConst(ir.Or, key, object.LongKey))
-	spread := b.opConst(ir.Mul, b.op(ir.Add, cacheKey, b.load(t, tableShape)), int64(factor))
-	return cacheKey, b.opConst(ir.Shl, b.opConst(ir.Shr, spread, 64-object.KeyCacheBits), 4)
-}
-
-// whenCached builds hit, with a reader of the entry, for a key that is in the key
-// cache. hit may fall through, as a miss does.
-func (b *builder) whenCached(t, key *ir.Value, hit func(read func(member) *ir.Value)) {
-	cacheKey, entry := b.keyEntry(t, key)
-	read := func(m member) *ir.Value { return b.loadAt(b.f.Context(), entry, m) }
-	miss := b.newJoin()
-	b.when(ir.Ne, read(keyEntryKey), cacheKey, cold, func() { miss.arrive() })
-	b.when(ir.Ne, read(keyEntryShape), b.load(t, tableShape), cold, func() { miss.arrive() })
-	hit(read)
-	miss.arrive()
-	miss.meet(0)
-}
-
-// cacheKey is for the find routine. It records where t has key.
-func (b *builder) cacheKey(t, key *ir.Value, next object.ShapeID, free, offset *ir.Value) {
-	cacheKey, entry := b.keyEntry(t, key)
-	ctx := b.f.Context()
-	b.storeAt(ctx, entry, keyEntryKey, cacheKey)
-	b.storeAt(ctx, entry, keyEntryShape, b.load(t, tableShape))
-	b.storeAt(ctx, entry, keyEntryNext, b.int(int64(next)))
-	b.storeAt(ctx, entry, keyEntryUnguarded, free)
-	b.storeAt(ctx, entry, keyEntrySlot, offset)
-	b.store(ctx, keyCacheUsed, b.int(1))
-}
+// This file has the lookups and stores of a string key in a table of any shape.
 
 // whenHashed builds found with the address of t[key], if that is in the hash part
 // under this very string, as the keys of a traversal or of a cache often are.
@@ -63,12 +28,7 @@ func (b *builder) rawString(t, key val) val {
 		b.whenHashed(table, key.bits, func(addr *ir.Value) { j.arrive(addr) })
 	}
 	if b.saw(feedback.SlotKey) || !b.saw(feedback.HashedKey) {
-		b.whenCached(table, key.bits, func(read func(member) *ir.Value) {
-			b.when(ir.Eq, read(keyEntryNext), b.int(int64(object.KeyPresent)), hot, func() {
-				j.arrive(b.op(ir.Add, b.load(table, tableSlots), read(keyEntrySlot)))
-			})
-			j.arrive(b.absent())
-		})
+		b.whenSlotKnown(table, key.bits, object.Computed, func(addr *ir.Value) { j.arrive(addr) }, func() { j.arrive(b.absent()) })
 	}
 	j.arrive(b.findString(table, key.bits))
 	return b.valueAt(j.meet(1)[0])
@@ -77,6 +37,10 @@ func (b *builder) rawString(t, key val) val {
 // setString stores at a string key, wherever that is.
 func (b *builder) setString(t, key, v val, helper abi.Helper) {
 	t, v = b.materialize(t), b.materialize(v)
+	kind, written := object.Computed, allFields
+	if helper == vm.HelperSetLiteral {
+		kind, written = object.Literal, fieldClass(b.constantString(key)).set()
+	}
 	// inSlot stores at addr, if the tags free allow that. It does not end the path otherwise.
 	inSlot := func(addr, free *ir.Value, stored object.TagSet, old func() *ir.Value, then func()) {
 		b.when(ir.AnyBits, b.op(ir.Shr, free, v.tag), b.int(1), hot, func() {
@@ -85,17 +49,18 @@ func (b *builder) setString(t, key, v val, helper abi.Helper) {
 			b.checkRawStore(t, old)
 			b.tableBarrier(t.bits, stored, vm.HelperLogTable)
 			b.initValue(addr, nil, 0, untracked, v)
-			b.clobber(allFields)
+			b.clobber(written)
 			then()
 		})
 	}
 	if b.saw(feedback.SlotKey) || !b.saw(feedback.HashedKey) {
-		b.whenCached(t.bits, key.bits, func(read func(member) *ir.Value) {
-			next, offset, nilTag := read(keyEntryNext), read(keyEntrySlot), b.tagConst(object.TagNil)
+		b.whenCached(t.bits, key.bits, kind, func(entry *ir.Value) {
+			read := func(m member) *ir.Value { return b.load(entry, m) }
+			next, offset, nilTag := read(cachedNext), read(cachedOffset), b.tagConst(object.TagNil)
 			addr, rest := b.op(ir.Add, b.load(t.bits, tableSlots), offset), b.newJoin()
 			other := func() { rest.arrive() }
 			b.when(ir.Eq, next, b.int(int64(object.KeyPresent)), hot, func() {
-				inSlot(addr, read(keyEntryUnguarded), b.tags(v), func() *ir.Value { return b.valueAt(addr).tag }, b.next)
+				inSlot(addr, read(cachedUnguarded), b.tags(v), func() *ir.Value { return b.valueAt(addr).tag }, b.next)
 				other()
 			})
 			if b.saw(feedback.Absent) {
@@ -103,7 +68,7 @@ func (b *builder) setString(t, key, v val, helper abi.Helper) {
 				b.when(ir.Eq, v.tag, nilTag, cold, other)
 				b.when(ir.AboveEq, b.opConst(ir.Shr, offset, 4), b.load(t.bits, tableSlotCap), cold, other)
 				// The collector must hear of the new shape, whatever v is.
-				inSlot(addr, read(keyEntryUnguarded), object.AnyTag, func() *ir.Value { return nilTag }, func() {
+				inSlot(addr, read(cachedUnguarded), object.AnyTag, func() *ir.Value { return nilTag }, func() {
 					b.store(t.bits, tableShape, next)
 					b.next()
 				})
@@ -112,7 +77,8 @@ func (b *builder) setString(t, key, v val, helper abi.Helper) {
 			rest.meet(0)
 		})
 	}
-	addr := b.findString(t.bits, key.bits)
+	b.chargeKeySearch(key.bits)
+	addr := b.findUncached(t.bits, key.bits, kind)
 	field := b.arg(1)
 	b.when(ir.Ne, field, b.int(0), hot, func() {
 		old := func() *ir.Value { return b.valueAt(addr).tag }

@@ -83,13 +83,18 @@ var (
 	ctxBreakpoints = at(unsafe.Offsetof(abi.Context{}.TraceMask), 8, changedByCalls)
 
 	// A State starts with its context, so these are relative to that.
-	keyCache          = unsafe.Offsetof(vm.State{}.Space) + unsafe.Offsetof(object.Space{}.Keys)
-	keyCacheUsed      = at(keyCache+unsafe.Offsetof(object.KeyCache{}.Used), 1, untracked)
-	keyEntryKey       = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Key), 8, untracked)
-	keyEntryShape     = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Shape), 2, untracked)
-	keyEntryNext      = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Next), 2, untracked)
-	keyEntryUnguarded = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Unguarded), 2, untracked)
-	keyEntrySlot      = at(keyCache+unsafe.Offsetof(object.KeyEntry{}.Offset), 2, untracked)
+	stateShapes = at(unsafe.Offsetof(vm.State{}.Space)+unsafe.Offsetof(object.Space{}.Shapes), 8, immutable)
+	megamorphic = unsafe.Offsetof(vm.State{}.Space) + unsafe.Offsetof(object.Space{}.Megamorphic)
+	cacheBase   = at(megamorphic+unsafe.Offsetof(object.MegamorphicCache{}.Base), 8, untracked)
+	cacheMask   = at(megamorphic+unsafe.Offsetof(object.MegamorphicCache{}.Mask), 8, untracked)
+	cacheFills  = at(megamorphic+unsafe.Offsetof(object.MegamorphicCache{}.Fills), 8, untracked)
+	cacheKinds  = at(megamorphic+unsafe.Offsetof(object.MegamorphicCache{}.Kinds), 8, untracked)
+
+	cachedKey       = at(unsafe.Offsetof(object.CacheEntry{}.Key), 8, untracked)
+	cachedShape     = at(unsafe.Offsetof(object.CacheEntry{}.Shape), 2, untracked)
+	cachedNext      = at(unsafe.Offsetof(object.CacheEntry{}.Next), 2, untracked)
+	cachedUnguarded = at(unsafe.Offsetof(object.CacheEntry{}.Unguarded), 2, untracked)
+	cachedOffset    = at(unsafe.Offsetof(object.CacheEntry{}.Offset), 2, untracked)
 
 	// word and constantWord are for addresses that the code computes.
 	word         = at(0, 8, untracked)
@@ -110,6 +115,10 @@ func (m member) plus(offset int64) member {
 
 func ctxArg(i int) member {
 	return at(unsafe.Offsetof(abi.Context{}.Args)+8*uintptr(i), 8, untracked)
+}
+
+func shapeEvent(e object.Event) member {
+	return at(unsafe.Offsetof(object.Shape{}.Events)+uintptr(e), 1, immutable)
 }
 
 func randomWord(i int) member {

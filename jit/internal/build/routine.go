@@ -1,6 +1,8 @@
 package build
 
 import (
+	"unsafe"
+
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
@@ -11,12 +13,15 @@ import (
 type Routine uint8
 
 const (
-	// findRoutine: table, string, shapes -> the address of the value or absent, the Field or 0.
+	// findRoutine: table, string -> the address of the value or absent, the Field or 0. It fills
+	// the megamorphic cache.
 	findRoutine Routine = iota
+	// findLiteralRoutine is findRoutine for a key that is a constant.
+	findLiteralRoutine
 	// insertRoutine: table, payload, hash, what find gave -> the address for the value
 	// of a key that is being added to the hash part, or 0 if that takes Go.
 	insertRoutine
-	// nextRoutine: table, cursor, shapes -> the address of the value or 0, the key's
+	// nextRoutine: table, cursor -> the address of the value or 0, the key's
 	// payload and tag, the next cursor.
 	nextRoutine
 	// compareRoutine: string, string -> a number whose sign is their order.
@@ -31,7 +36,10 @@ func (r Routine) Build() *ir.Func {
 	switch r {
 	case findRoutine:
 		b.f.Name = "find"
-		b.buildFind()
+		b.buildFind(object.Computed)
+	case findLiteralRoutine:
+		b.f.Name = "find literal"
+		b.buildFind(object.Literal)
 	case insertRoutine:
 		b.f.Name = "insert"
 		b.buildInsert()
@@ -52,7 +60,9 @@ func (b *builder) routineReturn(results ...*ir.Value) {
 	b.detach()
 }
 
-func (b *builder) shapeAt(table, shapes *ir.Value) *ir.Value {
+// shapeAt returns the address of the object.Shape of table.
+func (b *builder) shapeAt(table *ir.Value) *ir.Value {
+	shapes := b.add(b.load(b.f.Context(), stateShapes), int64(unsafe.Offsetof(object.Shapes{}.All)))
 	return b.loadAt(shapes, b.opConst(ir.Shl, b.opConst(ir.Shr, b.load(table, tableShape), 1), 3), constantWord)
 }
 
@@ -131,10 +141,10 @@ func (b *builder) whenSameString(x, y *ir.Value, same func()) {
 	differ.meet(0)
 }
 
-func (b *builder) buildFind() {
+func (b *builder) buildFind(kind object.KeyKind) {
 	key := b.arg(1)
 	hash, zero := b.stringHash(key), b.int(0)
-	shape := b.shapeAt(b.arg(0), b.arg(2))
+	shape := b.shapeAt(b.arg(0))
 
 	elsewhere := b.newJoin()
 	c := b.beginLocalLoop(b.opConst(ir.Shr, hash, object.HashTagBits))
@@ -144,7 +154,7 @@ func (b *builder) buildFind() {
 	b.when(ir.Eq, b.load(field, fieldHash), hash, hot, func() {
 		b.whenSameString(b.load(field, fieldKey), key, func() {
 			offset := b.add(b.opConst(ir.Shl, slot, 4), -abi.ValueSize)
-			b.cacheKey(b.arg(0), key, object.KeyPresent, b.load(field, fieldUnguarded), offset)
+			b.fillCache(b.arg(0), key, kind, object.KeyPresent, b.load(field, fieldUnguarded), offset)
 			b.routineReturn(b.op(ir.Add, b.load(b.arg(0), tableSlots), offset), field)
 		})
 		other.arrive()
@@ -155,7 +165,7 @@ func (b *builder) buildFind() {
 
 	elsewhere.meet(0)
 	b.when(ir.Eq, b.load(b.arg(0), tableHash), zero, hot, func() {
-		b.cacheKey(b.arg(0), key, object.KeyAbsent, zero, zero)
+		b.fillCache(b.arg(0), key, kind, object.KeyAbsent, zero, zero)
 		b.routineReturn(b.absent(), zero)
 	})
 	b.searchHash(b.arg(0), hash, func(entry *ir.Value) {
@@ -219,7 +229,7 @@ func (b *builder) buildNext() {
 	part(cursor, 0, b.load(t, tableLen), b.load(t, tableArray), 4, func(i, _ *ir.Value) (bits, tag *ir.Value) {
 		return b.add(i, 1), b.tagConst(object.TagInt)
 	})
-	shape := b.shapeAt(t, b.arg(2))
+	shape := b.shapeAt(t)
 	part(cursor, object.SlotCursor, b.load(shape, shapeFieldsLen), b.load(t, tableSlots), 4, func(i, _ *ir.Value) (bits, tag *ir.Value) {
 		return b.load(b.loadAt(b.load(shape, shapeFields), b.opConst(ir.Shl, i, 3), constantWord), fieldKey), b.tagConst(object.TagString)
 	})

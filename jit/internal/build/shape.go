@@ -175,7 +175,7 @@ func (b *builder) checkNoMetamethod(t val, e object.Event, withMeta bool) {
 	}
 	j := b.newJoin()
 	b.when(ir.Ne, b.metaAddress(meta), zero, hot, func() {
-		b.check(ir.Eq, b.rawAnyShape(b.asTable(meta), e.Key()).tag, zero, feedback.Metatable)
+		b.check(ir.Eq, b.metamethod(b.asTable(meta), e).tag, zero, feedback.Metatable)
 		j.arrive()
 	})
 	j.arrive()
@@ -257,37 +257,11 @@ func (b *builder) absent() *ir.Value { return address(b, &absent) }
 
 func (b *builder) valueAt(addr *ir.Value) val { return b.loadValue(addr, nil, 0, untracked) }
 
-func (b *builder) shapeTable() *ir.Value { return address(b, &b.Engine.Shapes.All) }
-
 // findString returns the address of t[key], or absent. The Field is the routine's
 // second result, or 0 for a key that is not in a slot.
 func (b *builder) findString(t, key *ir.Value) *ir.Value {
 	b.chargeKeySearch(key)
-	return b.routine(findRoutine, t, key, b.shapeTable())
-}
-
-// slotByMegamorphicCache looks t's shape up in the megamorphic cache for key. It calls inSlot
-// with the offset of the slot, or else missing or unknown. Each must end its path.
-func (b *builder) slotByMegamorphicCache(t *ir.Value, key *object.String, inSlot func(offset *ir.Value), missing, unknown func()) {
-	cache := b.megamorphic[key]
-	if cache == nil {
-		cache = b.Engine.Shapes.MegamorphicCache(key)
-		b.megamorphic[key] = cache
-	}
-	if pinned := &b.graph.code.Pinned.MegamorphicCaches; !slices.Contains(*pinned, cache) {
-		*pinned = append(*pinned, cache)
-	}
-	shape, rest := b.load(t, tableShape), b.newJoin()
-	b.when(ir.AboveEq, shape, b.int(int64(len(cache.Entries))), cold, func() { rest.arrive() })
-	entry := b.loadAt(address(b, &cache.Entries[0]), shape, constantByte)
-	b.when(ir.AboveEq, entry, b.int(object.MegamorphicSlots), hot, func() {
-		inSlot(b.add(b.opConst(ir.Shl, entry, 4), -object.MegamorphicSlots*abi.ValueSize))
-	})
-	b.when(ir.Eq, entry, b.int(object.MegamorphicAbsent), hot, missing)
-	rest.arrive()
-	if rest.meet(0); !b.dead() {
-		unknown()
-	}
+	return b.findUncached(t, key, object.Computed)
 }
 
 // rawAnyShape returns t[key] for a table of any shape.
@@ -298,12 +272,22 @@ func (b *builder) rawAnyShape(t val, key *object.String) val {
 	if id, known := b.knownShape(t); known {
 		return b.rawField(t, id, key)
 	}
-	table, j := b.word(t), b.newJoin()
-	b.slotByMegamorphicCache(table, key,
-		func(offset *ir.Value) { j.arrive(b.op(ir.Add, b.load(table, tableSlots), offset)) },
-		func() { j.arrive(b.absent()) },
-		func() { j.arrive(b.findString(table, b.literal(key.Value()).bits)) })
+	table, k, j := b.word(t), address(b, key), b.newJoin()
+	b.whenSlotKnown(table, k, object.Literal, func(addr *ir.Value) { j.arrive(addr) }, func() { j.arrive(b.absent()) })
+	b.chargeKeySearch(k)
+	j.arrive(b.findUncached(table, k, object.Literal))
 	return b.valueAt(j.meet(1)[0])
+}
+
+// metamethod returns the field e of the table meta, of any shape.
+func (b *builder) metamethod(meta val, e object.Event) val {
+	if b.dead() {
+		return b.nilVal()
+	}
+	if id, known := b.knownShape(meta); known {
+		return b.rawField(meta, id, e.Key())
+	}
+	return b.handlerIn(b.word(meta), e)
 }
 
 // checkFieldGuard checks that storing v does not break the guard of f, and returns v.
