@@ -98,6 +98,14 @@ func (r *rebuilder) materialize(objects []*stackmap.Object) {
 			r.made[o.ID] = s.NewClosure(o.Proto, o.Values.Len()).Value()
 		case stackmap.VirtualBox:
 			r.made[o.ID] = s.NewBox(object.Nil).Ref()
+		case stackmap.VirtualCopy:
+			values := r.values(o.Values)
+			layout := heap.At[object.Class](uintptr(values[stackmap.CopyClass].Bits)).Copy
+			u := s.NewCopy(layout)
+			for i, part := range layout.Parts {
+				part.Write(u.Pointer(), values[stackmap.FirstCopyPart+i].Bits)
+			}
+			u.Companion, r.made[o.ID] = uintptr(values[stackmap.CopyZone].Bits), u.Value()
 		// A view refers to no virtual object, so it can be made whole at once.
 		case stackmap.VirtualView:
 			values := r.values(o.Values)

@@ -31,8 +31,8 @@
 // handle, or can return a handle or an error. To raise a table, it returns an
 // *api.Error with that as its Value. A result of type [Yield] suspends the coroutine that called it.
 //
-// A plain function is called by reflection. [Func1] and its kin avoid that, as does
-// a function of one of these types, which must not keep the slice:
+// A function needs no adapter to be fast. One that wants to convert its arguments
+// itself has one of these types, and must not keep the slice:
 //
 //	func(args []api.Value) (api.Value, error)
 //	func(args []api.Value) ([]api.Value, error)
@@ -119,16 +119,14 @@ type Opaque interface {
 	LuaMembers() map[string]any
 }
 
-// Func1 returns a value that converts as f does, and is called without reflection
-// or allocation if it takes a boolean, a number, a duration or a pointer to a
-// struct of plain data. A string costs its copy. R may be error.
-func Func1[A, R any](f func(A) R) any { return bind.Func1(f) }
+// Func1 returns f, which needs no adapter. It is for programs that were written when one did.
+func Func1[A, R any](f func(A) R) any { return f }
 
 // Func2 is [Func1] for two arguments.
-func Func2[A, B, R any](f func(A, B) R) any { return bind.Func2(f) }
+func Func2[A, B, R any](f func(A, B) R) any { return f }
 
 // Func3 is [Func1] for three arguments.
-func Func3[A, B, C, R any](f func(A, B, C) R) any { return bind.Func3(f) }
+func Func3[A, B, C, R any](f func(A, B, C) R) any { return f }
 
 // AsFunc1 is [As] for a function of one argument, which is then called without
 // reflection. Booleans, numbers and pointers pass without allocation. An R of

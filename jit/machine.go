@@ -43,7 +43,7 @@ var thisMachine = sync.OnceValues(func() (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, stub := range []*uintptr{&stubs.Return, &stubs.Call, &stubs.Operate, &stubs.Helper, &stubs.Poll, &stubs.Deopt, &stubs.Resume} {
+	for _, stub := range []*uintptr{&stubs.Return, &stubs.Call, &stubs.Operate, &stubs.Leaf, &stubs.Helper, &stubs.Poll, &stubs.Deopt, &stubs.Resume} {
 		*stub += region.Addr()
 	}
 	m.stubs = stubs

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/host"
@@ -154,6 +153,7 @@ func (cb classBuilder) build(c *codec, v variant) *object.Class {
 	if cb.classes[slot] = class; v.byPlace {
 		class.Identity = c.placeIdentity()
 	}
+	class.Copy = cb.copyLayout(c)
 	class.Events[object.EventIndex], class.Events[object.EventNewIndex] = viewIndex, viewNewIndex
 	if class.Events[object.EventEq] = viewEqual; class.IsTable {
 		class.Events[object.EventLen], class.Events[object.EventPairs] = vm.TabularLen, viewPairs
@@ -236,25 +236,14 @@ func (cb classBuilder) place(c *codec, a access) object.Place {
 		return object.Place{Form: object.Text}
 	case c.kind == kindMap && !(writable && c.hasPointerMethods):
 		return object.Place{Form: object.Map, Class: cb.build(c, variant{access: a})}
+	case c.embedded != nil && c.copied(writable):
+		return object.Place{Form: object.Atomic, Class: cb.build(c, variant{access: readOnly}), Writable: writable}
 	case c.kind >= kindStruct && !c.copied(writable):
-		return object.Place{Form: object.Inline, Class: cb.build(c, variant{a, c.kind == kindMap})}
+		return object.Place{Form: object.Inline, Class: cb.build(c, variant{a, c.kind == kindMap}), Writable: writable && c.embedded != nil && c.parts == 1}
 	case c.kind == kindPointer && c.elem.kind >= kindStruct && !(c.elem.atomic && writable):
 		return object.Place{Form: object.Pointer, Class: cb.build(c.elem, variant{a, c.elem.kind == kindMap})}
 	}
 	return object.Place{Form: object.Indirect}
-}
-
-// permanent returns f as a Lua function that belongs to no State, and lives as long as b.
-func (b *binding) permanent(name string, f *Function) Value {
-	builtin := &vm.Builtin{
-		Name: "host." + name, Continue: afterYield,
-		Run: func(s *vm.State) vm.Results { return f.run(host.Of(s)) },
-	}
-	if b.types == nil {
-		return vm.Define(builtin).Value()
-	}
-	b.builtins = append(b.builtins, builtin)
-	return vm.DefineLocal(builtin).Value()
 }
 
 func constant(name string, v Value) object.Member {
@@ -314,7 +303,7 @@ func (b *binding) forItsOwnAccess(f *Function) *Function {
 	if b.access != readWrite {
 		return f
 	}
-	return &Function{run: func(s *host.Isolate) vm.Results {
+	return &Function{leaf: f.leafIf(opensNothing), run: func(s *host.Isolate) vm.Results {
 		n := f.run(s)
 		if slices.ContainsFunc(s.Args(), isReadOnly) {
 			for i := range max(int(n), 0) {
@@ -346,7 +335,7 @@ func asReadOnly(s *host.Isolate, v Value) Value {
 
 // amongItsOwn makes an __eq answer false, not fail, for an operand of another type.
 func (b *binding) amongItsOwn(eq *Function) *Function {
-	return &Function{run: func(s *host.Isolate) vm.Results {
+	return &Function{leaf: eq.leafIf(b.takesTwoOfItsOwn), run: func(s *host.Isolate) vm.Results {
 		if x, y := bindingOf(s.Arg(1)), bindingOf(s.Arg(2)); x == nil || y == nil || x.codec != b.codec || y.codec != b.codec {
 			return s.Return1(object.False)
 		}
@@ -362,23 +351,3 @@ var hostEvents = func() (events []object.Event) {
 	}
 	return append(events, object.EventPairs, object.EventToString)
 }()
-
-var timeOperators = map[string]any{
-	"__eq":       time.Time.Equal,
-	"__lt":       time.Time.Before,
-	"__le":       func(a, b time.Time) bool { return !a.After(b) },
-	"__add":      time.Time.Add,
-	"__tostring": func(t time.Time) string { return t.Format(time.RFC3339Nano) },
-}
-
-// subtractFromTime returns the __sub of a time, which takes seconds or another time.
-func subtractFromTime() *Function {
-	since := functionOf(time.Time.Sub, 0)
-	earlier := functionOf(func(t time.Time, d time.Duration) time.Time { return t.Add(-d) }, 0)
-	return &Function{run: func(s *host.Isolate) vm.Results {
-		if s.Arg(2).IsNumber() {
-			return earlier.run(s)
-		}
-		return since.run(s)
-	}}
-}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/ffi"
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
@@ -64,6 +65,9 @@ type codec struct {
 	grows bool
 	// shares is set if a copy of a value leads to memory that a script could write.
 	shares bool
+
+	// embedded is the parts of a type whose copies are embedded in their views.
+	embedded []goabi.Part
 
 	key, elem *codec
 	fields    []field
@@ -193,6 +197,7 @@ func codecOf(t reflect.Type) *codec {
 		c.grows = c.holds(kindString, kindNumber, kindBytes, kindJSON, kindSlice, kindMap)
 		c.shares = c.holds(kindPointer, kindInterface, kindSlice, kindMap, kindFunc, kindSeq) || c.sharesByMethod()
 		c.countParts()
+		c.embedded = c.embeddedParts()
 		c.marker.Identity = c.placeIdentity()
 	}
 	for t, c := range made {

@@ -3,7 +3,6 @@ package bind
 import (
 	"encoding"
 	"errors"
-	"math"
 	"reflect"
 	"strings"
 	"time"
@@ -235,20 +234,14 @@ func (d *decoder) handle(v Value) *host.Handle {
 }
 
 func decodeDuration(c *codec, v Value, p *time.Duration) *walk.Mismatch {
-	const most = math.MaxInt64 / int64(time.Second)
-	switch {
-	case v.Tag == object.TagString:
+	if d, ok := vm.ToDuration(v); ok {
+		*p = d
+		return nil
+	} else if v.Tag == object.TagString {
 		if d, err := time.ParseDuration(v.Str().Text()); err == nil {
 			*p = d
 			return nil
 		}
-	case v.Tag == object.TagInt && -most <= v.Int() && v.Int() <= most:
-		*p = time.Duration(v.Int()) * time.Second
-		return nil
-	case v.Tag == object.TagFloat && math.Abs(v.Float()) <= float64(most):
-		whole, part := math.Modf(v.Float())
-		*p = time.Duration(whole)*time.Second + time.Duration(math.Round(part*1e9))
-		return nil
 	}
 	return walk.Mismatchf(`want %s (seconds, or text such as "1m30s"), got %s`, c.name(), walk.Describe(v))
 }

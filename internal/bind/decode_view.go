@@ -48,7 +48,7 @@ func (d *decoder) fromView(c *codec, v Value, p unsafe.Pointer) (done bool, m *w
 // isPlainTarget reports whether a pointer to the Go value of the view v is just its Addr.
 func isPlainTarget(v Value) bool {
 	b, owner := bindingOf(v), v.Userdata().OwnerOf()
-	return !b.codec.atomic && b.access != owned && (b.codec.kind != kindMap || b.byPlace) && !isAttachedCell(owner) && !owner.Stale()
+	return !b.codec.atomic && b.access != owned && (b.codec.kind != kindMap || b.byPlace) && !isAttachedCell(owner) && !owner.Stale() && !v.Userdata().Embeds()
 }
 
 // An argumentCopy is a copy of the value of a view, to which a Go function has a pointer.

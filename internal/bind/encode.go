@@ -146,6 +146,9 @@ func (c *codec) copyToLua(s *host.Isolate, x reflect.Value, m mode) Value {
 	case kindMap:
 		return c.mapView(s, x, m)
 	}
+	if c.embedded != nil && x.CanAddr() {
+		return c.toLua(s, x.Addr().UnsafePointer(), m)
+	}
 	return c.toLua(s, c.copyOf(x), m|detached)
 }
 
@@ -232,7 +235,9 @@ func (c *codec) toLua(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 	case kindUnsupported, kindYield:
 		s.Failf("cannot convert %s to a Lua value", c.name())
 	}
-	if m&detached == 0 {
+	if c.embedded != nil {
+		return s.CopyOf(c.class(s, readOnly).Copy, p).Value()
+	} else if m&detached == 0 {
 		p = c.copyOf(c.valueAt(p))
 	}
 	return c.copyView(s, p, m)

@@ -28,22 +28,12 @@ type equality struct {
 type operator struct{ left, right *codec }
 
 func operatorOf(declared map[string]any, e object.Event) (op operator) {
-	if t := funcTypeOf(declared[e.Key().Text()]); t != nil {
+	if t := reflect.TypeOf(declared[e.Key().Text()]); t != nil && t.Kind() == reflect.Func {
 		if sig := codecOf(t).signature(); len(sig.params) == 2 {
 			op = operator{sig.params[0], sig.params[1]}
 		}
 	}
 	return op
-}
-
-// funcTypeOf returns the type of the Go function that x is or adapts, or nil.
-func funcTypeOf(x any) reflect.Type {
-	if f, ok := x.(*Function); ok {
-		return f.typ
-	} else if t := reflect.TypeOf(x); t != nil && t.Kind() == reflect.Func {
-		return t
-	}
-	return nil
 }
 
 // equalityOf returns the equality that agrees with the declared ordering, if there is one.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
@@ -14,14 +15,25 @@ import (
 // A Function is a Go function that is ready for Lua to call. It belongs to no State.
 type Function struct {
 	run      func(s *host.Isolate) vm.Results
-	fastCall vm.FastCall  // or nil
-	typ      reflect.Type // of the Go function, if Func1 or its kin has adapted one
+	fastCall vm.FastCall // or nil
+	// leaf, if set, returns the Leaf for an Engine's Types, or nil. It may make classes.
+	leaf func(*Types) *vm.Leaf
+	// A plain function, which run just calls, has these too.
+	plain plainFunction
+	code  goabi.Func
+}
+
+// A plainFunction is all that the Leaf of a plain function depends on.
+type plainFunction struct {
+	sig  *signature
+	mode mode
 }
 
 func afterYield(_ *vm.State, n int) vm.Results { return vm.Results(n) }
 
 func (f *Function) closure(s *host.Isolate) Value {
-	return s.NewHostFunction(&vm.HostFunction{FastCall: f.fastCall, Run: func(s *vm.State) vm.Results { return f.run(host.Of(s)) }})
+	run := func(s *vm.State) vm.Results { return f.run(host.Of(s)) }
+	return s.NewHostFunction(typesOf(s).leafBuiltin(f.plain), &vm.HostFunction{FastCall: f.fastCall, Func: f.code, Run: run})
 }
 
 // functionOf readies the Go function f. Its results are writable if m is.
@@ -31,10 +43,6 @@ func functionOf(f any, m mode) *Function {
 		return valuesFunction(f)
 	case func([]api.Value) ([]api.Value, error):
 		return listFunction(f)
-	case func(float64) float64:
-		return Func1(f).(*Function)
-	case func(float64, float64) float64:
-		return Func2(f).(*Function)
 	}
 	x := reflect.ValueOf(f)
 	c := codecOf(x.Type())
@@ -49,8 +57,12 @@ func functionOf(f any, m mode) *Function {
 	if x.Pointer() == madeFunc {
 		m = 0 // it may be a script's own, which could return a read-only view
 	}
-	sig := c.signature()
-	return &Function{run: func(s *host.Isolate) vm.Results { return sig.call(s, x, reflect.Value{}, m&writable) }}
+	sig, code := c.signature(), goabi.FuncOf(f)
+	return &Function{
+		run:   func(s *host.Isolate) vm.Results { return sig.call(s, x, reflect.Value{}, m&writable) },
+		leaf:  func(t *Types) *vm.Leaf { return sig.leaf(t, code, m&writable) },
+		plain: plainFunction{sig, m & writable}, code: code,
+	}
 }
 
 // madeFunc is the code of all functions that reflect.MakeFunc makes.
@@ -63,6 +75,9 @@ type signature struct {
 	takesContext, canFail bool
 	// builds is set if a result or the error could be something that the function makes in the State.
 	builds bool
+	// variadicList is the type of the "..." parameter.
+	variadicList reflect.Type
+	registers    *registerPlan // or nil
 }
 
 func signatureOf(t reflect.Type, isMethod bool) *signature {
@@ -75,7 +90,7 @@ func signatureOf(t reflect.Type, isMethod bool) *signature {
 		case i == first && in == reflect.TypeFor[context.Context]():
 			sig.takesContext = true
 		case i == t.NumIn()-1 && t.IsVariadic():
-			sig.variadic = codecOf(in.Elem())
+			sig.variadic, sig.variadicList = codecOf(in.Elem()), in
 		default:
 			sig.params = append(sig.params, codecOf(in))
 		}
@@ -86,6 +101,7 @@ func signatureOf(t reflect.Type, isMethod bool) *signature {
 		}
 		sig.builds = sig.builds || codecOf(t.Out(i)).mayBeBuilt()
 	}
+	sig.registers = planRegisters(sig, t, isMethod)
 	return sig
 }
 
@@ -96,8 +112,19 @@ func (c *codec) mayBeBuilt() bool {
 }
 
 // call calls f with the arguments of the running builtin. receiver, if it is valid,
-// stands for the first.
+// is a pointer that stands for the first.
 func (sig *signature) call(s *host.Isolate, f, receiver reflect.Value, m mode) vm.Results {
+	if sig.registers == nil {
+		return sig.callReflected(s, f, receiver, m)
+	}
+	var self unsafe.Pointer
+	if receiver.IsValid() {
+		self = receiver.UnsafePointer()
+	}
+	return sig.callDirect(s, goabi.FuncOf(f.Interface()), self, m)
+}
+
+func (sig *signature) callReflected(s *host.Isolate, f, receiver reflect.Value, m mode) vm.Results {
 	var room [6]reflect.Value
 	in, next := room[:0], 1
 	if receiver.IsValid() {
@@ -109,18 +136,18 @@ func (sig *signature) call(s *host.Isolate, f, receiver reflect.Value, m mode) v
 		in = append(in, reflect.ValueOf(s.ReentryContext(d.token)))
 	}
 	for _, c := range sig.params {
-		in, next = append(in, d.argument(c, next)), next+1
+		in, next = append(in, c.valueAt(d.argumentAt(c, next, c.alloc()))), next+1
 	}
-	for ; sig.variadic != nil && next <= s.NumArgs(); next++ {
-		d.Charge(int64(2*sig.variadic.typ.Size() + unsafe.Sizeof(receiver)))
-		in = append(in, d.argument(sig.variadic, next))
+	call := reflect.Value.Call
+	if sig.variadic != nil {
+		in, call = append(in, d.variadicArguments(sig, next)), reflect.Value.CallSlice
 	}
 	var out []reflect.Value
 	var err error
 	if sig.takesContext || sig.builds || s.Serial != handles {
-		err = withReentry(s, func() { out = f.Call(in) })
+		err = withReentry(s, func() { out = call(f, in) })
 	} else {
-		out = f.Call(in)
+		out = call(f, in)
 	}
 	if err == nil && sig.canFail {
 		err, _ = out[len(out)-1].Interface().(error)
@@ -139,12 +166,24 @@ func (sig *signature) call(s *host.Isolate, f, receiver reflect.Value, m mode) v
 	return s.Return(values...)
 }
 
-func (d *decoder) argument(c *codec, i int) reflect.Value {
-	x := reflect.New(c.typ)
-	if m := d.decode(c, d.s.Arg(i), x.UnsafePointer()); m != nil {
+// argumentAt converts argument i into the zero value at p, and returns p.
+func (d *decoder) argumentAt(c *codec, i int, p unsafe.Pointer) unsafe.Pointer {
+	if m := d.decode(c, d.s.Arg(i), p); m != nil {
 		d.s.ArgErrorAt(d.s.Position(), i, m.Error())
 	}
-	return x.Elem()
+	return p
+}
+
+// variadicArguments returns the slice of the arguments from first on.
+func (d *decoder) variadicArguments(sig *signature, first int) reflect.Value {
+	c, n := sig.variadic, max(d.s.NumArgs()-first+1, 0)
+	d.Charge(int64(n) * int64(c.typ.Size()))
+	list := reflect.MakeSlice(sig.variadicList, n, n)
+	for i := range n {
+		d.Charge(int64(unsafe.Sizeof(list))) // so that a long list of small items takes steps too
+		d.argumentAt(c, first+i, list.Index(i).Addr().UnsafePointer())
+	}
+	return list
 }
 
 // withReentry runs a Go function that may use the State. If that calls a Lua function

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/walk"
@@ -40,7 +42,13 @@ func (b *binding) method(m reflect.Method) *Function {
 	c, how := b.codec, b.codec.readOnlyCall(m)
 	signature := sync.OnceValue(func() *signature { return signatureOf(m.Type, true) })
 	embedded := embeddedSources(c.typ, m.Name, nil, nil)
-	return &Function{run: func(s *host.Isolate) vm.Results {
+	leaf := func(t *Types) *vm.Leaf {
+		if len(embedded) > 0 { // blameNilEmbedded may be needed
+			return nil
+		}
+		return b.methodLeaf(t, m, how)
+	}
+	return &Function{leaf: leaf, run: func(s *host.Isolate) vm.Results {
 		arg := object.Forwarded(s.Arg(1))
 		if self := bindingOf(arg); self == nil || self.codec != c {
 			s.Raisef("method %s wants a %s as self, got %s (call it with ':')", m.Name, c.name(), walk.Describe(arg))
@@ -70,6 +78,26 @@ func (b *binding) method(m reflect.Method) *Function {
 		}
 		return signature().call(s, m.Func, receiver, self.mode())
 	}}
+}
+
+// methodLeaf returns the Leaf that calls m on a view of b's own class, or nil.
+func (b *binding) methodLeaf(t *Types, m reflect.Method, how receiverMode) *vm.Leaf {
+	c := b.codec
+	onValue, hasValueReceiver := c.typ.MethodByName(m.Name)
+	if !c.isStruct() || b.access != readWrite && (how == refused || how == onCopy && !hasValueReceiver) {
+		return nil
+	}
+	receiver := vm.Operand{Kind: vm.PointerOperand, Identity: heap.AddressOf(c), Class: t.class(c, b.variant)}
+	// A small value goes in registers, where optimized code may have it already.
+	if hasValueReceiver && how != refused && c.embedded != nil && goabi.Classify(onValue.Type) != nil {
+		m, receiver.Kind = onValue, vm.StructOperand
+	}
+	sig := signatureOf(m.Type, true)
+	if sig.registers == nil {
+		return nil
+	}
+	receiver.Parts = sig.registers.receiver
+	return sig.leaf(t, goabi.FuncOf(m.Func.Interface()), b.mode(), receiver)
 }
 
 // shareHeader gives the aliases of the slice v, which was old, the header that a method has left it.

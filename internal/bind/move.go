@@ -8,6 +8,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A view means the value that was in a place when the script read it, as a table would.
@@ -213,4 +214,9 @@ func (v view) relocate(u, old *object.Userdata) {
 		}
 	}
 	v.s.Raisef("cannot change an item of a %s that the host has replaced since it was read (read it again)", v.TypeName())
+}
+
+// EvictViews implements vm.Evictor.
+func (b *binding) EvictViews(s *vm.State, p unsafe.Pointer) {
+	place{codec: b.codec, at: p}.evictViews(host.Of(s))
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A TypeSpec is ffi.TypeSpec.
@@ -27,6 +28,7 @@ func NewTypeSpec(t reflect.Type, members map[string]any) TypeSpec {
 type Types struct {
 	members map[*codec]map[string]any
 	classes sync.Map // of *classSlots, by *codec
+	leaves  sync.Map // of *vm.Builtin, by plainFunction
 }
 
 // NewTypes checks and gathers specs.
@@ -75,4 +77,35 @@ func (t *Types) slots(c *codec) *classSlots {
 		slots, _ = t.classes.LoadOrStore(c, new(classSlots))
 	}
 	return slots.(*classSlots)
+}
+
+// processLeaves is the leaves of a nil *Types.
+var processLeaves sync.Map
+
+// leafBuiltin returns the builtin that functions like f share if they are leaves, and else nil.
+func (t *Types) leafBuiltin(f plainFunction) *vm.Builtin {
+	if f.sig == nil {
+		return nil
+	}
+	leaves := &processLeaves
+	if t != nil {
+		leaves = &t.leaves
+	}
+	known, ok := leaves.Load(f)
+	if !ok {
+		var b *vm.Builtin
+		if l := f.sig.leaf(t, nil, f.mode); l != nil {
+			b = t.define(vm.LeafBuiltin(l))
+		}
+		known, _ = leaves.LoadOrStore(f, b)
+	}
+	return known.(*vm.Builtin)
+}
+
+// define readies b for the Engines that have t. Unless t is nil, it must keep b alive.
+func (t *Types) define(b *vm.Builtin) *vm.Builtin {
+	if t == nil {
+		return vm.Define(b)
+	}
+	return vm.DefineLocal(b)
 }

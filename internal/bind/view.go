@@ -79,6 +79,9 @@ func (v view) pointer() reflect.Value {
 		}
 	} else if v.codec.kind == kindMap && !v.byPlace {
 		p = v.codec.copyOf(v.value())
+	} else if v.u.Embeds() {
+		p = v.codec.copyOf(v.value())
+		v.s.Unembed(v.u, p)
 	}
 	return reflect.NewAt(v.codec.typ, p)
 }
@@ -206,7 +209,7 @@ func (v view) refuse(action string) {
 	wayOut := "change a copy, or have the host pass it by ffi.Ref"
 	if !v.class().IsTable {
 		wayOut = "only its methods can change it"
-	} else if base := v.u.OwnerOf(); base.Small&object.Copied != 0 && base.Go != 0 && v.codec.kind != kindSlice {
+	} else if base := v.u.OwnerOf(); base.Small&object.Copied != 0 && (base.Go != 0 || base.Embeds()) && v.codec.kind != kindSlice {
 		wayOut = "it is a copy that the host would never see; build a new one"
 	}
 	v.s.Raisef("cannot %s a read-only %s (%s)", action, v.TypeName(), wayOut)

@@ -27,6 +27,8 @@
 // in the count register.
 package abi
 
+import "github.com/tycho-lua/tycho/internal/runtime/goabi"
+
 // ValueSize is the size of a Lua value, and TagOffset the offset of its tag.
 // A value of all zero bits is nil.
 const (
@@ -56,6 +58,9 @@ const (
 	// ExitOperate: a call reached Stubs.Operate, to have Go perform an instruction.
 	// It is like ExitCall, but Callee is the address of that instruction.
 	ExitOperate
+	// ExitLeaf: a call reached Stubs.Leaf, to have Go call a function of the host with the
+	// arguments in GoRegisters. It is like ExitCall, but Count is the address of a vm.Leaf.
+	ExitLeaf
 
 	// The remaining exits store all allocatable registers in Registers, and a
 	// return address below SP.
@@ -109,9 +114,9 @@ const FlagsOffset = 2
 // Stubs holds the addresses of the machine code that switches to Go and back.
 // There is one set a process.
 type Stubs struct {
-	// Call, Operate, Helper, Poll and Deopt are called, or for a tail call jumped
+	// Call, Operate, Leaf, Helper, Poll and Deopt are called, or for a tail call jumped
 	// to, and take the Exit of the same name. Return is a return address.
-	Return, Call, Operate, Helper, Poll, Deopt uintptr
+	Return, Call, Operate, Leaf, Helper, Poll, Deopt uintptr
 	// Resume is where Go jumps to end a runtime call.
 	Resume uintptr
 }
@@ -167,6 +172,9 @@ type Context struct {
 	// Go holds what the trampoline needs to get back to Go: its stack and frame
 	// pointers, and the address at which the entering frame continues.
 	Go struct{ SP, FP, PC uintptr }
+
+	// GoRegisters has the arguments and then the results of a leaf. No helper changes it.
+	GoRegisters goabi.Registers
 
 	// Registers is indexed by the back end's register numbers. Routines keep
 	// the registers that they use here too.

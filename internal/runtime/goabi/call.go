@@ -6,7 +6,7 @@ import "unsafe"
 // look at it.
 type Registers [NumInts + NumFloats]uint64
 
-// Pointers holds the results that are pointers, by register.
+// Pointers holds the arguments or the results that are pointers, by register.
 type Pointers [NumInts]unsafe.Pointer
 
 // A Func is a function value, with its type forgotten.
@@ -47,6 +47,16 @@ func (part Part) Write(p unsafe.Pointer, bits uint64) {
 func (r *Registers) Load(parts []Part, p unsafe.Pointer) {
 	for _, part := range parts {
 		r[part.Reg] = part.Read(p)
+	}
+}
+
+// Keep puts the pointers among the parts of the value at p in kept, for the caller of Load
+// to keep alive.
+func (kept *Pointers) Keep(parts []Part, p unsafe.Pointer) {
+	for _, part := range parts {
+		if part.IsPointer {
+			kept[part.Reg] = *(*unsafe.Pointer)(unsafe.Add(p, part.Offset))
+		}
 	}
 }
 

@@ -31,6 +31,9 @@ type Class struct {
 	// Unstable says that a view can change to another Class.
 	Unstable bool
 
+	// Copy is set if views embed the copies of the type.
+	Copy *CopyLayout
+
 	// Events holds permanent values, or nil. They are a view's metamethods, and its Meta is not consulted.
 	Events [NumEvents]Value
 	// Equals is nil, or the permanent function that == calls with a view and a value whose
@@ -79,7 +82,7 @@ type Member struct {
 type Place struct {
 	Form   Form
 	Scalar Scalar // of a Plain
-	// Writable says that Scalar.Store may assign to a Plain.
+	// Writable says that Scalar.Store may assign to a Plain, or that an Atomic or an Inline takes an embedded copy.
 	Writable bool
 	Offset   uintptr
 	Class    *Class // of the view that an Inline, a Pointer or a Map yields
@@ -104,6 +107,8 @@ const (
 	Map
 	// Constant is a permanent Value, such as a method.
 	Constant
+	// Atomic yields an embedded copy, of a time or another value that is identified by its contents.
+	Atomic
 )
 
 // SetMembers gives c its members, whose keys differ.
@@ -193,6 +198,8 @@ func (sp *Space) read(place *Place, p unsafe.Pointer, owner uintptr) (Value, boo
 		return sp.NewString(*(*string)(p)), true
 	case Inline:
 		return sp.View(place.Class, p, owner).Value(), true
+	case Atomic:
+		return sp.CopyOf(place.Class.Copy, p).Value(), true
 	case Pointer, Map:
 		if target := *(*unsafe.Pointer)(p); target != nil {
 			return sp.View(place.Class, target, 0).Value(), true
@@ -241,6 +248,10 @@ func WriteBound(u *Userdata, key, v Value) bool {
 }
 
 func (place *Place) write(p unsafe.Pointer, v Value) bool {
+	if place.Form == Atomic && place.Writable && ClassOf(v) == place.Class && v.Userdata().Embeds() {
+		place.Class.Copy.store(p, v.Userdata().Pointer())
+		return true
+	}
 	return place.Form == Plain && place.Writable && place.Scalar.Store(p, v)
 }
 

@@ -60,6 +60,9 @@ func sizeOf(addr uintptr) uintptr {
 	case TagBox:
 		return unsafe.Sizeof(Box{})
 	case TagUserdata:
+		if heap.At[Userdata](addr).Embeds() {
+			return EmbeddedOffset + MaxEmbedded
+		}
 		return unsafe.Sizeof(Userdata{})
 	case TagThread:
 		return unsafe.Sizeof(Thread{})

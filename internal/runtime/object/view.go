@@ -67,6 +67,7 @@ import (
 //	Cell of such a pointer         the target                                  index in its pin list
 //	Marker of a copy                                        the other Marker   index in its pin list
 //	Marker of an alias             all the aliases                             index in its pin list
+//	embedded time (view_copy.go)                            its Location
 //	JSON list with nulls (null.go) the other items                             length
 //
 // A cached item view is right if its Addr is still the item. A major collection drops the cache.

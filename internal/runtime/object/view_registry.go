@@ -32,6 +32,9 @@ type ViewSlot struct{ Key, View uintptr }
 // ViewSlotsOffset is where a Space has the slots of its registry.
 const ViewSlotsOffset = unsafe.Offsetof(Space{}.views) + unsafe.Offsetof(viewRegistry{}.Slots)
 
+// ViewsMadeOffset is where it has the count from which NewViewID makes an ID.
+const ViewsMadeOffset = unsafe.Offsetof(Space{}.views) + unsafe.Offsetof(viewRegistry{}.made)
+
 func (r *viewRegistry) start(key uintptr) int {
 	return int(uint64(key)*WordHashFactor>>32) & (len(r.Slots) - 1)
 }

@@ -210,6 +210,8 @@ const (
 	VirtualBox
 	// VirtualView: the values below, of which the first two are addresses as integers.
 	VirtualView
+	// VirtualCopy: a view that embeds its value, with the values further below.
+	VirtualCopy
 )
 
 // The values of a VirtualView.
@@ -217,6 +219,13 @@ const (
 	ViewClass = iota
 	ViewAddr
 	ViewOwner
+)
+
+// The values of a VirtualCopy.
+const (
+	CopyClass     = iota // its address, as an integer
+	CopyZone             // what keeps the Location of a time, or nil
+	FirstCopyPart        // the payloads from here on are the parts of the Go value
 )
 
 // An Object is the contents, at some Safepoints, of an object that was not allocated.

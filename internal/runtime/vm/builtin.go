@@ -2,6 +2,7 @@ package vm
 
 import (
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
@@ -29,8 +30,11 @@ type Builtin struct {
 	Catch func(s *State, err Value) Results
 	// Intrinsic, if set, lets the optimizer replace calls with a fast path.
 	Intrinsic Intrinsic
+	// Leaf, once it is set, lets machine code call a function of the host without Run.
+	Leaf atomic.Pointer[Leaf]
 
 	closure object.Closure
+	isHost  bool // its closures each have a HostFunction
 }
 
 var builtins struct {

@@ -67,6 +67,9 @@ func handleRuntimeCall(ctx *abi.Context) {
 		}
 		s.Ctx.Resume = abi.ResumeRegisters
 		return
+	case abi.ExitLeaf:
+		s.exitToLeaf()
+		return
 	case abi.ExitCall:
 		switch c, n := heap.At[object.Closure](s.Ctx.Callee), int(uint32(s.Ctx.Count)); {
 		case c.Go != 0 && s.returnsToCode() && s.tryFastCall(c, n): // after a tail call, the frame may be the interpreter's

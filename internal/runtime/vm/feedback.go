@@ -94,9 +94,25 @@ func (s *State) profileOperator(in *object.Instr, e object.Event, a, b Value) {
 		in.See(feedback.IntInt << (2*(a.Tag-object.TagInt) + b.Tag - object.TagInt))
 	case a.Tag == object.TagString && b.Tag == object.TagString && (e == object.EventLt || e == object.EventLe):
 		in.See(feedback.Strings)
-	default:
+	case !s.profileViewOperator(in, e, a, b):
 		s.profileHandler(in, e, a, b)
 	}
+}
+
+// profileViewOperator reports whether the operator calls the metamethod of a view, and if
+// so records that and the types of the operands.
+func (s *State) profileViewOperator(in *object.Instr, e object.Event, a, b Value) bool {
+	v := a
+	if a.IsNumber() && s.metaOf(a) == 0 {
+		v = b
+	}
+	if c := object.ClassOf(v); c == nil || c.Events[e].Tag != object.TagFunction {
+		return false
+	}
+	in.See(feedback.WithMeta)
+	s.profileClass(in, v)
+	profileArgs(in.Cache(), a, b)
+	return true
 }
 
 func (s *State) profileHandler(in *object.Instr, e object.Event, a, b Value) {
@@ -157,13 +173,17 @@ func (s *State) profileBuiltin(in *object.Instr, b *Builtin, args []Value) {
 	if first := First(args); first.Tag == object.TagTable && first.Table().Meta != 0 {
 		in.See(feedback.WithMeta)
 	}
+	profileArgs(site, args...)
+	if len(args) == 2 && args[1].Tag == object.TagTable && b.Intrinsic == IntrinsicSetMetatable {
+		s.recordPath(site, object.Path{Len: 1, Shapes: [11]object.ShapeID{args[1].Table().Shape}})
+	}
+}
+
+func profileArgs(site *object.InlineCache, args ...Value) {
 	for i, v := range args[:min(len(args), len(site.ArgTags))] {
 		if set := uint32(v.Tag.Set()); site.ArgTags[i].Load()&set == 0 {
 			site.ArgTags[i].Or(set)
 		}
-	}
-	if len(args) == 2 && args[1].Tag == object.TagTable && b.Intrinsic == IntrinsicSetMetatable {
-		s.recordPath(site, object.Path{Len: 1, Shapes: [11]object.ShapeID{args[1].Table().Shape}})
 	}
 }
 

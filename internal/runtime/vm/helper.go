@@ -50,7 +50,17 @@ const (
 	HelperLogItem
 	// HelperLogKey: table, address of the value, hash. It is the barrier for a store to the hash part.
 	HelperLogKey
+	// HelperKeepZone: address of a time.Location -> view. It is object.Space.KeepZone.
+	HelperKeepZone
+	// HelperEvictViews: class, address -> 1. It must come before the value there is overwritten.
+	HelperEvictViews
 )
+
+// An Evictor is the Binding of a class whose values machine code overwrites.
+type Evictor interface {
+	// EvictViews makes the views of the value at p keep that value when its place gets another.
+	EvictViews(s *State, p unsafe.Pointer)
+}
 
 func (s *State) help() {
 	args := &s.Ctx.Args
@@ -89,6 +99,8 @@ func (s *State) help() {
 	case HelperView:
 		view := &s.Ctx.View
 		view[0] = s.View(heap.At[object.Class](view[0]), unsafe.Pointer(heap.At[byte](view[1])), view[2]).Address()
+	case HelperKeepZone:
+		args[0] = s.KeepZone(unsafe.Pointer(heap.At[byte](uintptr(args[0])))).Bits
 	case HelperText:
 		args[0] = s.NewStringBytes(heap.Slice[byte](uintptr(args[0]), int(args[1]))).Bits
 	case HelperToString:
@@ -125,6 +137,10 @@ func (s *State) helpAllocate() (result uint64) {
 	if s.Ctx.Helper == HelperNewTable {
 		in := object.InstrAt(uintptr(args[1]))
 		return s.newTable(heap.At[object.Proto](uintptr(args[0])), in, s.transfer[:in.C]).Value().Bits
+	}
+	if s.Ctx.Helper == HelperEvictViews {
+		heap.At[object.Class](uintptr(args[0])).Binding.(Evictor).EvictViews(s, unsafe.Pointer(heap.At[byte](uintptr(args[1]))))
+		return 1
 	}
 	t := heap.At[object.Table](uintptr(args[0]))
 	key, v := Value{Bits: args[1], Tag: object.Tag(args[2])}, Value{Bits: args[3], Tag: object.Tag(args[4])}

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
@@ -9,6 +10,8 @@ type HostFunction struct {
 	Run Func
 	// FastCall, if set, is tried first.
 	FastCall FastCall
+	// Func is the function itself, if the closure's builtin has a Leaf.
+	Func goabi.Func
 }
 
 // A FastCall does what Run would, without a frame, for a function that has one result
@@ -16,20 +19,39 @@ type HostFunction struct {
 // or does nothing and reports false. It may raise an error.
 type FastCall func(s *State, args []Value) bool
 
+// hostFunction is the builtin of the host's functions that are no leaves.
 var hostFunction = Define(&Builtin{
 	Name:     "host.function",
 	Run:      func(s *State) Results { return s.hostFunctionOf(s.Callee()).Run(s) },
 	Continue: func(_ *State, n int) Results { return Results(n) }, // after a Yield
+	isHost:   true,
 })
+
+// LeafBuiltin returns a builtin, yet to be defined, for all the host's functions that l can call.
+// Machine code then depends on their type alone, and so serves States that each have their own.
+func LeafBuiltin(l *Leaf) *Builtin {
+	b := &Builtin{Name: hostFunction.Name, isHost: true, Run: func(s *State) Results {
+		f := s.hostFunctionOf(s.Callee())
+		if n, ok := s.TryLeaf(l, f.Func); ok {
+			return n
+		}
+		return f.Run(s)
+	}}
+	b.Leaf.Store(l)
+	return b
+}
 
 func (s *State) hostFunctionOf(c *object.Closure) *HostFunction {
 	return s.GoValue(c.Go).(*HostFunction)
 }
 
-// NewHostFunction returns f as a Lua function.
-func (s *State) NewHostFunction(f *HostFunction) Value {
+// NewHostFunction returns f as a Lua function. b is from LeafBuiltin, or nil.
+func (s *State) NewHostFunction(b *Builtin, f *HostFunction) Value {
 	const size = 128 // of f and its Go closures
-	c := s.NewClosure(&hostFunction.Proto, 0)
+	if b == nil {
+		b = hostFunction
+	}
+	c := s.NewClosure(&b.Proto, 0)
 	c.Go = s.Attach(&c.Header, f, size)
 	return c.Value()
 }

@@ -245,7 +245,7 @@ func (s *State) slowPath(h *header) action {
 // the arguments of any instruction.
 func (s *State) isPlainBuiltin(c *object.Closure) bool {
 	const room = object.FrameHeader + 256*object.ValueSize + object.FrameFooter
-	return c.Proto().IsBuiltin && c.Go == 0 && s.Ctx.Fuel > 0 && s.thread.HookMask == 0 && s.Ctx.TraceMask == 0 && s.Ctx.SP >= s.Ctx.StackLimit+room
+	return c.Proto().IsBuiltin && c.Proto() != &hostFunction.Proto && s.Ctx.Fuel > 0 && s.thread.HookMask == 0 && s.Ctx.TraceMask == 0 && s.Ctx.SP >= s.Ctx.StackLimit+room
 }
 
 // execBuiltin is the short way to a builtin and back, which copies the arguments

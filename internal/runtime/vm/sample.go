@@ -48,8 +48,8 @@ const (
 // CollectorFrame is on top of a stack that is sampled while garbage is collected.
 var CollectorFrame = Define(&Builtin{Name: "[garbage collector]"})
 
-// IsHostFunction reports whether p is the Proto that all functions of the host share.
-func IsHostFunction(p *object.Proto) bool { return p == &hostFunction.Proto }
+// IsHostFunction reports whether p is a Proto that functions of the host share.
+func IsHostFunction(p *object.Proto) bool { return p.IsBuiltin && builtinOf(p).isHost }
 
 // skipIdleTime is called as the host enters.
 func (s *State) skipIdleTime() {

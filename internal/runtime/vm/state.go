@@ -22,6 +22,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
@@ -169,6 +170,8 @@ type State struct {
 	hookState
 	debugState
 	sampling
+	goStrings      goStrings
+	goResults      goabi.Pointers // of a leaf, until they are converted
 	samples        [16]tableSample
 	sampled        bool                    // since the last Reset
 	safepointCache [64]*stackmap.Safepoint // a cache by return address

@@ -150,6 +150,7 @@ func (s *State) caught(r any) {
 		panic(r)
 	}
 	s.helping, s.exempt = false, false
+	s.showFailedLeaf()
 	if _, ours := r.(raised); !ours && r != nil {
 		s.setFatal(&Panic{Value: r, Stack: debug.Stack()})
 	}

@@ -225,10 +225,10 @@ func (s *State) errorDisposition() disposition {
 // isPassedOn reports whether the error being thrown is the one that was last shown, now
 // raised again by coroutine.wrap or by a Go function.
 func (s *State) isPassedOn() bool {
-	switch f, _ := s.FrameAt(s.thread, 0); f.Proto {
-	case &Wrapped.Proto:
+	switch f, _ := s.FrameAt(s.thread, 0); {
+	case f.Proto == &Wrapped.Proto:
 		return uintptr(f.Function().Closure().Box(0).Value.Bits) == s.tracer.shownIn
-	case &hostFunction.Proto:
+	case f.Proto != nil && IsHostFunction(f.Proto):
 		return s.thrown == s.tracer.shown && s.thrown == s.causeValue
 	}
 	return false

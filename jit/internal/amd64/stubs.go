@@ -54,7 +54,7 @@ func (target) Stubs() (code []byte, offsets abi.Stubs, err error) {
 // stubs emits all stubs, and has finish assemble them.
 func (e *emitter) stubs(finish func() ([]byte, []int32, error)) (code []byte, offsets abi.Stubs, err error) {
 	resume, returned := e.resumeStub()
-	call, operate := e.callStub(abi.ExitCall), e.callStub(abi.ExitOperate)
+	call, operate, leaf := e.callStub(abi.ExitCall), e.callStub(abi.ExitOperate), e.callStub(abi.ExitLeaf)
 	helper, poll, deopt := e.savingStub(abi.ExitHelper), e.savingStub(abi.ExitPoll), e.savingStub(abi.ExitDeopt)
 	code, at, err := finish()
 	if err != nil {
@@ -62,7 +62,7 @@ func (e *emitter) stubs(finish func() ([]byte, []int32, error)) (code []byte, of
 	}
 	return code, abi.Stubs{
 		Resume: uintptr(at[resume]), Return: uintptr(at[returned]),
-		Call: uintptr(at[call]), Operate: uintptr(at[operate]),
+		Call: uintptr(at[call]), Operate: uintptr(at[operate]), Leaf: uintptr(at[leaf]),
 		Helper: uintptr(at[helper]), Poll: uintptr(at[poll]), Deopt: uintptr(at[deopt]),
 	}, nil
 }

@@ -42,7 +42,7 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		e.op(opcodes[v.Op], operand{}, in.Dst)
 	case ir.FNeg, ir.FAbs, ir.FSqrt, ir.FFloor, ir.FCeil:
 		e.floatUnary(in)
-	case ir.IntToFloat, ir.FloatToInt, ir.FloatBits, ir.BitsToFloat:
+	case ir.IntToFloat, ir.FloatToInt, ir.FloatBits, ir.BitsToFloat, ir.FloatToSingle, ir.SingleToFloat:
 		e.convert(in)
 	case ir.Test:
 		e.test(in)
@@ -196,6 +196,13 @@ func (e *emitter) convert(in *regalloc.Instr) {
 		e.op(x86.ACVTSQ2SD, e.pooled(in.Args[0]), in.Dst)
 	case ir.FloatToInt:
 		e.op(x86.ACVTTSD2SQ, e.pooled(in.Args[0]), in.Dst)
+	case ir.FloatToSingle:
+		e.op(x86.AXORPS, reg(x15), reg(x15)) // the conversion leaves the high half as it is
+		e.op(x86.ACVTSD2SS, e.pooled(in.Args[0]), reg(x15))
+		e.Move(in.Dst, reg(x15))
+	case ir.SingleToFloat:
+		e.Move(in.Dst, in.Args[0])
+		e.op(x86.ACVTSS2SD, in.Dst, in.Dst)
 	default:
 		e.Move(in.Dst, in.Args[0])
 	}

@@ -42,7 +42,7 @@ func field(offset uintptr) operand { return mem(context, int64(offset)) }
 func (target) Stubs() (code []byte, offsets abi.Stubs, err error) {
 	e := newEmitter(codegen.FrameLayout{})
 	resume, returned := e.resumeStub()
-	call, operate := e.callStub(abi.ExitCall), e.callStub(abi.ExitOperate)
+	call, operate, leaf := e.callStub(abi.ExitCall), e.callStub(abi.ExitOperate), e.callStub(abi.ExitLeaf)
 	helper, poll, deopt := e.savingStub(abi.ExitHelper), e.savingStub(abi.ExitPoll), e.savingStub(abi.ExitDeopt)
 	code, at, err := e.Finish()
 	if err != nil {
@@ -50,7 +50,7 @@ func (target) Stubs() (code []byte, offsets abi.Stubs, err error) {
 	}
 	return code, abi.Stubs{
 		Resume: uintptr(at[resume]), Return: uintptr(at[returned]),
-		Call: uintptr(at[call]), Operate: uintptr(at[operate]),
+		Call: uintptr(at[call]), Operate: uintptr(at[operate]), Leaf: uintptr(at[leaf]),
 		Helper: uintptr(at[helper]), Poll: uintptr(at[poll]), Deopt: uintptr(at[deopt]),
 	}, nil
 }

@@ -41,6 +41,12 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		e.shift(in)
 	case ir.Neg, ir.Not, ir.FNeg, ir.FAbs, ir.FSqrt, ir.FFloor, ir.FCeil, ir.IntToFloat, ir.FloatToInt:
 		e.op(opcodes[v.Op], in.Args[0], in.Dst)
+	case ir.FloatToSingle:
+		e.op(a64.AFCVTDS, in.Args[0], reg(f31)) // which clears the rest of the register
+		e.Move(in.Dst, reg(f31))
+	case ir.SingleToFloat:
+		e.Move(in.Dst, in.Args[0])
+		e.op(a64.AFCVTSD, in.Dst, in.Dst)
 	case ir.FloatBits, ir.BitsToFloat:
 		e.Move(in.Dst, in.Args[0])
 	case ir.Test:

@@ -23,6 +23,7 @@ func (b *builder) switchOperands(e object.Event, x, y val, numbers func(x, y val
 	if b.saw(feedback.Unusual) || paths.Megamorphic() {
 		b.stopSpeculating(feedback.OperandType, feedback.Metatable)
 	}
+	b.viewOperator(e, x, y)
 	for i, v := range [2]val{x, y} {
 		if len(shapes[i]) == 0 {
 			continue

@@ -179,7 +179,7 @@ func (b *builder) switchProto(fn val, args list, protos []*object.Proto, open, i
 	}
 	// Knowing the callee pays only if the call then goes away.
 	useful := slices.DeleteFunc(slices.Clone(protos), func(p *object.Proto) bool {
-		return !(intrinsics && b.hasIntrinsic(p, args)) && (open || !b.canInline(p, args))
+		return !(intrinsics && b.hasIntrinsic(p, args)) && b.leafFor(p, args) == nil && (open || !b.canInline(p, args))
 	})
 	// A function that is called out needs no check at all.
 	open = open || len(useful) < len(protos) || len(protos) == 0 || b.hasFailed(feedback.CallTarget)
@@ -223,6 +223,8 @@ func (b *builder) invoke(fn val, args list, then func(list)) {
 	}
 	if fn.proto != nil && b.canInline(fn.proto, args) {
 		b.inline(fn, args, then)
+	} else if l := b.leafFor(fn.proto, args); l != nil {
+		b.callLeaf(fn, l, args, then)
 	} else {
 		b.callOut(fn, args, then)
 	}

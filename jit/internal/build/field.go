@@ -110,6 +110,7 @@ func (b *builder) globalField(t val, key *object.String) *object.Field {
 
 func (b *builder) getField(v val, key *object.String) {
 	ps, complete := b.recordedPaths()
+	b.whenCopyHas(v, key, b.found)
 	b.whenView(v, func(p view) { b.readView(p, b.literal(key.Value()), b.found) })
 	if onStrings := ps.through(object.NoShape); len(onStrings) > 0 {
 		b.when(ir.Eq, v.tag, b.tagConst(object.TagString), hot, func() {

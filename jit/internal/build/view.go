@@ -68,6 +68,9 @@ func (b *builder) whenView(v val, body func(p view)) {
 	}
 	b.when(ir.Eq, v.tag, b.tagConst(object.TagUserdata), hot, func() {
 		v := b.refine(v)
+		if b.asCopy(v) != nil {
+			v = b.materialize(v)
+		}
 		if o := b.asVirtual(v); o != nil {
 			body(view{v, o.class, o.vals[stackmap.ViewAddr].bits})
 			return
@@ -204,7 +207,7 @@ func (b *builder) checkCurrent(p view) {
 
 // typeTag returns the tag by which the type function names v.
 func (b *builder) typeTag(v val) *ir.Value {
-	if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualView && o.class.IsTable {
+	if o := b.asVirtual(v); o != nil && o.class != nil && o.class.IsTable {
 		return b.tagConst(object.TagTable)
 	} else if o != nil || !b.tags(v).Has(object.TagUserdata) {
 		return v.tag
@@ -295,6 +298,8 @@ func (b *builder) readView(p view, key val, then func(v val)) {
 			then(b.literal(place.Value))
 		case place.Form == object.Plain && place.Scalar != object.GoFloat32:
 			then(b.loadScalar(addr, place.Scalar))
+		case place.Form == object.Atomic:
+			then(b.loadCopy(place.Class.Copy, addr))
 		case place.Form == object.Text:
 			length := b.load(addr, goLen)
 			b.check(ir.BelowEq, length, b.int(object.LongString), feedback.Domain)
@@ -382,6 +387,9 @@ func (b *builder) loadScalar(addr *ir.Value, k object.Scalar) val {
 // writeView ends the instruction with p[key] = v.
 func (b *builder) writeView(p view, key, v val) {
 	b.locate(p, key, func(place *object.Place, addr *ir.Value) {
+		if b.whenStoresCopy(p, key, place, addr, v); b.dead() {
+			return
+		}
 		k := place.Scalar
 		if place.Form == object.Plain && place.Writable && p.class.Sequence != object.GoSlice {
 			b.checkCurrent(p)

@@ -96,6 +96,7 @@ func (b *builder) refTo(o *virtual) val {
 	tag := [...]object.Tag{
 		stackmap.VirtualTable: object.TagTable, stackmap.VirtualClosure: object.TagFunction,
 		stackmap.VirtualBox: object.TagBox, stackmap.VirtualView: object.TagUserdata,
+		stackmap.VirtualCopy: object.TagUserdata,
 	}[o.kind]
 	return val{tag: b.tagConst(tag), object: o.id, proto: o.proto}
 }
@@ -119,6 +120,8 @@ func (b *builder) materialize(v val) val {
 	o := b.virtualOf(v.object)
 	if o.kind == stackmap.VirtualView {
 		return b.materializeView(o)
+	} else if o.kind == stackmap.VirtualCopy {
+		return b.materializeCopy(o)
 	}
 	size, header := boxSize, int64(object.TagBox)
 	var items, fields int64

@@ -46,6 +46,9 @@ const (
 	FloatToInt  // truncates; gives an unspecified word for NaN and beyond the range of integers
 	FloatBits   // the bits of a float
 	BitsToFloat // the float with the given bits
+	// FloatToSingle yields the bits of the nearest float32, extended with zeros.
+	FloatToSingle
+	SingleToFloat // the float32 whose bits are the low half of a
 
 	Test   // 1 if Cond holds of a and b, else 0
 	Select // c if Cond holds of a and b, else d; a word
@@ -192,6 +195,9 @@ var opInfo = [numOps]struct {
 	FloatToInt:  {"floattoint", word, args{float}, Pure, 0},
 	FloatBits:   {"floatbits", word, args{float}, Pure, 0},
 	BitsToFloat: {"bitstofloat", float, args{word}, Pure, 0},
+
+	FloatToSingle: {"floattosingle", word, args{float}, Pure, 0},
+	SingleToFloat: {"singletofloat", float, args{word}, Pure, 0},
 
 	Test:   {"test", word, args{compared, compared}, Pure | Compares, 0},
 	Select: {"select", word, args{compared, compared, word, word}, Pure | Compares, 0},

@@ -329,6 +329,10 @@ func arithmetic(op ir.Op, a, b uint64) uint64 {
 		return math.Float64bits(float64(int64(a)))
 	case ir.FloatToInt:
 		return uint64(int64(math.Float64frombits(a)))
+	case ir.FloatToSingle:
+		return uint64(math.Float32bits(float32(math.Float64frombits(a))))
+	case ir.SingleToFloat:
+		return math.Float64bits(float64(math.Float32frombits(uint32(a))))
 	case ir.FloatBits, ir.BitsToFloat:
 		return a
 	}

@@ -1,0 +1,241 @@
+package bind
+
+import (
+	"context"
+	"reflect"
+	"runtime"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+)
+
+// A Go function is called in the first of three ways that applies:
+//
+//   - As a vm.Leaf, if it cannot use the State and its arguments are the usual ones.
+//   - By callDirect, if its arguments and results all travel in registers.
+//   - By callReflected.
+//
+// They must give the same results, errors and steps. So the first two take an argument by
+// its vm.Operand only where that cannot fail, and leave the rest to a decoder.
+
+// A registerPlan is a signature in terms of registers.
+type registerPlan struct {
+	*goabi.Signature
+	// These are nil if the function lacks them.
+	receiver, context, variadic, failure []goabi.Part
+	// params has those of the signature. results lacks the Layouts, which depend on the Engine.
+	params, results []vm.Operand
+}
+
+// planRegisters returns the plan for sig, which is that of t, or nil.
+func planRegisters(sig *signature, t reflect.Type, isMethod bool) *registerPlan {
+	p := &registerPlan{Signature: goabi.Classify(t)}
+	if p.Signature == nil {
+		return nil
+	}
+	in := p.In
+	if isMethod {
+		p.receiver, in = in[0], in[1:]
+	}
+	if sig.takesContext {
+		p.context, in = in[0], in[1:]
+	}
+	for i, c := range sig.params {
+		p.params = append(p.params, c.parameter(in[i]))
+	}
+	if sig.variadic != nil {
+		p.variadic = in[len(in)-1]
+	}
+	for i, c := range sig.results {
+		p.results = append(p.results, c.result(p.Out[i]))
+	}
+	if sig.canFail {
+		p.failure = p.Out[len(p.Out)-1]
+	}
+	return p
+}
+
+func (c *codec) isStruct() bool { return c.kind == kindStruct || c.kind == kindOpaque }
+
+// parameter returns the Operand for a parameter of the type c.
+func (c *codec) parameter(parts []goabi.Part) vm.Operand {
+	op := vm.Operand{Parts: parts, Scalar: c.scalar}
+	switch {
+	case c.kind == kindScalar:
+		op.Kind = vm.ScalarOperand
+	case c.kind == kindDuration:
+		op.Kind = vm.DurationOperand
+	case c.kind == kindString && !c.parses:
+		op.Kind = vm.StringOperand
+	case c.kind == kindPointer && c.elem.isStruct() && !c.elem.atomic:
+		op.Kind, op.Identity = vm.PointerOperand, heap.AddressOf(c.elem)
+	case c.isStruct():
+		op.Kind, op.Identity = vm.StructOperand, heap.AddressOf(c)
+	}
+	return op
+}
+
+// result returns the Operand for a result of the type c, without its Layout or Box.
+func (c *codec) result(parts []goabi.Part) vm.Operand {
+	op := vm.Operand{Kind: vm.BoxedOperand, Parts: parts, Scalar: c.scalar}
+	switch {
+	case c.kind == kindScalar && c.scalar != object.GoUint64: // which can be too large
+		op.Kind = vm.ScalarOperand
+	case c.kind == kindDuration:
+		op.Kind = vm.DurationOperand
+	case c.embedded != nil:
+		op.Kind = vm.StructOperand
+	}
+	return op
+}
+
+// embeddedParts returns the parts of c if views embed its copies, and else nil. A field that
+// is no scalar would have a view of its own, whose address could reach the host.
+func (c *codec) embeddedParts() []goabi.Part {
+	if c.kind != kindStruct && !c.atomic || c.typ.Size() > object.MaxEmbedded {
+		return nil
+	}
+	parts, ok := goabi.PartsOf(c.typ)
+	for _, part := range parts {
+		ok = ok && (!part.IsPointer || c.typ == timeType)
+	}
+	for _, f := range c.fields {
+		ok = ok && (f.codec.kind == kindScalar || f.codec.kind == kindDuration)
+	}
+	if !ok {
+		return nil
+	}
+	return parts
+}
+
+// copyLayout returns the CopyLayout for c's classes, or nil.
+func (cb classBuilder) copyLayout(c *codec) *object.CopyLayout {
+	if c.embedded == nil {
+		return nil
+	}
+	l := &object.CopyLayout{Class: cb.build(c, variant{access: readOnly}), Parts: c.embedded, Flags: object.Copied}
+	if c.atomic {
+		l.Flags |= object.ByValue
+	}
+	return l
+}
+
+// leaf returns the Leaf for a function with the signature, or nil if it could use the State or
+// has no usual arguments. A method needs the Operand for its receiver. f may be nil.
+func (sig *signature) leaf(types *Types, f goabi.Func, m mode, receiver ...vm.Operand) *vm.Leaf {
+	p := sig.registers
+	if p == nil || sig.takesContext || sig.canFail || sig.builds || sig.variadic != nil {
+		return nil
+	}
+	params := append(receiver, p.params...)
+	for _, op := range params {
+		if op.Kind == vm.NoOperand {
+			return nil
+		}
+	}
+	var results []vm.Operand
+	for i, c := range sig.results {
+		op := p.results[i]
+		switch {
+		case c.kind == kindSeq || len(sig.results) > vm.MinTransfer:
+			return nil
+		case op.Kind == vm.StructOperand:
+			op.Layout = types.class(c, variant{access: readOnly}).Copy
+		case op.Kind == vm.BoxedOperand:
+			op.Box = func(s *vm.State, r *goabi.Registers, pointers *goabi.Pointers) Value {
+				return c.fromRegisters(host.Of(s), &p.results[i], r, pointers, m)
+			}
+		}
+		results = append(results, op)
+	}
+	return vm.NewLeaf(p.Signature, f, params, results)
+}
+
+// fromRegisters converts a result of the type c.
+func (c *codec) fromRegisters(s *host.Isolate, op *vm.Operand, r *goabi.Registers, pointers *goabi.Pointers, m mode) Value {
+	switch {
+	case op.Kind == vm.StructOperand:
+		complete := vm.Operand{Kind: op.Kind, Parts: op.Parts, Layout: c.class(s, readOnly).Copy}
+		return s.Receive(&complete, r, pointers)
+	case op.Kind != vm.BoxedOperand:
+		return s.Receive(op, r, pointers)
+	case c.kind == kindScalar && int64(r[op.Parts[0].Reg]) >= 0:
+		return object.Int(int64(r[op.Parts[0].Reg]))
+	case c.kind == kindString || c.kind == kindBytes:
+		return s.NewString(unsafe.String((*byte)(pointers[op.Parts[0].Reg]), r[op.Parts[1].Reg]))
+	case c.kind == kindPointer:
+		return c.elem.pointeeToLua(s, pointers[op.Parts[0].Reg], m|made)
+	case c.kind == kindMap:
+		return c.mapView(s, c.mapAt(pointers[op.Parts[0].Reg]), m|made)
+	}
+	p := c.alloc()
+	r.Store(op.Parts, pointers, p)
+	return c.toLua(s, p, m|made|detached)
+}
+
+// callDirect is call for a signature that has a registerPlan. The registers are on this
+// stack, and not the State's, as the function may leave a goroutine at work in the State.
+func (sig *signature) callDirect(s *host.Isolate, f goabi.Func, receiver unsafe.Pointer, m mode) vm.Results {
+	var r goabi.Registers
+	var kept, pointers goabi.Pointers
+	load := func(parts []goabi.Part, p unsafe.Pointer) {
+		r.Load(parts, p)
+		kept.Keep(parts, p)
+	}
+	plan, next := sig.registers, 1
+	if plan.receiver != nil {
+		load(plan.receiver, unsafe.Pointer(&receiver))
+		next++
+	}
+	d, handles := newDecoder(s), s.Serial
+	d.token = s.NextToken()
+	if sig.takesContext {
+		var ctx context.Context = s.ReentryContext(d.token)
+		load(plan.context, unsafe.Pointer(&ctx))
+	}
+	for i, c := range sig.params {
+		if op := &plan.params[i]; !s.Pass(op, s.Arg(next), &r, &kept) {
+			load(op.Parts, d.argumentAt(c, next, c.alloc()))
+		}
+		next++
+	}
+	if sig.variadic != nil {
+		list := d.variadicArguments(sig, next)
+		header := object.SliceHeader{Data: list.UnsafePointer(), Len: int64(list.Len()), Cap: int64(list.Len())}
+		load(plan.variadic, unsafe.Pointer(&header))
+	}
+	var err error
+	if sig.takesContext || sig.builds || s.Serial != handles {
+		err = withReentry(s, func() { plan.Call(f, &r, &pointers) })
+	} else {
+		plan.Call(f, &r, &pointers)
+	}
+	runtime.KeepAlive(&kept)
+	if err == nil && sig.canFail {
+		err = *(*error)(unsafe.Pointer(&pointers[plan.failure[0].Reg])) // its two words are neighbours
+	}
+	if d.takeBack(s); err != nil {
+		return throw(s, err)
+	}
+	if len(sig.results) == 1 && sig.results[0].mayBeSpecial() {
+		c := sig.results[0]
+		p := c.alloc()
+		r.Store(plan.results[0].Parts, &pointers, p)
+		return c.answer(s, c.valueAt(p), m)
+	}
+	var room [4]Value
+	values := room[:0]
+	for i, c := range sig.results {
+		values = append(values, c.fromRegisters(s, &plan.results[i], &r, &pointers, m))
+	}
+	return s.Return(values...)
+}
+
+// mayBeSpecial reports whether a function whose only result is a c may yield or iterate.
+func (c *codec) mayBeSpecial() bool {
+	return c.kind == kindInterface || c.kind == kindYield || c.kind == kindSeq
+}

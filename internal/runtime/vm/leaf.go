@@ -1,0 +1,290 @@
+package vm
+
+import (
+	"math"
+	"runtime"
+	"time"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// A leaf is a function of the host that has no way to use the State: it takes no context,
+// gets no handle, and can return none. It may change the host's data and it may panic, but it
+// runs no Lua and moves no view. So it needs no frame and no re-entry token, and optimized
+// code keeps what it knows of the Lua heap across the call.
+//
+// A Leaf describes the usual arguments of such a function. For e:Move(dx, 1), each tier
+//
+//  1. checks that e is a view of an Entity and that dx is a number that a float holds,
+//  2. puts the address of the Entity and the two floats in Context.GoRegisters,
+//  3. has package goabi call the function, and takes the results from there.
+//
+// The interpreter does so in TryLeaf. Machine code does steps 1 and 2 inline, and calls
+// Stubs.Leaf. Any other argument, such as a table for a struct, and so every error, is left to
+// the builtin's Run.
+
+// A Leaf is how to call a Go function on the usual arguments.
+type Leaf struct {
+	*goabi.Signature
+	// Func is nil in the Leaf of a builtin whose closures each have a HostFunction.
+	Func            goabi.Func
+	Params, Results []Operand
+	// Otherwise, if set, is for arguments of other types.
+	Otherwise *Leaf
+
+	needsGo bool // for some result of a call from machine code
+}
+
+// NewLeaf returns a Leaf.
+func NewLeaf(sig *goabi.Signature, f goabi.Func, params, results []Operand) *Leaf {
+	l := &Leaf{Signature: sig, Func: f, Params: params, Results: results}
+	for i := range results {
+		l.needsGo = l.needsGo || results[i].UsesTransfer()
+	}
+	return l
+}
+
+// An OperandKind says how a Lua value stands for an argument or a result.
+type OperandKind uint8
+
+const (
+	// NoOperand has no usual case.
+	NoOperand OperandKind = iota
+	// ScalarOperand is a boolean or a number.
+	ScalarOperand
+	// DurationOperand is a time.Duration, for a number of seconds.
+	DurationOperand
+	// StringOperand is an argument of at most object.LongString bytes.
+	StringOperand
+	// PointerOperand is an argument that is the address of a view's value, or nil.
+	PointerOperand
+	// StructOperand is the value of a view. As a result, it is embedded in a new one.
+	StructOperand
+	// BoxedOperand is a result that Box converts.
+	BoxedOperand
+)
+
+// An Operand is a parameter or a result of a Go function.
+type Operand struct {
+	Kind   OperandKind
+	Scalar object.Scalar
+	Parts  []goabi.Part
+	// Identity is that of the view that an argument must be.
+	Identity uintptr
+	// Class is set for a receiver, which must be a view of that very class.
+	Class *object.Class
+	// Layout is that of a result that is a StructOperand.
+	Layout *object.CopyLayout
+	// Box may allocate and raise an error. It must run no Lua.
+	Box func(s *State, r *goabi.Registers, pointers *goabi.Pointers) Value
+}
+
+// UsesTransfer reports whether machine code finds a value for the result op in the transfer
+// area: the result itself if that is boxed, and for a time what keeps its Location.
+func (op *Operand) UsesTransfer() bool {
+	for _, part := range op.Parts {
+		if part.IsPointer {
+			return true
+		}
+	}
+	return op.Kind == BoxedOperand
+}
+
+// MaxSeconds is the most seconds that convert to a time.Duration.
+const MaxSeconds = math.MaxInt64 / int64(time.Second)
+
+// ToDuration converts a number of seconds, unless v is none or is too large.
+func ToDuration(v Value) (time.Duration, bool) {
+	switch {
+	case v.Tag == object.TagInt && -MaxSeconds <= v.Int() && v.Int() <= MaxSeconds:
+		return time.Duration(v.Int()) * time.Second, true
+	case v.Tag == object.TagFloat && math.Abs(v.Float()) <= float64(MaxSeconds):
+		whole, part := math.Modf(v.Float())
+		return time.Duration(whole)*time.Second + time.Duration(math.Round(part*1e9)), true
+	}
+	return 0, false
+}
+
+// Pass puts v in the registers of op, if it is of the usual kind. The copy of a string also goes
+// in kept, which must last until the call. Other pointers last as long as v.
+func (s *State) Pass(op *Operand, v Value, r *goabi.Registers, kept *goabi.Pointers) bool {
+	switch op.Kind {
+	case ScalarOperand:
+		// Both CPUs are little-endian, so a narrow scalar goes to the low bits.
+		return op.Scalar.Store(unsafe.Pointer(&r[op.Parts[0].Reg]), v)
+	case DurationOperand:
+		d, ok := ToDuration(v)
+		r[op.Parts[0].Reg] = uint64(d)
+		return ok
+	case StringOperand:
+		if v.Tag != object.TagString || v.Str().Len > object.LongString {
+			return false
+		}
+		s.passString(v.Str(), op.Parts[0].Reg, r, kept)
+		return true
+	case PointerOperand:
+		if v.IsNil() && op.Class == nil {
+			r[op.Parts[0].Reg] = 0
+			return true
+		}
+		u := op.viewOf(v)
+		if u == nil || u.OwnerOf().Stale() || u.Embeds() {
+			return false
+		}
+		r[op.Parts[0].Reg] = uint64(u.Addr)
+		return true
+	case StructOperand:
+		u := op.viewOf(v)
+		if u != nil {
+			r.Load(op.Parts, u.Pointer())
+		}
+		return u != nil
+	}
+	return false
+}
+
+func (s *State) passString(str *object.String, first goabi.Reg, r *goabi.Registers, kept *goabi.Pointers) {
+	text := s.GoString(str)
+	kept[first] = unsafe.Pointer(unsafe.StringData(text))
+	r[first], r[first+1] = uint64(uintptr(kept[first])), uint64(len(text))
+}
+
+// viewOf returns v if it is a view that suits op. One in a cell does not, as that is a
+// copy which may be out of date, and may have to be written back.
+func (op *Operand) viewOf(v Value) *object.Userdata {
+	c := object.ClassOf(v)
+	if c == nil || c.Identity != op.Identity || op.Class != nil && c != op.Class || v.Userdata().OwnerOf().Small&object.IsCell != 0 {
+		return nil
+	}
+	return v.Userdata()
+}
+
+// Receive returns the result op, which is no BoxedOperand.
+func (s *State) Receive(op *Operand, r *goabi.Registers, pointers *goabi.Pointers) Value {
+	switch op.Kind {
+	case ScalarOperand:
+		v, _ := op.Scalar.Load(unsafe.Pointer(&r[op.Parts[0].Reg]))
+		return v
+	case DurationOperand:
+		return object.Float(time.Duration(r[op.Parts[0].Reg]).Seconds())
+	}
+	u := s.NewCopy(op.Layout)
+	for _, part := range op.Parts {
+		if part.Write(u.Pointer(), r[part.Reg]); part.IsPointer {
+			u.Companion = uintptr(s.KeepZone(pointers[part.Reg]).Bits)
+		}
+	}
+	return u.Value()
+}
+
+// TryLeaf is for the Run of a builtin. It calls l if its arguments are the usual ones.
+func (s *State) TryLeaf(l *Leaf, f goabi.Func) (Results, bool) {
+	r := &s.Ctx.GoRegisters
+	var kept goabi.Pointers
+	for i := range l.Params {
+		if s.Pass(&l.Params[i], s.Arg(i+1), r, &kept) {
+			continue
+		} else if l = l.Otherwise; l != nil {
+			return s.TryLeaf(l, l.Func)
+		}
+		return 0, false
+	}
+	l.Call(f, r, &s.goResults)
+	runtime.KeepAlive(&kept)
+	for i := range l.Results {
+		if op := &l.Results[i]; op.Kind == BoxedOperand {
+			s.transfer[i] = op.Box(s, r, &s.goResults)
+		} else {
+			s.transfer[i] = s.Receive(op, r, &s.goResults)
+		}
+	}
+	if l.needsGo {
+		s.goResults = goabi.Pointers{}
+	}
+	return Results(len(l.Results)), true
+}
+
+// In the count word of an ExitLeaf, HasLuaStrings says that some StringOperand is still
+// the address of a Lua string, with LuaString for its length.
+const (
+	HasLuaStrings = 1
+	LuaString     = -1
+)
+
+// exitToLeaf serves an ExitLeaf.
+func (s *State) exitToLeaf() {
+	l := heap.At[Leaf](uintptr(s.Ctx.Count &^ HasLuaStrings))
+	f := l.Func
+	if f == nil {
+		f = s.hostFunctionOf(heap.At[object.Closure](s.Ctx.Callee)).Func
+	}
+	if s.Ctx.Count&HasLuaStrings != 0 {
+		s.callWithStrings(l, f)
+	} else {
+		l.Call(f, &s.Ctx.GoRegisters, &s.goResults)
+	}
+	if l.needsGo {
+		s.boxResults(l)
+	}
+	if s.ticked.Load() || s.alerted.Load() {
+		s.noticeAfterLeaf()
+	}
+	s.Ctx.Resume = abi.ResumeReturn
+}
+
+func (s *State) callWithStrings(l *Leaf, f goabi.Func) {
+	r := &s.Ctx.GoRegisters
+	var kept goabi.Pointers
+	for i := range l.Params {
+		if op := &l.Params[i]; op.Kind == StringOperand && int64(r[op.Parts[1].Reg]) == LuaString {
+			s.passString(heap.At[object.String](uintptr(r[op.Parts[0].Reg])), op.Parts[0].Reg, r, &kept)
+		}
+	}
+	l.Call(f, r, &s.goResults)
+	runtime.KeepAlive(&kept)
+}
+
+// boxResults leaves in the transfer area what UsesTransfer promises.
+func (s *State) boxResults(l *Leaf) {
+	for i := range l.Results {
+		op := &l.Results[i]
+		if op.Kind == BoxedOperand {
+			s.transfer[i] = op.Box(s, &s.Ctx.GoRegisters, &s.goResults)
+			continue
+		}
+		for _, part := range op.Parts {
+			if part.IsPointer {
+				s.transfer[i] = s.KeepZone(s.goResults[part.Reg])
+			}
+		}
+	}
+	if s.goResults = (goabi.Pointers{}); s.Ctx.Fuel <= 0 {
+		s.checkOverrun()
+	}
+}
+
+// noticeAfterLeaf serves a profiler and a debugger, as the function may have taken long.
+func (s *State) noticeAfterLeaf() {
+	s.accountTo(builtinOf(heap.At[object.Closure](s.Ctx.Callee).Proto()))
+	before := s.Ctx.TraceMask
+	if s.pollDebugger(); s.Ctx.TraceMask != before {
+		s.suspendCode() // the caller deoptimizes once it has the results
+	}
+}
+
+// showFailedLeaf follows a panic. If that came from a leaf that machine code has called, it
+// pushes the frame that the interpreter would have, for the traceback.
+func (s *State) showFailedLeaf() {
+	if s.Ctx.Exit != abi.ExitLeaf {
+		return
+	}
+	const size = object.FrameHeader + object.FrameFooter
+	if s.Ctx.Exit = abi.ExitCall; s.Ctx.SP < s.thread.Limit+size {
+		s.unlimited(func() { s.moveStack(s.thread.Top - s.thread.Limit + mainStack) })
+	}
+	s.push(s.Ctx.Callee, 0, size, 0)
+}

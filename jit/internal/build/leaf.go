@@ -1,0 +1,309 @@
+package build
+
+import (
+	"math"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/jit/internal/ir"
+)
+
+// This file calls the Go functions that cannot use the State, which vm/leaf.go describes. It
+// does inline what vm.State.Pass and Receive do. For sum + lerp(e.x, 1, dt):
+//
+//	guard eq (load closure.Proto), the builtin of all func(float64, float64, float64) float64
+//	guard eq dt's tag, float
+//	store e.x, 1.0 and dt in Context.GoRegisters
+//	call Stubs.Leaf, closure, Leaf
+//	fadd sum, (load Context.GoRegisters)
+//
+// The call has a lazy frame state, for a panic or an error in a result. But unlike any other
+// it leaves views virtual, as no script runs that could move their values, and it forgets only
+// what is known of Go's memory.
+
+var classIdentity = at(unsafe.Offsetof(object.Class{}.Identity), 8, immutable)
+
+// goRegister returns the low size bytes of a register.
+func goRegister(r goabi.Reg, size uint8) member {
+	return at(unsafe.Offsetof(abi.Context{}.GoRegisters)+8*uintptr(r), uintptr(size), untracked)
+}
+
+// leafFor returns the Leaf with which the current instruction can call p, or nil.
+func (b *builder) leafFor(p *object.Proto, args list) *vm.Leaf {
+	// The checks of the arguments must be able to start the instruction over.
+	if p == nil || !p.IsBuiltin || b.st.frame.proto.IsBuiltin || b.st.after {
+		return nil
+	}
+	l := vm.BuiltinOf(p).Leaf.Load()
+	if l == nil || !args.isFixed() && len(args.vals) < len(l.Params) {
+		return nil
+	}
+	if last := len(l.Params) - 1; l.Otherwise != nil && !b.sawArg(last, object.TagUserdata) {
+		return l.Otherwise
+	}
+	return l
+}
+
+// sawArg reports whether argument i is known to have had the tag.
+func (b *builder) sawArg(i int, tag object.Tag) bool {
+	tags := &b.lua().cache().ArgTags
+	return i < len(tags) && object.TagSet(tags[i].Load()).Has(tag)
+}
+
+// callLeaf makes the call of the current instruction to fn, whose Leaf is l.
+func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
+	var words [len(goabi.Registers{})]*ir.Value
+	count := int64(heap.AddressOf(l))
+	for i, v := range b.take(args, len(l.Params)) {
+		op := &l.Params[i]
+		if op.Kind == vm.StringOperand && b.goString(v) == nil {
+			count |= vm.HasLuaStrings
+		}
+		for part, word := range b.unbox(op, i, v) {
+			words[op.Parts[part].Reg] = word
+		}
+		if b.dead() {
+			return
+		}
+	}
+	for r, word := range words {
+		if word != nil {
+			b.init(b.f.Context(), goRegister(goabi.Reg(r), 8), word)
+		}
+	}
+	b.st.steps++
+	b.commitToCall()
+	b.charge(0)
+	state := b.frameState(feedback.Invalidated)
+	b.effect(ir.Call, ir.Word, 0, b.int(int64(b.Stubs.Leaf)), fn.bits, b.int(count)).State = state
+	// Converting a result may come to the memory limit, and then the collector marks.
+	if slices.ContainsFunc(l.Results, func(op vm.Operand) bool { return op.Kind == vm.BoxedOperand }) {
+		b.clobber(allMemory)
+	} else {
+		b.clobber(changedByCalls.set() | goScalars.set())
+	}
+	var results list
+	for i := range l.Results {
+		results.vals = append(results.vals, b.receive(&l.Results[i], i))
+	}
+	b.checkInvalidated(results)
+	if len(results.vals) > 0 && l.Results[0].Kind == vm.BoxedOperand && b.lua().code().Op == bytecode.Call {
+		results.vals = slices.Concat([]val{b.specialize(results.vals[0])}, results.vals[1:])
+	}
+	then(results)
+}
+
+// goString returns the string that v is, if that is known and Go code may keep its bytes.
+func (b *builder) goString(v val) *object.String {
+	if s := b.constantString(v); s != nil && vm.IsGoString(s) && s.Len <= object.LongString {
+		return s
+	}
+	return nil
+}
+
+// unbox checks that v, which is argument i, suits op, and returns the words of its parts.
+func (b *builder) unbox(op *vm.Operand, i int, v val) []*ir.Value {
+	switch op.Kind {
+	case vm.ScalarOperand:
+		return []*ir.Value{b.toScalar(op.Scalar, v)}
+	case vm.DurationOperand:
+		return []*ir.Value{b.eitherNumber(v, object.TagFloat, b.toDuration)}
+	case vm.StringOperand:
+		if s := b.goString(v); s != nil {
+			return []*ir.Value{b.add(v.bits, int64(object.StringData)), b.int(int64(s.Len))}
+		}
+		v = b.expect(v, object.TagString)
+		b.check(ir.BelowEq, b.load(v.bits, stringLen), b.int(object.LongString), feedback.Domain)
+		return []*ir.Value{v.bits, b.int(vm.LuaString)}
+	case vm.PointerOperand:
+		j := b.newJoin()
+		if op.Class == nil && (b.is(v, object.TagNil) || b.sawArg(i, object.TagNil)) {
+			b.when(ir.Eq, v.tag, b.tagConst(object.TagNil), hot, func() { j.arrive(b.int(0)) })
+		}
+		if p := b.viewFor(op, v); !b.dead() {
+			if b.checkCurrent(p); p.object == 0 {
+				b.check(ir.Ne, p.addr, b.add(p.bits, int64(object.EmbeddedOffset)), feedback.Domain)
+			}
+			j.arrive(p.addr)
+		}
+		return j.meet(1)
+	}
+	if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualCopy && suits(op, o.class) {
+		return partsOf(o)
+	}
+	p := b.viewFor(op, v)
+	if b.dead() {
+		return nil
+	}
+	b.check(ir.Eq, b.opConst(ir.And, b.load(b.ownerOf(p), ownerKind), object.IsCell), b.int(0), feedback.Domain)
+	return b.loadParts(op.Parts, p.addr)
+}
+
+func suits(op *vm.Operand, c *object.Class) bool {
+	return c.Identity == op.Identity && (op.Class == nil || c == op.Class)
+}
+
+// viewFor checks that v is a view that suits op and has an address. Its class may be unknown.
+func (b *builder) viewFor(op *vm.Operand, v val) view {
+	if v = b.expect(v, object.TagUserdata); b.dead() {
+		return view{}
+	}
+	if o := b.asVirtual(v); o != nil {
+		if o.kind != stackmap.VirtualView || !suits(op, o.class) {
+			b.takeGeneric()
+			return view{}
+		}
+		return view{v, o.class, o.vals[stackmap.ViewAddr].bits}
+	}
+	class := b.load(v.bits, viewClass)
+	if known, ok := b.constant(class); op.Class != nil {
+		b.check(ir.Eq, class, address(b, op.Class), feedback.Shape)
+	} else if !ok || known == 0 || !suits(op, heap.At[object.Class](uintptr(known))) {
+		b.check(ir.Ne, class, b.int(0), feedback.Shape)
+		b.check(ir.Eq, b.load(class, classIdentity), b.int(int64(op.Identity)), feedback.Shape)
+	}
+	return view{v, op.Class, b.load(v.bits, viewAddr)}
+}
+
+// eitherNumber checks that v is a number, and returns what convert makes of it. Only the
+// first arguments have feedback, so it goes by the parameter's type for the usual tag.
+func (b *builder) eitherNumber(v val, usual object.Tag, convert func(v val) *ir.Value) *ir.Value {
+	j := b.newJoin()
+	b.when(ir.Ne, v.tag, b.tagConst(usual), cold, func() {
+		if other := b.expect(v, object.TagInt+object.TagFloat-usual); !b.dead() {
+			j.arrive(convert(other))
+		}
+	})
+	if !b.dead() {
+		j.arrive(convert(b.refine(v)))
+	}
+	return j.meet(1)[0]
+}
+
+// toScalar is object.Scalar.Store, for a register.
+func (b *builder) toScalar(k object.Scalar, v val) *ir.Value {
+	switch k {
+	case object.GoBool:
+		b.checkTags(v, object.TagTrue.Set()|object.TagFalse.Set(), feedback.OperandType)
+		return b.add(v.tag, -int64(object.TagFalse))
+	case object.GoFloat64:
+		return b.eitherNumber(v, object.TagFloat, b.exactFloat)
+	case object.GoFloat32:
+		return b.eitherNumber(v, object.TagFloat, func(v val) *ir.Value { return b.toSingle(b.exactFloat(v)) })
+	}
+	x := b.eitherNumber(v, object.TagInt, b.exactInt)
+	_, m := scalarAt(x, k)
+	switch k {
+	case object.GoInt8, object.GoInt16, object.GoInt32:
+		b.check(ir.Eq, b.signExtend(x, m.size), x, feedback.Domain)
+	case object.GoUint8, object.GoUint16, object.GoUint32:
+		b.check(ir.BelowEq, x, b.int(1<<(8*m.size)-1), feedback.Domain)
+	case object.GoUint64:
+		b.check(ir.Ge, x, b.int(0), feedback.Domain)
+	}
+	return x
+}
+
+// toSingle returns the bits of x as a float32. It leaves NaN, the infinities and what would
+// round to them to Go.
+func (b *builder) toSingle(x *ir.Value) *ir.Value {
+	b.check(ir.FLe, b.op(ir.FAbs, x), b.float(math.MaxFloat32), feedback.Domain)
+	return b.op(ir.FloatToSingle, x)
+}
+
+// fromScalar is object.Scalar.Load, for bits that are extended with zeros.
+func (b *builder) fromScalar(k object.Scalar, x *ir.Value) val {
+	switch _, m := scalarAt(x, k); k {
+	case object.GoBool:
+		return b.boolean(ir.Ne, x, b.int(0))
+	case object.GoFloat64:
+		return b.floatVal(x)
+	case object.GoFloat32:
+		return b.floatVal(b.op(ir.SingleToFloat, x))
+	case object.GoInt8, object.GoInt16, object.GoInt32:
+		x = b.signExtend(x, m.size)
+	}
+	return b.intVal(x)
+}
+
+const second = int64(time.Second)
+
+// toDuration is vm.ToDuration, for a number whose tag is known.
+func (b *builder) toDuration(v val) *ir.Value {
+	if b.is(v, object.TagInt) {
+		b.check(ir.BelowEq, b.add(v.bits, vm.MaxSeconds), b.int(2*vm.MaxSeconds), feedback.Domain)
+		return b.opConst(ir.Mul, v.bits, second)
+	}
+	split := func(x *ir.Value) (whole, part *ir.Value) {
+		whole = b.op(ir.FloatToInt, x)
+		return whole, b.op(ir.FSub, x, b.op(ir.IntToFloat, whole))
+	}
+	x := b.floatOf(v)
+	b.check(ir.FLe, b.op(ir.FAbs, x), b.float(float64(vm.MaxSeconds)), feedback.Domain)
+	seconds, part := split(x)
+	nanoseconds, rest := split(b.op(ir.FMul, part, b.float(1e9)))
+	// Twice the rest truncates to 1 or -1 just when a half or more is left, which rounds away from zero.
+	nanoseconds = b.op(ir.Add, nanoseconds, b.op(ir.FloatToInt, b.op(ir.FAdd, rest, rest)))
+	return b.op(ir.Add, b.opConst(ir.Mul, seconds, second), nanoseconds)
+}
+
+// fromDuration is time.Duration.Seconds.
+func (b *builder) fromDuration(d *ir.Value) val {
+	seconds := b.opConst(ir.Div, d, second)
+	rest := b.op(ir.IntToFloat, b.op(ir.Sub, d, b.opConst(ir.Mul, seconds, second)))
+	return b.floatVal(b.op(ir.FAdd, b.op(ir.IntToFloat, seconds), b.op(ir.FDiv, rest, b.float(1e9))))
+}
+
+// receive returns op, which is result i of the call that has just returned.
+func (b *builder) receive(op *vm.Operand, i int) val {
+	inTransfer := b.nilVal()
+	if op.UsesTransfer() {
+		inTransfer = b.loadValue(b.transfer(), nil, int64(i)*abi.ValueSize, untracked)
+	}
+	if op.Kind == vm.BoxedOperand {
+		return inTransfer
+	}
+	var words []*ir.Value
+	for _, part := range op.Parts {
+		words = append(words, b.load(b.f.Context(), goRegister(part.Reg, part.Size)))
+	}
+	switch op.Kind {
+	case vm.ScalarOperand:
+		return b.fromScalar(op.Scalar, words[0])
+	case vm.DurationOperand:
+		return b.fromDuration(words[0])
+	}
+	return b.newCopy(op.Layout, inTransfer, words)
+}
+
+// viewOperator builds the call of the metamethod e for the views that x or y has been.
+func (b *builder) viewOperator(e object.Event, x, y val) {
+	if b.lua().cache().Classes.Size() == 0 {
+		return
+	}
+	call := func(c *object.Class) {
+		if handler := c.Events[e]; handler.Tag == object.TagFunction {
+			b.invoke(b.literal(handler), list{vals: []val{x, y}}, b.finish)
+		}
+		b.takeGeneric()
+	}
+	if b.sawArg(0, object.TagUserdata) {
+		b.whenClass(x, call)
+	}
+	if b.sawArg(0, object.TagInt) || b.sawArg(0, object.TagFloat) {
+		b.whenClass(y, func(c *object.Class) {
+			b.checkTags(x, numberTags, feedback.OperandType)
+			b.check(ir.Eq, b.load(b.f.Context(), ctxNumberMeta), b.int(0), feedback.Metatable)
+			call(c)
+		})
+	}
+}
