@@ -56,6 +56,11 @@ func Keep(addr, size uintptr) {
 	m[last/64] |= mask & (2<<(last%64) - 1)
 }
 
+// TouchMarks reads the word that Keep would first write for the small object at addr.
+func TouchMarks(addr uintptr) uint64 {
+	return At[block](addr &^ (blockSize - 1)).marked[addr/8%blockWords/64]
+}
+
 // A cursor goes through the holes of a block.
 type cursor struct{ block, word uintptr }
 

@@ -22,35 +22,47 @@ func (h *Heap) dropRegions() {
 
 // SweepYoung frees what was allocated since the last sweep and is not marked live.
 func (h *Heap) SweepYoung(live Mark, poison bool) {
+	h.BeginYoungSweep(live, poison)
+	h.FinishSweep()
+}
+
+// BeginYoungSweep is SweepYoung, but leaves the blocks to SweepSome and to allocation.
+// The sweep must be finished before objects are marked again.
+func (h *Heap) BeginYoungSweep(live Mark, poison bool) {
 	h.dropRegions()
+	h.young, h.unsweptYoung, h.poison = h.unsweptYoung[:0], h.young, poison
+	h.sweepLarge(h.oldObjects, live, poison, h.Tight)
+}
+
+func (h *Heap) sweepSomeYoung() {
 	// Small holes cost a runtime call each, so they wait for a full sweep.
 	meanHole := 4 * h.minHole()
 	if h.Tight {
 		meanHole = 0
 	}
-	for _, addr := range slices.Backward(h.young) {
+	rest := max(len(h.unsweptYoung)-youngBatch, 0)
+	for _, addr := range slices.Backward(h.unsweptYoung[rest:]) {
 		b := At[block](addr)
 		for i := range b.marked {
 			b.marked[i] |= b.used[i]
 		}
-		h.recycle(addr, meanHole, poison)
+		h.recycle(addr, meanHole, h.poison)
 	}
-	h.young = h.young[:0]
-	h.sweepLarge(h.oldObjects, live, poison, h.Tight)
+	h.unsweptYoung = h.unsweptYoung[:rest]
 }
 
-// sweeper is the part of a full sweep that is still to do. Nothing is allocated
-// in its chunks, so a minor collection marks nothing in them.
+// sweeper is the part of a sweep that is still to do. Nothing is allocated in that.
 type sweeper struct {
-	unswept []chunk
-	keep    int64
-	poison  bool
+	unswept      []chunk   // of a full sweep
+	unsweptYoung []uintptr // blocks
+	keep         int64
+	poison       bool
 	// release has the pages of what is given up go back to the system.
 	release bool
 }
 
-// sweepBatch is how many chunks are swept at a time, which takes about 100 µs.
-const sweepBatch = 8
+// So many chunks, or young blocks, are swept at a time, which takes about 100 µs.
+const sweepBatch, youngBatch = 8, 160
 
 // minReleasingHeap is the footprint from which a full sweep does not leave it to Go to
 // release pages. Go takes two collections and more, but reuses them without a fault.
@@ -70,7 +82,7 @@ func (h *Heap) BeginSweep(live Mark, keep int64, poison bool) {
 	h.young, h.empty = h.young[:0], h.empty[:0]
 	h.partial.reset()
 	release := h.Tight || h.Footprint() >= minReleasingHeap
-	h.sweeper, h.chunks = sweeper{append(h.unswept, h.chunks...), keep, poison, release}, h.chunks[:0]
+	h.sweeper, h.chunks = sweeper{append(h.unswept, h.chunks...), h.unsweptYoung[:0], keep, poison, release}, h.chunks[:0]
 	clear(h.chunks[:cap(h.chunks)])
 	h.sweepLarge(0, live, poison, release)
 }
@@ -83,6 +95,10 @@ func (h *Heap) FinishSweep() {
 
 // SweepSome does a bounded part of a sweep, and reports whether none is left.
 func (h *Heap) SweepSome() bool {
+	if len(h.unsweptYoung) > 0 {
+		h.sweepSomeYoung()
+		return len(h.unsweptYoung) == 0
+	}
 	n := min(len(h.unswept), sweepBatch)
 	for _, c := range h.unswept[:n] {
 		before := len(h.empty)

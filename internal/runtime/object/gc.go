@@ -30,8 +30,8 @@ import (
 // that fits in one slice, since the script cannot have changed anything during that. If
 // maxRounds pass without one, the last is finished in a single pause.
 //
-// A minor collection sweeps at once, and only the blocks that were allocated from. The
-// sweep after a major one is done in slices too.
+// The sweep is done in slices too. After a minor collection it has only the blocks that were
+// allocated from.
 //
 // Marking that has to be finished in one pause polls the owner, which panics if its deadline
 // has passed. That leaves a collection that is under way like any other.
@@ -47,11 +47,13 @@ type collector struct {
 	interrupted bool
 	pollAt      int64 // the work at which to poll the owner
 	rounds      int
-	roundAt     int64 // Allocated when the round began
 	debt        int64 // bytes allocated during the collection and not yet paid for
 
 	gray, remembered []uintptr
+	revisit          []uintptr    // what was remembered when the round began
+	edges            []uintptr    // references that have been scanned, to objects that may not be marked
 	unmarkedKeys     []entryRange // has the removed keys that were not marked when scanned
+	touched          uint64       // a use for loads that only fill the CPU's cache
 	lastUnit         UnitID
 	visited          func(addr uintptr) // if set, hears of each object that is marked
 	marked           int64              // bytes newly marked in this collection
@@ -84,11 +86,15 @@ const (
 	maxNursery   = 4 << 20
 	minFullAt    = 2 << 20
 	// A collection scans sliceWork bytes for each sliceGap that is allocated.
-	sliceGap  = 64 << 10
-	sliceWork = 320 << 10
-	// roundWork is the first slice of a round. Most minor collections need no other.
-	roundWork = 2 * sliceWork
-	maxRounds = 6
+	sliceGap  = 16 << 10
+	sliceWork = 80 << 10
+	maxRounds = 8
+	// pollWork is the marking between two polls of the owner.
+	pollWork = 4 * sliceWork
+	// sweepGap is what is allocated between two slices of a sweep.
+	sweepGap = 64 << 10
+	// cachedHeap is the size up to which a heap is quick to mark, as it stays in the CPU's cache.
+	cachedHeap = 16 << 20
 	// A heap that does not grow gets a major collection when it has allocated this many
 	// times its size. Nothing else would shrink it after a peak.
 	turnover = 8
@@ -101,7 +107,8 @@ const (
 	idle phase = iota
 	markingMinor
 	markingMajor
-	sweeping // after a major collection
+	sweepingMinor
+	sweepingMajor
 )
 
 // Overdue returns the bytes allocated since Step has had work to do. It is
@@ -130,19 +137,19 @@ func (sp *Space) RequestMajor() {
 func (sp *Space) Step() bool {
 	var done bool
 	switch sp.phase {
-	case sweeping:
+	case sweepingMinor, sweepingMajor:
 		if sp.sweep(); sp.Allocated()-sp.sweptAt > sp.live/4 {
 			sp.finishSweep() // large objects are outrunning it
 		}
 		// What a large object has made due starts now, while that object is still in use, as
 		// in reference Lua. A weak table could tell if it came at some later safepoint.
-		if sp.phase == sweeping || sp.Overdue() < 0 {
+		if sp.isSweeping() || sp.Overdue() < 0 {
 			return false
 		}
 		fallthrough
 	case idle:
 		sp.beginDue(sp.size() >= sp.fullAt)
-		done = sp.drain(roundWork)
+		done = sp.drain(sp.roundWork())
 	default:
 		done = sp.drain(sp.work+sp.budget()) && sp.nextRound()
 	}
@@ -182,23 +189,26 @@ func (sp *Space) budget() int64 {
 	return sliceWork + sliceWork/sliceGap*paid
 }
 
+// roundWork returns the first slice of a round. Most minor collections need no other.
+func (sp *Space) roundWork() int64 {
+	if sp.live < cachedHeap {
+		return 8 * sliceWork
+	}
+	return 2 * sliceWork
+}
+
 // nextRound catches up with the script, and reports whether marking can end.
 func (sp *Space) nextRound() bool {
-	// Big tables that are written all the time never fit in a slice. Once the script
-	// has had little time to change them, they are checked whatever their size.
-	sp.closing = sp.Allocated()-sp.roundAt < roundWork
 	sp.markRoots()
 	sp.rounds++
-	done := sp.rounds >= maxRounds || sp.drain(sp.work+roundWork)
-	sp.closing = false
-	return done
+	return sp.rounds >= maxRounds || sp.drain(sp.work+sp.roundWork())
 }
 
 // StressStep does a small piece of collection whether or not any is due, for stress.
 // The kind of piece follows from choice.
 func (sp *Space) StressStep(choice uint64) {
 	switch {
-	case sp.phase == sweeping:
+	case sp.isSweeping():
 		sp.sweep()
 	case sp.phase == idle:
 		if sp.beginDue(choice%16 == 0); sp.phase == markingMinor && choice%4 != 1 {
@@ -262,7 +272,7 @@ func (sp *Space) beginDue(major bool) {
 
 func (sp *Space) begin(p phase) {
 	sp.phase, sp.rounds, sp.debt = p, 0, 0
-	sp.marked, sp.work, sp.pollAt, sp.interrupted = 0, 0, sliceWork, false
+	sp.marked, sp.work, sp.pollAt, sp.interrupted = 0, 0, pollWork, false
 	sp.roomy = nil
 	sp.weak, sp.unmarkedKeys = sp.weak[:0], sp.unmarkedKeys[:0]
 	sp.markRoots()
@@ -290,28 +300,30 @@ func (sp *Space) beginMajor() {
 // newEpoch unmarks every object, and drops what marking was under way.
 func (sp *Space) newEpoch() {
 	sp.epoch, sp.stale = sp.epoch%heap.LastEpoch+1, false
-	sp.gray, sp.remembered, sp.scans = sp.gray[:0], sp.remembered[:0], sp.scans[:0]
-	sp.roomy = nil
-	sp.era++
+	sp.gray, sp.edges, sp.remembered, sp.revisit, sp.roomy = sp.gray[:0], sp.edges[:0], sp.remembered[:0], sp.revisit[:0], nil
+	sp.forgetScans()
 	sp.unmarkShapes()
 }
 
 func (sp *Space) markRoots() {
-	sp.lastUnit, sp.roundAt = 0, sp.Allocated()
+	sp.lastUnit = 0
 	sp.owner.MarkRoots()
 	for _, addr := range sp.pending {
 		sp.markAddr(addr)
 	}
-	for _, addr := range sp.remembered {
-		// A major collection will get to the others if they are alive.
-		if heap.At[heap.Header](addr).Mark == sp.epoch {
-			sp.gray = heap.Push(sp.gray, addr)
-		}
-	}
-	sp.remembered = sp.remembered[:0]
+	sp.revisit, sp.remembered = handOver(sp.revisit, sp.remembered)
+	sp.takeWritten()
 	// Snapshot objects are never marked or remembered. Only those that were written can
 	// point to newer objects.
 	sp.gray = append(sp.gray, sp.snapshot.written...)
+}
+
+// handOver moves the items of a log to the work list of a round, without a copy if it can.
+func handOver[T any](work, log []T) (fullWork, emptyLog []T) {
+	if len(work) == 0 {
+		return log, work
+	}
+	return append(work, log...), log[:0]
 }
 
 // finish completes the marking, with the roots as last marked, and sweeps.
@@ -335,12 +347,11 @@ func (sp *Space) finish() {
 	sp.Megamorphic.forgetLongKeys()
 	if major {
 		sp.Heap.BeginSweep(sp.epoch, sp.marked/2+2*sp.capped(sp.nursery), sp.Poison)
-		sp.dropShadows()
 		sp.shrinkLists()
 		sp.live, sp.majorAt = sp.marked, sp.Allocated()
 		sp.idleMinors, sp.hasWeak = 0, sp.hasWeak && (len(sp.weak) > 0 || sp.snapshot.bytes > 0)
 	} else {
-		sp.Heap.SweepYoung(sp.epoch, sp.Poison)
+		sp.Heap.BeginYoungSweep(sp.epoch, sp.Poison)
 		sp.live += sp.marked
 		// Survivors ask for more time to die, and old objects that are scanned
 		// again and again for fewer collections.
@@ -357,17 +368,22 @@ func (sp *Space) finish() {
 	sp.countLists()
 	sp.Collections++
 	sp.sweptAt = sp.Allocated()
-	if major {
-		sp.sweep()
-	} else {
-		sp.becomeIdle()
+	if sp.phase = sweepingMinor; major {
+		sp.phase = sweepingMajor
 	}
+	sp.sweep()
 }
 
-// sweep does a slice of the sweep after a major collection.
+func (sp *Space) isSweeping() bool { return sp.phase >= sweepingMinor }
+
+// sweep does a slice of the sweep.
 func (sp *Space) sweep() {
 	if !sp.Heap.SweepSome() {
-		sp.phase, sp.dueAt = sweeping, sp.Allocated()+sp.capped(sliceGap)
+		sp.dueAt = sp.Allocated() + sp.capped(sweepGap)
+		return
+	}
+	if sp.phase == sweepingMinor {
+		sp.becomeIdle()
 		return
 	}
 	// The room to grow follows the live bytes, or fragmentation would feed on itself. A large
@@ -379,7 +395,7 @@ func (sp *Space) sweep() {
 }
 
 func (sp *Space) finishSweep() {
-	for sp.phase == sweeping {
+	for sp.isSweeping() {
 		sp.sweep()
 	}
 }

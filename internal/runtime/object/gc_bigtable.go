@@ -1,167 +1,127 @@
 package object
 
-import (
-	"maps"
+import "github.com/tycho-lua/tycho/internal/runtime/heap"
 
-	"github.com/tycho-lua/tycho/internal/runtime/heap"
-)
-
-// A big table is scanned a page at a time, so that the script can run in between.
+// Marking ends with a pause in which all that has been written is scanned. A big table does
+// not fit in that, so the collector has to know where in it each write went.
 //
-// The barrier knows no index, so one write has the whole table scanned again, and
-// the last such scan cannot be interrupted. What makes a scan slow is the cache
-// miss on each object's mark. So a scan leaves a shadow of the addresses that it
-// has marked, and later ones only read the table and its shadow side by side.
+// A write to a big table leaves its Scanned flag set, so that every later one takes the
+// barrier too. The barrier logs the place, as it does for a large table of a snapshot, and
+// the next round of marking scans only the places in the log:
 //
-// An address in a shadow is that of a marked object until the epoch ends, whatever
-// happens to the table. Nothing has to keep the two in step.
+//	units[7] = {}      logs the table itself, with its slots, and the item 7
+//	units.new = {}     logs the entry that the key is about to get
+//	(minor)            scans those, and no other of the table's million values
+//
+// Each such barrier is a runtime call. Once they have cost about as much as a scan would, the
+// table is remembered whole and loses the flag, like a small one. So is a table whose entries
+// move. A whole scan goes a page at a time, so that the script can run in between.
 type bigTables struct {
-	scans   []tableScan
-	shadows map[uintptr]*shadow // by table
-	era     uint64              // counts epochs, and does not wrap around
-	// closing is set while reading a shadow does not count as work.
-	closing bool
+	scans []tableScan
+	// written has the places logged since the round began, and rescans those from before.
+	written, rescans []places
+	// writes is the cost of written, in barriers.
+	writes int
 }
 
 const (
 	// minBigTable is the number of keys and values from which a table is big.
-	minBigTable = 8 * pageValues
-	pageValues  = 1024
-	// pageWork is the work of a page in which nothing has changed.
-	pageWork = pageValues * ValueSize / 4
+	minBigTable = 16 * pageValues
+	pageValues  = 512
+	// rescanCost is the number of values that could be scanned in the time of one barrier.
+	rescanCost = 8
 )
 
 // A tableScan is a scan that has done the first items and entries of a table.
 // Whatever moves them has passed the barrier, and so asked for another scan.
 type tableScan struct {
 	table          *Table
-	shadow         *shadow
 	items, entries int
 }
 
-type shadow struct {
-	era            uint64 // of the last scan
-	items, entries []shadowPage
+// places is some items or entries of a table. It always stands for the table's head too.
+type places struct {
+	table *Table
+	indexRange
+	inHash bool
 }
 
-type shadowPage struct {
-	era    uint64
-	marked *[pageValues]uint64 // nil until the page has had an object
+// remembersPlaces reports whether a write to t, which is Scanned, is better logged by its
+// place. An array of numbers is scanned too quickly for that.
+func (t *Table) remembersPlaces() bool {
+	return t.numValues() >= minBigTable && (t.Hash != 0 || t.Item(int(t.Len)-1).IsObject())
 }
 
-// blankPage stands in for a page that has had no object. It is never written.
-var blankPage [pageValues]uint64
-
-func (sp *Space) beginScan(t *Table) {
-	s := sp.shadows[heap.AddressOf(t)]
-	if s == nil {
-		if sp.shadows == nil {
-			sp.shadows = map[uintptr]*shadow{}
-		}
-		s = new(shadow)
-		sp.shadows[heap.AddressOf(t)] = s
+// rememberPlaces logs a write to t, which is Scanned, or else remembers all of t.
+func (sp *Space) rememberPlaces(t *Table, r indexRange, inHash bool) {
+	if sp.writes += 1 + (r.end-r.first)/rescanCost; sp.writes > t.numValues()/rescanCost {
+		sp.barrier(&t.Header)
+		return
 	}
-	s.era = sp.era
-	sp.scans = append(sp.scans, tableScan{table: t, shadow: s})
+	if n := len(sp.written); n > 0 && sp.written[n-1].table == t {
+		switch last := &sp.written[n-1]; {
+		case r.first == r.end:
+			return
+		case last.first == last.end:
+			last.indexRange, last.inHash = r, inHash
+			return
+		case last.inHash == inHash && last.first <= r.first && r.first <= last.end:
+			last.end = max(last.end, r.end)
+			return
+		}
+	}
+	sp.written = append(sp.written, places{t, r, inHash})
 }
 
-// scanPage continues the latest scan.
+// takeWritten hands the log to a round of marking.
+func (sp *Space) takeWritten() {
+	kept := sp.written[:0]
+	for _, p := range sp.written {
+		switch t := p.table; {
+		case t.Mark != sp.epoch: // a major collection will get to it if it is alive
+		case t.Flags&Scanned == 0: // it has been remembered whole since
+		case t.Meta != 0 && sp.modeOf(t) != 0:
+			t.Flags &^= Scanned
+			sp.gray = heap.Push(sp.gray, heap.AddressOf(t))
+		default:
+			kept = append(kept, p)
+		}
+	}
+	sp.rescans, sp.written = handOver(sp.rescans, kept)
+	sp.writes = 0
+}
+
+// forgetScans drops all that is left to do for big tables.
+func (b *bigTables) forgetScans() {
+	b.scans, b.written, b.rescans, b.writes = b.scans[:0], b.written[:0], b.rescans[:0], 0
+}
+
+// rescanPlaces scans the latest of the logged places. The table may have shrunk since.
+func (sp *Space) rescanPlaces() {
+	p := sp.rescans[len(sp.rescans)-1]
+	sp.rescans = sp.rescans[:len(sp.rescans)-1]
+	sp.work += int64(TableSize)
+	t := p.table
+	sp.markParts(t)
+	sp.scanSlots(t)
+	if p.inHash {
+		sp.scanEntryRange(t, p.first, min(p.end, len(t.entries())))
+	} else {
+		sp.scanItemRange(t, p.first, min(p.end, int(t.Len)))
+	}
+}
+
+// scanPage continues the latest whole scan.
 func (sp *Space) scanPage() {
 	scan := &sp.scans[len(sp.scans)-1]
-	if items := scan.table.Items(); scan.items < len(items) {
-		items = items[scan.items:]
-		sp.scanItems(items[:min(len(items), pageValues)], sp.page(&scan.shadow.items, scan.items/pageValues))
+	switch t := scan.table; {
+	case scan.items < int(t.Len):
+		sp.scanItemRange(t, scan.items, min(scan.items+pageValues, int(t.Len)))
 		scan.items += pageValues
-	} else if entries := scan.table.entries(); scan.entries < len(entries) {
-		entries = entries[scan.entries:]
-		sp.scanEntries(scan.table, scan.entries, entries[:min(len(entries), pageValues/2)], sp.page(&scan.shadow.entries, 2*scan.entries/pageValues))
+	case scan.entries < len(t.entries()):
+		sp.scanEntryRange(t, scan.entries, min(scan.entries+pageValues/2, len(t.entries())))
 		scan.entries += pageValues / 2
-	} else {
+	default:
 		sp.scans = sp.scans[:len(sp.scans)-1]
 	}
-	if !sp.closing {
-		sp.work += pageWork
-	}
-}
-
-// page returns page i of a shadow, without what earlier epochs left in it.
-func (sp *Space) page(pages *[]shadowPage, i int) *shadowPage {
-	if i == len(*pages) {
-		*pages = append(*pages, shadowPage{})
-	}
-	p := &(*pages)[i]
-	if p.era != sp.era && p.marked != nil {
-		clear(p.marked[:])
-	}
-	p.era = sp.era
-	return p
-}
-
-func (p *shadowPage) known() *[pageValues]uint64 {
-	if p.marked == nil {
-		return &blankPage
-	}
-	return p.marked
-}
-
-// markAt marks the object v, which is value i of a page, and returns p.known().
-func (sp *Space) markAt(p *shadowPage, i int, v Value) *[pageValues]uint64 {
-	if p.marked == nil && !sp.Heap.Tight {
-		p.marked = new([pageValues]uint64)
-	}
-	if p.marked != nil {
-		p.marked[i] = v.Bits
-	}
-	sp.work += 2 * ValueSize
-	if heap.At[heap.Header](uintptr(v.Bits)).Mark != sp.epoch {
-		sp.mark(uintptr(v.Bits))
-	}
-	return p.known()
-}
-
-func (sp *Space) scanItems(items []Value, p *shadowPage) {
-	known := p.known()
-	for i := range items {
-		if v := &items[i]; v.Bits != known[i] && v.IsObject() {
-			known = sp.markAt(p, i, *v)
-		}
-	}
-}
-
-// scanEntries scans entries, which are those of t from first on.
-func (sp *Space) scanEntries(t *Table, first int, entries []Entry, p *shadowPage) {
-	known := p.known()
-	for i := range entries {
-		e := &entries[i]
-		if e.Value.IsNil() {
-			if e.Key != known[2*i] && sp.dropKey(t, first+i, e) {
-				known = sp.markAt(p, 2*i, e.key())
-			}
-			continue
-		}
-		if e.Key != known[2*i] && e.key().IsObject() {
-			known = sp.markAt(p, 2*i, e.key())
-		}
-		if e.Value.Bits != known[2*i+1] && e.Value.IsObject() {
-			known = sp.markAt(p, 2*i+1, e.Value)
-		}
-	}
-}
-
-// bytes returns the size of s.
-func (s *shadow) bytes() (total int64) {
-	for _, pages := range [...][]shadowPage{s.items, s.entries} {
-		total += heap.ListBytes(pages)
-		for _, p := range pages {
-			if p.marked != nil {
-				total += 8 * pageValues
-			}
-		}
-	}
-	return total
-}
-
-// dropShadows frees the shadows that a major collection has had no use for.
-func (sp *Space) dropShadows() {
-	maps.DeleteFunc(sp.shadows, func(_ uintptr, s *shadow) bool { return s.era != sp.era })
 }

@@ -22,13 +22,10 @@ func (sp *Space) Footprint() int64 {
 
 func (sp *Space) countLists() {
 	g := &sp.goValues
-	sp.listBytes = heap.ListBytes(sp.gray) + heap.ListBytes(sp.remembered) + heap.ListBytes(sp.weak) +
+	sp.listBytes = heap.ListBytes(sp.gray) + heap.ListBytes(sp.edges) + heap.ListBytes(sp.revisit) + heap.ListBytes(sp.remembered) + heap.ListBytes(sp.weak) +
 		heap.ListBytes(sp.unmarkedKeys) + heap.ListBytes(sp.withFinalizer) + heap.ListBytes(sp.queue) +
 		heap.ListBytes(g.slots) + heap.ListBytes(g.free) + heap.ListBytes(g.young) +
-		heap.ListBytes(sp.views.Slots) + heap.ListBytes(sp.views.young)
-	for _, s := range sp.shadows {
-		sp.listBytes += s.bytes()
-	}
+		heap.ListBytes(sp.views.Slots) + heap.ListBytes(sp.views.young) + heap.ListBytes(sp.written) + heap.ListBytes(sp.rescans)
 }
 
 // countRecords adds to the marked bytes what the lists hold for the objects that have been
@@ -63,6 +60,8 @@ func (sp *Space) shrinkLists() {
 	g := &sp.goValues
 	sp.gray, sp.remembered = shrinkBeyond(sp.gray, keep), shrinkBeyond(sp.remembered, keep)
 	sp.unmarkedKeys, sp.weak = shrinkBeyond(sp.unmarkedKeys, keep), shrinkBeyond(sp.weak, keep)
+	sp.edges, sp.revisit = shrinkBeyond(sp.edges, keep), shrinkBeyond(sp.revisit, keep)
+	sp.written, sp.rescans = shrinkBeyond(sp.written, keep), shrinkBeyond(sp.rescans, keep)
 	sp.views.young, g.young = shrinkBeyond(sp.views.young, keep), shrinkBeyond(g.young, keep)
 	sp.withFinalizer, sp.origins.list = heap.Shrink(sp.withFinalizer), heap.Shrink(sp.origins.list)
 	if len(sp.pending) == 0 {
@@ -91,7 +90,6 @@ func shrinkBeyond[T any](list []T, bytes int64) []T {
 // Trim gives up the memory that sp keeps only for speed, and aims for a footprint of goal.
 // It must directly follow Collect.
 func (sp *Space) Trim(goal int64) {
-	sp.shadows = nil
 	sp.countLists()
 	sp.Heap.Trim(goal - sp.listBytes)
 }

@@ -75,17 +75,79 @@ func (sp *Space) isDead(addr uintptr) bool {
 	return mark != sp.epoch && mark < heap.Permanent
 }
 
+// follow is Mark for a value in a table. It leaves the object for markEdges to look at.
+func (sp *Space) follow(v Value) {
+	if v.Tag >= TagString {
+		sp.edges = heap.Push(sp.edges, uintptr(v.Bits))
+	}
+}
+
+const (
+	// edgeBatch is about the number of cache misses that a CPU can wait for together.
+	edgeBatch = 32
+	// maxEdges bounds the list, which unlike the gray one can have an object many times.
+	maxEdges = 1024
+)
+
+// markEdges marks the objects of the latest edges. To look at an object is a cache miss, and
+// marking each in turn would wait for one at a time. So short loops, which the CPU can run far
+// ahead in, first read the headers, and then the rest of what marking and scanning will need.
+func (sp *Space) markEdges() {
+	rest := max(len(sp.edges)-edgeBatch, 0)
+	batch, unmarked := sp.edges[rest:], 0
+	sp.edges = sp.edges[:rest]
+	for _, addr := range batch {
+		var isNew int
+		if heap.At[heap.Header](addr).Mark != sp.epoch {
+			isNew = 1
+		}
+		batch[unmarked], unmarked = addr, unmarked+isNew
+	}
+	batch = batch[:unmarked]
+	var sum uint64
+	for _, addr := range batch {
+		if h := heap.At[heap.Header](addr); Tag(h.Kind) == TagTable && h.Mark < heap.Permanent {
+			const cacheLine = 64
+			last := addr + heap.At[Table](addr).size() - 8
+			sum += *heap.At[uint64](min(addr+cacheLine, last)) + *heap.At[uint64](last) + heap.TouchMarks(addr)
+		}
+	}
+	sp.touched = sum
+	for _, addr := range batch {
+		sp.markAddr(addr)
+	}
+}
+
+// grayRemembered has a batch of the remembered objects scanned again.
+func (sp *Space) grayRemembered() {
+	rest := max(len(sp.revisit)-edgeBatch, 0)
+	for _, addr := range sp.revisit[rest:] {
+		// A major collection will get to the others if they are alive.
+		if heap.At[heap.Header](addr).Mark == sp.epoch {
+			sp.gray = heap.Push(sp.gray, addr)
+		}
+	}
+	sp.revisit = sp.revisit[:rest]
+	sp.work += edgeBatch * ValueSize
+}
+
 // drain scans until nothing is gray, which it reports, or until the work done
 // reaches limit.
 func (sp *Space) drain(limit int64) bool {
-	for len(sp.gray)+len(sp.scans) > 0 {
+	for len(sp.gray)+len(sp.edges)+len(sp.revisit)+len(sp.rescans)+len(sp.scans) > 0 {
 		if sp.work >= limit {
 			return false
 		}
-		if n := len(sp.gray); n > 0 {
+		if n := len(sp.gray); n > 0 && len(sp.edges) < maxEdges {
 			addr := sp.gray[n-1]
 			sp.gray = sp.gray[:n-1]
 			sp.scan(addr)
+		} else if len(sp.edges) >= edgeBatch || len(sp.revisit)+len(sp.rescans)+len(sp.scans) == 0 {
+			sp.markEdges()
+		} else if len(sp.revisit) > 0 {
+			sp.grayRemembered()
+		} else if len(sp.rescans) > 0 {
+			sp.rescanPlaces()
 		} else {
 			sp.scanPage()
 		}
@@ -110,7 +172,7 @@ func (sp *Space) chargeMarking(work int64) {
 // poll gives the owner the chance to break off. All that is marked must be scanned or gray.
 func (sp *Space) poll() {
 	was := sp.interrupted
-	sp.pollAt, sp.dueAt, sp.interrupted = sp.work+sliceWork, min(sp.dueAt, sp.Allocated()), true
+	sp.pollAt, sp.dueAt, sp.interrupted = sp.work+pollWork, min(sp.dueAt, sp.Allocated()), true
 	sp.owner.PollMarking()
 	sp.interrupted = was
 }
@@ -164,11 +226,38 @@ func (sp *Space) countGoValue(i GoIndex) {
 
 func (sp *Space) markValues(addr uintptr, n int) {
 	for end := addr + uintptr(n)*ValueSize; addr < end; addr += ValueSize {
-		sp.Mark(*heap.At[Value](addr))
+		sp.follow(*heap.At[Value](addr))
 	}
 }
 
 func (sp *Space) scanTable(t *Table) {
+	sp.markParts(t)
+	if t.Meta != 0 {
+		if mode := sp.modeOf(t); mode != 0 {
+			if t.Flags&InSnapshot != 0 {
+				sp.barrier(&t.Header) // clearing it names no places to the undo log
+			}
+			sp.weak = append(sp.weak, weakTable{t, mode})
+			sp.scanWeak(t, mode)
+			sp.work += int64(len(sp.Shapes.At(t.Shape).Fields)+t.numValues()) * ValueSize
+			return
+		}
+	}
+	sp.scanSlots(t)
+	switch {
+	case t.Flags&InSnapshot != 0:
+		sp.scanWritten(t)
+	case t.Len == 0 && t.Hash == 0:
+	case t.numValues() >= minBigTable:
+		sp.scans = append(sp.scans, tableScan{table: t})
+	default:
+		sp.scanItemRange(t, 0, int(t.Len))
+		sp.scanEntryRange(t, 0, len(t.entries()))
+	}
+}
+
+// markParts marks all that t refers to, other than its keys and values.
+func (sp *Space) markParts(t *Table) {
 	sp.markShape(t.Shape)
 	if !t.isInline(t.Slots) {
 		sp.markAddr(t.Slots - bufferData)
@@ -176,32 +265,14 @@ func (sp *Space) scanTable(t *Table) {
 	if !t.isInline(t.Array) {
 		sp.markAddr(t.Array - bufferData)
 	}
-	slots := len(sp.Shapes.At(t.Shape).Fields)
 	sp.markAddr(t.Hash)
-	values := t.numValues()
-	if t.Meta != 0 {
-		sp.markAddr(t.Meta)
-		if mode := sp.modeOf(t); mode != 0 {
-			if t.Flags&InSnapshot != 0 {
-				sp.barrier(&t.Header) // clearing it names no places to the undo log
-			}
-			sp.weak = append(sp.weak, weakTable{t, mode})
-			sp.scanWeak(t, mode)
-			sp.work += int64(slots+values) * ValueSize
-			return
-		}
-	}
+	sp.markAddr(t.Meta)
+}
+
+func (sp *Space) scanSlots(t *Table) {
+	slots := len(sp.Shapes.At(t.Shape).Fields)
 	sp.markValues(t.Slots, slots)
 	sp.work += int64(slots) * ValueSize
-	switch {
-	case t.Flags&InSnapshot != 0:
-		sp.scanWritten(t)
-	case values >= minBigTable:
-		sp.beginScan(t)
-	default:
-		sp.scanItemRange(t, 0, int(t.Len))
-		sp.scanEntryRange(t, 0, len(t.entries()))
-	}
 }
 
 func (sp *Space) scanItemRange(t *Table, first, end int) {
@@ -218,8 +289,8 @@ func (sp *Space) scanEntryRange(t *Table, first, end int) {
 		if e := &entries[i]; e.Value.IsNil() {
 			sp.dropKey(t, i, e)
 		} else {
-			sp.Mark(e.key())
-			sp.Mark(e.Value)
+			sp.follow(e.key())
+			sp.follow(e.Value)
 		}
 	}
 }

@@ -114,7 +114,7 @@ func TestStepsAreBounded(t *testing.T) {
 	}
 }
 
-func TestShadowKeepsNothingAlive(t *testing.T) {
+func TestLoggedPlacesKeepNoTableAlive(t *testing.T) {
 	w := newWorld()
 	big := w.NewTable(0, 0)
 	w.SetInt(w.root, 1, big.Value())
@@ -122,9 +122,31 @@ func TestShadowKeepsNothingAlive(t *testing.T) {
 		w.SetInt(big, int64(i+1), w.numbered(i))
 	}
 	w.Collect()
+	w.SetInt(big, 7, w.numbered(7))
 	w.SetInt(w.root, 1, Nil)
-	if w.Collect(); w.InUse() > 1024 || len(w.shadows) > 0 {
-		t.Errorf("%d bytes and %d shadows are left, want only the root", w.InUse(), len(w.shadows))
+	if w.Collect(); w.InUse() > 1024 {
+		t.Errorf("%d bytes are left, want only the root", w.InUse())
+	}
+}
+
+func TestMinorCollectionScansOnlyWhatWasWritten(t *testing.T) {
+	w := newWorld()
+	for i := range 4 * minBigTable {
+		w.SetInt(w.root, int64(i+1), w.numbered(i))
+		w.SetInt(w.root, int64(-i), w.numbered(i))
+	}
+	w.SetInt(w.root, -4*minBigTable, True) // so that the hash part has room
+	w.Collect()
+	written := map[int64]int{7: 1, -7: 2, 4*minBigTable + 1: 3, -5 * minBigTable: 4}
+	for key, n := range written {
+		w.SetInt(w.root, key, w.numbered(n))
+	}
+	w.begin(markingMinor)
+	if w.finish(); w.work > 4<<10 {
+		t.Errorf("%d bytes were scanned for %d stores", w.work, len(written))
+	}
+	for key, n := range written {
+		wantNumbered(t, w.root.GetInt(key), n)
 	}
 }
 
@@ -155,7 +177,7 @@ func TestStepThatEndsASweepStartsWhatIsDue(t *testing.T) {
 	}
 	for w.RequestMajor(); !w.Step(); {
 	}
-	if w.phase != sweeping {
+	if w.phase != sweepingMajor {
 		t.Fatal("the sweep took only one slice")
 	}
 	w.SetInt(w.root, 1, w.NewStringBytes(make([]byte, 2*maxNursery)))

@@ -79,7 +79,7 @@ func (sp *Space) TakeSnapshot(own *heap.Header, fits func(size int64) bool) {
 	sp.goValues.permanent, sp.goValues.free = len(sp.goValues.slots), nil
 	sp.withFinalizer, sp.pending = append(sp.withFinalizer, sp.pending...), nil
 	sp.snapshot = snapshot{bytes: sp.snapshot.bytes + sp.live, withFinalizer: slices.Clone(sp.withFinalizer), threads: threads, large: large, collections: sp.Collections}
-	sp.live, sp.remembered, sp.shadows = 0, nil, nil
+	sp.live, sp.remembered, sp.bigTables = 0, nil, bigTables{}
 	// own takes no barrier, so it is always a root. Reset keeps this first entry.
 	own.Flags &^= InSnapshot
 	sp.snapshot.written = append(sp.snapshot.written, heap.AddressOf(own))
@@ -196,7 +196,6 @@ func (sp *Space) Reset() {
 
 	// Nothing has the next epoch's mark, so the sweeps free everything.
 	sp.newEpoch()
-	sp.shadows = nil
 	sp.sweepPins(collected)
 	if collected {
 		sp.Heap.Unmark()

@@ -1,10 +1,6 @@
 package object
 
-import (
-	"unsafe"
-
-	"github.com/tycho-lua/tycho/internal/runtime/heap"
-)
+import "github.com/tycho-lua/tycho/internal/runtime/heap"
 
 // A large table of a snapshot is logged a place at a time. Its first write logs what has a
 // bounded size: the table, its slots and the head of its hash part. It then keeps its
@@ -54,11 +50,6 @@ func newLargeTable(t *Table) *largeTable {
 	return &largeTable{table: t, array: t.Array, hash: t.Hash, items: int(t.Len), entries: len(t.entries())}
 }
 
-// LogsPlaces reports whether h is a large table of the snapshot that is not yet logged whole.
-func (sp *Space) LogsPlaces(h *heap.Header) bool {
-	return h.Flags&InSnapshot != 0 && sp.snapshot.largeTable(h) != nil
-}
-
 func (m *snapshot) largeTable(h *heap.Header) *largeTable {
 	if len(m.large) == 0 {
 		return nil
@@ -67,23 +58,6 @@ func (m *snapshot) largeTable(h *heap.Header) *largeTable {
 		m.lastLarge = m.large[heap.AddressOf(h)]
 	}
 	return m.lastLarge
-}
-
-// TableBarrier is Barrier for a write to the fields of t itself or to its slots. A write to
-// its array part or its hash part must also be announced, by LogItems or LogKey.
-func (sp *Space) TableBarrier(t *Table) {
-	if t.Flags&(Scanned|InSnapshot) != 0 {
-		sp.tableBarrier(t)
-	}
-}
-
-func (sp *Space) tableBarrier(t *Table) {
-	if !sp.LogsPlaces(&t.Header) {
-		sp.barrier(&t.Header)
-		return
-	}
-	sp.openLarge(sp.snapshot.largeTable(&t.Header))
-	sp.spendCredit(t, barrierCost)
 }
 
 // openLarge logs the part of a large table that has a bounded size, unless that is done.
@@ -125,34 +99,11 @@ func (sp *Space) spendCredit(t *Table, values int) *largeTable {
 	return l
 }
 
-// LogItems must come between a TableBarrier and a write to n items of t, from index first.
-func (sp *Space) LogItems(t *Table, first, n int) {
-	if t.Flags&InSnapshot != 0 {
-		sp.saveItems(t, first, n)
-	}
-}
-
 func (sp *Space) saveItems(t *Table, first, n int) {
 	if l := sp.spendCredit(t, n); l != nil && t.Array == l.array && first < l.items {
 		n = min(n, l.items-first)
 		sp.snapshot.log(l.array+uintptr(first)*ValueSize, uintptr(n)*ValueSize)
 		l.dirtyItems = append(l.dirtyItems, indexRange{first, first + n})
-	}
-}
-
-// LogKey must come between a TableBarrier and a store to the hash part of t. place is the
-// address of the key's value, or any outside the hash part if the key is to be added.
-func (sp *Space) LogKey(t *Table, place uintptr, hash uint32) {
-	if t.Hash != 0 && place-t.Hash < uintptr(t.hash().Free) {
-		sp.logEntry(t, heap.At[Entry](place-unsafe.Offsetof(Entry{}.Value)))
-	} else if t.Flags&InSnapshot != 0 {
-		sp.saveBucket(t, hash)
-	}
-}
-
-func (sp *Space) logEntry(t *Table, e *Entry) {
-	if t.Flags&InSnapshot != 0 {
-		sp.saveEntry(t, e)
 	}
 }
 

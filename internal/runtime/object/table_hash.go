@@ -195,8 +195,8 @@ func (sp *Space) setHashed(t *Table, key, v Value) {
 		if t.Hash == 0 || t.hash().Free == t.hash().End {
 			sp.rehash(t, 1)
 		}
-		if t.Flags&InSnapshot != 0 {
-			sp.saveBucket(t, hashOf(key))
+		if t.Flags&(Scanned|InSnapshot) != 0 {
+			sp.logNewEntry(t, hashOf(key))
 		}
 		t.insert(key, v)
 	}
@@ -222,9 +222,7 @@ func (t *Table) link(key uint64, hash uint32, v Value) {
 
 // rehash drops the removed keys that are not fixed, and makes room for extra more.
 func (sp *Space) rehash(t *Table, extra int) {
-	if t.Flags&InSnapshot != 0 {
-		sp.saveHash(t)
-	}
+	sp.logRehash(t)
 	old, slots := t.entries(), len(sp.Shapes.At(t.Shape).Fields)
 	fixed := t.fixedEntries(slots)
 	n := t.entriesNeeded(slots, fixed, extra)

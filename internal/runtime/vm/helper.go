@@ -114,8 +114,8 @@ func (s *State) help() {
 	}
 }
 
-// helpBarrier runs a barrier that names no place. That is slow for a large table of a
-// snapshot, so code that meets one gives way to code whose barriers do.
+// helpBarrier runs a barrier that names no place. That is slow for a large table that is
+// old or in a snapshot, so code that meets one gives way to code whose barriers do.
 func (s *State) helpBarrier(h *heap.Header) {
 	if s.LogsPlaces(h) {
 		s.Engine.optimizer.CodeAt(*returnAddress(s.Ctx.SP)).Proto.History.LogsPlaces.Store(true)

@@ -233,31 +233,31 @@ func (b *builder) barrier(obj *ir.Value, stored object.TagSet) {
 }
 
 // tableBarrier must come before each write to the table t. log is the helper that tells the
-// undo log of the write, and place its operands after t.
+// collector and the undo log of the write, and place its operands after t.
 //
-// One plain barrier serves any number of stores, but has the table logged whole. So a function
-// that has written to a large table of a snapshot tests the flag at each store instead.
+// One plain barrier serves any number of stores, but has the table scanned or logged whole. So a
+// function that has written to a large old table tests the flags at each store instead.
 func (b *builder) tableBarrier(t *ir.Value, stored object.TagSet, log abi.Helper, place ...*ir.Value) {
 	if !b.logsPlaces {
 		b.barrier(t, stored)
 		return
 	}
+	flags, class := int64(object.InSnapshot), snapshotFlags
+	if stored >= object.TagString.Set() {
+		flags, class = object.InSnapshot|object.Scanned, scannedFlags
+	}
 	// Every helper logs the table itself and its slots, and once is enough for those.
-	headLogged := key{op: ir.Helper, x: t, aux: int64(vm.HelperLogTable), memory: b.version(snapshotFlags)}
-	isNew := b.lookup(b.barrierKey(t, snapshotFlags)) != nil
+	headLogged := key{op: ir.Helper, x: t, aux: flags, memory: b.version(class)}
+	isNew := b.lookup(b.barrierKey(t, class)) != nil
 	if !isNew && (log != vm.HelperLogTable || b.lookup(headLogged) == nil) {
 		logged := b.newJoin()
-		b.when(ir.AnyBits, b.load(t, objectFlags), b.int(object.InSnapshot), cold, func() {
+		b.when(ir.AnyBits, b.load(t, objectFlags), b.int(flags), cold, func() {
 			b.helper(log, append([]*ir.Value{t}, place...)...)
 			logged.arrive()
 		})
 		logged.arrive()
 		logged.meet(0)
 		b.remember(headLogged, t)
-	}
-	if stored >= object.TagString.Set() && b.lookup(b.barrierKey(t, scannedFlags)) == nil {
-		b.effect(ir.Barrier, ir.Void, object.Scanned, t)
-		b.remember(b.barrierKey(t, scannedFlags), t)
 	}
 }
 
