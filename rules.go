@@ -2,19 +2,14 @@ package tycho
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"reflect"
-	"strings"
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/embed"
-	"github.com/tycho-lua/tycho/internal/rule"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
-	"github.com/tycho-lua/tycho/lang"
 )
 
 // Rules compiles any number of rules that take an In and give an Out. It is safe for
@@ -49,7 +44,7 @@ func NewRules[In, Out any](eng *Engine, input string, cfg Config) (*Rules[In, Ou
 	if err != nil {
 		return nil, err
 	}
-	inner, err := eng.inner().NewRules(input, checked)
+	inner, err := eng.inner().NewRules(input, reflect.TypeFor[In](), reflect.TypeFor[Out](), checked)
 	if err != nil {
 		return nil, err
 	}
@@ -63,33 +58,16 @@ type Rule[In, Out any] struct {
 }
 
 // Compile compiles src, which is one expression or a block that returns. Messages call it name.
+// It checks the rule against In, Out and the Config, as [Check] does a script.
 //
 // The error joins an [*api.Error] for each fault, whose Cause is a [*lang.Error]. A pattern,
 // time, duration or prefix that is written as a literal is built now, and a bad one is a fault.
 func (rs *Rules[In, Out]) Compile(name, src string) (*Rule[In, Out], error) {
-	inner, faults, err := rs.inner.Compile(name, src)
-	if syntax, ok := errors.AsType[*lang.Error](err); ok {
-		return nil, faultError(bytecode.Source{Text: src}.AsFile().Text, syntax)
-	} else if err != nil {
+	inner, err := rs.inner.Compile(name, src)
+	if err != nil {
 		return nil, err
 	}
-	var errs []error
-	for _, f := range faults {
-		errs = append(errs, faultError(inner.Source.Text, rule.Describe(inner.Source, f)))
-	}
-	if errs != nil {
-		return nil, errors.Join(errs...)
-	}
 	return &Rule[In, Out]{set: rs, inner: inner}, nil
-}
-
-// faultError returns a fault with its line of text, and a caret under its column.
-func faultError(text string, f *lang.Error) error {
-	message := fmt.Sprintf("%s:%d:%d: %s", f.Source, f.Line, f.Column, f.Message)
-	if lines := strings.SplitN(text, "\n", f.Line+1); f.Line <= len(lines) && len(lines[f.Line-1]) < 200 {
-		message += "\n  " + strings.TrimSuffix(lines[f.Line-1], "\r") + "\n  " + strings.Repeat(" ", f.Column-1) + "^"
-	}
-	return &api.Error{Message: message, Source: f.Source, Line: f.Line, Cause: f}
 }
 
 // Eval runs r on in. No call sees what another has changed, and none can change in. If the

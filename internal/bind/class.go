@@ -181,14 +181,7 @@ func (cb classBuilder) build(c *codec, v variant) *object.Class {
 	if pointer := reflect.PointerTo(c.typ); pointer.Implements(errorType) || pointer.Implements(reflect.TypeFor[fmt.Stringer]()) {
 		class.Events[object.EventToString] = viewToString
 	}
-	declared := map[string]any{}
-	if c.kind == kindOpaque {
-		maps.Copy(declared, reflect.New(c.typ).Interface().(Opaque).LuaMembers())
-	} else if c.typ == timeType {
-		maps.Copy(declared, timeOperators)
-		declared["__sub"] = subtractFromTime()
-	}
-	maps.Copy(declared, cb.types.membersOf(c))
+	declared := cb.types.declared(c)
 	members = append(members, b.declare(class, declared)...)
 	b.addEquals(class, declared)
 	if c.kind != kindOpaque {
@@ -200,6 +193,19 @@ func (cb classBuilder) build(c *codec, v variant) *object.Class {
 	class.Events[object.EventName] = b.name.Value()
 	class.SetMembers(members)
 	return class
+}
+
+// declared returns the members that c has besides its fields and methods, metamethods included.
+func (t *Types) declared(c *codec) map[string]any {
+	declared := map[string]any{}
+	if c.kind == kindOpaque {
+		maps.Copy(declared, reflect.New(c.typ).Interface().(Opaque).LuaMembers())
+	} else if c.typ == timeType {
+		maps.Copy(declared, timeOperators)
+		declared["__sub"] = subtractFromTime()
+	}
+	maps.Copy(declared, t.membersOf(c))
+	return declared
 }
 
 // copied reports whether reading a field or an item of the type c makes a copy.

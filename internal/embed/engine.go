@@ -68,6 +68,7 @@ func (e *Engine) Stats() jit.Stats {
 type Program struct {
 	engine *Engine
 	unit   *object.Unit
+	text   string // the source, for Check; empty if binary
 	binary bool
 }
 
@@ -87,6 +88,9 @@ func (e *Engine) Compile(name string, src []byte) (*Program, error) {
 		return nil, err
 	}
 	p := &Program{engine: e, unit: e.vm.Link(main), binary: binary}
+	if !binary {
+		p.text = source.Text
+	}
 	if e.debug.Dump&debugflags.DumpBytecode != 0 {
 		e.list(p.unit.Main)
 	}

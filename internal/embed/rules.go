@@ -2,21 +2,27 @@ package embed
 
 import (
 	"context"
+	"errors"
+	"reflect"
 	"sync/atomic"
 
+	"github.com/tycho-lua/tycho/internal/check"
 	"github.com/tycho-lua/tycho/internal/rule"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/lang"
 )
 
 // Rules is the Pool in which a set of rules run. Its States know none of them: each call
 // loads its rule, and the reset that follows unloads it.
 type Rules struct {
 	*Pool
-	set *rule.Set
+	set   *rule.Set
+	scope *check.Scope
 }
 
-// NewRules returns an empty set of rules, which call their input by the given name.
-func (e *Engine) NewRules(input string, cfg *Config) (*Rules, error) {
+// NewRules returns an empty set of rules, which call their input by the given name. It is an
+// in, and their result an out.
+func (e *Engine) NewRules(input string, in, out reflect.Type, cfg *Config) (*Rules, error) {
 	var globals []string
 	for _, g := range cfg.Globals {
 		globals = append(globals, g.Name)
@@ -30,7 +36,12 @@ func (e *Engine) NewRules(input string, cfg *Config) (*Rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Rules{Pool: pool, set: set}, nil
+	scope, err := e.NewScope(cfg)
+	if err != nil {
+		return nil, err
+	}
+	scope.ForRules(in, out)
+	return &Rules{Pool: pool, set: set, scope: scope}, nil
 }
 
 // A Rule is a rule of some Rules.
@@ -39,16 +50,27 @@ type Rule struct {
 	unit atomic.Pointer[object.Unit] // nil until it first runs in a State
 }
 
-// Compile is rule.Set.Compile within the Engine's limit on source.
-func (rs *Rules) Compile(name, text string) (*Rule, []rule.Fault, error) {
-	if err := rs.engine.checkSize(name, int64(len(text))); err != nil {
-		return nil, nil, err
+// Compile compiles and checks a rule. The error joins an *api.Error for each fault.
+func (rs *Rules) Compile(name, text string) (*Rule, error) {
+	var r *rule.Rule
+	var found []rule.Fault
+	err := rs.engine.checkSize(name, int64(len(text)))
+	if err == nil {
+		r, found, err = rs.set.Compile(name, text)
 	}
-	r, faults, err := rs.set.Compile(name, text)
-	if err != nil {
-		return nil, nil, err
+	if syntax, ok := errors.AsType[*lang.Error](err); ok {
+		return nil, check.SyntaxError(rule.Text(text), syntax)
+	} else if err != nil {
+		return nil, err
 	}
-	return &Rule{Rule: r}, faults, nil
+	faults := rs.scope.Check(r.Source)
+	for _, f := range found {
+		faults = append(faults, check.Fault(f))
+	}
+	if len(faults) > 0 {
+		return nil, check.Join(r.Source, faults)
+	}
+	return &Rule{Rule: r}, nil
 }
 
 // Load returns r as a function of its input, or raises an error.

@@ -65,8 +65,7 @@ type Fault struct {
 func (set *Set) Compile(name, text string) (*Rule, []Fault, error) {
 	src := bytecode.File(name, nil)
 	// Packing would only hide the tree from the search for constants.
-	src.Text, src.Params, src.Expression, src.Window = text, set.params, true, math.MaxInt
-	src = src.AsFile()
+	src.Text, src.Params, src.Expression, src.Window = Text(text), set.params, true, math.MaxInt
 	main, err := compile.Chunk(src)
 	if err != nil {
 		asExpression := err
@@ -83,6 +82,15 @@ func (set *Set) Compile(name, text string) (*Rule, []Fault, error) {
 	return r, faults, nil
 }
 
+// Text returns a rule without a byte order mark, or a first line that starts with "#!". Any
+// other '#' is the length operator, with which an expression may start.
+func Text(text string) string {
+	if text = strings.TrimPrefix(text, "\xef\xbb\xbf"); strings.HasPrefix(text, "#!") {
+		return bytecode.Source{Text: text}.AsFile().Text
+	}
+	return text
+}
+
 // likelier returns the error of the form that the author meant, which is taken to be the one
 // that the parser could follow further.
 func likelier(asExpression, asBlock error) error {
@@ -97,12 +105,6 @@ func likelier(asExpression, asBlock error) error {
 // givesResult reports whether in returns a value.
 func givesResult(in bytecode.Instr) bool {
 	return in.Op == bytecode.TailCall || in.Op == bytecode.Return && (in.B > 0 || in.D&bytecode.OpenArgs != 0)
-}
-
-// Describe returns a fault with its line of the source, and a caret under its column.
-func Describe(src bytecode.Source, f Fault) *lang.Error {
-	line, column := Locate(src.Text, f.Pos)
-	return &lang.Error{Source: bytecode.ShortSource(src.Name), Line: line, Column: column, Message: f.Message}
 }
 
 // Locate returns the line and the column of pos, as the lexer counts them.

@@ -101,13 +101,24 @@ func Describe(v Value) string {
 // Suggest returns ` (did you mean "name"?)` for the name that is closest to key, if
 // one is close, and else "".
 func Suggest(key Value, names []string) string {
-	if key.Tag != object.TagString || key.Str().Len > 2*maxShownText {
+	if key.Tag != object.TagString {
+		return ""
+	}
+	return SuggestName(key.Str().Text(), names)
+}
+
+// SuggestName is Suggest for a key that is text.
+func SuggestName(key string, names []string) string {
+	if len(key) > 2*maxShownText {
 		return ""
 	}
 	fold := func(text string) string { return strings.ToLower(strings.ReplaceAll(text, "_", "")) }
-	typed := fold(key.Str().Text())
+	typed := fold(key)
 	best, least := "", min(max(len(typed)/3, 1), len(typed)-1, 3)+1
 	for _, name := range names {
+		if len(name) > 2*len(key)+least { // too far, even if half of it is underscores
+			continue
+		}
 		if d := editDistance(typed, fold(name)); d < least {
 			best, least = name, d
 		}
