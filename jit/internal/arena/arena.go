@@ -23,7 +23,7 @@ func (a *Arena[T]) New() *T { return &a.Make(1)[0] }
 // Make returns n zero values, with no spare capacity.
 func (a *Arena[T]) Make(n int) []T {
 	if n > len(a.free) {
-		if n > chunkLen/4 {
+		if n > chunkLen/2 {
 			return make([]T, n)
 		}
 		chunk, _ := a.Pool.chunks.Get().(*[chunkLen]T)

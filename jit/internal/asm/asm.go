@@ -14,6 +14,7 @@ import (
 	"github.com/twitchyliquid64/golang-asm/obj"
 	"github.com/twitchyliquid64/golang-asm/objabi"
 
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	_ "github.com/tycho-lua/tycho/jit/internal/asm/restoreenv" // or objabi may exit at start-up
 )
 
@@ -24,18 +25,16 @@ type Arch struct {
 
 	setup sync.Once
 	idle  sync.Pool
+	progs arena.Pool[obj.Prog]
 }
-
-const chunkSize = 128
 
 // An Assembler collects the instructions of one piece of code.
 type Assembler struct {
-	arch   *Arch
-	link   obj.Link
-	chunks []*[chunkSize]obj.Prog
-	used   int
-	last   *obj.Prog
-	err    error
+	arch        *Arch
+	link        obj.Link
+	progs       arena.Arena[obj.Prog]
+	first, last *obj.Prog
+	err         error
 }
 
 // New returns an empty Assembler.
@@ -43,26 +42,23 @@ func (arch *Arch) New() *Assembler {
 	a, _ := arch.idle.Get().(*Assembler)
 	if a == nil {
 		a = &Assembler{arch: arch}
+		a.progs.Pool = &arch.progs
 		// obj.Linknew would read the environment, and exit if it disliked GOOS.
 		// IsAsm keeps the encoder from padding jumps.
 		a.link.Arch, a.link.Headtype, a.link.IsAsm = arch.Link, objabi.Hlinux, true
 		a.link.DiagFunc = a.Errorf
 		arch.setup.Do(func() { arch.Link.Init(&a.link) })
 	}
-	a.used, a.err, a.link.Errors = 0, nil, 0
+	a.err, a.link.Errors = nil, 0
 	// The arm64 encoder takes the first instruction for a function's header.
-	a.last = a.newProg()
-	a.last.As = obj.ANOP
+	a.first = a.newProg()
+	a.first.As, a.last = obj.ANOP, a.first
 	return a
 }
 
 func (a *Assembler) newProg() *obj.Prog {
-	if a.used == len(a.chunks)*chunkSize {
-		a.chunks = append(a.chunks, new([chunkSize]obj.Prog))
-	}
-	p := &a.chunks[a.used/chunkSize][a.used%chunkSize]
-	a.used++
-	*p = obj.Prog{Ctxt: &a.link}
+	p := a.progs.New()
+	p.Ctxt = &a.link
 	return p
 }
 
@@ -99,7 +95,7 @@ func (a *Assembler) Assemble() (code []byte, err error) {
 	if a.err != nil {
 		return nil, a.err
 	}
-	sym := obj.LSym{Func: &obj.FuncInfo{Text: &a.chunks[0][0]}}
+	sym := obj.LSym{Func: &obj.FuncInfo{Text: a.first}}
 	a.arch.Link.Assemble(&a.link, &sym, a.newProg)
 	if a.err != nil {
 		return nil, a.err
@@ -108,4 +104,8 @@ func (a *Assembler) Assemble() (code []byte, err error) {
 }
 
 // Release gives a's memory to a later Assembler.
-func (a *Assembler) Release() { a.arch.idle.Put(a) }
+func (a *Assembler) Release() {
+	a.progs.Release()
+	a.first, a.last = nil, nil
+	a.arch.idle.Put(a)
+}

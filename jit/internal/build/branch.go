@@ -79,20 +79,28 @@ type join struct {
 	edges  []*abstractState
 	values [][]*ir.Value
 	dead   *abstractState
+
+	// These are room for the usual few.
+	fewEdges  [3]*abstractState
+	fewValues [3][]*ir.Value
 }
 
-func (b *builder) newJoin() *join { return &join{b: b, dead: b.fork(nil)} }
+func (b *builder) newJoin() *join {
+	j := b.joins.New()
+	j.b, j.dead, j.edges, j.values = b, b.fork(nil), j.fewEdges[:0], j.fewValues[:0]
+	return j
+}
 
 // arrive ends the current path at j.
 func (j *join) arrive(values ...*ir.Value) {
 	if !j.b.dead() {
-		j.edges, j.values = append(j.edges, j.b.detach()), append(j.values, values)
+		j.edges, j.values = append(j.edges, j.b.detach()), append(j.values, append(j.b.f.NewList(len(values))[:0], values...))
 	}
 }
 
 // meet continues after j, with the values that the paths brought.
 func (j *join) meet(arity int) []*ir.Value {
-	b, result := j.b, make([]*ir.Value, arity)
+	b, result := j.b, j.b.f.NewList(arity)
 	switch len(j.edges) {
 	case 0:
 		b.st = j.dead

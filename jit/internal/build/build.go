@@ -135,6 +135,7 @@ type builder struct {
 	memories   arena.Arena[memory]
 	vals       arena.Arena[val]
 	mergeSlots arena.Arena[mergeSlot]
+	joins      arena.Arena[join]
 
 	shapeSets [][]object.ShapeID
 	versions  ir.Version
@@ -191,6 +192,7 @@ var (
 	valPool       arena.Pool[val]
 	factPool      arena.Pool[fact]
 	mergeSlotPool arena.Pool[mergeSlot]
+	joinPool      arena.Pool[join]
 )
 
 func (b *builder) release() {
@@ -199,6 +201,7 @@ func (b *builder) release() {
 	b.vals.Release()
 	b.facts.Release()
 	b.mergeSlots.Release()
+	b.joins.Release()
 	clear(b.about)
 	*b = builder{numbering: numbering{about: b.about[:0], nodes: b.nodes[:0]}}
 	builders.Put(b)
@@ -212,7 +215,7 @@ func newBuilder(j *compilation) *builder {
 		b.graph.marker = &marker{lines: map[lineKey]int32{}}
 	}
 	b.states.Pool, b.memories.Pool, b.vals.Pool, b.facts.Pool = &statePool, &memoryPool, &valPool, &factPool
-	b.mergeSlots.Pool = &mergeSlotPool
+	b.mergeSlots.Pool, b.joins.Pool = &mergeSlotPool, &joinPool
 	b.st = &abstractState{block: b.newBlock(nil), memory: b.memories.New()}
 	b.clobber(allMemory)
 	return b

@@ -19,6 +19,7 @@ func (b *builder) append(v *ir.Value) *ir.Value {
 	if m := b.graph.marker; m != nil {
 		m.note(v, b.st.frame)
 	}
+	b.f.Reserve(b.st.block, 1)
 	return b.st.block.Append(v)
 }
 

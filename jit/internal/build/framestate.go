@@ -49,7 +49,7 @@ func (b *builder) frameEnv() *ir.Env {
 	if st.env != nil {
 		return st.env
 	}
-	layout := &stackmap.VirtualFrame{Position: stackmap.Position{Proto: f.proto, PC: f.pc}, After: st.after, StackVarArgs: f.stackVarArgs}
+	layout := stackmap.VirtualFrame{Position: stackmap.Position{Proto: f.proto, PC: f.pc}, After: st.after, StackVarArgs: f.stackVarArgs}
 	if f.callerEnv != nil {
 		layout.Parent = f.callerEnv.FrameMap
 	}
@@ -59,7 +59,8 @@ func (b *builder) frameEnv() *ir.Env {
 	for r := range live.All() {
 		words = b.appendWords(words, b.reg(r))
 	}
-	st.env = &ir.Env{Parent: f.callerEnv, Values: b.appendWords(words, f.varArgs...), FrameMap: layout}
+	st.env = b.f.NewFrameEnv(layout)
+	st.env.Parent, st.env.Values = f.callerEnv, b.appendWords(words, f.varArgs...)
 	return st.env
 }
 
@@ -67,11 +68,11 @@ func (b *builder) frameEnv() *ir.Env {
 func (b *builder) frameState(reason feedback.Reason) *ir.FrameState {
 	st, lua := b.st, b.lua()
 	env := b.frameEnv()
-	layout := &stackmap.FrameState{
+	state := b.f.NewFrameState(env, stackmap.FrameState{
 		Frame: env.FrameMap, After: st.after, Steps: st.steps,
 		Reason: reason, Age: lua.age, SpeculatedAt: stackmap.Position{Proto: lua.proto, PC: lua.pc},
-	}
-	state := &ir.FrameState{Frame: env, Map: layout}
+	})
+	layout := state.Map
 	if open := st.open; len(open.vals) > 0 || open.tail != stackmap.NoTail {
 		layout.Open = &stackmap.Open{Tail: open.tail}
 		words := b.appendWords(nil, open.vals...)

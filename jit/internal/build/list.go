@@ -55,7 +55,7 @@ func (b *builder) tailValue(l list, i *ir.Value) val {
 func (b *builder) pass(l list) *ir.Value {
 	// Allocate and make room before taking the address of the transfer area, which moves
 	// when it grows.
-	vals := make([]val, len(l.vals))
+	vals := b.vals.Make(len(l.vals))
 	for i, v := range l.vals {
 		vals[i] = b.allocated(v)
 	}
@@ -84,7 +84,7 @@ func (b *builder) pass(l list) *ir.Value {
 
 // take returns the first n values of l, padded with nil.
 func (b *builder) take(l list, n int) []val {
-	vals := make([]val, n)
+	vals := b.vals.Make(n)
 	for i := range vals {
 		switch index := b.int(int64(i - len(l.vals))); {
 		case i < len(l.vals):

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
@@ -13,7 +14,7 @@ import (
 func (g *Graph) Maps(out *codegen.Output, verify bool) (*stackmap.Code, error) {
 	code := g.code
 	code.Size, code.FrameSize = len(out.Code)-g.markBytes, uintptr(out.FrameSize)
-	l := locator{out: out, places: make([]place, g.Func.NumValues())}
+	l := locator{out: out, places: arena.Table[place](&g.Func.Scratch, g.Func.NumValues())}
 	for _, point := range out.Safepoints {
 		l.encoder.Add(point.Offset, l.locate(point))
 	}

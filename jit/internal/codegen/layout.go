@@ -1,6 +1,7 @@
 package codegen
 
 import (
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 	"github.com/tycho-lua/tycho/jit/internal/regalloc"
 )
@@ -30,7 +31,7 @@ type slowPath struct {
 
 func (g *generator) function(f *ir.Func) {
 	g.threadJumps(f)
-	order := make([]*ir.Block, 0, len(f.Blocks))
+	order := arena.Table[*ir.Block](&f.Scratch, len(f.Blocks))[:0]
 	// Every block gets its label before any is emitted, as jumps go forward too. The entry
 	// comes first even if it is cold.
 	for _, cold := range [...]bool{false, true} {
@@ -42,8 +43,8 @@ func (g *generator) function(f *ir.Func) {
 		}
 	}
 	g.markInnerLoops(f)
-	g.safepoints = make([]Safepoint, 0, g.alloc.Safepoints)
-	g.slow = make([]slowPath, 0, g.alloc.Safepoints)
+	g.safepoints = arena.Table[Safepoint](&f.Scratch, g.alloc.Safepoints)[:0]
+	g.slow = arena.Table[slowPath](&f.Scratch, 2*g.alloc.Safepoints)[:0]
 
 	g.emitter.Prologue()
 	for i, b := range order {
@@ -69,7 +70,7 @@ func (g *generator) function(f *ir.Func) {
 // threadJumps finds the target of each block. Headers of loops are always kept,
 // so every chain of jumps ends.
 func (g *generator) threadJumps(f *ir.Func) {
-	g.layout = make([]blockLayout, f.NumBlocks())
+	g.layout = arena.Table[blockLayout](&f.Scratch, f.NumBlocks())
 	for _, b := range f.Blocks {
 		g.layout[b.ID].target = b
 	}

@@ -1,6 +1,10 @@
 package ir
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tycho-lua/tycho/jit/internal/arena"
+)
 
 // A domTree is the dominator tree of the blocks that the entry reaches.
 type domTree struct {
@@ -18,7 +22,7 @@ type domNode struct {
 // dominators iterates to a fixed point over a reverse postorder, which for a
 // reducible graph takes one round and one more to confirm it. It leaves f alone.
 func dominators(f *Func) domTree {
-	t := domTree{order: make([]*Block, 0, len(f.Blocks)), nodes: make([]domNode, f.NumBlocks())}
+	t := domTree{order: arena.Table[*Block](&f.Scratch, len(f.Blocks))[:0], nodes: arena.Table[domNode](&f.Scratch, f.NumBlocks())}
 	t.visit(f.Blocks[0])
 	slices.Reverse(t.order)
 	for i, b := range t.order {

@@ -3,6 +3,8 @@ package ir
 import (
 	"fmt"
 	"slices"
+
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 )
 
 // A Flow holds the dominators and loops of a Func. It is valid until an edge changes.
@@ -68,7 +70,7 @@ func Analyze(f *Func) *Flow {
 	if f.NumBlocks() != before {
 		fl.tree = dominators(f)
 	}
-	fl.findLoops()
+	fl.findLoops(f)
 	fl.schedule(f)
 	return fl
 }
@@ -168,15 +170,15 @@ func splitCriticalEdges(f *Func) {
 }
 
 // findLoops walks back from the back edges of each header, inner loops first.
-func (fl *Flow) findLoops() {
-	fl.loopOf = make([]*Loop, len(fl.tree.nodes))
+func (fl *Flow) findLoops(f *Func) {
+	fl.loopOf = arena.Table[*Loop](&f.Scratch, len(fl.tree.nodes))
 	var work []*Block
 	for _, header := range slices.Backward(fl.tree.order) {
 		if len(header.Preds) < 2 || !fl.Dominates(header, header.Preds[1]) {
 			continue
 		}
-		loop := &Loop{Header: header}
-		fl.loopOf[header.ID] = loop
+		loop := &arena.Table[Loop](&f.Scratch, 1)[0]
+		loop.Header, fl.loopOf[header.ID] = header, loop
 		for work = append(work, header.Preds[1:]...); len(work) > 0; {
 			b := work[len(work)-1]
 			work = work[:len(work)-1]
@@ -213,7 +215,7 @@ func (l *Loop) depth() int {
 // waits on the stack for its loop depth, and a loop's stack is emptied before any
 // block outside it is taken.
 func (fl *Flow) schedule(f *Func) {
-	placedPreds := make([]int32, f.NumBlocks())
+	placedPreds := arena.Table[int32](&f.Scratch, f.NumBlocks())
 	ready := [][]*Block{{f.Blocks[0]}}
 	f.Blocks = f.Blocks[:0]
 	var open *Loop

@@ -92,11 +92,16 @@ type Func struct {
 	IsVararg bool
 	Blocks   []*Block
 
+	// Scratch is for tables about the function that may last as long as it does.
+	Scratch arena.Scratch
+
 	numValues, numBlocks ID
 	values               arena.Arena[Value]
 	lists                arena.Arena[*Value]
 	blocks               arena.Arena[Block]
 	edges                arena.Arena[*Block]
+	envs                 arena.Arena[frameEnv]
+	states               arena.Arena[mappedState]
 	small                [64]*Value // the commonest constants
 	consts, floats       map[int64]*Value
 	context              *Value
@@ -115,6 +120,9 @@ type Env struct {
 	FrameMap  *stackmap.VirtualFrame
 	ObjectMap *stackmap.Object
 	OpenMap   *stackmap.Open
+
+	// Index is for a pass to find its own record of the Env by.
+	Index int32
 }
 
 // MapValues returns the list of the stack map that is to name e.Values, or nil.
@@ -164,7 +172,35 @@ var (
 	listPool  arena.Pool[*Value]
 	blockPool arena.Pool[Block]
 	edgePool  arena.Pool[*Block]
+	envPool   arena.Pool[frameEnv]
+	statePool arena.Pool[mappedState]
 )
+
+type frameEnv struct {
+	env    Env
+	layout stackmap.VirtualFrame
+}
+
+type mappedState struct {
+	state  FrameState
+	layout stackmap.FrameState
+}
+
+// NewFrameEnv returns an Env that has only a FrameMap, and lasts as long as f.
+func (f *Func) NewFrameEnv(layout stackmap.VirtualFrame) *Env {
+	f.envs.Pool = &envPool
+	e := f.envs.New()
+	e.layout, e.env.FrameMap = layout, &e.layout
+	return &e.env
+}
+
+// NewFrameState returns a FrameState that lasts as long as f.
+func (f *Func) NewFrameState(frame *Env, layout stackmap.FrameState) *FrameState {
+	f.states.Pool = &statePool
+	s := f.states.New()
+	s.layout, s.state.Frame, s.state.Map = layout, frame, &s.layout
+	return &s.state
+}
 
 // NewList returns room for n values that lasts as long as f.
 func (f *Func) NewList(n int) []*Value {
@@ -178,6 +214,9 @@ func (f *Func) Release() {
 	f.lists.Release()
 	f.blocks.Release()
 	f.edges.Release()
+	f.envs.Release()
+	f.states.Release()
+	f.Scratch.Release()
 }
 
 // NewBlock adds an empty block to f.
@@ -241,6 +280,13 @@ func (b *Block) Append(v *Value) *Value {
 	v.Block = b
 	b.Values = append(b.Values, v)
 	return v
+}
+
+// Reserve gives b room for n more values, without Go's allocator if they are few.
+func (f *Func) Reserve(b *Block, n int) {
+	if have := len(b.Values); have+n > cap(b.Values) {
+		b.Values = append(f.NewList(max(have+n, 3*have))[:0], b.Values...)
+	}
 }
 
 // Link adds an edge from b to succ.

@@ -3,13 +3,14 @@ package opt
 import (
 	"slices"
 
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
 // simplifyBlocks joins each block to the one that alone jumps to it, and removes
 // branches whose two ways do nothing and meet again.
 func simplifyBlocks(u *unit) {
-	gone, lostBranch := make([]bool, u.f.NumBlocks()), false
+	gone, lostBranch := arena.Table[bool](&u.scratch, u.f.NumBlocks()), false
 	// Going backward, an inner diamond has collapsed by the time that the outer one is met.
 	for _, b := range slices.Backward(u.f.Blocks) {
 		if isEmptyDiamond(b) {
@@ -49,6 +50,7 @@ func (u *unit) absorb(b, next *ir.Block) {
 	if branch, _ := entryTest(b); branch != nil && next.Cold {
 		b.Cold = true // the branch would otherwise lose its hint
 	}
+	u.f.Reserve(b, len(next.Values))
 	for _, v := range next.Values {
 		if v.Op == ir.Phi {
 			u.replace(v, v.Args[0])

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -14,33 +15,32 @@ import (
 //	guard lt v0, v1
 //	guard ne v1, v0     is removed
 func numberValues(u *unit) {
-	u.table.reset(u.f.NumValues())
-	flow := u.flow
+	seen, flow := newTable(&u.scratch, u.f.NumValues()), u.flow
 	var block *ir.Block
 	u.rewrite(func(v *ir.Value) *ir.Value {
 		// On entering a block, learn from the branch that leads to it.
 		if block != v.Block {
 			block = v.Block
 			if branch, cond := entryTest(block); branch != nil {
-				u.table.learn(block, cond, branch)
+				seen.learn(block, cond, branch)
 			}
 		}
 		if w := u.simplify(v); w != v {
 			return w
 		}
 		if v.Op.Has(ir.Compares) {
-			if holds, known := u.table.known(flow, v).decide(v.Cond); known {
+			if holds, known := seen.known(flow, v).decide(v.Cond); known {
 				return u.decide(v, holds)
 			}
 			// Only now, or the guard would prove itself.
 			if v.Op == ir.Guard {
-				u.table.learn(block, v.Cond, v)
+				seen.learn(block, v.Cond, v)
 			}
 		}
 		// A ControlDependent value or a load is safe to share though not to move: the one that
 		// dominates has already run, behind its own checks.
 		if v.Op.Has(ir.Pure|ir.ControlDependent) || v.Op.Has(ir.Reads) && v.Memory != ir.Volatile && v.Memory != ir.Acquire {
-			return u.table.share(flow, v)
+			return seen.share(flow, v)
 		}
 		return v
 	})
@@ -66,11 +66,8 @@ type entry struct {
 // would otherwise make quadratic.
 const maxProbes = 64
 
-func (t *table) reset(values int) {
-	size := 1 << bits.Len(uint(values))
-	t.buckets = slices.Grow(t.buckets[:0], size)[:size]
-	clear(t.buckets)
-	t.entries = slices.Grow(t.entries[:0], values)
+func newTable(s *arena.Scratch, values int) *table {
+	return &table{arena.Table[int32](s, 1<<bits.Len(uint(values))), arena.Table[entry](s, values)[:0]}
 }
 
 func (t *table) bucket(hash uint64) *int32 {

@@ -3,6 +3,7 @@ package opt
 import (
 	"slices"
 
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -27,7 +28,7 @@ const stepCycles = 96
 // changes the amount of code.
 func CountCycles(f *ir.Func) {
 	flow := ir.Analyze(f)
-	atEnd := make([]int64, f.NumBlocks())
+	atEnd := arena.Table[int64](&f.Scratch, f.NumBlocks())
 	for _, b := range f.Blocks {
 		uncounted := cyclesBefore(b, flow, atEnd)
 		for i := 0; i < len(b.Values); i++ {

@@ -1,11 +1,14 @@
 package opt
 
-import "github.com/tycho-lua/tycho/jit/internal/ir"
+import (
+	"github.com/tycho-lua/tycho/jit/internal/arena"
+	"github.com/tycho-lua/tycho/jit/internal/ir"
+)
 
 // removeDeadCode keeps the values that have an effect and those that they need,
 // as arguments or in their frame states. Cycles of unused phis go too.
 func removeDeadCode(u *unit) {
-	l := liveness{unit: u, live: make([]bool, u.f.NumValues()), liveEnvs: make([]bool, len(u.envs))}
+	l := liveness{unit: u, live: arena.Table[bool](&u.scratch, u.f.NumValues()), liveEnvs: arena.Table[bool](&u.scratch, len(u.envs))}
 	for _, b := range u.f.Blocks {
 		for _, v := range b.Values {
 			if v.Op.Has(ir.Writes | ir.Deopts | ir.RunsCode | ir.Terminates) {

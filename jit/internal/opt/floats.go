@@ -3,6 +3,7 @@ package opt
 import (
 	"slices"
 
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -13,7 +14,7 @@ import (
 //	v1 = load64 v0
 //	f2 = bitstofloat v1     becomes     f1 = load64 v0
 func retypeFloats(u *unit) {
-	w := webs{unit: u, nodes: make([]webNode, u.f.NumValues())}
+	w := webs{unit: u, nodes: arena.Table[webNode](&u.scratch, u.f.NumValues())}
 	if !w.skipConversions() {
 		return
 	}

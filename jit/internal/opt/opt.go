@@ -66,12 +66,14 @@ func Run(f *ir.Func, opt Options) error {
 		return fmt.Errorf("%s: input: %w", f.Name, err)
 	}
 	u := newUnit(f)
+	defer u.lasting.Release()
 	for _, p := range passes {
 		if slices.Contains(opt.Disabled, p.name) {
 			continue
 		}
 		u.analyze()
 		p.run(u)
+		u.scratch.Release()
 		if err := opt.inspect(f, p.name); err != nil {
 			return fmt.Errorf("%s: after %s: %w", f.Name, p.name, err)
 		}

@@ -3,6 +3,7 @@ package opt
 import (
 	"slices"
 
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -12,7 +13,7 @@ import (
 //	v1 = phi v0, v2     in a loop header
 //	v2 = phi v1, v0     in the loop: both are v0
 func removePhis(u *unit) {
-	search := cycleSearch{unit: u, seenFrom: make([]*ir.Value, u.f.NumValues())}
+	search := cycleSearch{unit: u, seenFrom: arena.Table[*ir.Value](&u.scratch, u.f.NumValues())}
 	var distinct []*ir.Value
 	for _, b := range u.f.Blocks {
 		distinct = distinct[:0]

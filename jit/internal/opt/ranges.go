@@ -3,6 +3,7 @@ package opt
 import (
 	"math"
 
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -17,8 +18,8 @@ import (
 //	v3 = select lt v2, 0, v9, v2     is v2
 func applyRanges(u *unit) {
 	n := u.f.NumValues()
-	r := ranges{unit: u, flow: u.flow, latest: make([]int32, n), bounds: make([]bound, 1, n)}
-	u.nonNegative = make([]bool, n)
+	r := ranges{unit: u, flow: u.flow, latest: arena.Table[int32](&u.scratch, n), bounds: arena.Table[bound](&u.scratch, n+1)[:1]}
+	u.nonNegative = arena.Table[bool](&u.lasting, n)
 	u.rewrite(r.visit)
 }
 

@@ -3,6 +3,7 @@ package opt
 import (
 	"slices"
 
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -13,6 +14,9 @@ import (
 type unit struct {
 	f    *ir.Func
 	flow *ir.Flow // nil after an edge has changed
+
+	// scratch is for the tables of one pass, and lasting for those of all.
+	scratch, lasting arena.Scratch
 
 	replacement []*ir.Value
 	unsettled   bool
@@ -27,7 +31,6 @@ type unit struct {
 
 	block *ir.Block   // the one that rewrite is in
 	out   []*ir.Value // its new values so far
-	table table
 }
 
 type sharedEnv struct {
@@ -37,18 +40,18 @@ type sharedEnv struct {
 
 func newUnit(f *ir.Func) *unit {
 	n := f.NumValues()
-	u := &unit{f: f, flow: ir.Analyze(f), replacement: make([]*ir.Value, n, n+n/4), firstEnv: make([]int32, n)}
-	u.envs, u.envLists = make([]sharedEnv, 0, n/4), make([]int32, 0, n/2)
-	known := make(map[*ir.Env]int32, n/4)
+	u := &unit{f: f, flow: ir.Analyze(f)}
+	u.replacement, u.firstEnv = arena.Table[*ir.Value](&u.lasting, n+n/4)[:n], arena.Table[int32](&u.lasting, n)
+	u.envs, u.envLists = arena.Table[sharedEnv](&u.lasting, n/3)[:0], arena.Table[int32](&u.lasting, n)[:0]
 	for _, b := range f.Blocks {
 		for _, v := range b.Values {
 			if v.State == nil {
 				continue
 			}
 			u.firstEnv[v.ID] = int32(len(u.envLists))
-			u.envLists = append(u.envLists, u.addEnv(known, v.State.Frame))
+			u.envLists = append(u.envLists, u.addEnv(v.State.Frame))
 			for _, e := range v.State.Others {
-				u.envLists = append(u.envLists, u.addEnv(known, e))
+				u.envLists = append(u.envLists, u.addEnv(e))
 			}
 			u.envLists = append(u.envLists, -1)
 		}
@@ -56,18 +59,16 @@ func newUnit(f *ir.Func) *unit {
 	return u
 }
 
-func (u *unit) addEnv(known map[*ir.Env]int32, e *ir.Env) int32 {
+func (u *unit) addEnv(e *ir.Env) int32 {
 	if e == nil {
 		return -1
 	}
-	i, ok := known[e]
-	if !ok {
-		parent := u.addEnv(known, e.Parent)
-		i = int32(len(u.envs))
-		known[e] = i
+	if int(e.Index) >= len(u.envs) || u.envs[e.Index].Env != e {
+		parent := u.addEnv(e.Parent)
+		e.Index = int32(len(u.envs))
 		u.envs = append(u.envs, sharedEnv{e, parent})
 	}
-	return i
+	return e.Index
 }
 
 func (u *unit) analyze() {
@@ -128,7 +129,7 @@ func (u *unit) applyReplacements() {
 // that it cuts off with decide are dropped unvisited; u.flow stays usable meanwhile,
 // as losing an edge only adds dominators.
 func (u *unit) rewrite(visit func(v *ir.Value) *ir.Value) {
-	reached := make([]bool, u.f.NumBlocks())
+	reached := arena.Table[bool](&u.scratch, u.f.NumBlocks())
 	reached[u.f.Blocks[0].ID] = true
 	kept, edgesChanged := u.f.Blocks[:0], false
 	for _, b := range u.f.Blocks {

@@ -1,6 +1,9 @@
 package regalloc
 
-import "github.com/tycho-lua/tycho/jit/internal/ir"
+import (
+	"github.com/tycho-lua/tycho/jit/internal/arena"
+	"github.com/tycho-lua/tycho/jit/internal/ir"
+)
 
 // The forward pass goes through each block with the register state, and places the
 // operands of one instruction at a time. With two registers:
@@ -303,7 +306,7 @@ func (a *allocator) liveRegisters() []LiveRegister {
 		return a.held
 	}
 	if n := a.now.used.Len(); len(a.heldRoom) <= n {
-		a.heldRoom = make([]LiveRegister, max(n+1, min(8*a.result.Safepoints, 1024)))
+		a.heldRoom = arena.Table[LiveRegister](&a.f.Scratch, max(n+1, min(8*a.result.Safepoints, 256)))
 	}
 	n := 0
 	for r := range a.now.used.All {

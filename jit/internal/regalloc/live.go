@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -64,8 +65,10 @@ func (a *allocator) analyze() {
 	if a.number(); a.err != nil {
 		return
 	}
-	a.uses = append(a.uses[:0], use{})
-	a.kills, a.calls, a.constants = a.kills[:0], a.calls[:0], a.constants[:0]
+	// These lists seldom outgrow their first room.
+	n := len(a.order)
+	a.uses, a.kills = arena.Table[use](&a.scratch, 2*n)[:1], arena.Table[kill](&a.scratch, 2*n)[:0]
+	a.instrs, a.moves = arena.Table[Instr](&a.scratch, 3*n/2)[:0], arena.Table[move](&a.scratch, n/2)[:0]
 	for _, b := range slices.Backward(a.f.Blocks) {
 		a.scanBlock(b)
 	}
@@ -91,7 +94,7 @@ func (a *allocator) number() {
 		a.err = errors.New("the entry block has a predecessor")
 		return
 	}
-	a.order = append(a.order[:0], nil)
+	a.order = arena.Table[*ir.Value](&a.scratch, a.f.NumValues()+1)[:1]
 	words := 0
 	for i, b := range a.f.Blocks {
 		info := &a.blocks[b.ID]
@@ -107,8 +110,8 @@ func (a *allocator) number() {
 		a.err = fmt.Errorf("%d values in %d blocks are too many to allocate", len(a.order)-1, len(a.f.Blocks))
 		return
 	}
-	a.bits = zeroed(a.bits, words)
-	a.live = zeroed(a.live, wordsUpTo(position(len(a.order))))
+	a.bits = arena.Table[uint64](&a.scratch, words)
+	a.live = arena.Table[uint64](&a.scratch, wordsUpTo(position(len(a.order))))
 	room := a.bits
 	for _, b := range a.f.Blocks {
 		n := wordsUpTo(a.blocks[b.ID].first)

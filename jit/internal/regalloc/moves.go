@@ -3,6 +3,7 @@ package regalloc
 import (
 	"slices"
 
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -27,7 +28,6 @@ type edge struct {
 // collectMoves finds what turns the register state at the end of each block into that at
 // the start of its successors.
 func (a *allocator) collectMoves() {
-	a.moves, a.edges = a.moves[:0], a.edges[:0]
 	for _, b := range a.f.Blocks {
 		if len(b.Preds) == 1 && b.Values[0].Op != ir.Phi {
 			continue // it took over the register state, less what it does not need
@@ -78,7 +78,7 @@ func (a *allocator) collectEdge(pred, b *ir.Block, index int) {
 
 // orderMoves turns the moves of each edge into instructions, now that spill slots are known.
 func (a *allocator) orderMoves() {
-	a.readers = zeroed(a.readers, len(a.now.holder)+a.result.SlotBytes/slotSize)
+	a.readers = arena.Table[int32](&a.scratch, len(a.now.holder)+a.result.SlotBytes/slotSize)
 	for _, e := range a.edges {
 		moves := a.moves[e.moves.from:e.moves.to]
 		for i := range moves {

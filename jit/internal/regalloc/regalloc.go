@@ -21,9 +21,7 @@
 package regalloc
 
 import (
-	"slices"
-	"sync"
-
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -60,13 +58,7 @@ func (r *Allocation) Code(b *ir.Block) Code {
 func (r *Allocation) Release() {
 	a := r.a
 	r.a = nil
-	// An idle allocator must not keep the function alive.
-	clear(a.values)
-	clear(a.order)
-	clear(a.instrs)
-	a.f, a.flow, a.block, a.loop, a.held, a.heldRoom, a.err = nil, nil, nil, nil, nil, nil, nil
-	clear(a.envs[:cap(a.envs)])
-	idle.Put(a)
+	a.scratch.Release()
 }
 
 // A position numbers the values of all blocks in order, from 1.
@@ -139,6 +131,7 @@ type allocator struct {
 	machine *Machine
 	result  Allocation
 	err     error
+	scratch arena.Scratch // for the tables below
 
 	values []value     // by ID
 	blocks []block     // by ID
@@ -172,16 +165,11 @@ type allocator struct {
 	readers []int32
 }
 
-var idle = sync.Pool{New: func() any { return new(allocator) }}
-
 // Allocate places the values of f, whose blocks must be as ir.Analyze left them.
 func Allocate(f *ir.Func, flow *ir.Flow, m *Machine) (*Allocation, error) {
-	a := idle.Get().(*allocator)
-	a.f, a.flow, a.machine = f, flow, m
+	a := &allocator{f: f, flow: flow, machine: m}
 	a.result = Allocation{a: a}
-	a.values = zeroed(a.values, f.NumValues())
-	a.blocks = zeroed(a.blocks, f.NumBlocks())
-	a.instrs = a.instrs[:0]
+	a.values, a.blocks = arena.Table[value](&a.scratch, f.NumValues()), arena.Table[block](&a.scratch, f.NumBlocks())
 	if a.analyze(); a.err != nil {
 		return nil, a.err
 	}
@@ -191,13 +179,6 @@ func Allocate(f *ir.Func, flow *ir.Flow, m *Machine) (*Allocation, error) {
 	a.orderMoves()
 	result := a.result
 	return &result, nil
-}
-
-// zeroed returns n zero elements, in the memory of s if they fit.
-func zeroed[T any](s []T, n int) []T {
-	s = slices.Grow(s[:0], n)[:n]
-	clear(s)
-	return s
 }
 
 func (a *allocator) of(v *ir.Value) *value { return &a.values[v.ID] }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tycho-lua/tycho/jit/internal/arena"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -39,7 +40,7 @@ type group struct {
 
 // assignSlots gives each stored value a spill slot, and puts the offsets in the instructions.
 func (a *allocator) assignSlots() {
-	var ids []ir.ID
+	ids := arena.Table[ir.ID](&a.scratch, len(a.order))[:0]
 	for _, v := range a.order[1:] {
 		if a.of(v).flags&needsSlot != 0 {
 			ids = append(ids, v.ID)
@@ -55,7 +56,7 @@ func (a *allocator) assignSlots() {
 	}
 
 	// Until the spill slots are known, numbers leads from a value to its group.
-	numbers := make([]int32, len(a.values))
+	numbers := arena.Table[int32](&a.f.Scratch, len(a.values))
 	groups := make([]group, len(ids))
 	for i, id := range ids {
 		first, last := a.lifetime(&a.values[id])
