@@ -4,6 +4,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"math"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -66,5 +67,29 @@ func TestOutputIsChecked(t *testing.T) {
 	want := `wrong on gopher-lua: printed "2\n", want "1\n"`
 	if err := r.failures(); err == nil || err.Error() != want || len(r.rows[0].cells[0].samples) != 2 {
 		t.Errorf("failures: %v; rows: %+v", err, r.rows)
+	}
+}
+
+func TestBetterMode(t *testing.T) {
+	took := func(d time.Duration) cell { return cell{samples: []sample{{cpu: d}}} }
+	r := &results{rows: []row{
+		{cells: []cell{took(1), took(2), took(8)}},
+		{cells: []cell{took(1), took(16), took(4)}},
+		{cells: []cell{took(1), {err: os.ErrInvalid}, took(8)}},
+	}}
+	if got := r.withBetterOf(1, 2).mean(0, 3, false); math.Abs(got-4) > 1e-9 {
+		t.Errorf("the mean speed is %v, want 4", got)
+	}
+}
+
+func TestMissingLibrariesAreNamed(t *testing.T) {
+	_, err := loadReal(t.TempDir(), false)
+	if err == nil || !strings.Contains(err.Error(), "teal/tl.lua, from github.com/teal-language/tl at ") {
+		t.Errorf("error %v", err)
+	}
+	for _, output := range []string{".out", ".short.out"} {
+		if all, err := loadFolder("real", output); err != nil || len(all) < 9 {
+			t.Errorf("%d programs have a %s file; error %v", len(all), output, err)
+		}
 	}
 }

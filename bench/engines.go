@@ -22,11 +22,13 @@ const (
 	tychoLimited = "tycho-limited"
 	lua54        = "lua54"
 	luajit       = "luajit"
+	luajitOff    = "luajit-off"
 	gopherLua    = "gopher-lua"
 )
 
 var (
 	defaultEngines = []string{tycho, tychoOff, lua54, luajit, gopherLua}
+	realEngines    = []string{tycho, tychoOff, lua54, luajit, luajitOff}
 	jitModes       = map[string]string{tycho: "auto", tychoOff: "off", tychoEager: "eager", tychoLimited: "auto"}
 )
 
@@ -42,7 +44,7 @@ type engine struct {
 func findEngines(ctx context.Context, o options, dir string) ([]engine, error) {
 	var engines []engine
 	for name := range strings.SplitSeq(o.engines, ",") {
-		e := engine{name: name, lua51: name == luajit || name == gopherLua}
+		e := engine{name: name, lua51: name == luajit || name == luajitOff || name == gopherLua}
 		var err error
 		missing := false
 		switch name {
@@ -63,11 +65,14 @@ func findEngines(ctx context.Context, o options, dir string) ([]engine, error) {
 				e.path, err = reflua.Find()
 				missing = errors.Is(err, reflua.ErrNotInstalled)
 			}
-		case luajit:
+		case luajit, luajitOff:
+			if name == luajitOff {
+				e.flags = []string{"-joff"}
+			}
 			e.path, err = exec.LookPath(cmp.Or(o.luajit, "luajit"))
 			missing = err != nil && o.luajit == ""
 		default:
-			err = fmt.Errorf("unknown engine, want one of %s, %s, %s", strings.Join(defaultEngines, ", "), tychoEager, tychoLimited)
+			err = fmt.Errorf("unknown engine, want one of %s, %s, %s, %s", strings.Join(defaultEngines, ", "), luajitOff, tychoEager, tychoLimited)
 		}
 		switch {
 		case missing:

@@ -2,6 +2,9 @@
 //
 //	go run -C bench .
 //	go run -C bench . -engines tycho,lua54,luajit -workloads 'nbody|json' -runs 5
+//	go run -C bench . -real /path/to/libraries
+//	go run -C bench . -real /path/to/libraries -small
+//	go run -C bench . -cliffs
 //	go run -C bench . -embedding
 //	go run -C bench . -boundary -workloads 'string|map'
 //	go run -C bench . -frames
@@ -43,16 +46,20 @@ type options struct {
 	boundary             bool
 	timeout              time.Duration
 	tycho, lua54, luajit string
+	real                 string
+	cliffs               bool
 	svg                  string
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.workloads, "workloads", "", "run the workloads that match this `regexp`, or \"core\" for the 16 core ones")
-	flag.StringVar(&o.engines, "engines", strings.Join(defaultEngines, ","), "comma-separated `list`; there are also "+tychoEager+", and "+tychoLimited+" with all limits set")
+	flag.StringVar(&o.engines, "engines", strings.Join(defaultEngines, ","), "comma-separated `list`; there are also "+luajitOff+", "+tychoEager+", and "+tychoLimited+" with all limits set")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each workload on each engine; the median is reported")
 	flag.BoolVar(&o.oneThread, "one-thread", false, "run the engines with GOMAXPROCS=1")
-	flag.BoolVar(&o.small, "small", false, "use the 20 ms sizes of the workloads, where start-up dominates")
+	flag.BoolVar(&o.small, "small", false, "use the 20 ms sizes of the workloads, or a twentieth of the work of the real programs")
+	flag.StringVar(&o.real, "real", "", "time real programs instead, whose libraries are in this `folder`; real/SOURCES.tsv lists them")
+	flag.BoolVar(&o.cliffs, "cliffs", false, "time the programs in cliffs/ instead, each of which passes a fixed size in the engine")
 	flag.BoolVar(&o.embedding, "embedding", false, "time States, rules, calls and bound Go values instead, in this process; -workloads picks among them")
 	flag.BoolVar(&o.boundary, "boundary", false, "time single operations on Go data and Go functions instead, beside tables, Go and gopher-lua; -workloads picks among them")
 	flag.BoolVar(&o.frames, "frames", false, "time the frames of a loop over 100 MB of live data instead, on Tycho and Lua 5.4")
@@ -102,6 +109,9 @@ func bench(ctx context.Context, o options) error {
 	if o.frames && o.engines == strings.Join(defaultEngines, ",") {
 		o.engines = tycho + "," + lua54
 	}
+	if (o.real != "" || o.cliffs) && o.engines == strings.Join(defaultEngines, ",") {
+		o.engines = strings.Join(realEngines, ",")
+	}
 	workloads, err := chooseWorkloads(o)
 	if err != nil {
 		return err
@@ -122,6 +132,13 @@ func bench(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
+	if o.real != "" {
+		empty, err := measure(ctx, o, dir, engines, []workload.Workload{emptyProgram})
+		if err != nil {
+			return err
+		}
+		r.empty = &empty.rows[0]
+	}
 	r.print(os.Stdout)
 	if o.svg != "" {
 		chart, err := r.chart()
@@ -134,13 +151,9 @@ func bench(ctx context.Context, o options) error {
 }
 
 func chooseWorkloads(o options) ([]workload.Workload, error) {
-	load := workload.Load
-	if o.small {
-		load = workload.LoadSmall
-	}
-	all, err := load(root)
+	all, err := loadWorkloads(o)
 	if err != nil {
-		return nil, fmt.Errorf("%w (bench runs in its own directory: go run -C bench .)", err)
+		return nil, err
 	}
 	wanted, err := regexp.Compile(o.workloads)
 	if err != nil {
@@ -154,3 +167,22 @@ func chooseWorkloads(o options) ([]workload.Workload, error) {
 	}
 	return all, nil
 }
+
+func loadWorkloads(o options) (all []workload.Workload, err error) {
+	switch {
+	case o.real != "":
+		return loadReal(o.real, o.small)
+	case o.cliffs:
+		return loadFolder("cliffs", ".out")
+	case o.small:
+		all, err = workload.LoadSmall(root)
+	default:
+		all, err = workload.Load(root)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w (%s)", err, ownDirectory)
+	}
+	return all, nil
+}
+
+const ownDirectory = "bench runs in its own directory: go run -C bench ."

@@ -34,6 +34,8 @@ type results struct {
 	engines []engine
 	rows    []row
 	method  string
+	// empty has the runs of a program that does nothing, if memory is reported above that.
+	empty *row
 }
 
 func measure(ctx context.Context, o options, dir string, engines []engine, workloads []workload.Workload) (*results, error) {
@@ -59,7 +61,7 @@ func measure(ctx context.Context, o options, dir string, engines []engine, workl
 					continue
 				}
 				fmt.Fprintf(os.Stderr, "  %s ", e.name)
-				s, err := runOnce(ctx, o, e, script, w.Want)
+				s, err := runOnce(ctx, o, e, script, w)
 				if ctx.Err() != nil {
 					return nil, context.Cause(ctx)
 				} else if err != nil {
@@ -77,12 +79,12 @@ func measure(ctx context.Context, o options, dir string, engines []engine, workl
 	return r, nil
 }
 
-func runOnce(ctx context.Context, o options, e engine, script, want string) (sample, error) {
+func runOnce(ctx context.Context, o options, e engine, script string, w workload.Workload) (sample, error) {
 	ctx, cancel := context.WithTimeout(ctx, o.timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, e.path, e.flags...)
-	cmd.Args = append(cmd.Args, script)
+	cmd.Args = append(append(cmd.Args, script), w.Args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if o.oneThread {
 		cmd.Env = append(os.Environ(), "GOMAXPROCS=1")
@@ -95,8 +97,8 @@ func runOnce(ctx context.Context, o options, e engine, script, want string) (sam
 	} else if err != nil {
 		return sample{}, fmt.Errorf("%w: %.500s", err, strings.TrimSpace(stderr.String()))
 	}
-	if got := strings.ReplaceAll(stdout.String(), "\r\n", "\n"); got != want {
-		return sample{}, fmt.Errorf("printed %.500q, want %q", got, want)
+	if got := strings.ReplaceAll(stdout.String(), "\r\n", "\n"); got != w.Want {
+		return sample{}, fmt.Errorf("printed %.500q, want %q", got, w.Want)
 	}
 	state := cmd.ProcessState
 	return sample{state.UserTime() + state.SystemTime(), wall, peak}, nil

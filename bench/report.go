@@ -53,6 +53,23 @@ func (r *results) mean(engine, base int, coreOnly bool) float64 {
 	return math.Exp(sum / n)
 }
 
+// betterOf returns the runs of whichever of two engines was faster, or did not fail.
+func (r row) betterOf(x, y int) cell {
+	if r.cells[x].err != nil || r.speed(y, x) > 1 {
+		return r.cells[y]
+	}
+	return r.cells[x]
+}
+
+// withBetterOf returns r with one more cell in each row, which is the better of two.
+func (r *results) withBetterOf(x, y int) *results {
+	more := &results{rows: slices.Clone(r.rows)}
+	for i, row := range r.rows {
+		more.rows[i].cells = append(slices.Clip(row.cells), row.betterOf(x, y))
+	}
+	return more
+}
+
 func (r *results) index(name string) int {
 	return slices.IndexFunc(r.engines, func(e engine) bool { return e.name == name })
 }
@@ -112,6 +129,18 @@ func (r *results) print(out io.Writer) {
 		}
 		return strings.Join([]string{show("%.3f", c.median(cpuSeconds)), show("%6.3f", c.median(wallSeconds)), show("%4.0f", c.median(megabytes))}, " /")
 	})
+	if r.empty != nil {
+		table("Peak resident MB above a program that does nothing", func(row row, i int) string {
+			return show("%.1f", max(row.cells[i].median(megabytes)-r.empty.cells[i].median(megabytes), 0))
+		})
+	}
+	if on, off := r.index(luajit), r.index(luajitOff); on >= 0 && off >= 0 {
+		best := r.withBetterOf(on, off)
+		table("Speed relative to the better mode of luajit, by CPU time", func(row row, i int) string {
+			return show("%.2fx", row.betterOf(on, off).median(cpuSeconds)/row.cells[i].median(cpuSeconds))
+		})
+		line("geomean", func(i int) string { return show("%.2fx", best.mean(i, len(r.engines), false)) })
+	}
 	for _, name := range []string{luajit, lua54} {
 		base := r.index(name)
 		if base < 0 {
@@ -121,7 +150,9 @@ func (r *results) print(out io.Writer) {
 			return show("%.2fx", row.speed(i, base))
 		})
 		for _, m := range means {
-			line(m.label, func(i int) string { return show("%.2fx", r.mean(i, base, m.coreOnly)) })
+			if !m.coreOnly || slices.ContainsFunc(r.rows, func(row row) bool { return row.Core }) {
+				line(m.label, func(i int) string { return show("%.2fx", r.mean(i, base, m.coreOnly)) })
+			}
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 type Workload struct {
 	Name   string
 	Source string
+	Args   []string
 	Want   string
 
 	Core          bool // one of the 16 whose mean is reported separately
@@ -49,7 +50,9 @@ func load(root string, small bool) ([]Workload, error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, Workload{entry.name, source, string(want), entry.core, strings.Contains(source, needsIntegers)})
+		all = append(all, Workload{
+			Name: entry.name, Source: source, Want: string(want), Core: entry.core, NeedsIntegers: strings.Contains(source, needsIntegers),
+		})
 	}
 	return all, nil
 }
