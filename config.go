@@ -42,10 +42,12 @@ type Config struct {
 	// Compat51 adds what scripts written for Lua 5.1 and gopher-lua call.
 	Compat51 bool
 
-	// Deterministic makes math.random give the same numbers in each State, and in each
-	// call of a Pool or of Prepare. Otherwise they differ, until a script seeds it.
+	// Deterministic makes equal inputs give equal results on every run, in every tier and on
+	// every CPU: in each State, and in each call of a Pool or of Prepare. It fixes math.random,
+	// when weak tables are cleared and finalizers run, collectgarbage("count"), and how a NaN
+	// prints. docs/games.md says what it costs, and what remains outside.
 	Deterministic bool
-	// Seed chooses those numbers, as math.randomseed does. It is an error without
+	// Seed chooses the random numbers, as math.randomseed does. It is an error without
 	// Deterministic, except in Eval, which is always deterministic.
 	Seed uint64
 }

@@ -81,7 +81,7 @@ func (*Converter) Error(ctx context.Context, s *host.Isolate, f *vm.Failure) err
 func describeObject(ctx context.Context, s *host.Isolate, v Value, e *api.Error) {
 	e.Message = "(error object is a " + v.Tag.TypeName() + " value)"
 	if v.IsNumber() {
-		e.Message = string(vm.AppendNumber(nil, v))
+		e.Message = string(s.AppendNumber(nil, v))
 	}
 	f := s.Enter(ctx, func() {
 		s.Root(v)

@@ -16,18 +16,33 @@ import (
 
 // FreeHandles implements vm.Host. It also looks for dead values among the stored ones.
 func (s *Isolate) FreeHandles() (freed bool) {
-	droppable := func(at slot) bool { return at.serial > s.setupSerial }
 	// A script that stays just under its limit must not have Go collect all the time.
 	progress := s.Allocated() + s.stored.total
-	if progress < s.nextSearch || s.ExternalBytes == 0 && (s.Serial == s.searched || !slices.ContainsFunc(s.slots, droppable)) {
+	if progress < s.nextSearch || s.ExternalBytes == 0 && (s.Serial == s.searched || !slices.ContainsFunc(s.slots, s.droppable)) {
 		return false
 	}
 	s.awaitGoCollector()
 	s.searched, s.nextSearch = s.Serial, progress+s.Limits.Memory/16
 	freed = s.recount()
+	return s.unanchorDropped() || freed
+}
+
+// DropHandles implements vm.Host.
+func (s *Isolate) DropHandles() bool {
+	if !slices.ContainsFunc(s.slots, s.droppable) {
+		return false
+	}
+	s.awaitGoCollector()
+	return s.unanchorDropped()
+}
+
+func (s *Isolate) droppable(at slot) bool { return at.serial > s.setupSerial }
+
+// unanchorDropped must follow a run of Go's collector.
+func (s *Isolate) unanchorDropped() (freed bool) {
 	for anchor, at := range s.slots {
 		// Cleanups run some time after a collection, but weak pointers are clear by now.
-		if !droppable(at) {
+		if !s.droppable(at) {
 			continue
 		} else if h := at.handle.Value(); h == nil || h.released.Load() {
 			s.slots[anchor], freed = slot{}, true

@@ -20,6 +20,7 @@ const (
 // spendBytes charges for copying n bytes.
 func spendBytes(s *vm.State, n int) {
 	if n >= bytesPerStep {
+		s.NoteBulk(n)
 		s.Spend(int64(n / bytesPerStep))
 	}
 }
@@ -120,7 +121,7 @@ func (b *buffer) addText(v Value) bool {
 		b.add(v.Str().Text())
 	case v.IsNumber():
 		b.need(32)
-		b.bytes = vm.AppendNumber(b.bytes, v)
+		b.bytes = b.s.AppendNumber(b.bytes, v)
 	default:
 		return false
 	}

@@ -39,9 +39,7 @@ var collectorOptions = map[string]func(s *vm.State, c *collectorSettings) Value{
 		return object.Int(0)
 	},
 	"count": func(s *vm.State, _ *collectorSettings) Value {
-		// When the running stack grows depends on the tier, and can outweigh what a script has freed.
-		t := s.Thread()
-		return object.Float(float64(s.InUse()-int64(t.Top-t.Limit)) / 1024)
+		return object.Float(float64(s.Size()) / 1024)
 	},
 	"step": func(s *vm.State, c *collectorSettings) Value {
 		finished := c.step(s, min(max(s.OptInt(2, 0), 0), 1<<32)<<10)
@@ -97,7 +95,7 @@ func (c *collectorSettings) swapMode(toGenerational bool) (old Value) {
 }
 
 func (c *collectorSettings) collect(s *vm.State) {
-	s.Spend(s.InUse() / bytesPerStep)
+	s.Spend(s.Size() / bytesPerStep)
 	c.credit = 0
 	s.FullCollection()
 }
@@ -109,11 +107,17 @@ func (c *collectorSettings) step(s *vm.State, size int64) (finished bool) {
 	const basicStep, sliceSize, smallHeap = 8 << 10, 256 << 10, 2 << 20
 	// A generational step of reference Lua also frees what has survived one
 	// collection, which here is old. A small heap can afford to match that.
-	if size >= s.InUse() || c.generational && s.InUse() < smallHeap {
+	heap := s.Size()
+	c.credit += 2 * (size + basicStep)
+	// The slices of a deterministic State show nothing, so there the step that pays does it all.
+	if size >= heap || c.generational && heap < smallHeap || s.Deterministic() && c.credit >= heap {
 		c.collect(s)
 		return true
 	}
-	if c.credit += 2 * (size + basicStep); c.credit >= s.InUse() {
+	if s.Deterministic() {
+		return false
+	}
+	if c.credit >= heap {
 		s.RequestMajor()
 	}
 	for ; size >= 0 && !finished; size -= sliceSize {

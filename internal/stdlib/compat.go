@@ -24,7 +24,7 @@ var compat51 = [...]*library{
 		function("setfenv", setFenv),
 		function("module", module),
 		function("newproxy", newProxy),
-		function("gcinfo", func(s *vm.State) vm.Results { return returnInt(s, int(s.InUse()>>10)) }),
+		function("gcinfo", func(s *vm.State) vm.Results { return returnInt(s, int(s.Size()>>10)) }),
 	),
 	newLibrary("table",
 		function("table.getn", func(s *vm.State) vm.Results { return returnInt(s, int(s.RawLen(s.CheckAnyTable(1)))) }),

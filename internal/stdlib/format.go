@@ -47,7 +47,7 @@ func (b *buffer) addConversion(item *format.Item, arg int) {
 	case format.Float:
 		f := s.CheckFloat(arg)
 		checkItem()
-		b.bytes = item.AppendFloat(b.bytes, f)
+		b.bytes = item.AppendFloat(b.bytes, s.Shown(f))
 	case format.String:
 		text := ToString(s, v).Str().Text()
 		spendBytes(s, len(text))

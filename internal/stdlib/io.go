@@ -289,7 +289,7 @@ func writeFile(s *vm.State, f *stream, handle Value, first int) vm.Results {
 		var text string
 		if v := s.Arg(i); v.IsNumber() {
 			// Unlike tostring, write does not mark a float with an integer value.
-			f.digits = vm.AppendNumber(f.digits[:0], v)
+			f.digits = s.AppendNumber(f.digits[:0], v)
 			text = strings.TrimSuffix(unsafe.String(&f.digits[0], len(f.digits)), ".0") // write copies it
 		} else {
 			text = s.CheckString(i)

@@ -34,7 +34,7 @@ type Config struct {
 	Compat51 bool
 	// Strict makes reading an undefined global an error.
 	Strict bool
-	// Deterministic starts math.random from Seed, not at random.
+	// Deterministic starts math.random from Seed, and makes the State deterministic.
 	Deterministic bool
 	Seed          uint64
 	// RefuseCycles makes require fail as soon as modules seem to load each other without
@@ -76,6 +76,9 @@ func Open(s *vm.State, cfg *Config) {
 	}
 	if cfg.Strict {
 		s.SetMetatable(s.Globals.Value(), strictGlobals.newTable(s, 0))
+	}
+	if cfg.Deterministic {
+		s.MakeDeterministic()
 	}
 }
 

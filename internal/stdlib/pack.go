@@ -47,7 +47,7 @@ func stringPack(s *vm.State) vm.Results {
 		case pack.Integer:
 			b.bytes, err = field.AppendInt(b.bytes, s.CheckInt(arg))
 		case pack.Float:
-			b.bytes = field.AppendFloat(b.bytes, s.CheckFloat(arg))
+			b.bytes = field.AppendFloat(b.bytes, s.Shown(s.CheckFloat(arg)))
 		case pack.String:
 			b.bytes, err = field.AppendString(b.bytes, text)
 		default:

@@ -67,7 +67,8 @@ func Address(s *vm.State, v Value) uint64 {
 		return first + gap*n.Bits
 	}
 	str := v.Str()
-	if str.Len <= maxShortString || str.Mark == heap.Shared || str.Mark == heap.Permanent {
+	// Which long strings are one object depends on the tier.
+	if str.Len <= maxShortString || s.Deterministic() || str.Mark == heap.Shared || str.Mark == heap.Permanent {
 		s.Spend(int64(str.Len / scannedPerStep))
 		h := fnv.New64a()
 		h.Write(str.Bytes())
@@ -82,10 +83,7 @@ func Address(s *vm.State, v Value) uint64 {
 	return first + gap*uint64(str.Owner)
 }
 
-var (
-	keysMode = object.Static("k")
-	weakKeys = newLibrary("", constant("__mode", keysMode.Value()))
-)
+var weakKeys = newLibrary("", constant("__mode", object.PrivateWeakKeys.Value()))
 
 // weakKeyed returns the table with weak keys that the registry has at key.
 func weakKeyed(s *vm.State, key *object.String) *object.Table {

@@ -29,7 +29,9 @@ type Unit struct {
 	Adopted bool
 	// IsModule is set if it belongs to no program, but to all States that require it.
 	IsModule bool
-	retained atomic.Bool
+	// NamesMode is set if "__mode" is one of its constants, so it may make a table weak after setmetatable.
+	NamesMode bool
+	retained  atomic.Bool
 	// inCoroutines is set once a State with coroutines has pinned it.
 	inCoroutines atomic.Bool
 
@@ -118,6 +120,7 @@ func (l *linker) measure(p *bytecode.Proto) (n int) {
 	for i := range p.Constants {
 		if k := &p.Constants[i]; k.Kind == bytecode.StringConstant {
 			l.needed += StringSize(len(k.Text)) / 8
+			l.unit.NamesMode = l.unit.NamesMode || k.Text == "__mode"
 			n++
 		}
 	}

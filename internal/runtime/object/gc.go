@@ -118,7 +118,7 @@ func (sp *Space) Overdue() int64 { return sp.Allocated() - sp.dueAt }
 // AdvanceIfObservable brings the next Step closer, as if size bytes had been allocated,
 // if a script could be waiting to see a collection.
 func (sp *Space) AdvanceIfObservable(size int64) {
-	if sp.hasWeak || len(sp.withFinalizer) > 0 {
+	if (sp.hasWeak || len(sp.withFinalizer) > 0) && !sp.HoldsWeak {
 		sp.dueAt -= size
 	}
 }
@@ -329,6 +329,7 @@ func handOver[T any](work, log []T) (fullWork, emptyLog []T) {
 // finish completes the marking, with the roots as last marked, and sweeps.
 func (sp *Space) finish() {
 	sp.converge()
+	sp.holdFinalizable()
 	// The order is Lua's. An object that only its finalizer can reach leaves weak values
 	// before it is resurrected, but stays a weak key until it dies again.
 	sleepers := sp.markHostKeys()

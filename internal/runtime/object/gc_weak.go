@@ -24,13 +24,15 @@ type weakTables struct {
 	idleMinors int64
 	// Cleared is set when a collection removes something from a weak table.
 	Cleared bool
+	// HoldsWeak makes collections keep what is in weak tables or has a finalizer.
+	HoldsWeak bool
 }
 
 // maxMode is the length of the longest __mode that reference Lua reads.
 const maxMode = 40
 
 func (sp *Space) modeOf(t *Table) (mode weakMode) {
-	if v := sp.Handler(t.Meta, EventMode); v.Tag == TagString && v.Str().Len <= maxMode {
+	if v := sp.Handler(t.Meta, EventMode); v.Tag == TagString && v.Str().Len <= maxMode && (!sp.HoldsWeak || v.Str() == PrivateWeakKeys) {
 		if strings.Contains(v.Str().Text(), "k") {
 			mode |= weakKeys
 		}

@@ -164,11 +164,13 @@ func (s *State) RunAtStop(ctx context.Context, body func()) {
 		errors, outer, limit      = s.errorState, s.context, s.stepLimit
 		issued, fuel, samplePoint = s.issued, s.Ctx.Fuel, s.samplePoint
 		native, roots             = s.stats.NativeSteps, len(s.roots)
+		plan                      = s.Schedule()
 	)
 	defer func() {
 		s.leaveNative()
 		s.errorState, s.context, s.stepLimit = errors, outer, limit
 		s.issued, s.Ctx.Fuel, s.samplePoint = issued, fuel, samplePoint
+		s.SetSchedule(plan)
 		s.aim()
 		s.stats.NativeSteps, s.roots = native, s.roots[:roots]
 		if s.needsSafepoint() {
@@ -177,5 +179,7 @@ func (s *State) RunAtStop(ctx context.Context, body func()) {
 	}()
 	s.roots = append(s.roots, s.thrown, s.causeValue)
 	s.fatal, s.context, s.stepLimit = nil, ctx, s.Steps()+StopSteps
+	s.collectAt = never
+	s.aim()
 	body()
 }

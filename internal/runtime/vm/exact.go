@@ -2,8 +2,8 @@ package vm
 
 import "math"
 
-// A pause must fall on the same step in every tier, or the games of a lockstep match drift
-// apart. But optimized code charges its steps in batches, and tests its fuel only now and
+// A pause, or a collection that scripts can see, must fall on the same step in every tier, or the
+// games of a lockstep match drift apart. But optimized code charges its steps in batches, and tests its fuel only now and
 // then: not at an inlined call, for one. So it never gets as far as an exact step. Its fuel
 // ends a margin before, and the interpreter, which tests at every call and back edge, takes
 // the steps that are left. That stretch is the approach. With an exact step of 50,000:
@@ -33,7 +33,11 @@ func (s *State) approaching() bool { return s.Ctx.Fuel <= s.Ctx.FuelFloor }
 
 // aim finds the next exact step, and takes back the fuel that would go past its approach.
 func (s *State) aim() {
-	s.approachAt = s.pauseStep() - approachSteps
+	exact := min(s.pauseStep(), s.collectionStep())
+	if s.deterministic {
+		exact = min(exact, s.stepLimit) // so that a call which is ended there leaves the same data
+	}
+	s.approachAt = exact - approachSteps
 	s.setFuel(min(s.Ctx.Fuel, s.untilApproach()))
 }
 

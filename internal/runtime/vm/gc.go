@@ -28,7 +28,11 @@ func (s *State) markRoots() {
 			s.Mark(t.Value())
 		}
 	}
-	for _, list := range [...][]Value{s.roots, s.anchors.values, {s.Main.Value(), s.thread.Value(), s.thrown, s.causeValue, s.CallRoot}} {
+	handles := s.anchors.values
+	if s.revealing {
+		handles = nil // reveal marks them last
+	}
+	for _, list := range [...][]Value{s.roots, handles, {s.Main.Value(), s.thread.Value(), s.thrown, s.causeValue, s.CallRoot}} {
 		for _, v := range list {
 			s.Mark(v)
 		}
@@ -49,6 +53,8 @@ func (s *State) markStack(t *object.Thread) {
 			for r := range h.live().All() {
 				s.Mark(*h.reg(r))
 			}
+		} else if s.revealing {
+			h.dropSpentArgs()
 		}
 		for _, v := range h.varArgs() {
 			s.Mark(v)
@@ -83,7 +89,7 @@ func (s *State) endPause(start time.Time) {
 }
 
 func (s *State) measure() (size int64) {
-	s.timed(func() { size = s.Measure() })
+	s.timed(func() { s.releasingHeld(func() { size = s.Measure() }) })
 	s.measured, s.interruptPending = true, true
 	s.endGraceIfWithin()
 	s.requestSafepoint()
@@ -132,6 +138,9 @@ func (s *State) collectForLimit() {
 	if s.measured = false; s.overMemory() && s.freeHandles() {
 		s.timed(s.collectAndTrim)
 	}
+	if s.overMemory() && s.HoldsWeak {
+		s.timed(func() { s.releasingHeld(s.collectAndTrim) })
+	}
 	if s.overMemory() && !s.overdraft && s.wantsFinalizers() {
 		s.overdraft = true
 	}
@@ -174,7 +183,11 @@ func (s *State) Poll() {
 // FullCollection collects all garbage and runs its finalizers, for a builtin.
 func (s *State) FullCollection() {
 	s.trimStack()
-	s.timed(s.Collect)
+	if s.deterministic {
+		s.timed(s.collectAsAsked)
+	} else {
+		s.timed(s.Collect)
+	}
 	s.runFinalizers()
 }
 

@@ -56,6 +56,7 @@ type Snapshot struct {
 	quota                  *object.Quota
 	random                 Generator
 	reseed                 bool
+	schedule               Schedule
 }
 
 // TakeSnapshot makes the State as it is now the one that Reset returns to. The anchors
@@ -71,7 +72,7 @@ func (s *State) TakeSnapshot(reseed bool) *Snapshot {
 	// Every call writes the main coroutine, and its stack is empty.
 	s.unlimited(func() { s.Space.TakeSnapshot(&s.Main.Header, fits) })
 	s.anchors.free, s.snapshotWaste = nil, max(s.Heap.Occupied()-s.InUse(), 0)
-	return &Snapshot{*s.Main, len(s.anchors.values), s.typeMeta, s.Ctx.NumberMeta, s.Ctx.StringMeta, s.GC, s.Quota, s.Random, reseed}
+	return &Snapshot{*s.Main, len(s.anchors.values), s.typeMeta, s.Ctx.NumberMeta, s.Ctx.StringMeta, s.GC, s.Quota, s.Random, reseed, s.Schedule()}
 }
 
 // Reset undoes all that has happened since TakeSnapshot.
@@ -99,6 +100,8 @@ func (s *State) Reset(to *Snapshot) {
 		}
 		*g = *was
 	}
-	s.GC, s.thrown = to.gc, object.Nil
+	if s.GC, s.thrown = to.gc, object.Nil; s.deterministic {
+		s.SetSchedule(to.schedule)
+	}
 	s.Ctx.SP, s.Ctx.StackLimit = s.Main.SP, s.Main.Limit
 }

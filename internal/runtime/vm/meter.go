@@ -91,6 +91,10 @@ func (s *State) startMeter() {
 	if s.Limits.Steps > 0 && !(s.Limits.DefaultSteps && hasDeadline(s.context)) {
 		s.stepLimit = s.Steps() + min(s.Limits.Steps, math.MaxInt64/2)
 	}
+	if s.deterministic {
+		s.thrown = object.Nil // or the last call's error would keep an object alive, but not after a save
+		s.aim()
+	}
 	// The slice and its sample point carry on from the last call, or short calls would
 	// never be sampled.
 	if s.Limits.Steps > 0 && s.Ctx.Fuel-1 > s.Limits.Steps {

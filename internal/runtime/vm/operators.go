@@ -221,10 +221,18 @@ func AppendNumber(dst []byte, v Value) []byte {
 	return number.AppendFloat(dst, v.Float())
 }
 
+// AppendNumber appends the text of a number, as scripts of s see it.
+func (s *State) AppendNumber(dst []byte, v Value) []byte {
+	if v.Tag == object.TagFloat {
+		v = object.Float(s.Shown(v.Float()))
+	}
+	return AppendNumber(dst, v)
+}
+
 // NumberToString returns the text of a number.
 func (s *State) NumberToString(v Value) Value {
 	var text [40]byte
-	return s.NewStringBytes(AppendNumber(text[:0], v))
+	return s.NewStringBytes(s.AppendNumber(text[:0], v))
 }
 
 func isText(v Value) bool { return v.Tag == object.TagString || v.IsNumber() }
@@ -252,6 +260,13 @@ func (s *State) join(operands []Value) Value {
 	head := operands[0].Str()
 	result, copied := s.Extend(head, total)
 	to := result.Bytes()[head.Len:]
+	if s.deterministic {
+		// Whether head has room to grow in place is something that a save does not keep.
+		s.AddWork(copied)
+		if copied = 0; total > object.LongString {
+			s.NoteBulk(len(to) + min(int(head.Len), 64<<10)) // a longer head is seldom copied
+		}
+	}
 	s.spend(int64((copied + len(to)) / (object.LongString + 1)))
 	for _, v := range operands[1:] {
 		to = to[copy(to, v.Str().Text()):]

@@ -10,6 +10,7 @@
 //	meter.go       steps, fuel and safepoints
 //	exact.go       stopping on the same step in every tier
 //	pause.go       pausing a coroutine whose budget is spent
+//	deterministic.go  collections that scripts see on the same step in every tier
 //	memory.go      the memory limit
 //	work.go        work that takes no steps
 //	tiering.go     finding hot code, and entering machine code
@@ -166,6 +167,7 @@ type State struct {
 
 	errorState
 	meter
+	determinism
 	interruptState
 	hookState
 	debugState
@@ -201,6 +203,8 @@ type Host interface {
 	// FreeHandles drops the anchors that nobody can use any more, and reports whether
 	// there were any. It is slow, and the last resort before ErrMemory.
 	FreeHandles() bool
+	// DropHandles is the same, but never declines for having looked lately.
+	DropHandles() bool
 }
 
 func (s *State) freeHandles() bool { return s.Host != nil && s.Host.FreeHandles() }
@@ -286,7 +290,9 @@ func (s *State) Metamethod(v Value, e object.Event) Value {
 // SetMetatable sets the metatable of v, or that of all values of its type. meta may be nil.
 func (s *State) SetMetatable(v Value, meta *object.Table) {
 	if v.Tag == object.TagTable || v.Tag == object.TagUserdata {
-		s.Space.SetMetatable(v, meta)
+		if s.Space.SetMetatable(v, meta); s.deterministic {
+			s.noteMetatable(heap.AddressOf(meta))
+		}
 		return
 	}
 	for tag := range object.NumTags {
@@ -302,7 +308,9 @@ func (s *State) SetMetatable(v Value, meta *object.Table) {
 // Load returns a closure of u's main function. Its first upvalue is env, and any
 // others are nil.
 func (s *State) Load(u *object.Unit, env Value) Value {
-	s.Start(u)
+	if s.Start(u); u.NamesMode {
+		s.startSchedule()
+	}
 	if s.tracer != nil {
 		s.findBreakpointsIn(u)
 	}

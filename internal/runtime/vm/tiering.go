@@ -48,6 +48,7 @@ func (s *State) safepointBeforeCall() {
 	s.Root(heap.At[object.Closure](callee).Value())
 	s.keeping(int(uint32(count)), func() {
 		s.safepoint()
+		s.collectOnSchedule()
 		s.runFinalizers()
 	})
 	s.roots = s.roots[:roots]
@@ -103,6 +104,7 @@ func (s *State) afterBackEdge(loop *object.Instr) action {
 	if s.Ctx.Fuel < 0 {
 		s.top().paused = true
 		s.safepoint()
+		s.collectOnSchedule()
 		s.runFinalizers()
 		if s.top().paused = false; s.mustPause() {
 			return s.pauseAtLoop()

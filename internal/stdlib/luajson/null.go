@@ -23,7 +23,6 @@ func IsNull(s *vm.State, t, key Value) bool {
 var (
 	// nullsKey is where the registry has the nullMembers of all tables, by weak keys.
 	nullsKey = object.Static("_JSONNULLS")
-	weakKeys = object.Static("k")
 )
 
 // nullMembers returns nil, or a table that has for each null member of t how many others came before it.
@@ -48,7 +47,7 @@ func noteNullMembers(s *vm.State, t, nulls *object.Table) {
 	all := s.RegistryTable(nullsKey)
 	if all.Meta == 0 {
 		mode := s.NewTable(0, 1)
-		s.SetString(mode, object.EventMode.Key(), weakKeys.Value(), object.Literal)
+		s.SetString(mode, object.EventMode.Key(), object.PrivateWeakKeys.Value(), object.Literal)
 		s.SetMetatable(all.Value(), mode)
 	}
 	s.Set(all, t.Value(), nulls.Value())
