@@ -6,7 +6,7 @@
 //   - A [State] is a long-lived Lua world, as for a mod. One goroutine uses it at a time.
 //   - [Prepare] turns a script into a Go function that any goroutine may call, and
 //     no call sees the changes of another. A [Pool] does the same for any use of a State.
-//   - [Eval] runs a configuration file and decodes its result into a struct.
+//   - [EvalInto] runs a configuration file and lays its result over a struct of defaults.
 //
 // All take a [Config], whose zero value is a sandbox with 256 MiB. Go functions,
 // structs, slices and maps go to scripts as they are; package ffi has the rules,

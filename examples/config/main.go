@@ -23,15 +23,22 @@ var builtIn embed.FS
 
 // App is the configuration of the program.
 type App struct {
-	Name     string        `lua:"name"`
+	Name     string        `lua:"name,required"`
 	Timeout  time.Duration `lua:"timeout"`
 	LogLevel slog.Level    `lua:"log_level"`
+	TLS      TLS           `lua:"tls"`
 	Backends []Backend     `lua:"backends"`
+}
+
+// TLS says how the program serves.
+type TLS struct {
+	Enabled bool   `lua:"enabled"`
+	Cert    string `lua:"cert"`
 }
 
 // A Backend is a server to forward to.
 type Backend struct {
-	Host string `lua:"host"`
+	Host string `lua:"host,required"`
 	Port uint16 `lua:"port"`
 }
 
@@ -53,12 +60,14 @@ func load(ctx context.Context, file, stage string) (App, error) {
 	if err != nil {
 		return App{}, err
 	}
-	return tycho.Eval[App](ctx, prog, tycho.Config{
+	// What the file does not set stays as it is here.
+	app := App{Timeout: time.Minute, TLS: TLS{Cert: "server.pem"}}
+	err = tycho.EvalInto(ctx, prog, tycho.Config{
 		Globals: map[string]any{"stage": stage},
 		Modules: modules,
-		Strict:  true,
 		Limits:  api.Limits{Steps: 1_000_000},
-	})
+	}, &app)
+	return app, err
 }
 
 func main() {

@@ -8,7 +8,7 @@ import (
 
 func TestBuiltIn(t *testing.T) {
 	app, err := load(t.Context(), "", "production")
-	if got, want := fmt.Sprint(app, err), "{shop-production 2s WARN [{web-1 8080} {web-2 8080} {web-3 8080}]} <nil>"; got != want {
+	if got, want := fmt.Sprint(app, err), "{shop-production 2s WARN {true server.pem} [{web-1 8080} {web-2 8080} {web-3 8080}]} <nil>"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -16,9 +16,9 @@ func TestBuiltIn(t *testing.T) {
 func TestMistakes(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for source, want := range map[string]string{
-		"\nreturn {timout = 5}":                                  `app.lua:2: unknown key "timout" (did you mean "timeout"?)`,
-		"return {backends = require 'lib.fleet' ('a', 1, '80')}": `lib/fleet.lua:5: backends[1].port: want uint16, got string "80"`,
-		"return {name = stgae}":                                  `app.lua:1: undefined global 'stgae'`,
+		"\nreturn {name = 'a', timout = 5}":                                  `app.lua:2: unknown key "timout" (did you mean "timeout"?)`,
+		"return {name = 'a', backends = require 'lib.fleet' ('a', 1, '80')}": `lib/fleet.lua:5: backends[1].port: want uint16, got string "80"`,
+		"return {\ntls = {enabled = True}}":                                  "app.lua:1: missing required key \"name\"\napp.lua:2: undefined global 'True'",
 	} {
 		if err := os.WriteFile("app.lua", []byte(source), 0o666); err != nil {
 			t.Fatal(err)

@@ -156,19 +156,6 @@ func asCopy[T any](c *codec, h host.Value) (x T, err error) {
 	return *p, nil
 }
 
-// Configuration converts the result of a configuration file to a T, or raises an error.
-// Each value goes through its type's UnmarshalJSON or UnmarshalText, if it has one.
-func Configuration[T any](s *host.Isolate, v Value) T {
-	p, d := new(T), newDecoder(s)
-	d.validating = true
-	if c := codecFor[T](); c != nothingCodec {
-		if m := d.decode(c, v, unsafe.Pointer(p)); m != nil {
-			s.Fail(m)
-		}
-	}
-	return *p
-}
-
 // Preload makes require find x under name.
 func Preload(s *host.Isolate, name string, x any) {
 	loader := &Function{run: func(s *host.Isolate) vm.Results { return s.Return1(anyToLua(s, x, 0)) }}

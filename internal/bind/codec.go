@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"reflect"
@@ -120,6 +121,9 @@ type field struct {
 	offset     uintptr
 	// flattened is set for an embedded struct, whose own fields stand for it in tables.
 	flattened bool
+	// required says that a configuration must set it.
+	required bool
+	jsonName string // as encoding/json has it
 }
 
 type embedding struct {
@@ -323,7 +327,7 @@ func (b codecBuilder) addFields(c *codec) {
 			}
 			flattened := f.Anonymous && !tagged && !slices.Contains(outer, inner) && b.isRecord(inner)
 			if f.IsExported() {
-				all = append(all, field{name, object.Static(name), b.build(f.Type), embeddings, offset + f.Offset, flattened})
+				all = append(all, field{name, object.Static(name), b.build(f.Type), embeddings, offset + f.Offset, flattened, isRequired(f), jsonName(f)})
 				rank := 2 * len(outer)
 				if tagged {
 					rank--
@@ -383,6 +387,15 @@ func fieldName(f reflect.StructField) (name string, tagged bool) {
 		}
 	}
 	return f.Name, false
+}
+
+func isRequired(f reflect.StructField) bool {
+	return slices.Contains(strings.Split(f.Tag.Get("lua"), ",")[1:], "required")
+}
+
+func jsonName(f reflect.StructField) string {
+	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+	return cmp.Or(name, f.Name)
 }
 
 // name returns the type as messages show it.

@@ -130,11 +130,7 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 		if m != nil {
 			break
 		}
-		// A configuration gets a second look as a table, whose errors have lines.
-		if m = d.fromDocument(c, string(text), p); m == nil || !d.validating {
-			return m
-		}
-		c.valueAt(p).SetZero()
+		return d.fromDocument(c, string(text), p)
 	}
 	switch c.kind {
 	case kindScalar:

@@ -25,9 +25,23 @@ func (d *decoder) fromTable(c *codec, t *object.Table, p unsafe.Pointer) *walk.M
 }
 
 func (d *decoder) toList(c *codec, t *object.Table, p unsafe.Pointer) *walk.Mismatch {
+	items, m := d.newList(c, t, p)
+	if m != nil {
+		return m
+	}
+	for i, v := range t.Items() {
+		if m := d.decode(c.elem, v, unsafe.Add(items, uintptr(i)*c.elem.typ.Size())); m != nil {
+			return m.Under(t, object.Int(int64(i+1)))
+		}
+	}
+	return nil
+}
+
+// newList gives the zero slice or array at p room for the items of t, and returns where they go.
+func (d *decoder) newList(c *codec, t *object.Table, p unsafe.Pointer) (unsafe.Pointer, *walk.Mismatch) {
 	for key := range d.s.Pairs(t) {
 		if !walk.IsIndex(t, key) {
-			return walk.Mismatchf("want %s, got a table with the key %s", c.name(), walk.Literal(key)).At(t, key)
+			return nil, walk.Mismatchf("want %s, got a table with the key %s", c.name(), walk.Literal(key)).At(t, key)
 		}
 	}
 	n, stride := int(t.Len), c.elem.typ.Size()
@@ -41,14 +55,9 @@ func (d *decoder) toList(c *codec, t *object.Table, p unsafe.Pointer) *walk.Mism
 		}
 		d.recordAllocation(p, int64(n)*int64(stride))
 	} else if n != c.typ.Len() {
-		return walk.Mismatchf("want %s, got %d items", c.name(), n).In(t)
+		return nil, walk.Mismatchf("want %s, got %d items", c.name(), n).In(t)
 	}
-	for i, v := range t.Items() {
-		if m := d.decode(c.elem, v, unsafe.Add(p, uintptr(i)*stride)); m != nil {
-			return m.Under(t, object.Int(int64(i+1)))
-		}
-	}
-	return nil
+	return p, nil
 }
 
 func (d *decoder) toMap(c *codec, t *object.Table, p unsafe.Pointer) *walk.Mismatch {
@@ -75,10 +84,14 @@ func (d *decoder) toMap(c *codec, t *object.Table, p unsafe.Pointer) *walk.Misma
 		}
 		before := to.Len()
 		if to.SetMapIndex(key.Elem(), elem.Elem()); to.Len() == before {
-			return walk.Mismatchf("bad key: %s is the same %s as another key", walk.Literal(k), c.key.name()).At(t, k)
+			return c.repeatedKey(t, k)
 		}
 	}
 	return nil
+}
+
+func (c *codec) repeatedKey(t *object.Table, k Value) *walk.Mismatch {
+	return walk.Mismatchf("bad key: %s is the same %s as another key", walk.Literal(k), c.key.name()).At(t, k)
 }
 
 // toKey converts k into the key of the map c that p points to.
@@ -95,26 +108,39 @@ func (d *decoder) toKey(c *codec, k Value, p reflect.Value) *walk.Mismatch {
 
 func (d *decoder) toStruct(c *codec, t *object.Table, p unsafe.Pointer) *walk.Mismatch {
 	for key, v := range d.s.Pairs(t) {
-		var f *field
-		if key.Tag == object.TagString {
-			f = c.fieldAt[key.Str().Text()]
+		f, m := c.fieldFor(t, key)
+		if m == nil {
+			m = d.toField(f, t, v, p)
 		}
-		if f == nil || f.flattened {
-			return walk.Mismatchf("unknown key %s%s", walk.Literal(key), walk.Suggest(key, c.fieldNames())).At(t, key)
-		}
-		if m := d.toField(f, t, v, p); m != nil {
+		if m != nil {
 			return m
 		}
 	}
 	// Scripts keep defaults in a table that is the __index of others.
 	for i := range c.fields {
-		if f := &c.fields[i]; t.Meta != 0 && !f.flattened && d.s.GetString(t, f.key).IsNil() {
-			if m := d.inherit(f, t, p); m != nil {
+		f := &c.fields[i]
+		if t.Meta == 0 || f.flattened || !d.s.GetString(t, f.key).IsNil() {
+			continue
+		}
+		if from, v, given := d.inherited(f, t); given != nil {
+			f.codec.valueAt(f.in(p, true)).Set(f.codec.valueAt(given))
+		} else if !v.IsNil() {
+			if m := d.toField(f, from, v, p); m != nil {
 				return m
 			}
 		}
 	}
 	return nil
+}
+
+// fieldFor returns the field of the struct c that a key of t sets.
+func (c *codec) fieldFor(t *object.Table, key Value) (*field, *walk.Mismatch) {
+	if key.Tag == object.TagString {
+		if f := c.fieldAt[key.Str().Text()]; f != nil && !f.flattened {
+			return f, nil
+		}
+	}
+	return nil, walk.Mismatchf("unknown key %s%s", walk.Literal(key), walk.Suggest(key, c.fieldNames())).At(t, key)
 }
 
 func (d *decoder) toField(f *field, t *object.Table, v Value, p unsafe.Pointer) *walk.Mismatch {
@@ -134,23 +160,21 @@ func (d *decoder) toField(f *field, t *object.Table, v Value, p unsafe.Pointer) 
 	return nil
 }
 
-// inherit sets the field f of the struct at p to what t inherits for it.
-func (d *decoder) inherit(f *field, t *object.Table, p unsafe.Pointer) *walk.Mismatch {
+// inherited returns what t inherits for the field f: a value and the table that has it, or
+// the address of a Go value, or neither.
+func (d *decoder) inherited(f *field, t *object.Table) (from *object.Table, v Value, given unsafe.Pointer) {
 	for parent := range d.Ancestors(t.Value()) {
 		// What is a Go value of the field's type already needs no conversion, and no validation.
 		if b := bindingOf(parent); b != nil && (!d.storing || !f.codec.shares) {
 			if same := b.codec.fieldAt[f.name]; same != nil && same.codec == f.codec {
-				if at := same.in(parent.Userdata().Pointer(), false); at != nil {
-					f.codec.valueAt(f.in(p, true)).Set(f.codec.valueAt(at))
-				}
-				return nil
+				return nil, object.Nil, same.in(parent.Userdata().Pointer(), false)
 			}
 		}
 		if v := d.s.RawGet(parent, f.key.Value()); !v.IsNil() {
-			return d.toField(f, cmp.Or(vm.TableOrNil(parent), t), v, p)
+			return cmp.Or(vm.TableOrNil(parent), t), v, nil
 		}
 	}
-	return nil
+	return nil, object.Nil, nil
 }
 
 func (c *codec) fieldNames() (names []string) {

@@ -46,10 +46,19 @@ func openBase(s *vm.State) {
 // strictGlobals is the metatable of the globals of a Strict State.
 var strictGlobals = newLibrary("", function("__index", func(s *vm.State) vm.Results {
 	if name := s.Arg(2); name.Tag == object.TagString {
-		s.Errorf("undefined global '%s'", name.Str().Text())
+		undefinedGlobal(s, name.Str().Text())
 	}
 	return s.Return1(object.Nil)
 }))
+
+func undefinedGlobal(s *vm.State, name string) {
+	if note := Of(s).cfg.OnUndefined; note != nil && !s.MayCatch() {
+		if f, ok := s.FrameAt(s.Thread(), 1); ok && f.Line() > 0 && note(f.Proto.Source.Source, f.Line(), name) {
+			return
+		}
+	}
+	s.Errorf("undefined global '%s'", name)
+}
 
 var assertionFailed = object.Static("assertion failed!")
 

@@ -34,6 +34,9 @@ type Config struct {
 	Compat51 bool
 	// Strict makes reading an undefined global an error.
 	Strict bool
+	// OnUndefined, if set, hears of such a read unless the script could catch the error. If it
+	// reports true, the global reads as nil. It must not keep the name.
+	OnUndefined func(source string, line int, name string) bool
 	// Deterministic starts math.random from Seed, and makes the State deterministic.
 	Deterministic bool
 	Seed          uint64

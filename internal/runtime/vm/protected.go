@@ -36,6 +36,16 @@ func (s *State) nestsTooDeep() bool {
 	return count > maxProtected
 }
 
+// MayCatch reports whether the script could catch an error that was raised now.
+func (s *State) MayCatch() bool {
+	for f := range s.allFrames(s.thread) {
+		if b := BuiltinOf(f.Proto); b == Pcall || b == Xpcall {
+			return true
+		}
+	}
+	return s.thread != s.Main
+}
+
 func succeed(s *State, n int) Results {
 	s.prepend(object.True, n)
 	return Results(n + 1)
