@@ -2,7 +2,6 @@ package deopt
 
 import (
 	"slices"
-	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
@@ -109,8 +108,14 @@ func (r *rebuilder) materialize(objects []*stackmap.Object) {
 		// A view refers to no virtual object, so it can be made whole at once.
 		case stackmap.VirtualView:
 			values := r.values(o.Values)
-			r.made[o.ID] = s.View(heap.At[object.Class](uintptr(values[stackmap.ViewClass].Bits)),
-				unsafe.Pointer(heap.At[byte](uintptr(values[stackmap.ViewAddr].Bits))), uintptr(values[stackmap.ViewOwner].Bits)).Value()
+			word := func(i int) uintptr { return uintptr(values[i].Bits) }
+			r.made[o.ID] = s.Materialize(object.VirtualView{
+				Class: word(stackmap.ViewClass), Addr: word(stackmap.ViewAddr), Owner: word(stackmap.ViewOwner),
+				BaseClass: word(stackmap.ViewBaseClass), BaseAddr: word(stackmap.ViewBaseAddr), Index: word(stackmap.ViewIndex),
+			}).Value()
+		case stackmap.VirtualText:
+			values := r.values(o.Values)
+			r.made[o.ID] = s.NewStringBytes(heap.Slice[byte](uintptr(values[stackmap.TextData].Bits), int(values[stackmap.TextLen].Bits)))
 		}
 	}
 	for _, o := range objects {

@@ -150,14 +150,10 @@ end`, func(w World) (sum float64) {
 		}
 		return sum
 	}},
-	{"pointer-store", 0, 0, each(`e.target = entities[(i + entities[1].y) % #entities + 1]`, `(function()
-    entities[1].y = entities[1].y + 1
-    return entities[1].target.x
-  end)()`), func(w World) float64 {
+	{"pointer-store", 0, 0, each(`e.target = entities[#entities + 1 - i]`, `entities[1].target.x`), func(w World) float64 {
 		for i, e := range w {
-			e.Target = w[(i+1+int(w[0].Y))%len(w)]
+			e.Target = w[len(w)-1-i]
 		}
-		w[0].Y++
 		return w[0].Target.X
 	}},
 	{"interface-follow", 0, 0, each(`sum = sum + e.shape.radius`, `sum`), func(w World) (sum float64) {

@@ -52,9 +52,8 @@ func (slots *classSlots) of(v variant) *atomic.Pointer[object.Class] {
 type binding struct {
 	vm.Metatables
 	variant
-	codec  *codec
-	name   *object.String // kept for the class's __name
-	lookup mapLookup      // of a map
+	codec *codec
+	name  *object.String // kept for the class's __name
 	// onUnknownKey and onUnknownStore are the host's __index and __newindex, or nil.
 	onUnknownKey, onUnknownStore *Function
 
@@ -113,19 +112,23 @@ func (c *codec) normalize(v variant) variant {
 
 var classesMu sync.Mutex
 
-func (t *Types) class(c *codec, v variant) *object.Class {
-	if class := t.slots(c).of(c.normalize(v)).Load(); class != nil {
-		return class
+func (t *Types) class(c *codec, v variant) (class *object.Class) {
+	if class = t.slots(c).of(c.normalize(v)).Load(); class == nil {
+		t.build(func(cb classBuilder) { class = cb.build(c, v) })
 	}
+	return class
+}
+
+// build lets f make classes.
+func (t *Types) build(f func(cb classBuilder)) {
 	classesMu.Lock()
 	defer classesMu.Unlock()
 	// Classes refer to each other, so none is published until all are complete.
 	made := classBuilder{t, map[*atomic.Pointer[object.Class]]*object.Class{}}
-	class := made.build(c, v)
+	f(made)
 	for slot, class := range made.classes {
 		slot.Store(class)
 	}
-	return class
 }
 
 type classBuilder struct {
@@ -176,7 +179,7 @@ func (cb classBuilder) build(c *codec, v variant) *object.Class {
 		class.Sequence, class.ItemSize, class.Item = object.GoArray, c.elem.typ.Size(), cb.place(c.elem, v.access)
 		class.Len = int64(c.typ.Len())
 	case c.kind == kindMap:
-		b.lookup = lookupFor(c)
+		class.Item = cb.heldPlace(c.elem, v.access)
 	}
 	if pointer := reflect.PointerTo(c.typ); pointer.Implements(errorType) || pointer.Implements(reflect.TypeFor[fmt.Stringer]()) {
 		class.Events[object.EventToString] = viewToString
@@ -187,6 +190,13 @@ func (cb classBuilder) build(c *codec, v variant) *object.Class {
 	if c.kind != kindOpaque {
 		members = append(members, b.methods(declared)...)
 	}
+	if isKey := c.key != nil && !c.key.parses && (c.key.kind == kindString || c.key.kind == kindScalar); isKey && !v.byPlace {
+		class.Item.Writable = class.Item.Writable && b.onUnknownStore == nil
+		if class.Map = object.NewMapType(c.key.scalar, &class.Item); class.Map != nil {
+			class.Map.Answers = b.onUnknownKey != nil
+		}
+	}
+	class.ByAddress = (c.kind == kindStruct || c.kind == kindOpaque) && !c.atomic && v.access != owned && class.Events[object.EventEq] == viewEqual
 	if c.atomic {
 		class.Hash, class.Equal = c.hash, c.equal
 	}
@@ -232,6 +242,8 @@ func (cb classBuilder) place(c *codec, a access) object.Place {
 	writable := a == readWrite
 	if a == result && (c.kind == kindSlice || c.kind == kindMap) {
 		return object.Place{Form: object.Indirect}
+	} else if c.kind == kindInterface && c.typ != errorType {
+		return object.Place{Form: object.Interface, Writable: writable && c.typ.NumMethod() == 0, Held: cb.types.heldTypes(c, a)}
 	} else if !writable {
 		a = readOnly
 	}
@@ -239,7 +251,7 @@ func (cb classBuilder) place(c *codec, a access) object.Place {
 	case c.kind == kindScalar:
 		return object.Place{Form: object.Plain, Scalar: c.scalar, Writable: writable}
 	case c.kind == kindString:
-		return object.Place{Form: object.Text}
+		return object.Place{Form: object.Text, Writable: writable && !c.parses}
 	case c.kind == kindMap && !(writable && c.hasPointerMethods):
 		return object.Place{Form: object.Map, Class: cb.build(c, variant{access: a})}
 	case c.embedded != nil && c.copied(writable):
@@ -247,9 +259,35 @@ func (cb classBuilder) place(c *codec, a access) object.Place {
 	case c.kind >= kindStruct && !c.copied(writable):
 		return object.Place{Form: object.Inline, Class: cb.build(c, variant{a, c.kind == kindMap}), Writable: writable && c.embedded != nil && c.parts == 1}
 	case c.kind == kindPointer && c.elem.kind >= kindStruct && !(c.elem.atomic && writable):
-		return object.Place{Form: object.Pointer, Class: cb.build(c.elem, variant{a, c.elem.kind == kindMap})}
+		return object.Place{Form: object.Pointer, Writable: writable, Class: cb.build(c.elem, variant{a, c.elem.kind == kindMap})}
 	}
 	return object.Place{Form: object.Indirect}
+}
+
+// heldPlace is place for a value that has no address, as a map or an interface holds it.
+// Whatever needsAddress is left to the metamethods.
+func (cb classBuilder) heldPlace(c *codec, a access) object.Place {
+	if c.kind >= kindStruct && (c.kind != kindMap || a == readWrite && c.hasPointerMethods) || c.kind == kindPointer && c.elem.kind == kindMap {
+		return object.Place{Form: object.Indirect}
+	}
+	place := cb.place(c, a)
+	place.NonEmpty = c == recordCodec && a == readWrite
+	return place
+}
+
+// heldTypes returns the types in one place of the interface type c, of which none is known yet.
+func (t *Types) heldTypes(c *codec, a access) *object.HeldTypes {
+	return &object.HeldTypes{Describe: func(x object.Words) (place object.Place) {
+		switch typ := c.valueAt(unsafe.Pointer(&x)).Elem().Type(); typ {
+		case reflect.TypeFor[float64]():
+			place.Form = object.BoxedFloat
+		case reflect.TypeFor[*Function]():
+		default:
+			held := codecOf(typ)
+			t.build(func(cb classBuilder) { place = cb.heldPlace(held, a) })
+		}
+		return place
+	}}
 }
 
 func constant(name string, v Value) object.Member {

@@ -265,7 +265,7 @@ func (d *decoder) toInterface(c *codec, v Value, p unsafe.Pointer) *walk.Mismatc
 	case v.Tag == object.TagInt:
 		x = v.Int()
 	case v.Tag == object.TagFloat:
-		x = v.Float()
+		x = object.BoxFloat(v.Float())
 	case v.Tag == object.TagString:
 		x = d.text(v)
 	case vm.TypeOf(v) == object.TagTable:

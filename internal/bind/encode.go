@@ -124,10 +124,11 @@ func anyToLua(s *host.Isolate, x any, m mode) Value {
 }
 
 // heldToLua is anyToLua for a value that Go data has in an interface. That is where
-// encoding/json puts all numbers, as float64, so a whole one reads as an integer.
+// encoding/json puts all numbers, as float64, so a whole one reads as an integer,
+// unless a script has made it.
 func heldToLua(s *host.Isolate, x any, m mode) Value {
-	if f, ok := x.(float64); ok {
-		return object.Normalize(object.Float(f))
+	if _, ok := x.(float64); ok {
+		return object.UnboxFloat(x)
 	}
 	return anyToLua(s, x, m)
 }

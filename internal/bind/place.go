@@ -149,6 +149,13 @@ func (pl place) assign(s *host.Isolate, x reflect.Value, v Value) {
 	pl.evictViews(s)
 	if pl.store(s, x); v.Tag > object.TagString {
 		pl.attach(s, v)
+	} else if v.Tag == object.TagString {
+		if x.Kind() == reflect.Interface {
+			x = x.Elem()
+		}
+		if x.Kind() == reflect.String && x.String() == v.Str().Text() {
+			s.NoteStoredText(v, x.String())
+		}
 	}
 }
 

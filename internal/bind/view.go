@@ -193,6 +193,9 @@ func (v view) unknown(key Value) {
 
 // newIndex is the __newindex metamethod.
 func (v view) newIndex() vm.Results {
+	if v.s.Assign(v.u, v.s.Arg(2), v.s.Arg(3)) {
+		return 0
+	}
 	if key := v.s.Arg(2); v.onUnknownStore != nil && key.Tag == object.TagString && v.field(key) == nil {
 		if v.access != readWrite && v.codec.kind != kindOpaque {
 			v.refuse("assign to " + walk.Literal(key) + " of")

@@ -44,69 +44,27 @@ func (v view) entries() (view, bool) {
 	return viewOf(v.s, v.array().Value()), true
 }
 
-// A mapLookup returns v[key] for a map that is not nil or byPlace.
-type mapLookup func(v view, key Value) Value
-
-// lookupFor picks a lookup without reflection for the most common maps.
-func lookupFor(c *codec) mapLookup {
-	switch reflect.MapOf(c.key.typ, c.elem.typ) {
-	case reflect.TypeFor[map[string]string]():
-		return lookupByName[string]
-	case reflect.TypeFor[map[string]int]():
-		return lookupByName[int]
-	case reflect.TypeFor[map[string]float64]():
-		return lookupByName[float64]
-	case reflect.TypeFor[map[string]bool]():
-		return lookupByName[bool]
-	case reflect.TypeFor[map[string]any]():
-		return lookupAny
-	}
-	return view.lookupReflected
-}
-
-func entryByName[T any](v view, key Value) (x T, ok bool) {
-	if key.Tag == object.TagString {
-		v.s.Spend(int64(key.Str().Len / walk.CopiedPerStep))
-		p := v.u.Pointer()
-		x, ok = (*(*map[string]T)(unsafe.Pointer(&p)))[key.Str().Text()]
-	}
-	return x, ok
-}
-
-func lookupByName[T any](v view, key Value) Value {
-	if x, ok := entryByName[T](v, key); ok {
-		return push(v.s, v.codec.elem, x, 0)
-	}
-	return object.Nil
-}
-
-func lookupAny(v view, key Value) Value {
-	x, _ := entryByName[any](v, key)
-	switch held := x.(type) {
-	case nil, bool, int, int64, float64, string:
-		return heldToLua(v.s, x, 0)
-	case map[string]any:
-		if len(held) > 0 && v.access != result {
-			return v.s.View(recordCodec.class(v.s, v.access), reflect.ValueOf(x).UnsafePointer(), 0).Value()
-		}
-	case []any:
-		if len(held) > 0 && v.access == readOnly {
-			return partOf(v.s, v.u, listCodec.copyToLua(v.s, reflect.ValueOf(x), 0))
-		}
-	}
-	return v.lookupReflected(key)
-}
-
-func (v view) lookupReflected(key Value) Value {
-	if pl, ok := v.entryPlace(key); ok {
-		return v.readChild(key, pl)
-	}
-	return object.Nil
-}
-
 func (v view) getEntry(key Value) Value {
-	if m, ok := v.entries(); ok {
-		return m.lookup(m, key)
+	m, ok := v.entries()
+	if !ok {
+		return object.Nil
+	}
+	if m.class().Map != nil {
+		if x, ok := m.s.ReadEntry(m.u, key); ok {
+			return x
+		}
+	}
+	if key.Tag == object.TagString {
+		m.s.Spend(int64(key.Str().Len / walk.CopiedPerStep))
+	}
+	if m.codec == recordCodec && m.access == readOnly && key.Tag == object.TagString { // the lists of a document
+		p := m.u.Pointer()
+		if list, ok := (*(*map[string]any)(unsafe.Pointer(&p)))[key.Str().Text()].([]any); ok && len(list) > 0 {
+			return partOf(m.s, m.u, listCodec.copyToLua(m.s, reflect.ValueOf(list), 0))
+		}
+	}
+	if pl, ok := m.entryPlace(key); ok {
+		return m.readChild(key, pl)
 	}
 	return object.Nil
 }

@@ -252,6 +252,12 @@ func (p *Proto) Writes(pc PC) RegSet {
 	return s
 }
 
+// Reads returns the registers from which the instruction at pc takes a Lua value.
+func (p *Proto) Reads(pc PC) RegSet {
+	values, _ := p.reads(pc)
+	return values
+}
+
 // reads returns the registers from which the instruction at pc takes a Lua
 // value, and those from which it takes a box. The cursor of a ForIn is neither.
 func (p *Proto) reads(pc PC) (values, boxes RegSet) {

@@ -124,6 +124,17 @@ type Stubs struct {
 // A Region is free memory that is allocated by adding to Next.
 type Region struct{ Next, End uintptr }
 
+// Borrowed lists the Go pointers that machine code will use after the runtime call that it is
+// about to make, though that may drop them. Go keeps their targets until the next list.
+type Borrowed struct {
+	Count uint8 // Go sets it to 0 again
+	Held  bool
+	Addrs [MaxBorrowed]uint64
+}
+
+// MaxBorrowed is the room in a Borrowed.
+const MaxBorrowed = 4
+
 // FloatRegisters is the index in Context.Registers of the first float register.
 const FloatRegisters = 32
 
@@ -139,7 +150,8 @@ type Context struct {
 	Transfer   uintptr
 	Free       Region
 	Args       [6]uint64
-	View       [3]uintptr // for the one helper that cannot use Args
+	View       [6]uintptr // for the one helper that cannot use Args
+	Borrowed   Borrowed
 
 	Thread     uintptr // the running coroutine
 	StringMeta uintptr // the metatable of strings, or 0

@@ -19,7 +19,9 @@ type Class struct {
 	Sequence Sequence
 	Len      int64   // of a GoArray
 	ItemSize uintptr // the distance between items
-	Item     Place   // its Offset is 0
+	Item     Place   // of a Sequence or a Map; its Offset is 0
+	// Map is set for a map whose entries are reached without the metamethods.
+	Map *MapType
 
 	// IsTable says that scripts take the views for tables.
 	IsTable bool
@@ -30,6 +32,8 @@ type Class struct {
 	NullItems bool
 	// Unstable says that a view can change to another Class.
 	Unstable bool
+	// ByAddress says that views at different addresses are not equal, unless one is Copied.
+	ByAddress bool
 
 	// Copy is set if views embed the copies of the type.
 	Copy *CopyLayout
@@ -78,15 +82,29 @@ type Member struct {
 	Place
 }
 
-// A Place is a field or an item.
+// A Place is a field, an item, an entry, or the contents of an interface.
 type Place struct {
 	Form   Form
 	Scalar Scalar // of a Plain
-	// Writable says that Scalar.Store may assign to a Plain, or that an Atomic or an Inline takes an embedded copy.
+	// Writable says that StorePlace may assign to it, or that an Inline takes an embedded copy.
 	Writable bool
+	// NonEmpty says that an empty Map is left to the metamethods too.
+	NonEmpty bool
 	Offset   uintptr
-	Class    *Class // of the view that an Inline, a Pointer or a Map yields
-	Value    Value  // of a Constant
+	Class    *Class     // of the view that an Inline, a Pointer or a Map yields
+	Held     *HeldTypes // of an Interface
+	Value    Value      // of a Constant
+}
+
+// Size returns the bytes of a Place that is a Plain, a Text, a Pointer, a Map or an Interface.
+func (p *Place) Size() uintptr {
+	switch p.Form {
+	case Plain:
+		return p.Scalar.Size()
+	case Text, Interface:
+		return unsafe.Sizeof(Words{})
+	}
+	return unsafe.Sizeof(uintptr(0))
 }
 
 // A Form says how a Place is read.
@@ -109,6 +127,10 @@ const (
 	Constant
 	// Atomic yields an embedded copy, of a time or another value that is identified by its contents.
 	Atomic
+	// Interface yields nil, or its contents as a Held says.
+	Interface
+	// BoxedFloat is a float64 in an interface. See UnboxFloat.
+	BoxedFloat
 )
 
 // SetMembers gives c its members, whose keys differ.
@@ -159,100 +181,6 @@ func Method(v Value, name *String) Value {
 		}
 	}
 	return Nil
-}
-
-// ReadBound returns u[key] for a view, unless that is left to the metamethods.
-func (sp *Space) ReadBound(u *Userdata, key Value) (Value, bool) {
-	c := heap.At[Class](u.Class)
-	if key.Tag == TagString && !c.ColonOnly {
-		if n := c.Find(key.Str()); n >= 0 {
-			m := &c.Members[n]
-			return sp.read(&m.Place, unsafe.Add(u.Pointer(), m.Offset), u.Owner)
-		}
-	}
-	if key.Tag != TagInt || c.Sequence == NoSequence {
-		return Nil, false
-	}
-	data, n := c.Items(u)
-	if key.Bits-1 >= uint64(n) {
-		return Nil, !sp.SliceHoles
-	}
-	p, owner := unsafe.Add(data, uintptr(key.Bits-1)*c.ItemSize), u.Owner
-	if c.Item.Form == Pointer {
-		return sp.pointedItem(u, c.Item.Class, key.Int(), *(*unsafe.Pointer)(p)), true
-	}
-	if c.Item.Form == Inline && c.Sequence == GoSlice {
-		if u.Outgrown() {
-			return Nil, false
-		}
-		owner = sp.ArrayOf(u).Address()
-	}
-	return sp.read(&c.Item, p, owner)
-}
-
-func (sp *Space) read(place *Place, p unsafe.Pointer, owner uintptr) (Value, bool) {
-	switch place.Form {
-	case Plain:
-		return place.Scalar.Load(p)
-	case Text:
-		return sp.NewString(*(*string)(p)), true
-	case Inline:
-		return sp.View(place.Class, p, owner).Value(), true
-	case Atomic:
-		return sp.CopyOf(place.Class.Copy, p).Value(), true
-	case Pointer, Map:
-		if target := *(*unsafe.Pointer)(p); target != nil {
-			return sp.View(place.Class, target, 0).Value(), true
-		}
-		return Nil, place.Form == Pointer
-	}
-	return place.Value, place.Form == Constant
-}
-
-// maxKeptItems bounds the views that one slice of pointers caches.
-const maxKeptItems = 1 << 16
-
-func (sp *Space) pointedItem(u *Userdata, c *Class, i int64, target unsafe.Pointer) Value {
-	if target == nil {
-		return Nil
-	}
-	if u.Companion != 0 {
-		if v := heap.At[Table](u.Companion).GetInt(i); !v.IsNil() && v.Userdata().Addr == uintptr(target) {
-			return v
-		}
-	}
-	v := sp.View(c, target, 0).Value()
-	// A target that can change its class would be taken for one that has not.
-	if i <= maxKeptItems && !c.Unstable {
-		if u.Companion == 0 {
-			sp.Barrier(&u.Header)
-			u.Companion = heap.AddressOf(sp.NewTable(4, 0))
-		}
-		sp.SetInt(heap.At[Table](u.Companion), i, v)
-	}
-	return v
-}
-
-// WriteBound does u[key] = v for a view, unless that is left to the metamethods.
-func WriteBound(u *Userdata, key, v Value) bool {
-	c := heap.At[Class](u.Class)
-	if c.Sequence != GoSlice && !u.OwnerOf().isCurrent() {
-		return false
-	}
-	if key.Tag == TagString {
-		n := c.Find(key.Str())
-		return n >= 0 && c.Members[n].write(unsafe.Add(u.Pointer(), c.Members[n].Offset), v)
-	}
-	data, n := c.Items(u)
-	return key.Tag == TagInt && key.Bits-1 < uint64(n) && c.Item.write(unsafe.Add(data, uintptr(key.Bits-1)*c.ItemSize), v)
-}
-
-func (place *Place) write(p unsafe.Pointer, v Value) bool {
-	if place.Form == Atomic && place.Writable && ClassOf(v) == place.Class && v.Userdata().Embeds() {
-		place.Class.Copy.store(p, v.Userdata().Pointer())
-		return true
-	}
-	return place.Form == Plain && place.Writable && place.Scalar.Store(p, v)
 }
 
 // NewClass returns a class that stands for no Go type, and has no members.

@@ -65,6 +65,8 @@ type InlineCache struct {
 	Protected feedback.Cache[Target]
 	// Classes holds the classes of the views that were indexed, measured or iterated.
 	Classes feedback.Cache[*Class]
+	// Held holds the types that were read from Go interfaces. It is made at the first.
+	Held atomic.Pointer[feedback.Cache[*Held]]
 	// ArgTags holds the TagSets of the first arguments of a builtin.
 	ArgTags  [3]atomic.Uint32
 	Failures feedback.Failures
@@ -111,6 +113,9 @@ func (in *Instr) Age() feedback.Age {
 	}
 	if site := in.cache.Load(); site != nil {
 		age += site.Paths.Size() + site.Targets.Size() + site.Protected.Size() + site.Classes.Size()
+		if held := site.Held.Load(); held != nil {
+			age += held.Size()
+		}
 		for i := range site.ArgTags {
 			age += bits.OnesCount32(site.ArgTags[i].Load())
 		}

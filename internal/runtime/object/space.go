@@ -48,6 +48,10 @@ type Space struct {
 
 	// SliceHoles says that a slice may have items beyond its length, which only the metamethods find.
 	SliceHoles bool
+	// ViewsInherit says that a view may have a metatable of the script's, through a table that Forwards.
+	ViewsInherit bool
+	// storedTexts and storedKeys have the Go copies of the strings last stored in Go data.
+	storedTexts, storedKeys textCache
 
 	// ExternalBytes is bytes that count as in use, though no object holds them.
 	ExternalBytes int64

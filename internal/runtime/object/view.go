@@ -35,7 +35,7 @@ import (
 //
 // Optimized code may leave a view virtual, but not across a call: that could move
 // the value, and must then find the view in the registry. Addr and Class change
-// only during a call.
+// only during a call. See VirtualView.
 //
 // # Memory
 //
@@ -75,8 +75,9 @@ import (
 // # Steps and feedback
 //
 // What ReadBound and WriteBound can do takes no step, nor does # of a Sequence. The
-// rest is a call of one of Class.Events. An indexing, a Len or a ForIn that meets a
-// view records its Class in InlineCache.Classes.
+// rest is a call of one of Class.Events, or takes that step. An indexing, a Len or a ForIn
+// that meets a view records its Class in InlineCache.Classes, and the type that it
+// finds in an interface in InlineCache.Held.
 
 // The Header.Small of a view or an Owner.
 const (
@@ -162,6 +163,37 @@ func (sp *Space) View(c *Class, p unsafe.Pointer, owner uintptr) *Userdata {
 	return u
 }
 
+// A VirtualView is a view that optimized code has not allocated.
+//
+// If the code has come to it through a Go pointer, it is borrowed: no object holds that
+// pointer. Owner then keeps the memory that the pointer was loaded from, which keeps
+// the target for as long as no Go pointer is overwritten. Before Go code that may overwrite
+// one, a borrowed view must be materialized, or else be listed in abi.Context.Borrowed.
+type VirtualView struct {
+	Class, Addr, Owner uintptr
+	// BaseClass and BaseAddr are those of the pointer's target, which is the value or
+	// contains it. They are 0 unless the view is borrowed.
+	BaseClass, BaseAddr uintptr
+	// Index is not 0 if the pointer is that item of Owner, which caches such views.
+	Index uintptr
+}
+
+// Materialize returns the view that v stands for.
+func (sp *Space) Materialize(v VirtualView) *Userdata {
+	c, p := heap.At[Class](v.Class), unsafe.Pointer(heap.At[byte](v.Addr))
+	switch {
+	case v.Index != 0:
+		return sp.pointedItem(heap.At[Userdata](v.Owner), c, int64(v.Index), p).Userdata()
+	case v.BaseClass == 0:
+		return sp.View(c, p, v.Owner)
+	}
+	base := sp.View(heap.At[Class](v.BaseClass), unsafe.Pointer(heap.At[byte](v.BaseAddr)), 0)
+	if v.BaseClass == v.Class {
+		return base
+	}
+	return sp.View(c, p, base.Owner)
+}
+
 // isCurrent reports whether a store to the memory of the Owner o needs nothing else.
 func (o *Userdata) isCurrent() bool {
 	return o.Small&(IsArray|IsCell) == 0 || o.Small&IsArray != 0 && *heap.At[uintptr](o.User.Userdata().Addr) == o.Addr
@@ -209,6 +241,7 @@ func (sp *Space) Forward(t, meta *Table) {
 	t.Shape, t.Len, t.AppendLimit, t.Hash = EmptyShape, 0, 0, 0
 	t.Flags |= Forwards
 	t.Meta = heap.AddressOf(meta)
+	sp.ViewsInherit = sp.ViewsInherit || !meta.GetInt(2).IsNil()
 }
 
 // Null is json.null, with which a script writes a null: the light userdata that points nowhere.

@@ -105,3 +105,11 @@ func put[T any](p unsafe.Pointer, x T, ok bool) bool {
 	}
 	return ok
 }
+
+// Size returns the bytes that a value of the type takes.
+func (k Scalar) Size() uintptr {
+	return [...]uintptr{
+		GoBool: 1, GoInt8: 1, GoInt16: 2, GoInt32: 4, GoInt64: 8,
+		GoUint8: 1, GoUint16: 2, GoUint32: 4, GoUint64: 8, GoFloat32: 4, GoFloat64: 8,
+	}[k]
+}

@@ -208,17 +208,32 @@ const (
 	VirtualClosure
 	// VirtualBox: the variable.
 	VirtualBox
-	// VirtualView: the values below, of which the first two are addresses as integers.
+	// VirtualView: the values below.
 	VirtualView
 	// VirtualCopy: a view that embeds its value, with the values further below.
 	VirtualCopy
+	// VirtualText: the values below. It is a Go string that has not been copied.
+	VirtualText
 )
 
-// The values of a VirtualView.
+// The values of a VirtualView are the fields of an object.VirtualView, all integers but
+// for the owner, and then the view itself if it has been materialized before, or nil.
 const (
 	ViewClass = iota
 	ViewAddr
 	ViewOwner
+	ViewBaseClass
+	ViewBaseAddr
+	ViewIndex
+	ViewMade
+)
+
+// The values of a VirtualText are its address and length, and an object from which Go's
+// collector can reach it.
+const (
+	TextData = iota
+	TextLen
+	TextOwner
 )
 
 // The values of a VirtualCopy.

@@ -49,6 +49,7 @@ func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 			s.releaseCode()
 		}
 		s.CallRoot = object.Nil
+		s.releaseBorrowed()
 		if !ok || s.failure != nil || s.cause != nil {
 			s.fatal, s.failure, s.cause, s.causeValue = nil, nil, nil, object.Nil
 		}

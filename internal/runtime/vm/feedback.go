@@ -52,7 +52,7 @@ func (s *State) shapeAt(table uintptr) object.ShapeID {
 // profileIndex records an access to v with a computed or integer key.
 func (s *State) profileIndex(in *object.Instr, v, key Value, e object.Event) {
 	if v.Tag != object.TagTable {
-		s.profileClass(in, v)
+		s.profileView(in, v, key, e)
 		in.See(feedback.Unusual)
 		return
 	}
@@ -216,5 +216,19 @@ func (s *State) profileCatch(f Activation) {
 func (s *State) profileClass(in *object.Instr, v Value) {
 	if c := object.ClassOf(v); c != nil {
 		record(s, &in.Cache().Classes, c)
+	}
+}
+
+// profileView is profileClass for an access to v[key]. It also records the type that a read
+// is about to find in an interface.
+func (s *State) profileView(in *object.Instr, v, key Value, e object.Event) {
+	if s.profileClass(in, v); e != object.EventIndex || object.ClassOf(v) == nil {
+		return
+	}
+	if held := v.Userdata().HeldAt(key); held != nil {
+		if site := in.Cache(); site.Held.Load() == nil {
+			site.Held.CompareAndSwap(nil, new(feedback.Cache[*object.Held]))
+		}
+		in.Cache().Held.Load().Record(held)
 	}
 }

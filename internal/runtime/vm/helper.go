@@ -39,11 +39,16 @@ const (
 	HelperText
 	// HelperReadBound: view, key -> 1 if that takes no metamethod, value.
 	HelperReadBound
-	// HelperWriteBound: view, key, value -> 1 if that takes no metamethod.
-	HelperWriteBound
-	// HelperView: class, address, owner -> view. It materializes a virtual one, which may
-	// happen while Context.Args is in use, so its operands and result are in Context.View.
+	// HelperView: object.VirtualView -> view. That may happen while Context.Args is in
+	// use, so its operands and result are in Context.View.
 	HelperView
+	// HelperLoadEntry: class, map, key -> the address of a copy of the entry's value, or 0.
+	// The key is an integer, or the address and the length of a string.
+	HelperLoadEntry
+	// HelperReplaceEntry: class, map, key, value -> 1 unless that is left to the metamethods.
+	HelperReplaceEntry
+	// HelperAssign: place, address, value -> 1 unless that is left to the metamethods.
+	HelperAssign
 	// HelperLogTable: table. It is object.Space.TableBarrier.
 	HelperLogTable
 	// HelperLogItem: table, key. It is the barrier for a store to the array part.
@@ -97,10 +102,15 @@ func (s *State) help() {
 	case HelperSetList:
 		s.unlimited(func() { s.SetList(heap.At[object.Table](uintptr(args[0])), int(args[1]), s.transfer[:args[2]]) })
 	case HelperView:
-		view := &s.Ctx.View
-		view[0] = s.View(heap.At[object.Class](view[0]), unsafe.Pointer(heap.At[byte](view[1])), view[2]).Address()
+		s.helpMaterialize()
+	case HelperLoadEntry:
+		s.helpLoadEntry()
+	case HelperReplaceEntry:
+		s.helpReplaceEntry()
+	case HelperAssign:
+		s.helpAssign()
 	case HelperKeepZone:
-		args[0] = s.KeepZone(unsafe.Pointer(heap.At[byte](uintptr(args[0])))).Bits
+		args[0] = s.KeepZone(goPointer(args[0])).Bits
 	case HelperText:
 		args[0] = s.NewStringBytes(heap.Slice[byte](uintptr(args[0]), int(args[1]))).Bits
 	case HelperToString:
@@ -155,10 +165,6 @@ func (s *State) helpAllocate() (result uint64) {
 	case HelperReadBound:
 		result, ok := s.ReadBound(heap.At[object.Userdata](uintptr(args[0])), key)
 		if args[1], args[2] = result.Bits, uint64(result.Tag); !ok {
-			return 0
-		}
-	case HelperWriteBound:
-		if !object.WriteBound(heap.At[object.Userdata](uintptr(args[0])), key, v) {
 			return 0
 		}
 	case HelperGrowSlots:

@@ -101,7 +101,7 @@ func (s *State) method(v, key Value) (Value, action) {
 func (s *State) newIndex(target, key, v Value, literal *object.Transitions) action {
 	for depth := range MaxChain {
 		s.chargeChain(depth, key)
-		if object.ClassOf(target) != nil && object.WriteBound(target.Userdata(), key, v) {
+		if object.ClassOf(target) != nil && s.WriteBound(target.Userdata(), key, v) {
 			return run
 		}
 		// The metamethod is looked for before the key. Most tables have none, and

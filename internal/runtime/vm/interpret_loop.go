@@ -98,7 +98,11 @@ func (s *State) execForIn(h *header, in *object.Instr) action {
 	}
 	if s.profiling {
 		in.See(feedback.ByCall)
-		s.profileClass(in, r[1])
+		if r[0] == NextItem.Value() {
+			s.profileView(in, r[1], object.Int(r[2].Int()+1), object.EventIndex)
+		} else {
+			s.profileClass(in, r[1])
+		}
 		s.profileCall(in, r[0], r[1:3])
 	}
 	return s.beginHandler(r[0], r[1], r[2])

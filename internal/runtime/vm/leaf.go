@@ -217,6 +217,7 @@ const (
 
 // exitToLeaf serves an ExitLeaf.
 func (s *State) exitToLeaf() {
+	s.holdBorrowed()
 	l := heap.At[Leaf](uintptr(s.Ctx.Count &^ HasLuaStrings))
 	f := l.Func
 	if f == nil {

@@ -24,7 +24,7 @@ func (s *State) learnLookup(in *object.Instr, v Value, key *object.String, e obj
 		path.Add(object.NoShape)
 		hash = object.StringPathHash
 	} else if s.profiling {
-		s.profileClass(in, v)
+		s.profileView(in, v, key.Value(), e)
 	}
 	last := linkNext
 	for depth := 0; last == linkNext; depth++ {

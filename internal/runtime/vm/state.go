@@ -19,6 +19,7 @@ package vm
 import (
 	"context"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
@@ -158,6 +159,8 @@ type State struct {
 	roots    []Value // held by Go code across calls
 	// CallRoot is kept until the host's outermost call ends, for package bind.
 	CallRoot Value
+	// borrowed has the Go pointers that holdBorrowed has taken from machine code.
+	borrowed [abi.MaxBorrowed]unsafe.Pointer
 	// AtCallEnd, if set, is called once as that call ends. It may raise an error, unless the call has failed.
 	AtCallEnd func(failed bool)
 	// SparseSlices counts the Go slices that have holes now. A pause waits until there are none.

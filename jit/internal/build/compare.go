@@ -111,8 +111,8 @@ func (b *builder) identical(x, y val) (ir.Cond, *ir.Value, *ir.Value) {
 }
 
 func (b *builder) equalObjects(x, y val, tag object.Tag) {
-	if tag == object.TagUserdata && (x.object != 0 || y.object != 0) {
-		b.takeGeneric()
+	if tag == object.TagUserdata {
+		b.equalViews(x, y)
 		return
 	}
 	cond, left, right := b.identical(x, y)
@@ -123,8 +123,6 @@ func (b *builder) equalObjects(x, y val, tag object.Tag) {
 	}
 	switch {
 	case b.dead():
-	case tag == object.TagUserdata:
-		b.takeGeneric()
 	case len(paths) > 0:
 		b.withMetamethod(x, []object.ShapeID{paths[0].Value.Shapes[1]}, object.EventEq, func(handler val) { b.callMetamethod(handler, x, y) })
 	default:

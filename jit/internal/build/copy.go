@@ -144,21 +144,12 @@ func (b *builder) whenCopyHas(v val, key *object.String, then func(v val)) {
 	}
 }
 
-// whenStoresCopy ends the instruction with p[key] = v, if the place at addr takes a copy and v is one.
+// whenStoresCopy ends the instruction with p[key] = v, if the struct at addr takes a copy and v is one.
 func (b *builder) whenStoresCopy(p view, key val, place *object.Place, addr *ir.Value, v val) {
-	if !place.Writable || place.Form != object.Atomic && place.Form != object.Inline {
+	if !place.Writable || place.Form != object.Inline {
 		return
 	}
 	l := place.Class.Copy
-	if place.Form == object.Atomic { // it may have a pointer, which only Go can store
-		b.when(ir.Eq, v.tag, b.tagConst(object.TagUserdata), hot, func() {
-			ok := b.helper(vm.HelperWriteBound, b.allocated(p.val).bits, b.word(key), key.tag, b.allocated(v).bits, v.tag)
-			b.clobber(goScalars.set())
-			b.check(ir.Ne, ok, b.int(0), feedback.Domain)
-			b.next()
-		})
-		return
-	}
 	if o := b.asVirtual(v); o != nil {
 		if o.kind == stackmap.VirtualCopy && o.class == l.Class {
 			b.overwrite(p, key, l, addr, partsOf(o))

@@ -65,7 +65,7 @@ func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
 	count := int64(heap.AddressOf(l))
 	for i, v := range b.take(args, len(l.Params)) {
 		op := &l.Params[i]
-		if op.Kind == vm.StringOperand && b.goString(v) == nil {
+		if op.Kind == vm.StringOperand && b.goString(v) == nil && b.asVirtual(v) == nil {
 			count |= vm.HasLuaStrings
 		}
 		for part, word := range b.unbox(op, i, v) {
@@ -82,6 +82,7 @@ func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
 	}
 	b.st.steps++
 	b.commitToCall()
+	b.keepBorrowed(false)
 	b.charge(0)
 	state := b.frameState(feedback.Invalidated)
 	b.effect(ir.Call, ir.Word, 0, b.int(int64(b.Stubs.Leaf)), fn.bits, b.int(count)).State = state
@@ -121,7 +122,10 @@ func (b *builder) unbox(op *vm.Operand, i int, v val) []*ir.Value {
 		if s := b.goString(v); s != nil {
 			return []*ir.Value{b.add(v.bits, int64(object.StringData)), b.int(int64(s.Len))}
 		}
-		v = b.expect(v, object.TagString)
+		if v = b.expect(v, object.TagString); v.object != 0 {
+			data, length := b.textOf(v)
+			return []*ir.Value{data, length}
+		}
 		b.check(ir.BelowEq, b.load(v.bits, stringLen), b.int(object.LongString), feedback.Domain)
 		return []*ir.Value{v.bits, b.int(vm.LuaString)}
 	case vm.PointerOperand:
@@ -144,7 +148,7 @@ func (b *builder) unbox(op *vm.Operand, i int, v val) []*ir.Value {
 	if b.dead() {
 		return nil
 	}
-	b.check(ir.Eq, b.opConst(ir.And, b.load(b.ownerOf(p), ownerKind), object.IsCell), b.int(0), feedback.Domain)
+	b.checkNotInCell(p)
 	return b.loadParts(op.Parts, p.addr)
 }
 
@@ -201,15 +205,7 @@ func (b *builder) toScalar(k object.Scalar, v val) *ir.Value {
 		return b.eitherNumber(v, object.TagFloat, func(v val) *ir.Value { return b.toSingle(b.exactFloat(v)) })
 	}
 	x := b.eitherNumber(v, object.TagInt, b.exactInt)
-	_, m := scalarAt(x, k)
-	switch k {
-	case object.GoInt8, object.GoInt16, object.GoInt32:
-		b.check(ir.Eq, b.signExtend(x, m.size), x, feedback.Domain)
-	case object.GoUint8, object.GoUint16, object.GoUint32:
-		b.check(ir.BelowEq, x, b.int(1<<(8*m.size)-1), feedback.Domain)
-	case object.GoUint64:
-		b.check(ir.Ge, x, b.int(0), feedback.Domain)
-	}
+	b.fitInt(x, k)
 	return x
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
@@ -17,6 +18,8 @@ const maxUnrolledString = 32
 func (b *builder) stringLen(s val) *ir.Value {
 	if k := b.constantString(s); k != nil {
 		return b.int(int64(k.Len))
+	} else if o := b.asVirtual(s); o != nil {
+		return o.vals[stackmap.TextLen].bits
 	}
 	return b.load(s.bits, stringLen)
 }
@@ -42,6 +45,10 @@ func (b *builder) stringWord(s val, offset int64) *ir.Value {
 // equalStrings compares x, which may be a constant, with y. It calls differIf with
 // each test that shows them to differ, and same on the paths that are left.
 func (b *builder) equalStrings(x, y val, differIf func(ir.Cond, *ir.Value, *ir.Value), same func()) {
+	if x.object != 0 || y.object != 0 {
+		b.equalTexts(x, y, differIf, same)
+		return
+	}
 	if k := b.constantString(x); k != nil && k.Len <= maxUnrolledString {
 		for offset := int64(0); offset < int64(k.Len); offset += 8 {
 			// The first word usually decides, and then no length needs to be loaded.

@@ -106,7 +106,7 @@ func (b *builder) toFloat(v val) *ir.Value {
 
 // constantString returns the string that v is, if that is known.
 func (b *builder) constantString(v val) *object.String {
-	if b.is(v, object.TagString) && v.bits.Op == ir.Const {
+	if b.is(v, object.TagString) && v.object == 0 && v.bits.Op == ir.Const {
 		return heap.At[object.String](uintptr(v.bits.Aux))
 	}
 	return nil

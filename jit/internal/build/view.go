@@ -1,7 +1,6 @@
 package build
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
@@ -13,7 +12,7 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// This file reads and writes Go values directly. internal/runtime/object/view.go has the rules.
+// The files view*.go read and write Go values directly. internal/runtime/object/view.go has the rules.
 
 var (
 	// Go code may move the value, or make the view the script's own copy.
@@ -29,14 +28,17 @@ var (
 	// viewIsCurrent is never loaded. It is the key under which checkCurrent is remembered.
 	viewIsCurrent = at(unsafe.Offsetof(object.Userdata{}.Key), 8, changedByCalls)
 
-	ownerKind    = at(unsafe.Offsetof(object.Userdata{}.Small), 1, changedByCalls)
-	arraySlice   = at(unsafe.Offsetof(object.Userdata{}.User), 8, changedByCalls)
-	classIsTable = at(unsafe.Offsetof(object.Class{}.IsTable), 1, immutable)
+	ownerKind      = at(unsafe.Offsetof(object.Userdata{}.Small), 1, changedByCalls)
+	arraySlice     = at(unsafe.Offsetof(object.Userdata{}.User), 8, changedByCalls)
+	classIsTable   = at(unsafe.Offsetof(object.Class{}.IsTable), 1, immutable)
+	classByAddress = at(unsafe.Offsetof(object.Class{}.ByAddress), 1, immutable)
 
-	ctxViewSlots  = at(unsafe.Offsetof(vm.State{}.Space)+object.ViewSlotsOffset, 8, untracked)
-	slotKey       = at(unsafe.Offsetof(object.ViewSlot{}.Key), 8, untracked)
-	slotView      = at(unsafe.Offsetof(object.ViewSlot{}.View), 8, untracked)
-	ctxSliceHoles = at(unsafe.Offsetof(vm.State{}.SliceHoles), 1, changedByCalls)
+	ctxViewSlots     = at(unsafe.Offsetof(vm.State{}.Space)+object.ViewSlotsOffset, 8, untracked)
+	slotKey          = at(unsafe.Offsetof(object.ViewSlot{}.Key), 8, untracked)
+	slotView         = at(unsafe.Offsetof(object.ViewSlot{}.View), 8, untracked)
+	ctxBorrowed      = at(unsafe.Offsetof(abi.Context{}.Borrowed)+unsafe.Offsetof(abi.Borrowed{}.Addrs), 8, untracked)
+	ctxBorrowedCount = at(unsafe.Offsetof(abi.Context{}.Borrowed)+unsafe.Offsetof(abi.Borrowed{}.Count), 1, untracked)
+	ctxSliceHoles    = at(unsafe.Offsetof(vm.State{}.SliceHoles), 1, changedByCalls)
 
 	// Only Go code changes these.
 	goPointer = at(0, 8, changedByCalls)
@@ -87,102 +89,6 @@ func (b *builder) whenView(v val, body func(p view)) {
 	})
 }
 
-// ownerOf returns what keeps the memory of p alive.
-func (b *builder) ownerOf(p view) *ir.Value {
-	if o := b.asVirtual(p.val); o != nil {
-		return o.vals[stackmap.ViewOwner].bits
-	}
-	return b.load(b.word(p.val), viewOwner)
-}
-
-// materializeView is materialize for a view. It cannot branch, so it asks Go.
-func (b *builder) materializeView(o *virtual) val { return b.setMaterialized(o, b.viewByHelper(o)) }
-
-func (b *builder) setMaterialized(o *virtual, u *ir.Value) val {
-	result := b.typed(object.TagUserdata, u)
-	b.update(&virtual{id: o.id, kind: stackmap.Materialized, vals: []val{result}})
-	return result
-}
-
-func (b *builder) viewByHelper(o *virtual) *ir.Value {
-	for i, field := range [...]int{stackmap.ViewClass, stackmap.ViewAddr, stackmap.ViewOwner} {
-		b.store(b.f.Context(), ctxView(i), o.vals[field].bits)
-	}
-	b.effect(ir.Helper, ir.Void, int64(vm.HelperView))
-	return b.load(b.f.Context(), ctxView(0))
-}
-
-// findView returns the State's one view for the virtual o, which stays virtual. It probes
-// the registry as object.Space.View does, and leaves to that all but a plain hit.
-func (b *builder) findView(o *virtual) *ir.Value {
-	addr, found, missed := o.vals[stackmap.ViewAddr].bits, b.newJoin(), b.newJoin()
-	miss := func() { missed.arrive() }
-	fresh := func(m member) member { return member{m.offset, m.size, untracked} }
-	slots, size := b.load(b.f.Context(), ctxViewSlots), b.load(b.f.Context(), ctxViewSlots.plus(8))
-	b.when(ir.Eq, size, b.int(0), cold, miss)
-	factor := uint64(object.WordHashFactor)
-	probe := b.beginLocalLoop(b.opConst(ir.Shr, b.opConst(ir.Mul, addr, int64(factor)), 32))
-	slot := b.op(ir.Add, slots, b.opConst(ir.Shl, b.op(ir.And, probe.vars[0], b.add(size, -1)), 4))
-	u, next := b.load(slot, slotView), b.newJoin()
-	b.when(ir.Eq, u, b.int(0), cold, miss)
-	b.when(ir.Ne, b.load(slot, slotKey), addr, hot, func() { next.arrive() })
-	b.when(ir.Ne, b.load(u, fresh(viewClass)), o.vals[stackmap.ViewClass].bits, hot, func() { next.arrive() })
-	b.when(ir.AnyBits, b.load(u, fresh(ownerKind)), b.int(object.Asleep), cold, miss)
-	b.when(ir.Ne, b.load(u, viewOwner), o.vals[stackmap.ViewOwner].bits, cold, miss)
-	found.arrive(u)
-	next.meet(0)
-	probe.repeat(b.add(probe.vars[0], 1))
-	if missed.meet(0); !b.dead() {
-		found.arrive(b.viewByHelper(o))
-	}
-	return found.meet(1)[0]
-}
-
-// allocated is materialize for a value that Go or a callee is about to get, where code may
-// branch. A view stays virtual on this side.
-func (b *builder) allocated(v val) val {
-	if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualView && !b.dead() {
-		return b.typed(object.TagUserdata, b.findView(o))
-	}
-	return b.materialize(v)
-}
-
-// exposeViews materializes the virtual views that are live across the call about to
-// be made, so that Go finds them if it moves their values. It returns what they were.
-func (b *builder) exposeViews() (exposed []*virtual) {
-	f := b.st.frame
-	if !slices.ContainsFunc(b.st.objects, func(o *virtual) bool { return o.kind == stackmap.VirtualView }) {
-		return nil
-	}
-	var regs []val
-	if !f.proto.IsBuiltin {
-		regs = b.liveRegs(f.proto.Liveness().Across(f.pc))
-	}
-	for _, o := range b.reachable(regs, f.varArgs) {
-		if o.kind == stackmap.VirtualView {
-			b.setMaterialized(o, b.findView(o))
-			exposed = append(exposed, o)
-		}
-	}
-	b.st.env = nil
-	return exposed
-}
-
-// hideViews makes the views virtual again after the call, at wherever their values
-// are now. Otherwise a rare call in a loop would have the usual path materialize them
-// too, where the two paths merge. Identity is safe, as materializing finds the same view.
-func (b *builder) hideViews(exposed []*virtual) {
-	for _, o := range exposed {
-		if !o.class.Unstable {
-			u, vals := b.word(b.refTo(o)), slices.Clone(o.vals)
-			vals[stackmap.ViewAddr] = b.intVal(b.load(u, viewAddr))
-			vals[stackmap.ViewOwner] = b.typed(object.TagUserdata, b.load(u, viewOwner))
-			b.update(o.with(vals))
-			b.st.env = nil
-		}
-	}
-}
-
 // checkCurrent checks that a store to the memory of p needs nothing else, as
 // object.WriteBound does.
 func (b *builder) checkCurrent(p view) {
@@ -193,7 +99,9 @@ func (b *builder) checkCurrent(p view) {
 		}
 		defer func() { b.assume(p.bits, nil, viewIsCurrent, b.int(1)) }()
 	}
-	owner, done := b.ownerOf(p), b.newJoin()
+	done := b.newJoin()
+	b.whenBorrowed(p, func() { done.arrive() }) // what a Go pointer leads to is no copy
+	owner := b.ownerOf(p)
 	kind := b.load(owner, ownerKind)
 	b.when(ir.AnyBits, kind, b.int(object.IsArray|object.IsCell), hot, func() {
 		b.check(ir.Eq, b.opConst(ir.And, kind, object.IsCell), b.int(0), feedback.Domain)
@@ -201,6 +109,15 @@ func (b *builder) checkCurrent(p view) {
 		b.check(ir.Eq, b.load(b.load(slice, viewAddr), goPointer), b.load(owner, viewAddr), feedback.Domain)
 		done.arrive()
 	})
+	done.arrive()
+	done.meet(0)
+}
+
+// checkNotInCell checks that the memory of p is no copy of what a map or an interface holds.
+func (b *builder) checkNotInCell(p view) {
+	done := b.newJoin()
+	b.whenBorrowed(p, func() { done.arrive() })
+	b.check(ir.Eq, b.opConst(ir.And, b.load(b.ownerOf(p), ownerKind), object.IsCell), b.int(0), feedback.Domain)
 	done.arrive()
 	done.meet(0)
 }
@@ -241,36 +158,13 @@ func (b *builder) goItems(p view) (data, n *ir.Value) {
 	return p.addr, b.int(p.class.Len)
 }
 
-// locate builds inside with the place of p[key] and its address, or outside for an
-// index beyond a sequence. Other keys take the generic path.
-func (b *builder) locate(p view, key val, inside func(place *object.Place, addr *ir.Value), outside func()) {
-	if name := b.constantString(key); name != nil && p.class.Find(name) >= 0 && (!p.class.ColonOnly || b.st.frame.code().Op == bytecode.Self) {
-		m := &p.class.Members[p.class.Find(name)]
-		inside(&m.Place, b.add(p.addr, int64(m.Offset)))
-		return
-	}
-	if p.class.Sequence == object.NoSequence || !b.tags(key).Has(object.TagInt) {
-		b.takeGeneric()
-		return
-	}
-	position := b.add(b.expect(key, object.TagInt).bits, -1)
-	data, n := b.goItems(p)
-	if !b.hasFailed(feedback.Bounds) && b.lua().code().Op != bytecode.ForIn {
-		b.guard(ir.Below, position, n, feedback.Bounds)
-	}
-	b.when(ir.Below, position, n, hot, func() {
-		inside(&p.class.Item, b.op(ir.Add, data, b.opConst(ir.Mul, position, int64(p.class.ItemSize))))
-	})
-	if b.check(ir.Eq, b.load(b.f.Context(), ctxSliceHoles), b.int(0), feedback.Domain); !b.dead() {
-		outside()
-	}
-}
-
 // scalarAt returns the member for a scalar at addr, and the base that it is relative to.
 func scalarAt(addr *ir.Value, k object.Scalar) (base *ir.Value, m member) {
-	m = member{class: goScalars, size: [...]uintptr{
-		object.GoBool: 1, object.GoInt8: 1, object.GoInt16: 2, object.GoInt32: 4, object.GoInt64: 8,
-		object.GoUint8: 1, object.GoUint16: 2, object.GoUint32: 4, object.GoUint64: 8, object.GoFloat32: 4, object.GoFloat64: 8}[k]}
+	return relative(addr, member{class: goScalars, size: k.Size()})
+}
+
+// relative returns the base and the member by which to load m at addr, with no addition.
+func relative(addr *ir.Value, m member) (*ir.Value, member) {
 	if addr.Op == ir.Add && addr.Args[1].Op == ir.Const && uint64(addr.Args[1].Aux) < 1<<20 {
 		return addr.Args[0], m.plus(addr.Args[1].Aux)
 	}
@@ -280,51 +174,6 @@ func scalarAt(addr *ir.Value, k object.Scalar) (base *ir.Value, m member) {
 func (b *builder) signExtend(x *ir.Value, size uintptr) *ir.Value {
 	unused := 64 - 8*int64(size)
 	return b.opConst(ir.Sar, b.opConst(ir.Shl, x, unused), unused)
-}
-
-// readView builds then with p[key].
-func (b *builder) readView(p view, key val, then func(v val)) {
-	byHelper := func() {
-		ok := b.helper(vm.HelperReadBound, b.allocated(p.val).bits, b.word(key), key.tag)
-		v := b.dynamic(b.arg(2), b.arg(1), object.AnyTag)
-		b.clobber(changedByCalls.set())
-		b.when(ir.Eq, ok, b.int(0), cold, b.takeGeneric)
-		then(v)
-	}
-	b.locate(p, key, func(place *object.Place, addr *ir.Value) {
-		isItem := place == &p.class.Item
-		switch {
-		case place.Form == object.Constant:
-			then(b.literal(place.Value))
-		case place.Form == object.Plain && place.Scalar != object.GoFloat32:
-			then(b.loadScalar(addr, place.Scalar))
-		case place.Form == object.Atomic:
-			then(b.loadCopy(place.Class.Copy, addr))
-		case place.Form == object.Text:
-			length := b.load(addr, goLen)
-			b.check(ir.BelowEq, length, b.int(object.LongString), feedback.Domain)
-			then(b.typed(object.TagString, b.helper(vm.HelperText, b.load(addr, goPointer), length)))
-		case place.Form == object.Inline:
-			var owner *ir.Value
-			if isItem && p.class.Sequence == object.GoSlice {
-				owner = b.arrayOf(p, key)
-			} else {
-				owner = b.ownerOf(p)
-			}
-			then(b.newVirtual(&virtual{kind: stackmap.VirtualView, class: place.Class, vals: []val{
-				stackmap.ViewClass: b.intVal(address(b, place.Class)), stackmap.ViewAddr: b.intVal(addr),
-				stackmap.ViewOwner: b.typed(object.TagUserdata, owner),
-			}}))
-		case place.Form == object.Pointer && isItem && p.object == 0:
-			b.whenKept(p, key.bits, b.load(addr, goPointer), then)
-			b.markCold()
-			byHelper()
-		case place.Form == object.Indirect:
-			b.takeGeneric()
-		default:
-			byHelper()
-		}
-	}, func() { then(b.nilVal()) })
 }
 
 // arrayOf returns the owner for the item key of the slice p.
@@ -354,90 +203,63 @@ func (b *builder) arrayOf(p view, key val) *ir.Value {
 	return array
 }
 
-// whenKept builds then with the view that p keeps for its item i, if that stands for target.
-func (b *builder) whenKept(p view, i, target *ir.Value, then func(v val)) {
-	kept, other := b.load(p.bits, viewCachedItems), b.newJoin()
-	miss := func() { other.arrive() }
-	fresh := func(m member) member { return member{m.offset, m.size, untracked} }
-	b.when(ir.Eq, kept, b.int(0), cold, miss)
-	b.when(ir.Above, i, b.load(kept, fresh(tableLen)), cold, miss)
-	v := b.loadValue(b.load(kept, fresh(tableArray)), b.opConst(ir.Shl, i, 4), -object.ValueSize, untracked)
-	b.when(ir.Ne, v.tag, b.tagConst(object.TagUserdata), cold, miss)
-	b.when(ir.Ne, b.load(v.bits, viewAddr), target, cold, miss)
-	then(b.refine(v))
-	other.meet(0)
-}
-
-func (b *builder) loadScalar(addr *ir.Value, k object.Scalar) val {
-	base, m := scalarAt(addr, k)
-	x := b.load(base, m)
-	switch k {
-	case object.GoBool:
-		return b.boolean(ir.Ne, x, b.int(0))
-	case object.GoFloat64:
-		return b.floatVal(x)
-	case object.GoInt8, object.GoInt16, object.GoInt32:
-		x = b.signExtend(x, m.size)
-	case object.GoUint64:
-		b.check(ir.Ge, x, b.int(0), feedback.Domain)
+// locate builds inside with the place of p[key] and its address, or outside for an
+// index beyond a sequence. It builds entry for a map, and other keys take the generic path.
+func (b *builder) locate(p view, key val, inside func(place *object.Place, addr *ir.Value, key val), outside, entry func()) {
+	if name := b.constantString(key); name != nil && p.class.Find(name) >= 0 && (!p.class.ColonOnly || b.st.frame.code().Op == bytecode.Self) {
+		m := &p.class.Members[p.class.Find(name)]
+		inside(&m.Place, b.add(p.addr, int64(m.Offset)), key)
+		return
 	}
-	return b.intVal(x)
-}
-
-// writeView ends the instruction with p[key] = v.
-func (b *builder) writeView(p view, key, v val) {
-	b.locate(p, key, func(place *object.Place, addr *ir.Value) {
-		if b.whenStoresCopy(p, key, place, addr, v); b.dead() {
-			return
-		}
-		k := place.Scalar
-		if place.Form == object.Plain && place.Writable && p.class.Sequence != object.GoSlice {
-			b.checkCurrent(p)
-		}
-		base, m := scalarAt(addr, k)
-		store := func(x *ir.Value) {
-			b.store(base, m, x)
-			b.next()
-		}
-		switch {
-		case place.Form != object.Plain || !place.Writable:
-			b.takeGeneric()
-		case k == object.GoFloat32:
-			ok := b.helper(vm.HelperWriteBound, b.allocated(p.val).bits, b.word(key), key.tag, b.word(v), v.tag)
-			b.clobber(goScalars.set())
-			b.check(ir.Ne, ok, b.int(0), feedback.Domain)
-			b.next()
-		case k == object.GoBool:
-			b.checkTags(v, object.TagTrue.Set()|object.TagFalse.Set(), feedback.OperandType)
-			store(b.add(v.tag, -int64(object.TagFalse)))
-		default:
-			b.switchTag(v, b.seenTags(), numberTags, func(v val, _ object.Tag) {
-				if k == object.GoFloat64 {
-					store(b.exactFloat(v))
-					return
-				}
-				x, low := b.exactInt(v), int64(1)<<(8*m.size)-1
-				switch k {
-				case object.GoInt8, object.GoInt16, object.GoInt32:
-					b.check(ir.Eq, b.signExtend(x, m.size), x, feedback.Domain)
-					x = b.opConst(ir.And, x, low) // as a load would give it
-				case object.GoUint8, object.GoUint16, object.GoUint32:
-					b.check(ir.BelowEq, x, b.int(low), feedback.Domain)
-				case object.GoUint64:
-					b.check(ir.Ge, x, b.int(0), feedback.Domain)
-				}
-				store(x)
-			})
-		}
-	}, b.takeGeneric)
-}
-
-// nextGoItem builds a ForIn whose iterator is that of ipairs, over a view.
-func (b *builder) nextGoItem(in bytecode.Instr, p view, control val) {
-	i := b.intVal(b.add(b.expect(control, object.TagInt).bits, 1))
-	b.readView(p, i, func(v val) {
-		b.st.steps++
-		b.when(ir.Eq, v.tag, b.tagConst(object.TagNil), hot, func() { b.jump(bytecode.PC(in.D)) })
-		b.iterate(in, b.take(list{vals: []val{i, v}}, int(in.C)), b.int(int64(object.NoCursor)))
+	if p.class.Map != nil {
+		entry()
+		return
+	}
+	if b.is(key, object.TagFloat) && p.class.Sequence != object.NoSequence {
+		key = b.intVal(b.exactInt(key))
+	}
+	if p.class.Sequence == object.NoSequence || !b.tags(key).Has(object.TagInt) {
+		b.takeGeneric()
+		return
+	}
+	position := b.add(b.expect(key, object.TagInt).bits, -1)
+	data, n := b.goItems(p)
+	if !b.hasFailed(feedback.Bounds) && b.lua().code().Op != bytecode.ForIn {
+		b.guard(ir.Below, position, n, feedback.Bounds)
+	}
+	b.when(ir.Below, position, n, hot, func() {
+		inside(&p.class.Item, b.op(ir.Add, data, b.opConst(ir.Mul, position, int64(p.class.ItemSize))), key)
 	})
+	if b.check(ir.Eq, b.load(b.f.Context(), ctxSliceHoles), b.int(0), feedback.Domain); !b.dead() {
+		outside()
+	}
+}
+
+// equalViews builds a jump on x == y for two userdata. Without a metamethod of the host's,
+// two structs are equal only if they are one.
+func (b *builder) equalViews(x, y val) {
+	if x.object == 0 && y.object == 0 {
+		b.exitIf(ir.Eq, x.bits, y.bits, b.way(true))
+	}
+	identify := func(v val) (class, addr *ir.Value) {
+		if o := b.asVirtual(v); o != nil {
+			if o.kind != stackmap.VirtualView || !o.class.ByAddress {
+				b.takeGeneric()
+				return b.int(0), b.int(0)
+			}
+			return address(b, o.class), o.vals[stackmap.ViewAddr].bits
+		}
+		class = b.load(b.word(v), viewClass)
+		b.when(ir.Eq, class, b.int(0), cold, b.takeGeneric)
+		b.when(ir.Eq, b.load(class, classByAddress), b.int(0), cold, b.takeGeneric)
+		b.when(ir.AnyBits, b.load(b.word(v), ownerKind), b.int(object.Copied), cold, b.takeGeneric)
+		return class, b.load(b.word(v), viewAddr)
+	}
+	xClass, xAddr := identify(x)
+	yClass, yAddr := identify(y)
+	b.when(ir.Eq, xAddr, yAddr, hot, func() {
+		b.when(ir.Ne, xClass, yClass, cold, b.takeGeneric) // two modes, or a struct and its first field
+		b.outcome(true)
+	})
+	b.result(b.literal(object.False)) // in place of the call of __eq
 }

@@ -24,7 +24,7 @@ import (
 // contents and package deopt allocates it. merge.go and loop.go keep objects virtual
 // across control flow.
 
-// A virtual is the contents of a table, closure, box or view that is not allocated. It
+// A virtual is the contents of a table, closure, box, view or Go string that is not allocated. It
 // is immutable, as states and frame states share it: a store makes a new one with the
 // same id.
 type virtual struct {
@@ -96,7 +96,7 @@ func (b *builder) refTo(o *virtual) val {
 	tag := [...]object.Tag{
 		stackmap.VirtualTable: object.TagTable, stackmap.VirtualClosure: object.TagFunction,
 		stackmap.VirtualBox: object.TagBox, stackmap.VirtualView: object.TagUserdata,
-		stackmap.VirtualCopy: object.TagUserdata,
+		stackmap.VirtualCopy: object.TagUserdata, stackmap.VirtualText: object.TagString,
 	}[o.kind]
 	return val{tag: b.tagConst(tag), object: o.id, proto: o.proto}
 }
@@ -122,6 +122,8 @@ func (b *builder) materialize(v val) val {
 		return b.materializeView(o)
 	} else if o.kind == stackmap.VirtualCopy {
 		return b.materializeCopy(o)
+	} else if o.kind == stackmap.VirtualText {
+		return b.materializeText(o)
 	}
 	size, header := boxSize, int64(object.TagBox)
 	var items, fields int64

@@ -95,6 +95,7 @@ func (b *builder) instruction(f *activation, pc bytecode.PC) {
 	b.readFeedback(f, pc)
 	b.pruneVirtuals()
 	in := f.code()
+	b.copyTextOperands(f, in)
 	// An inlined function has an entry too, so this also covers its breakpoints.
 	if pc == 0 {
 		b.checkBreakpoints(f.breakpointBit)

@@ -1,0 +1,117 @@
+package build
+
+import (
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/jit/internal/ir"
+)
+
+// This file mirrors object.Space.WriteBound and Assign. Machine code has no write barrier
+// for Go's collector, so a helper stores whatever has a Go pointer in it.
+
+// writeView ends the instruction with p[key] = v.
+func (b *builder) writeView(p view, key, v val) {
+	b.locate(p, key, func(place *object.Place, addr *ir.Value, key val) {
+		if b.whenStoresCopy(p, key, place, addr, v); b.dead() || !b.canStore(place, v, place == &p.class.Item) {
+			return
+		}
+		if p.class.Sequence != object.GoSlice {
+			b.checkCurrent(p)
+		}
+		b.storePlace(place, addr, v)
+	}, b.takeGeneric, func() {
+		if b.canStore(&p.class.Item, v, true) {
+			b.writeEntry(p, key, v)
+		}
+	})
+}
+
+// canStore leaves to the generic path what is no simple store to place, and reports whether any
+// is left. nilRemoves is set if a nil would change the length of what has the place.
+func (b *builder) canStore(place *object.Place, v val, nilRemoves bool) bool {
+	switch {
+	case !place.Writable || place.Form == object.Inline || b.asVirtual(v) != nil && !b.is(v, object.TagUserdata):
+		b.takeGeneric()
+	case nilRemoves && b.seenTags().Has(object.TagNil):
+		b.when(ir.Eq, v.tag, b.tagConst(object.TagNil), hot, b.takeGeneric)
+	case nilRemoves:
+		b.check(ir.Ne, v.tag, b.tagConst(object.TagNil), feedback.OperandType)
+	}
+	return !b.dead()
+}
+
+// storePlace ends the instruction by storing v at addr.
+func (b *builder) storePlace(place *object.Place, addr *ir.Value, v val) {
+	if place.Form == object.Plain {
+		b.storeScalar(addr, place.Scalar, v)
+		return
+	}
+	if k := b.constantString(v); k != nil && place.Form == object.Text && k.Len <= maxUnrolledString {
+		// A state that is set again and again needs no store.
+		differs, load := b.newJoin(), memberAt(b, addr)
+		b.compareConstant(load(goPointer), load(goLen), k, func(cond ir.Cond, x, y *ir.Value) { b.when(cond, x, y, hot, func() { differs.arrive() }) })
+		b.result()
+		differs.meet(0)
+	}
+	b.storeByGo(place, v, vm.HelperAssign, address(b, place), addr)
+}
+
+// storeByGo ends the instruction by a helper that takes args and then v, and stores that in place.
+func (b *builder) storeByGo(place *object.Place, v val, helper abi.Helper, args ...*ir.Value) {
+	if b.dead() {
+		return
+	}
+	v = b.allocated(v)
+	isValue := place.Form == object.Plain || place.Form == object.Atomic
+	if !isValue {
+		b.keepBorrowed(place.Form == object.Text)
+	}
+	stored := b.helper(helper, append(args, b.word(v), v.tag)...)
+	b.clobber(changedByCalls.set() | goScalars.set())
+	b.when(ir.Eq, stored, b.int(0), cold, b.takeGeneric)
+	if isValue {
+		b.next()
+	} else {
+		b.result() // in place of the call of __newindex
+	}
+}
+
+// storeScalar ends the instruction by storing v at addr, as object.Scalar.Store does.
+func (b *builder) storeScalar(addr *ir.Value, k object.Scalar, v val) {
+	base, m := scalarAt(addr, k)
+	store := func(x *ir.Value) {
+		b.store(base, m, x)
+		b.next()
+	}
+	if k == object.GoBool {
+		b.checkTags(v, object.TagTrue.Set()|object.TagFalse.Set(), feedback.OperandType)
+		store(b.add(v.tag, -int64(object.TagFalse)))
+		return
+	}
+	b.switchTag(v, b.seenTags(), numberTags, func(v val, _ object.Tag) {
+		if k == object.GoFloat64 {
+			store(b.exactFloat(v))
+			return
+		} else if k == object.GoFloat32 {
+			store(b.toSingle(b.exactFloat(v)))
+			return
+		}
+		store(b.fitInt(b.exactInt(v), k))
+	})
+}
+
+// fitInt checks that the integer type k holds x, and returns x as a load of that type would give it.
+func (b *builder) fitInt(x *ir.Value, k object.Scalar) *ir.Value {
+	switch low := int64(1)<<(8*k.Size()) - 1; k {
+	case object.GoInt8, object.GoInt16, object.GoInt32:
+		b.check(ir.Eq, b.signExtend(x, k.Size()), x, feedback.Domain)
+		return b.opConst(ir.And, x, low)
+	case object.GoUint8, object.GoUint16, object.GoUint32:
+		b.check(ir.BelowEq, x, b.int(low), feedback.Domain)
+	case object.GoUint64:
+		b.check(ir.Ge, x, b.int(0), feedback.Domain)
+	}
+	return x
+}
