@@ -177,7 +177,10 @@ func (c *codec) pointeeToLua(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 		return object.Nil
 	case c.kind >= kindStruct && !(c.atomic && m&writable != 0):
 		class := c.placeClass(s, (m &^ made).access())
-		if known, id := s.FindView(class, uintptr(p)); known == nil && id == 0 && m&made != 0 {
+		known, id := s.FindView(class, uintptr(p))
+		if known != nil && known.Owner == known.Address() && c.kind != kindMap {
+			return known.Value()
+		} else if known == nil && id == 0 && m&made != 0 {
 			u := s.View(class, p, 0)
 			c.chargeResult(s, u, c.valueAt(p))
 			return u.Value()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/testing/testhooks"
@@ -20,6 +21,7 @@ type Mode struct {
 	Name  string
 	JIT   jit.Options
 	Debug debugflags.Flags
+	Types []ffi.TypeSpec
 	// Unverified leaves out the verifiers, which take longer than the compiler.
 	Unverified bool
 }
@@ -40,7 +42,7 @@ var (
 // Engine returns an Engine for m that verifies all that it compiles.
 func (m Mode) Engine() *tycho.Engine {
 	m.Debug.Verify = !m.Unverified
-	return testhooks.NewEngine(tycho.Options{JIT: m.JIT}, m.Debug)
+	return testhooks.NewEngine(tycho.Options{JIT: m.JIT, Types: m.Types}, m.Debug)
 }
 
 // A Result is what a run printed and counted.

@@ -1,0 +1,332 @@
+package bind
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/runtime/goroutine"
+	"github.com/tycho-lua/tycho/internal/runtime/locks"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+)
+
+// A producer runs a Go iterator on a goroutine of its own, in turns with the script. The two
+// switch by iter.Pull, which bypasses Go's scheduler. Pull alone is not safe for the host, in four ways:
+//
+//   - It ends the process if a goroutine that is locked to its thread switches, unless that has made
+//     the Pull, and a State may change hands. So a locked goroutine has another switch for it.
+//   - It passes on a Goexit to the script's goroutine. So one that has no other work takes that.
+//   - It cannot stop waiting, and an iterator may block for longer than the call's context
+//     lasts. But any goroutine may yield. When the context ends a third one does, and so takes
+//     the script's place in the queue. A watch makes sure that the iterator does not yield too.
+//   - Under testing/synctest the goroutine is in the bubble, and synctest.Test does not return
+//     before it has ended. The only sign that the test is over is that its context ends, so
+//     in a bubble the iterator stops with the context of the call that last used it. Nor may a
+//     goroutine in a bubble switch with one outside, so then too another switches for it.
+type producer struct {
+	// body runs the iterator. It calls yield once it has stored each item.
+	body   func(yield func() bool)
+	writes bool // the iterator comes from data behind a Ref
+
+	toIterator func() (turn, bool)
+	toScript   func(turn) bool
+	// The script sets these for the iterator's next turn.
+	wanted bool
+	watch  *watch // nil if the context cannot end
+
+	// finished is set once the script is done with the iterator.
+	finished bool
+	bubbled  bool
+	asker    goroutine.ID // the last caller of crossesBubbles
+	crosses  bool
+	outside  *goroutine.Outsider // nil if bubbled
+	// handOver is held around each turn in a bubble, where a watch may stop the iterator.
+	handOver sync.Mutex
+	// stopping is set by whoever gives the iterator its last turn.
+	stopping atomic.Bool
+	worker   locks.Worker
+	// ended is set and done closed when the iterator returns, with failure. By then the bubble
+	// of the channel may be gone.
+	ended   atomic.Bool
+	done    chan struct{}
+	failure error
+}
+
+// A turn says why the script runs again.
+type turn uint8
+
+const (
+	returned turn = iota
+	yielded
+	exited    // the goroutine is in runtime.Goexit, and needs one more turn
+	cancelled // the iterator is still running
+)
+
+// A watch ends the script's wait when a context ends.
+type watch struct {
+	done  <-chan struct{}
+	stop  func() bool
+	state atomic.Int32
+	// waiting is held until the script has stopped waiting. A channel would belong to its bubble.
+	waiting sync.Mutex
+}
+
+// The states of a watch. The script waits for certain only in watchRunning.
+const (
+	watchIdle = iota
+	watchRunning
+	watchEnded
+)
+
+var (
+	errSeqExit   = errors.New("a Go iterator called runtime.Goexit")
+	errSeqBubble = errors.New("a Go iterator has stopped: under testing/synctest, it ends with the context of the call that last used it")
+)
+
+// unlocked calls f on a goroutine that is not locked to its thread, and waits for it.
+func unlocked(f func()) {
+	if !goroutine.MayBeLocked() {
+		f()
+		return
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		f()
+	}()
+	<-done
+}
+
+func (p *producer) started() bool { return p.toIterator != nil }
+
+func (p *producer) start(s *host.Isolate) {
+	p.done, p.bubbled = make(chan struct{}), goroutine.InBubble()
+	if !p.bubbled {
+		p.outside = goroutine.NewOutsider()
+	}
+	pooled := s.Pooled
+	unlocked(func() {
+		p.toIterator, _ = iter.Pull(func(yield func(turn) bool) {
+			if p.toScript = yield; pooled {
+				p.worker.Run(p.run)
+			} else {
+				p.run()
+			}
+		})
+	})
+}
+
+// run is the iterator's side.
+func (p *producer) run() {
+	var w *watch
+	more := false
+	begin := func() {
+		if w, more = p.watch, p.wanted; w != nil && !w.state.CompareAndSwap(watchIdle, watchRunning) {
+			more = false
+			go p.toScript(cancelled) // the context has ended already
+		}
+	}
+	// end reports whether the script is still waiting for this goroutine.
+	end := func() bool { return w == nil || w.state.CompareAndSwap(watchRunning, watchIdle) }
+	p.failure = errSeqExit
+	defer func() {
+		if r := recover(); r != nil {
+			p.failure = &vm.Panic{Value: r, Stack: debug.Stack()}
+		}
+		const deepestLock = 64
+		for i := 0; i < deepestLock && goroutine.MayBeLocked(); i++ {
+			runtime.UnlockOSThread() // the last switch is this goroutine's own
+		}
+		more = false
+		p.ended.Store(true)
+		close(p.done)
+		if !end() {
+			w.waiting.Lock() // Pull's variables are the script's until then
+		} else if p.failure == errSeqExit {
+			p.toScript(exited)
+		}
+	}()
+	if begin(); more {
+		giveBack := func() { p.toScript(yielded) }
+		p.body(func() bool {
+			if more = more && end(); more {
+				unlocked(giveBack)
+				begin()
+			}
+			return more
+		})
+	}
+	p.failure = nil
+}
+
+// takeTurn lets the iterator run until it yields, or if no item is wanted, until it returns.
+func (p *producer) takeTurn(wanted bool) (t turn) {
+	if p.wanted = wanted; goroutine.MayBeLocked() || p.crossesBubbles() {
+		t = p.switchByProxy()
+	} else {
+		t, _ = p.toIterator()
+	}
+	switch t {
+	case yielded:
+		return t
+	case exited:
+		p.outside.Go(func() { p.toIterator() })
+	case cancelled:
+		p.watch.waiting.Unlock()
+	}
+	p.stopping.Store(true)
+	p.outside.Close()
+	if p.watch != nil {
+		p.watch.stop()
+	}
+	return t
+}
+
+// crossesBubbles reports whether the caller is in a bubble and the iterator is not. Finding that
+// out takes as long as a turn, so the answer stands until another goroutine asks.
+func (p *producer) crossesBubbles() bool {
+	if id := goroutine.Current(); id != p.asker {
+		p.asker, p.crosses = id, !p.bubbled && goroutine.InBubble()
+	}
+	return p.crosses
+}
+
+// switchByProxy has another goroutine switch. A bubble takes a wait for a mutex as one that the
+// outside may end, and a wait for a switch or for its own channel as one that only it can.
+func (p *producer) switchByProxy() (t turn) {
+	if p.bubbled {
+		unlocked(func() { t, _ = p.toIterator() })
+		return t
+	}
+	var waiting sync.Mutex
+	waiting.Lock()
+	p.outside.Go(func() {
+		defer waiting.Unlock()
+		t, _ = p.toIterator()
+	})
+	waiting.Lock()
+	return t
+}
+
+// watchContext makes the next turns end with ctx.
+func (p *producer) watchContext(ctx context.Context) {
+	done := ctx.Done()
+	if p.watch != nil && p.watch.done == done {
+		return
+	} else if p.watch != nil {
+		p.watch.stop()
+	}
+	if p.watch = nil; done == nil {
+		return
+	}
+	w := &watch{done: done}
+	w.waiting.Lock()
+	p.watch = w
+	w.stop = context.AfterFunc(ctx, func() {
+		if w.state.Swap(watchEnded) == watchRunning {
+			p.outside.Go(func() { p.toScript(cancelled) })
+		} else if p.bubbled {
+			p.handOver.Lock()
+			last := p.watch == w && !p.stopping.Swap(true)
+			if p.handOver.Unlock(); last {
+				p.lastTurn()
+			}
+		}
+	})
+}
+
+// lastTurn stops the iterator, however long that takes. The caller has set stopping.
+func (p *producer) lastTurn() {
+	p.watchContext(context.Background())
+	p.takeTurn(false)
+}
+
+// advance is the script's side of a turn. It reports whether there is an item, and ends the
+// host's call if the iterator fails or the context ends first.
+func (p *producer) advance(s *host.Isolate, wanted bool) bool {
+	if p.finished = p.finished || !wanted && !p.started(); p.finished {
+		return false
+	} else if !p.started() {
+		p.start(s)
+	}
+	if s.HoldsLocks() {
+		defer p.lendLocks(s).End()
+	}
+	t, stopped := p.turnUnder(s.Context(), wanted)
+	switch p.finished = t != yielded; {
+	case stopped && wanted && s.Context().Err() == nil:
+		s.Abort(errSeqBubble)
+	case t == cancelled || stopped && wanted:
+		if p.writes && s.HoldsLocks() {
+			p.wait() // it must be out of the data before the next call gets the lock
+		}
+		s.Abort(s.Context().Err())
+	case stopped:
+		p.wait()
+	case t != yielded && p.failure != nil:
+		s.Abort(p.failure)
+	}
+	return t == yielded
+}
+
+// turnUnder takes a turn, unless the iterator has been stopped with an earlier context.
+func (p *producer) turnUnder(ctx context.Context, wanted bool) (t turn, stopped bool) {
+	if p.bubbled {
+		p.handOver.Lock()
+		defer p.handOver.Unlock()
+	}
+	if p.stopping.Load() {
+		return returned, true
+	}
+	p.watchContext(ctx)
+	return p.takeTurn(wanted), false
+}
+
+func (p *producer) wait() {
+	if !p.ended.Load() {
+		<-p.done
+	}
+}
+
+// lendLocks lets the iterator make calls that share a Ref with s, until the Loan ends.
+func (p *producer) lendLocks(s *host.Isolate) *locks.Loan {
+	loan := s.LendLocks()
+	p.worker.Loan.Store(loan)
+	return loan
+}
+
+// claim reports whether the iterator is waiting for a turn, and leaves its last one to the caller.
+func (p *producer) claim() bool {
+	if p.bubbled {
+		p.handOver.Lock()
+		defer p.handOver.Unlock()
+	}
+	return p.started() && !p.stopping.Swap(true)
+}
+
+// Done implements host.Task.
+func (p *producer) Done() bool { return p.finished }
+
+// Cancel implements host.Task.
+func (p *producer) Cancel() {
+	if p.claim() {
+		p.outside.Go(p.lastTurn)
+	}
+}
+
+// Stop implements host.Task. It waits, so that the iterator's deferred calls have run.
+func (p *producer) Stop(s *host.Isolate) {
+	if !p.finished && p.started() {
+		defer p.lendLocks(s).End()
+		if p.claim() {
+			p.lastTurn()
+		}
+		p.wait()
+	}
+	p.finished = true
+}
