@@ -18,6 +18,8 @@ const (
 	tycho      = "tycho"
 	tychoOff   = "tycho-off"
 	tychoEager = "tycho-eager"
+	// tychoBaseline is the first tier alone.
+	tychoBaseline = "tycho-baseline"
 	// tychoLimited has all limits set, but too high to end a workload.
 	tychoLimited = "tycho-limited"
 	lua54        = "lua54"
@@ -28,8 +30,8 @@ const (
 
 var (
 	defaultEngines = []string{tycho, tychoOff, lua54, luajit, gopherLua}
-	realEngines    = []string{tycho, tychoOff, lua54, luajit, luajitOff}
-	jitModes       = map[string]string{tycho: "auto", tychoOff: "off", tychoEager: "eager", tychoLimited: "auto"}
+	realEngines    = []string{tycho, tychoBaseline, tychoOff, lua54, luajit, luajitOff}
+	jitModes       = map[string]string{tycho: "auto", tychoOff: "off", tychoEager: "eager", tychoBaseline: "baseline", tychoLimited: "auto"}
 )
 
 type engine struct {
@@ -48,7 +50,7 @@ func findEngines(ctx context.Context, o options, dir string) ([]engine, error) {
 		var err error
 		missing := false
 		switch name {
-		case tycho, tychoOff, tychoEager, tychoLimited:
+		case tycho, tychoOff, tychoEager, tychoBaseline, tychoLimited:
 			if o.tycho == "" {
 				o.tycho, err = build(ctx, root, "./cmd/tycho", dir)
 			}
@@ -72,7 +74,7 @@ func findEngines(ctx context.Context, o options, dir string) ([]engine, error) {
 			e.path, err = exec.LookPath(cmp.Or(o.luajit, "luajit"))
 			missing = err != nil && o.luajit == ""
 		default:
-			err = fmt.Errorf("unknown engine, want one of %s, %s, %s, %s", strings.Join(defaultEngines, ", "), luajitOff, tychoEager, tychoLimited)
+			err = fmt.Errorf("unknown engine, want one of %s, %s, %s, %s, %s", strings.Join(defaultEngines, ", "), luajitOff, tychoEager, tychoBaseline, tychoLimited)
 		}
 		switch {
 		case missing:

@@ -48,6 +48,9 @@ func (r request) String() string {
 
 // Optimize implements vm.Optimizer.
 func (c *compiler) Optimize(p *object.Proto, loop *object.Instr) {
+	if c.debug.NoOptimizer {
+		return // and p stays Busy
+	}
 	if c.options.Mode == Eager {
 		c.serve(request{p, loop})
 	} else {

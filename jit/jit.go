@@ -21,7 +21,7 @@ type Mode uint8
 const (
 	// Auto compiles what is hot, in the background.
 	Auto Mode = iota
-	// Off only interprets.
+	// Off runs no machine code, not even the faster of the two interpreters.
 	Off
 	// Eager compiles whatever runs twice, and waits for it. It is for testing.
 	Eager
@@ -87,6 +87,9 @@ func Attach(e *vm.Engine, opt Options, debug debugflags.Flags) (stats func() Sta
 	if opt.Threshold > 0 {
 		e.Threshold = int32(min(opt.Threshold, 1<<28))
 	}
+	if debug.NoOptimizer {
+		e.Threshold = 1 << 28
+	}
 	if debug.Trace&debugflags.TraceCache != 0 {
 		e.TraceCache = func(at stackmap.Position, cases int) {
 			c.printf("ic %s line %d: %v has %d cases\n", stackmap.Name(at.Proto), at.Line(), at.Proto.Instrs[at.PC].Op, cases)
@@ -97,7 +100,7 @@ func Attach(e *vm.Engine, opt Options, debug debugflags.Flags) (stats func() Sta
 			c.counters.stats.Unavailable = err
 		} else {
 			c.machine = m
-			e.SetOptimizer(c, m.stubs)
+			e.SetOptimizer(c, m.interpreter.Attach(m.stubs))
 		}
 	}
 	return c.stats

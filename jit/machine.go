@@ -12,15 +12,17 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/build"
 	"github.com/tycho-lua/tycho/jit/internal/codegen"
 	"github.com/tycho-lua/tycho/jit/internal/execmem"
+	"github.com/tycho-lua/tycho/jit/internal/interp"
 	"github.com/tycho-lua/tycho/jit/internal/opt"
 )
 
 // A machine is the back end of this process and the code that all Engines share.
 // That code is never freed.
 type machine struct {
-	target   codegen.Target
-	stubs    abi.Stubs
-	routines [build.NumRoutines]func() (uintptr, error)
+	target      codegen.Target
+	stubs       abi.Stubs
+	interpreter *interp.Interpreter
+	routines    [build.NumRoutines]func() (uintptr, error)
 }
 
 var thisMachine = sync.OnceValues(func() (*machine, error) {
@@ -43,10 +45,10 @@ var thisMachine = sync.OnceValues(func() (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, stub := range []*uintptr{&stubs.Return, &stubs.Call, &stubs.Operate, &stubs.Leaf, &stubs.Helper, &stubs.Poll, &stubs.Deopt, &stubs.Resume} {
-		*stub += region.Addr()
+	m.stubs = stubs.At(region.Addr())
+	if m.interpreter, err = interp.Load(m.target); err != nil {
+		return nil, err
 	}
-	m.stubs = stubs
 	for r := range build.NumRoutines {
 		m.routines[r] = sync.OnceValues(func() (uintptr, error) { return m.compileRoutine(r) })
 	}

@@ -212,7 +212,7 @@ func TestOwnOptions(t *testing.T) {
 			want: fails("s.lua:1: memory limit exceeded (--memory=2MiB)\n")},
 		{name: "steps", args: words("--steps=1000 s.lua"), script: spin, want: fails("s.lua:1: step limit exceeded (--steps=1000)\n")},
 		{name: "compat", args: words("--compat=5.1 -e print(unpack{1,2})"), want: prints("1\t2\n")},
-		{name: "bad mode", args: words("--jit=fast"), want: fails(`--jit is "fast", want auto, off or eager`)},
+		{name: "bad mode", args: words("--jit=fast"), want: fails(`--jit is "fast", want auto, off, eager or baseline`)},
 		{name: "bad list", args: words("--trace=compile,x"), want: fails(`--trace is "compile,x", want compile, deopt or ic`)},
 		{name: "bad size", args: words("--memory=-1MiB"), want: fails(`--memory is "-1MiB", want a positive size`)},
 		{name: "bad time", args: words("--timeout=5"), want: fails(`--timeout is "5", want a positive duration`)},

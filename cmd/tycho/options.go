@@ -30,7 +30,7 @@ Available options are:
   --steps=N        limit the number of calls and loop iterations
   --timeout=TIME   limit the run's duration, as in 1.5s
   --compat=5.1     add the functions that Lua 5.1 scripts call
-  --jit=MODE       auto, off or eager
+  --jit=MODE       auto, off, eager, or baseline for no optimizer
   --stats=FILE     write statistics to FILE at exit, as JSON
   --profile=FILE   write a profile to FILE at exit, for go tool pprof
   --explain        report at exit which lines were slow, and why
@@ -134,7 +134,10 @@ func (o *options) set(name, value string) (err error) {
 	switch name {
 	case "--jit":
 		var mode int
-		mode, err = oneOf(value, "auto", "off", "eager")
+		mode, err = oneOf(value, "auto", "off", "eager", "baseline")
+		if o.debug.NoOptimizer = value == "baseline"; o.debug.NoOptimizer {
+			mode = int(jit.Auto)
+		}
 		o.jit = jit.Mode(mode)
 	case "--compat":
 		_, err = oneOf(value, "5.1")

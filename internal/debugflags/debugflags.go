@@ -40,6 +40,8 @@ type Flags struct {
 	Verify bool
 	// MaxRegisters shrinks both sets of machine registers.
 	MaxRegisters int
+	// NoOptimizer leaves all code to the first tier.
+	NoOptimizer bool
 	// Disabled names optimizations to leave out.
 	Disabled []string
 }

@@ -48,7 +48,7 @@ const RedZone = 32
 type Exit uint64
 
 const (
-	// ExitReturn: a return reached Stubs.Return, so the frame at SP is one that
+	// ExitReturn: a return reached Stubs.Deliver, so the frame at SP is one that
 	// Go runs. Count is set.
 	ExitReturn Exit = iota
 	// ExitCall: a call reached Stubs.Call, because the callee has no machine code
@@ -61,6 +61,9 @@ const (
 	// ExitLeaf: a call reached Stubs.Leaf, to have Go call a function of the host with the
 	// arguments in GoRegisters. It is like ExitCall, but Count is the address of a vm.Leaf.
 	ExitLeaf
+	// ExitInterpret: the generated interpreter has stopped before the instruction that
+	// the frame at SP is at, for Go to perform it.
+	ExitInterpret
 
 	// The remaining exits store all allocatable registers in Registers, and a
 	// return address below SP.
@@ -119,6 +122,27 @@ type Stubs struct {
 	Return, Call, Operate, Leaf, Helper, Poll, Deopt uintptr
 	// Resume is where Go jumps to end a runtime call.
 	Resume uintptr
+
+	// The rest are entered as a function is, with a return address below SP.
+
+	// Deliver takes ExitReturn, and Interpret ExitInterpret. CallOut is ResumeCall.
+	Deliver, Interpret, CallOut uintptr
+	// Enter is the entry point of a Lua function that has no optimized code, and Return goes on
+	// to Receive. Without a generated interpreter they are Call and Deliver.
+	Enter, Receive uintptr
+	// Run has the generated interpreter go on with the frame at SP, and Handlers is its dispatch
+	// table. Both are 0 without one.
+	Run, Handlers uintptr
+}
+
+// At returns the addresses of stubs whose offsets are s, in code that is at base.
+func (s Stubs) At(base uintptr) Stubs {
+	for _, stub := range [...]*uintptr{
+		&s.Return, &s.Call, &s.Operate, &s.Leaf, &s.Helper, &s.Poll, &s.Deopt, &s.Resume, &s.Deliver, &s.Interpret, &s.CallOut, &s.Enter, &s.Receive,
+	} {
+		*stub += base
+	}
+	return s
 }
 
 // A Region is free memory that is allocated by adding to Next.

@@ -73,8 +73,8 @@ func (s Seen) Tags() uint16 { return uint16(s >> TagShift) }
 // MaxCases is the number of cases after which a Cache is megamorphic.
 const MaxCases = 8
 
-// Counts stop here, so that a busy site is only read.
-const maxCount = 1000
+// MaxCount is where counts stop, so that a busy site is only read.
+const MaxCount = 1000
 
 // A Cache is the polymorphic inline cache of one site.
 type Cache[T comparable] struct {
@@ -103,7 +103,7 @@ func (c *Cache[T]) Record(v T) (added bool) {
 			e = c.cases[i].Load()
 		}
 		if e.value == v {
-			if c.total.Load() < maxCount {
+			if c.total.Load() < MaxCount {
 				c.total.Add(1)
 				e.count.Add(1)
 			}

@@ -19,7 +19,7 @@ type Instr struct {
 	// filter of a field access (code_paths.go).
 	Aux atomic.Uint32
 	// Word is the payload of a constant operand, the FieldCache of a field access,
-	// or the Proto that a call last went to.
+	// the plan of a NewTable, or the Proto that a busy call need not count.
 	Word  atomic.Uint64
 	cache atomic.Pointer[InlineCache]
 }

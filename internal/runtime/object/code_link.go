@@ -103,8 +103,8 @@ func hasInlineCache(op bytecode.Op) bool {
 }
 
 // LongReturn is set in the D of each Return of a function that has more than
-// longFunction instructions. A stack of such frames takes long to return through.
-const LongReturn, longFunction = 1 << 30, 512
+// LongFunction instructions. A stack of such frames takes long to return through.
+const LongReturn, LongFunction = 1 << 30, 512
 
 type linker struct {
 	unit *Unit
@@ -191,6 +191,7 @@ func (l *linker) link(source *bytecode.Proto, parent *Proto) *Proto {
 		Templates: make([]Template, len(source.Templates)),
 		Protos:    make([]*Proto, len(source.Protos)),
 	}
+	p.IsPlain = !p.IsVararg && len(source.Code) <= LongFunction
 	p.HasClosing = slices.ContainsFunc(source.Variables, func(v bytecode.Variable) bool { return v.Closes() })
 	p.findUpvalueIDs(parent)
 	p.Start = heap.AddressOf(&p.Instrs[0])
@@ -210,7 +211,7 @@ func (l *linker) link(source *bytecode.Proto, parent *Proto) *Proto {
 		if target, jumps := code.Target(); jumps {
 			in.D = (int32(target) - int32(pc)) * int32(InstrSize)
 		}
-		if code.Op == bytecode.Return && len(source.Code) > longFunction {
+		if code.Op == bytecode.Return && len(source.Code) > LongFunction {
 			in.D |= LongReturn
 		}
 		if code.Op == bytecode.Closure {

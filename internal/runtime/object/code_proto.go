@@ -23,6 +23,8 @@ type Proto struct {
 	Params    uint8
 	IsVararg  bool
 	IsBuiltin bool
+	// IsPlain is set for a Lua function that is neither a vararg function nor a LongFunction.
+	IsPlain bool
 	// HasClosing is set if some variable may have to be closed.
 	HasClosing bool
 	// Hidden functions are part of the implementation. Tracebacks skip their frames.

@@ -34,7 +34,7 @@ func (sp *Space) mark(addr uintptr) {
 	size := sizeOf(addr)
 	heap.Keep(addr, size)
 	sp.marked += int64(size)
-	if kind := Tag(h.Kind); kind != TagString && kind != kindBuffer {
+	if kind := Tag(h.Kind); kind != TagString && kind != TagBuffer {
 		sp.gray = heap.Push(sp.gray, addr)
 	} else if h.Small != 0 {
 		sp.markAddr(heap.At[AppendString](addr).Buffer)
@@ -53,7 +53,7 @@ func sizeOf(addr uintptr) uintptr {
 			return unsafe.Sizeof(AppendString{})
 		}
 		return StringSize(int(heap.At[String](addr).Len))
-	case kindBuffer:
+	case TagBuffer:
 		return 8 * uintptr(heap.At[buffer](addr).words)
 	case TagFunction:
 		return ClosureBoxes + 8*uintptr(h.Small)

@@ -88,7 +88,7 @@ func (v *verifier) object(addr uintptr) {
 	case TagString:
 		s := heap.At[String](addr)
 		if s.IsAppendString() {
-			v.link(s.holder(), kindBuffer)
+			v.link(s.holder(), TagBuffer)
 			require(LongString < s.Len && s.Len <= heap.At[appendBuffer](s.holder()).used, "an append string is short, or longer than its buffer")
 			return
 		}
@@ -119,7 +119,7 @@ func (v *verifier) object(addr uintptr) {
 		v.goValue(u.Go, addr)
 	case TagThread:
 		t := heap.At[Thread](addr)
-		v.link(t.stackBuffer(), kindBuffer)
+		v.link(t.stackBuffer(), TagBuffer)
 		require(t.Limit <= t.SP && t.SP <= t.Top && t.Top <= t.stackBuffer()+sizeOf(t.stackBuffer()), "a stack is outside its buffer")
 		v.link(t.Parent, TagThread)
 		v.link(t.Paused, TagThread)
@@ -136,10 +136,10 @@ func (v *verifier) goValue(i GoIndex, owner uintptr) {
 
 func (v *verifier) table(t *Table) {
 	v.link(t.Meta, TagTable)
-	v.link(t.Hash, kindBuffer)
+	v.link(t.Hash, TagBuffer)
 	for _, part := range [...]uintptr{t.Slots, t.Array} {
 		if !t.isInline(part) {
-			v.link(part-bufferData, kindBuffer)
+			v.link(part-bufferData, TagBuffer)
 		}
 	}
 

@@ -53,7 +53,7 @@ const bufferData = unsafe.Sizeof(buffer{})
 func (sp *Space) newBuffer(size uintptr) uintptr { return initBuffer(sp.Heap.AllocAny(size), size) }
 
 func initBuffer(addr, size uintptr) uintptr {
-	*heap.At[buffer](addr) = buffer{heap.Header{Kind: uint8(kindBuffer)}, uint32(size / 8)}
+	*heap.At[buffer](addr) = buffer{heap.Header{Kind: uint8(TagBuffer)}, uint32(size / 8)}
 	return addr
 }
 

@@ -25,7 +25,7 @@ const (
 	TagBox // a captured variable; scripts never see one
 	NumTags
 
-	kindBuffer = NumTags // the storage of a table, a thread or an AppendString
+	TagBuffer = NumTags // the storage of a table, a thread or an AppendString
 	// TagDead replaces the tag of a removed key whose object may be gone.
 	TagDead Tag = 15
 )

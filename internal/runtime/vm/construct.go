@@ -31,6 +31,7 @@ func (s *State) learnSize(sample *tableSample) {
 	items, fields := min(int(t.Len), maxHintedItems), min(len(s.Shapes.At(t.Shape).Fields), maxHintedFields)
 	if items > old.Items() || fields > old.Fields() {
 		sample.site.Aux.Store(uint32(feedback.MakeSizes(max(items, old.Items()), max(fields, old.Fields()))))
+		sample.site.Word.Store(0) // its plan is out of date
 	}
 	*sample = tableSample{}
 }
@@ -75,6 +76,44 @@ func (s *State) newTable(p *object.Proto, in *object.Instr, values []Value) *obj
 	}
 	s.Fill(t, shape, values)
 	return t
+}
+
+// The plan of a table is all that the generated interpreter needs to know to perform a NewTable. Its
+// low 16 bits are the table's shape, and these are where the other parts begin.
+const (
+	PlanFields     = 16 // the room for slots
+	PlanItems      = 24 // the room for items
+	PlanPositional = 32 // a bit for each value that is an item; the last stands for all later ones
+)
+
+// unplannedTables is how many tables a constructor makes without outgrowing its sizes before
+// it gets a plan. After that only a few of its tables are sampled.
+const unplannedTables = 3
+
+// planTable is for the NewTable in, which has just made t.
+func planTable(p *object.Proto, in *object.Instr, t *object.Table) {
+	// Until there is a plan, its place counts the tables, above a shape that no table has.
+	word, template := in.Word.Load(), &p.Templates[in.D]
+	if object.ShapeID(word) != object.NoShape || word>>PlanFields > unplannedTables {
+		return
+	}
+	items, fields := TableSizes(p, in)
+	fits := int(t.InlineArray) == items && int(t.SlotCap) == fields && int(t.Small) == items+fields
+	hasShape := len(template.Keys) == 0 || template.Shape.Load() != nil && (template.Items == 0 || in.C < 64-PlanPositional)
+	if word>>PlanFields < unplannedTables || !fits || !hasShape {
+		in.Word.Store(word + 1<<PlanFields)
+		return
+	}
+	shape, positional := object.EmptyShape, ^uint64(0)
+	if len(template.Keys) > 0 {
+		shape, positional = template.Shape.Load().ID, 0
+		for i, key := range p.Source.Templates[in.D].Keys {
+			if key == bytecode.Positional {
+				positional |= 1 << i
+			}
+		}
+	}
+	in.Word.Store(uint64(shape) | uint64(fields)<<PlanFields | uint64(items)<<PlanItems | positional<<PlanPositional)
 }
 
 func (s *State) newClosure(h *header, p *object.Proto) Value {

@@ -72,7 +72,7 @@ func handleRuntimeCall(ctx *abi.Context) {
 		return
 	case abi.ExitCall:
 		switch c, n := heap.At[object.Closure](s.Ctx.Callee), int(uint32(s.Ctx.Count)); {
-		case c.Go != 0 && s.returnsToCode() && s.tryFastCall(c, n): // after a tail call, the frame may be the interpreter's
+		case c.Go != 0 && (s.returnsToCode() || s.returnsToGenerated()) && s.tryFastCall(c, n):
 			s.Ctx.Count, next = 1, deliver
 		case c.Proto().IsBuiltin && s.Ctx.Fuel > 0 && n <= object.LongString/object.ValueSize:
 			next = s.callBuiltin(s.Ctx.Callee, builtinOf(c.Proto()), n)
@@ -82,6 +82,15 @@ func handleRuntimeCall(ctx *abi.Context) {
 		if next == deliver && s.returnsToCode() {
 			s.Ctx.Resume = abi.ResumeReturn
 			s.enterNative()
+			return
+		}
+		if next == deliver && s.returnsToGenerated() {
+			s.resumeGenerated(s.Ctx.Stubs.Receive)
+			return
+		}
+	case abi.ExitInterpret:
+		if next = s.interpretOne(); next == run && s.staysGenerated() {
+			s.resumeGenerated(s.Ctx.Stubs.Run)
 			return
 		}
 	case abi.ExitReturn:
@@ -178,7 +187,7 @@ func (s *State) call() action {
 		return s.callBuiltin(closure, builtinOf(p), n)
 	}
 	if s.Ctx.Fuel <= s.samplePoint {
-		if s.pollContext(); !s.profiling {
+		if s.checkContext(); !s.profiling {
 			s.setSamplePoint()
 		}
 	}

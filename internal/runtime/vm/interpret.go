@@ -27,6 +27,8 @@ func (s *State) interpret() action {
 			s.traceInstruction()
 		} else if s.thread.HookMask != 0 {
 			s.hookInstruction()
+		} else if s.usesGenerated() {
+			return s.resumeGenerated(s.Ctx.Stubs.Run)
 		} else if s.stride == 0 {
 			s.fastPath()
 		}
@@ -127,6 +129,8 @@ func (s *State) slowPath(h *header) action {
 		t := s.newTable(h.proto(), in, values)
 		if s.RecordsOrigins() {
 			s.noteConstructor(h, t, values)
+		} else if s.generated {
+			planTable(h.proto(), in, t)
 		}
 		*a = t.Value()
 	case bytecode.SetList, bytecode.SetListOpen:

@@ -19,24 +19,16 @@ type interruptState struct {
 	overdraft bool
 	// pausing is set while the collector works for a call that can be cancelled.
 	pausing  bool
-	polls    uint8
 	lateWork int64 // the work, in fuel, since the last slice ran out
 	// snapshotWaste is the memory of a Pool's snapshot that holds no object.
 	snapshotWaste int64
 	suspended     []*object.Code // until the next safepoint
 }
 
-// pollPeriod is the most steps that the interpreter takes between two looks at
-// the context. A slice of fuel is too many for the steps of a long function.
-const pollPeriod = 8 * samplePeriod
-
-// pollContext checks for cancellation, about every pollPeriod steps. The interpreter calls
-// it at each sample point, which comes more often than that while it looks for hot code.
-func (s *State) pollContext() {
-	if s.polls++; !s.profiling || s.polls%(pollPeriod/samplePeriod) == 0 {
-		s.checkContext()
-	}
-}
+// pollPeriod is about the most steps that the interpreter takes between two looks at
+// the context, which it has at each sample point. A slice of fuel is too many for the steps
+// of a long function.
+const pollPeriod = samplePeriod
 
 // maxOverdue is how far allocation may outrun the collector before an interrupt.
 const maxOverdue = 16 << 20

@@ -22,6 +22,9 @@ type header struct {
 	state int32
 }
 
+// FrameHeader is the header, for the generator of the interpreter to take offsets from.
+type FrameHeader = header
+
 const (
 	maxStack = 48 << 20
 	// errorStack is the extra room in which a message handler sees an overflow.

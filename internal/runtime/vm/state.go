@@ -5,6 +5,7 @@
 //
 //	dispatch.go    the one loop that drives both tiers
 //	interpret.go   the interpreter's fast and slow paths
+//	generated.go   the fast path in machine code
 //	index.go       __index and __newindex
 //	throw.go       errors and unwinding
 //	meter.go       steps, fuel and safepoints
@@ -101,7 +102,7 @@ func (e *Engine) SetOptimizer(o Optimizer, stubs abi.Stubs) {
 }
 
 // Link readies a compiled chunk to run in e's States.
-func (e *Engine) Link(main *bytecode.Proto) *object.Unit { return object.Link(main, e.stubs.Call) }
+func (e *Engine) Link(main *bytecode.Proto) *object.Unit { return object.Link(main, e.stubs.Enter) }
 
 // Limits bounds a State. Zero is no bound.
 type Limits struct {
@@ -126,10 +127,12 @@ func (s *State) FlushStdout() {
 // Stats counts what a State has done.
 type Stats struct {
 	Steps, NativeSteps int64
-	OSREntries         int64
-	Yields             int64 // calls of abi.HelperYield
-	PeakMemory         int64
-	LongestPause       int64 // in nanoseconds
+	// SlowPaths counts the instructions that the generated interpreter has left to Go.
+	SlowPaths    int64
+	OSREntries   int64
+	Yields       int64 // calls of abi.HelperYield
+	PeakMemory   int64
+	LongestPause int64 // in nanoseconds
 }
 
 // A State is one Lua world. One goroutine uses it at a time.
@@ -141,6 +144,9 @@ type State struct {
 	profiling   bool
 	// plainEntry is the Entry of functions that have no code.
 	plainEntry uintptr
+	// generated is set while the generated interpreter may run, if no hook or debugger objects.
+	generated bool
+	busyCalls uint32 // Engine.BusyCalls, for it
 
 	object.Space
 	Engine *Engine
@@ -222,7 +228,8 @@ const (
 
 // NewState returns a State with empty globals.
 func (e *Engine) NewState(limits Limits) *State {
-	s := &State{Engine: e, Limits: limits, profiling: e.optimizer != nil, plainEntry: e.stubs.Call, context: context.Background()}
+	s := &State{Engine: e, Limits: limits, profiling: e.optimizer != nil, plainEntry: e.stubs.Enter, context: context.Background()}
+	s.busyCalls = uint32(e.BusyCalls())
 	s.Ctx.Stubs, s.Ctx.Cycles = e.stubs, cycleSlice
 	s.Space.Init((*owner)(s), e.Shapes, &s.Ctx.Free)
 	s.Poison = e.Stress.GC

@@ -26,13 +26,13 @@ import (
 // two pieces of its code that were invalidated or replaced in the last few minutes.
 
 // samplePeriod is the mean number of steps between samples, unless the threshold is low.
-const samplePeriod = 32
+const samplePeriod = 256
 
 // BusyCalls is the number of calls after which a call site counts as busy. The
 // interpreter counts that far.
 func (e *Engine) BusyCalls() int32 { return min(e.Threshold/32, 256) }
 
-func (s *State) period() int32 { return min(samplePeriod, max(s.Engine.Threshold/samplePeriod, 1)) }
+func (s *State) period() int32 { return min(samplePeriod, max(s.Engine.Threshold/32, 1)) }
 
 func (s *State) setSamplePoint() {
 	s.samplePoint = max(s.Ctx.Fuel-pollPeriod, 0)
@@ -110,7 +110,7 @@ func (s *State) afterBackEdge(loop *object.Instr) action {
 			return s.pauseAtLoop()
 		}
 	}
-	s.pollContext()
+	s.checkContext()
 	s.setSamplePoint()
 	if !s.profiling || s.approaching() || s.thread.HookMask != 0 || s.Ctx.TraceMask != 0 && s.traced() {
 		return run

@@ -26,10 +26,12 @@ type Mode struct {
 	Unverified bool
 }
 
-// The modes. Warm and Late compile synchronously, but late enough to have real feedback.
+// The modes. Baseline is the generated interpreter alone. Warm and Late compile synchronously, but late enough to have real feedback.
 var (
 	Off         = Mode{Name: "off", JIT: jit.Options{Mode: jit.Off}}
 	Auto        = Mode{Name: "auto"}
+	Baseline    = Mode{Name: "baseline", Debug: debugflags.Flags{NoOptimizer: true}}
+	BaselineGC  = Mode{Name: "baseline-gc", Debug: debugflags.Flags{NoOptimizer: true, Stress: vm.Stress{GC: true}}}
 	Eager       = Mode{Name: "eager", JIT: jit.Options{Mode: jit.Eager}}
 	Warm        = Mode{Name: "warm", JIT: jit.Options{Mode: jit.Eager, Threshold: 12}}
 	Late        = Mode{Name: "late", JIT: jit.Options{Mode: jit.Eager, Threshold: 200}}
@@ -51,6 +53,8 @@ type Result struct {
 	Err    error
 	State  tycho.Stats
 	JIT    jit.Stats
+	// SlowPaths counts the instructions that the generated interpreter left to Go.
+	SlowPaths int64
 }
 
 // timeout is far beyond what any test needs. It turns a hang into a failure.
@@ -74,6 +78,7 @@ func (m Mode) Run(name, src string, globals map[string]any) (r Result) {
 		return Result{Err: err}
 	}
 	_, r.Err = st.Run(ctx, prog)
+	r.SlowPaths = testhooks.Isolate(st).Stats().SlowPaths
 	if err := st.Close(ctx); r.Err == nil {
 		r.Err = err
 	}

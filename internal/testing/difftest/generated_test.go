@@ -20,9 +20,9 @@ var (
 // cheap ones more often. A long run has one for each program, and seldom verifies.
 func modesFor(seed uint64) []Mode {
 	if !*long {
-		return []Mode{Eager, Warm, []Mode{StressDeopt, StressGC, Cramped, Background}[seed%4]}
+		return []Mode{Eager, Warm, []Mode{StressDeopt, StressGC, Cramped, Background}[seed%4], []Mode{Baseline, BaselineGC, Late}[seed%3]}
 	}
-	m := []Mode{Warm, StressDeopt, Warm, Eager, Warm, StressGC, Cramped, Background}[seed%8]
+	m := []Mode{Warm, StressDeopt, Warm, Eager, Warm, StressGC, Cramped, Background, Baseline, BaselineGC, Late}[seed%11]
 	m.Unverified = seed%101 != 0
 	return []Mode{m}
 }

@@ -31,7 +31,7 @@ func TestScripts(t *testing.T) {
 			if err != nil || err2 != nil {
 				t.Fatal(err, err2)
 			}
-			modes := []Mode{Off, Auto, Eager, Warm, Cramped, StressDeopt, StressGC}
+			modes := []Mode{Off, Baseline, Auto, Eager, Warm, Cramped, StressDeopt, StressGC}
 			switch {
 			case !overflows.MatchString(name):
 			case testing.Short():
@@ -70,7 +70,7 @@ func TestWorkloads(t *testing.T) {
 	for _, w := range workloads {
 		t.Run(w.Name, func(t *testing.T) {
 			t.Parallel()
-			modes := []Mode{Off, Auto, Eager, StressDeopt, StressGC}
+			modes := []Mode{Off, Baseline, Auto, Eager, StressDeopt, StressGC}
 			if testing.Short() {
 				modes = []Mode{{Name: "late", JIT: Late.JIT, Unverified: true}}
 			}

@@ -19,6 +19,7 @@ var (
 		ir.Below: below, ir.AboveEq: aboveEq, ir.BelowEq: belowEq, ir.Above: above,
 		ir.NoBits: equal, ir.AnyBits: notEqual,
 		ir.FEq: equal, ir.FNe: notEqual, ir.FLt: above, ir.FNotLt: belowEq, ir.FLe: aboveEq, ir.FNotLe: below,
+		ir.BitClear: aboveEq, ir.BitSet: below,
 	}
 	// swapped has the flag that says the same of exchanged operands.
 	swapped = [...]flag{
@@ -45,6 +46,10 @@ var (
 // that stands for cond. It may use RAX.
 func (e *emitter) compare(in *regalloc.Instr, cond ir.Cond) flag {
 	a, b, f := in.Args[0], in.Args[1], flagOf[cond]
+	if cond >= ir.BitClear {
+		e.op(x86.ABTQ, b, a)
+		return f
+	}
 	if cond.IsFloat() {
 		if b.Kind != regalloc.Register { // only for FEq and FNe
 			a, b = b, a

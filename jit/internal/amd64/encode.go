@@ -175,6 +175,10 @@ func (e *emitter) encode(a *obj.Addr, o operand) {
 	case regalloc.Const:
 		a.Type, a.Offset = obj.TYPE_CONST, o.Imm
 	case regalloc.Slot:
+		if e.frame.IsHandler() {
+			e.encode(a, mem(context, contextRegister(0).Imm+o.Imm))
+			break
+		}
 		a.Type, a.Reg, a.Offset = obj.TYPE_MEM, x86.REG_SP, o.Imm
 	case regalloc.Memory:
 		a.Type, a.Reg, a.Offset = obj.TYPE_MEM, number(o.Reg), o.Imm

@@ -28,6 +28,9 @@ func (e *emitter) Prologue() {
 		e.saveRegisters(e.frame.Saved)
 		return
 	}
+	if f.Kind.IsHandler() {
+		return
+	}
 	e.prologue = prologueLabels{e.NewLabel(), e.NewLabel(), e.NewLabel(), e.NewLabel()}
 	if f.IsVararg {
 		// RCX is the number of variable arguments, and RBX their size.
@@ -94,7 +97,7 @@ func (e *emitter) copyVarArgs() {
 
 func (e *emitter) finishPrologue() {
 	f := e.frame.Func
-	if f == nil || f.Kind == ir.SharedRoutine {
+	if f == nil || f.Kind == ir.SharedRoutine || f.Kind.IsHandler() {
 		return
 	}
 	if f.Kind == ir.Function {
@@ -130,6 +133,7 @@ func (e *emitter) epilogue(keep operand) {
 	switch f := e.frame.Func; {
 	case f.Kind == ir.SharedRoutine:
 		e.restoreRegisters(e.frame.Saved)
+	case f.Kind.IsHandler():
 	case f.IsVararg:
 		free := machine.Words
 		for keep.Uses(free.First()) {

@@ -34,10 +34,12 @@ var (
 	contextGoFP       = field(unsafe.Offsetof(layout.Go) + unsafe.Offsetof(layout.Go.FP))
 	contextGoPC       = field(unsafe.Offsetof(layout.Go) + unsafe.Offsetof(layout.Go.PC))
 
-	stubCall   = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Call))
-	stubHelper = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Helper))
-	stubPoll   = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Poll))
-	stubDeopt  = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Deopt))
+	stubReturn  = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Return))
+	stubReceive = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Receive))
+	stubCall    = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Call))
+	stubHelper  = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Helper))
+	stubPoll    = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Poll))
+	stubDeopt   = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Deopt))
 )
 
 func field(offset uintptr) operand { return mem(context, int64(offset)) }
@@ -53,7 +55,8 @@ func (target) Stubs() (code []byte, offsets abi.Stubs, err error) {
 
 // stubs emits all stubs, and has finish assemble them.
 func (e *emitter) stubs(finish func() ([]byte, []int32, error)) (code []byte, offsets abi.Stubs, err error) {
-	resume, returned := e.resumeStub()
+	resume, callOut, returned := e.resumeStub()
+	deliver, interpret := e.callStub(abi.ExitReturn), e.callStub(abi.ExitInterpret)
 	call, operate, leaf := e.callStub(abi.ExitCall), e.callStub(abi.ExitOperate), e.callStub(abi.ExitLeaf)
 	helper, poll, deopt := e.savingStub(abi.ExitHelper), e.savingStub(abi.ExitPoll), e.savingStub(abi.ExitDeopt)
 	code, at, err := finish()
@@ -61,7 +64,8 @@ func (e *emitter) stubs(finish func() ([]byte, []int32, error)) (code []byte, of
 		return nil, abi.Stubs{}, err
 	}
 	return code, abi.Stubs{
-		Resume: uintptr(at[resume]), Return: uintptr(at[returned]),
+		Resume: uintptr(at[resume]), Return: uintptr(at[returned]), CallOut: uintptr(at[callOut]),
+		Deliver: uintptr(at[deliver]), Receive: uintptr(at[deliver]), Interpret: uintptr(at[interpret]), Enter: uintptr(at[call]),
 		Call: uintptr(at[call]), Operate: uintptr(at[operate]), Leaf: uintptr(at[leaf]),
 		Helper: uintptr(at[helper]), Poll: uintptr(at[poll]), Deopt: uintptr(at[deopt]),
 	}, nil
@@ -75,9 +79,9 @@ func (e *emitter) startStub() codegen.Label {
 }
 
 // resumeStub emits Stubs.Resume, which the trampoline enters with R15 set. The
-// call that it makes for ResumeCall is followed by Stubs.Return.
-func (e *emitter) resumeStub() (resume, returned codegen.Label) {
-	resume, returned = e.startStub(), e.NewLabel()
+// call that it makes for ResumeCall is Stubs.CallOut, and is followed by Stubs.Return.
+func (e *emitter) resumeStub() (resume, callOut, returned codegen.Label) {
+	resume, callOut, returned = e.startStub(), e.NewLabel(), e.NewLabel()
 	other, jump, registers := e.NewLabel(), e.NewLabel(), e.NewLabel()
 	dispatch := func(r abi.Resume, when flag, to codegen.Label) {
 		e.op(x86.ACMPQ, contextResume, imm(int64(r)))
@@ -96,11 +100,12 @@ func (e *emitter) resumeStub() (resume, returned codegen.Label) {
 	dispatch(abi.ResumeRegisters, equal, registers)
 	e.Move(reg(rax), contextCallee)
 	dispatch(abi.ResumeJump, equal, jump)
+	e.Bind(callOut)
 	e.op(x86.AADDQ, imm(8), reg(rsp)) // there is no return address yet
 	e.op(obj.ACALL, operand{}, contextTarget)
 	e.Bind(returned)
-	e.Move(contextCount, reg(rdx))
-	e.exit(abi.ExitReturn)
+	e.op(x86.APUSHQ, stubReturn, operand{})
+	e.op(obj.AJMP, operand{}, stubReceive)
 
 	e.Bind(jump)
 	e.op(obj.AJMP, operand{}, contextTarget)
@@ -108,7 +113,7 @@ func (e *emitter) resumeStub() (resume, returned codegen.Label) {
 	e.Bind(registers)
 	e.restoreRegisters(machine.Words | machine.Floats)
 	e.Add(obj.ARET)
-	return resume, returned
+	return resume, callOut, returned
 }
 
 func (e *emitter) callStub(why abi.Exit) codegen.Label {
@@ -128,13 +133,9 @@ func (e *emitter) savingStub(why abi.Exit) codegen.Label {
 
 // exit makes a runtime call. It jumps into the frame of the trampoline, trampoline.Run.
 func (e *emitter) exit(why abi.Exit) {
-	if why == abi.ExitReturn {
-		e.Move(contextSP, reg(rsp))
-	} else {
-		// SP is above the return address. RSP stays on it until it leaves this stack.
-		e.op(x86.ALEAQ, mem(rsp, 8), reg(rax))
-		e.Move(contextSP, reg(rax))
-	}
+	// SP is above the return address. RSP stays on it until it leaves this stack.
+	e.op(x86.ALEAQ, mem(rsp, 8), reg(rax))
+	e.Move(contextSP, reg(rax))
 	e.Move(contextFuel, reg(fuel))
 	e.Move(contextExit, imm(int64(why)))
 	e.Move(reg(rbp), contextGoFP)

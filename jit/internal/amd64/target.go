@@ -39,15 +39,17 @@ const (
 	rsi
 	rdi
 
-	fuel    regalloc.Reg = 14
-	context regalloc.Reg = 15
-	x15     regalloc.Reg = abi.FloatRegisters + 15
+	handlers regalloc.Reg = 13 // in a handler
+	fuel     regalloc.Reg = 14
+	context  regalloc.Reg = 15
+	x15      regalloc.Reg = abi.FloatRegisters + 15
 )
 
 var machine = regalloc.Machine{
 	Words:      0xffff &^ (1<<rax | 1<<rdx | 1<<rsp | 1<<fuel | 1<<context),
 	Floats:     0xffff << abi.FloatRegisters &^ (1 << x15),
 	Context:    context,
+	Pins:       [...]regalloc.Reg{ir.PinContext: context, ir.PinFuel: fuel, ir.PinFrame: rsp, ir.PinPC: rbx, ir.PinTable: handlers},
 	SwapWord:   rdx,
 	SwapFloat:  x15,
 	TwoAddress: true,
@@ -122,6 +124,8 @@ func accepts(v *ir.Value) acceptance {
 		return acceptance{source(a) | acceptConst, source(v.Args[1]) | acceptConst}
 	case ir.Alloc, ir.VarArgLoad:
 		return acceptance{source(a) & acceptConst}
+	case ir.Dispatch:
+		return acceptance{acceptConst}
 	case ir.Barrier:
 		return acceptance{}
 	case ir.Call:
@@ -152,6 +156,8 @@ func source(v *ir.Value) regalloc.Accept {
 func acceptsComparison(v *ir.Value) acceptance {
 	a, b := v.Args[0], v.Args[1]
 	switch {
+	case v.Cond >= ir.BitClear:
+		return acceptance{}
 	case v.Cond == ir.FEq || v.Cond == ir.FNe:
 		if a.IsConst() {
 			return acceptance{source(a), 0}

@@ -62,8 +62,7 @@ func newHost(t testing.TB) *host {
 		t.Fatal(err)
 	}
 	h, base := &host{stack: make([]uint64, 1<<12)}, load(t, code)
-	h.Stubs = abi.Stubs{Return: base + s.Return, Call: base + s.Call, Operate: base + s.Operate,
-		Helper: base + s.Helper, Poll: base + s.Poll, Deopt: base + s.Deopt, Resume: base + s.Resume}
+	h.Stubs = s.At(base)
 	bottom := uintptr(unsafe.Pointer(&h.stack[0]))
 	h.StackLimit, h.SP = bottom+abi.RedZone, (bottom+8*uintptr(len(h.stack)))&^15
 	return h

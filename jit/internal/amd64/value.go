@@ -60,6 +60,10 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		e.Move(in.Dst, reg(fuel))
 	case ir.Helper:
 		e.helper(abi.Helper(v.Aux))
+	case ir.SetPin:
+		e.setPin(in)
+	case ir.Dispatch:
+		e.dispatch(in.Args[0])
 	case ir.Routine, ir.Call, ir.Switch, ir.Return, ir.TailCall:
 		e.transfer(in)
 	default:

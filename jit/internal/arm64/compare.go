@@ -57,6 +57,11 @@ func (e *emitter) compare(in *regalloc.Instr, cond ir.Cond) flag {
 }
 
 func (e *emitter) Branch(in *regalloc.Instr, cond ir.Cond, to codegen.Label) {
+	if cond >= ir.BitClear {
+		e.op3(a64.ALSR, in.Args[0].Reg, in.Args[1], reg(r16))
+		e.jumpIfBits(cond == ir.BitSet, r16, imm(1), to)
+		return
+	}
 	a, b, f := comparands(in, cond)
 	switch withZero := b == imm(0) && !cond.IsFloat(); {
 	case testsBits(cond):

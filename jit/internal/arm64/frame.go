@@ -31,6 +31,10 @@ func (e *emitter) Prologue() {
 		e.saveRegisters(e.frame.Saved)
 		return
 	}
+	if f.Kind.IsHandler() {
+		e.enterHandler()
+		return
+	}
 	e.prologue = prologueLabels{e.NewLabel(), e.NewLabel(), e.NewLabel(), e.NewLabel()}
 	e.Move(returnAddress, reg(link))
 	if f.IsVararg {
@@ -80,7 +84,7 @@ func (e *emitter) copyVarArgs() {
 
 func (e *emitter) finishPrologue() {
 	f := e.frame.Func
-	if f == nil || f.Kind == ir.SharedRoutine {
+	if f == nil || f.Kind == ir.SharedRoutine || f.Kind.IsHandler() {
 		return
 	}
 	if f.Kind == ir.Function {
@@ -113,6 +117,10 @@ func (e *emitter) epilogue() {
 	f := e.frame.Func
 	if f.Kind == ir.SharedRoutine {
 		e.restoreRegisters(e.frame.Saved)
+		return
+	}
+	if f.Kind.IsHandler() {
+		e.leaveHandler()
 		return
 	}
 	if f.IsVararg {

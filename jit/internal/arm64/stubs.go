@@ -31,17 +31,20 @@ var (
 	contextRegisters  = field(unsafe.Offsetof(layout.Registers))
 	contextGoPC       = field(unsafe.Offsetof(layout.Go) + unsafe.Offsetof(layout.Go.PC))
 
-	stubCall   = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Call))
-	stubHelper = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Helper))
-	stubPoll   = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Poll))
-	stubDeopt  = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Deopt))
+	stubReturn  = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Return))
+	stubReceive = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Receive))
+	stubCall    = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Call))
+	stubHelper  = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Helper))
+	stubPoll    = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Poll))
+	stubDeopt   = field(unsafe.Offsetof(layout.Stubs) + unsafe.Offsetof(layout.Stubs.Deopt))
 )
 
 func field(offset uintptr) operand { return mem(context, int64(offset)) }
 
 func (target) Stubs() (code []byte, offsets abi.Stubs, err error) {
 	e := newEmitter(codegen.FrameLayout{})
-	resume, returned := e.resumeStub()
+	resume, callOut, returned := e.resumeStub()
+	deliver, interpret := e.callStub(abi.ExitReturn), e.callStub(abi.ExitInterpret)
 	call, operate, leaf := e.callStub(abi.ExitCall), e.callStub(abi.ExitOperate), e.callStub(abi.ExitLeaf)
 	helper, poll, deopt := e.savingStub(abi.ExitHelper), e.savingStub(abi.ExitPoll), e.savingStub(abi.ExitDeopt)
 	code, at, err := e.Finish()
@@ -49,7 +52,8 @@ func (target) Stubs() (code []byte, offsets abi.Stubs, err error) {
 		return nil, abi.Stubs{}, err
 	}
 	return code, abi.Stubs{
-		Resume: uintptr(at[resume]), Return: uintptr(at[returned]),
+		Resume: uintptr(at[resume]), Return: uintptr(at[returned]), CallOut: uintptr(at[callOut]),
+		Deliver: uintptr(at[deliver]), Receive: uintptr(at[deliver]), Interpret: uintptr(at[interpret]), Enter: uintptr(at[call]),
 		Call: uintptr(at[call]), Operate: uintptr(at[operate]), Leaf: uintptr(at[leaf]),
 		Helper: uintptr(at[helper]), Poll: uintptr(at[poll]), Deopt: uintptr(at[deopt]),
 	}, nil
@@ -63,9 +67,9 @@ func (e *emitter) startStub() codegen.Label {
 }
 
 // resumeStub emits Stubs.Resume, which the trampoline enters with R26 set. The
-// call that it makes for ResumeCall is followed by Stubs.Return.
-func (e *emitter) resumeStub() (resume, returned codegen.Label) {
-	resume, returned = e.startStub(), e.NewLabel()
+// call that it makes for ResumeCall is Stubs.CallOut, and is followed by Stubs.Return.
+func (e *emitter) resumeStub() (resume, callOut, returned codegen.Label) {
+	resume, callOut, returned = e.startStub(), e.NewLabel(), e.NewLabel()
 	other, jump, registers := e.NewLabel(), e.NewLabel(), e.NewLabel()
 	dispatch := func(r abi.Resume, when flag, to codegen.Label) {
 		e.cmp(r0, imm(int64(r)))
@@ -84,10 +88,11 @@ func (e *emitter) resumeStub() (resume, returned codegen.Label) {
 	dispatch(abi.ResumeRegisters, equal, registers)
 	e.Move(reg(r16), contextCallee)
 	dispatch(abi.ResumeJump, equal, jump)
+	e.Bind(callOut)
 	e.branchTo(a64.ABL, contextTarget)
 	e.Bind(returned)
-	e.Move(contextCount, reg(r15))
-	e.exit(abi.ExitReturn)
+	e.Move(reg(link), stubReturn) // a Switch comes here without it
+	e.branchTo(a64.AB, stubReceive)
 
 	e.Bind(jump)
 	e.Move(reg(link), returnAddress)
@@ -97,7 +102,7 @@ func (e *emitter) resumeStub() (resume, returned codegen.Label) {
 	e.restoreRegisters(machine.Words | machine.Floats)
 	e.Move(reg(link), returnAddress)
 	e.ret()
-	return resume, returned
+	return resume, callOut, returned
 }
 
 func (e *emitter) callStub(why abi.Exit) codegen.Label {
@@ -118,9 +123,7 @@ func (e *emitter) savingStub(why abi.Exit) codegen.Label {
 // exit makes a runtime call. It jumps into the frame of the trampoline, trampoline.Run,
 // whose RSP and R29 were never changed.
 func (e *emitter) exit(why abi.Exit) {
-	if why != abi.ExitReturn {
-		e.Move(returnAddress, reg(link))
-	}
+	e.Move(returnAddress, reg(link))
 	e.Move(contextSP, reg(sp))
 	e.Move(contextFuel, reg(fuel))
 	e.Move(contextExit, imm(int64(why)))

@@ -36,21 +36,24 @@ const (
 	r3
 	r4
 
-	r15     regalloc.Reg = 15
-	r16     regalloc.Reg = 16
-	r17     regalloc.Reg = 17
-	sp      regalloc.Reg = 24
-	fuel    regalloc.Reg = 25
-	context regalloc.Reg = 26
-	link    regalloc.Reg = 30
-	zero    regalloc.Reg = 31
-	f31     regalloc.Reg = abi.FloatRegisters + 31
+	r15         regalloc.Reg = 15
+	r16         regalloc.Reg = 16
+	r17         regalloc.Reg = 17
+	instruction regalloc.Reg = 22 // in a handler
+	handlers    regalloc.Reg = 23 // likewise
+	sp          regalloc.Reg = 24
+	fuel        regalloc.Reg = 25
+	context     regalloc.Reg = 26
+	link        regalloc.Reg = 30
+	zero        regalloc.Reg = 31
+	f31         regalloc.Reg = abi.FloatRegisters + 31
 )
 
 var machine = regalloc.Machine{
 	Words:     1<<r15 - 1 | (1<<sp - 1<<19),
 	Floats:    1<<f31 - 1<<abi.FloatRegisters,
 	Context:   context,
+	Pins:      [...]regalloc.Reg{ir.PinContext: context, ir.PinFuel: fuel, ir.PinFrame: sp, ir.PinPC: instruction, ir.PinTable: handlers},
 	SwapWord:  r15,
 	SwapFloat: f31,
 	Accepts:   accepts,
@@ -105,7 +108,7 @@ func accepts(v *ir.Value) acceptance {
 	switch v.Op {
 	case ir.Add:
 		return acceptsEither(v, isAddend)
-	case ir.Sub:
+	case ir.Sub, ir.SetPin:
 		return acceptance{1: constIf(v.Args[1], isAddend)}
 	case ir.Mul:
 		return acceptsEither(v, isShiftedSum)
@@ -120,7 +123,7 @@ func accepts(v *ir.Value) acceptance {
 	case ir.Select:
 		c := acceptsComparison(v)
 		return acceptance{c[0], c[1], constIf(v.Args[2], isZero), constIf(v.Args[3], isZero)}
-	case ir.VarArgLoad:
+	case ir.VarArgLoad, ir.Dispatch:
 		return acceptance{acceptConst}
 	case ir.Alloc:
 		return acceptance{constIf(v.Args[0], isAddend)}
@@ -151,6 +154,8 @@ func acceptsEither(v *ir.Value, fits func(int64) bool) acceptance {
 
 func acceptsComparison(v *ir.Value) acceptance {
 	switch {
+	case v.Cond >= ir.BitClear:
+		return acceptance{}
 	case v.Cond.IsFloat():
 		return acceptsEither(v, isZero)
 	case v.Cond == ir.NoBits || v.Cond == ir.AnyBits:

@@ -63,6 +63,10 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		e.Move(in.Dst, reg(fuel))
 	case ir.Helper:
 		e.helper(abi.Helper(v.Aux))
+	case ir.SetPin:
+		e.add(machine.Pins[v.Aux], in.Args[0].Reg, in.Args[1])
+	case ir.Dispatch:
+		e.dispatch(in.Args[0])
 	case ir.Routine, ir.Call, ir.Switch, ir.Return, ir.TailCall:
 		e.transfer(in)
 	default:
@@ -102,6 +106,9 @@ func (e *emitter) Move(dst, src operand) {
 func (e *emitter) reach(o operand) operand {
 	switch o.Kind {
 	case regalloc.Slot:
+		if e.frame.IsHandler() {
+			return e.address(context, operand{}, contextRegisters.Imm+o.Imm, 8)
+		}
 		return e.address(sp, operand{}, o.Imm, 8)
 	case regalloc.Memory:
 		return e.address(o.Reg, operand{}, o.Imm, 8)

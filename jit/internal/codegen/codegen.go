@@ -80,6 +80,11 @@ func compile(f *ir.Func, t Target, opt Options) (*Output, error) {
 		n := max(opt.MaxRegisters, regalloc.MinRegisters)
 		machine.Words, machine.Floats = lowest(machine.Words, n), lowest(machine.Floats, n)
 	}
+	if f.Kind.IsHandler() {
+		for _, r := range machine.Pins {
+			machine.Words &^= 1 << r
+		}
+	}
 	flow := ir.Analyze(f)
 	alloc, err := regalloc.Allocate(f, flow, &machine)
 	if err != nil {
@@ -96,6 +101,10 @@ func compile(f *ir.Func, t Target, opt Options) (*Output, error) {
 	// is emitted.
 	frame := FrameLayout{Func: f}
 	switch {
+	case f.Kind.IsHandler():
+		if room := 8 * len(abi.Context{}.Registers); alloc.SlotBytes > room {
+			return nil, fmt.Errorf("a handler spills %d bytes, want at most %d", alloc.SlotBytes, room)
+		}
 	case f.Kind != ir.SharedRoutine:
 		frame.Size = (alloc.SlotBytes+15)&^15 + 16
 	case alloc.SlotBytes > 0:

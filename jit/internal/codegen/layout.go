@@ -42,7 +42,9 @@ func (g *generator) function(f *ir.Func) {
 			}
 		}
 	}
-	g.markInnerLoops(f)
+	if !f.Kind.IsHandler() { // its loops are too short to repay padding
+		g.markInnerLoops(f)
+	}
 	g.safepoints = arena.Table[Safepoint](&f.Scratch, g.alloc.Safepoints)[:0]
 	g.slow = arena.Table[slowPath](&f.Scratch, 2*g.alloc.Safepoints)[:0]
 

@@ -33,6 +33,9 @@ type FrameLayout struct {
 	Saved regalloc.RegSet
 }
 
+// IsHandler reports whether the code is that of an ir.Handler or an ir.EntryHandler.
+func (l FrameLayout) IsHandler() bool { return l.Func != nil && l.Func.Kind.IsHandler() }
+
 // A Label is a place in the code of one Emitter.
 type Label int32
 

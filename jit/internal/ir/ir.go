@@ -82,6 +82,29 @@ const (
 	// allocatable registers, and has no value with a frame state and no Helper, Routine,
 	// Alloc, Barrier or Cycles. Its Return has no argument.
 	SharedRoutine
+	// Handler is a piece of the generated interpreter, which is entered by a Dispatch. It makes
+	// no frame, spills to Context.Registers, and calls nothing. Its Return and TailCall
+	// use the return address at PinFrame.
+	Handler
+	// EntryHandler is a Handler that is entered as a Function is. Of the Pins, it must set
+	// PinPC and PinTable itself.
+	EntryHandler
+)
+
+// IsHandler reports whether k is Handler or EntryHandler.
+func (k Kind) IsHandler() bool { return k >= Handler }
+
+// A Pin is a register that keeps its meaning from one Handler to the next. The passes do not
+// know that SetPin changes one, so those that share or move values must not run on a Handler.
+type Pin uint8
+
+const (
+	PinContext Pin = iota // the abi.Context
+	PinFuel
+	PinFrame // SP less 8, which is where the return address is
+	PinPC    // the instruction
+	PinTable // the addresses of the Handlers
+	NumPins
 )
 
 // A Func is a reducible control-flow graph. Blocks[0] is its entry.
@@ -104,7 +127,7 @@ type Func struct {
 	states               arena.Arena[mappedState]
 	small                [64]*Value // the commonest constants
 	consts, floats       map[int64]*Value
-	context              *Value
+	pins                 [NumPins]*Value
 }
 
 // An Env is a group of values that a stack map must be able to find: those of one
@@ -268,11 +291,14 @@ func (f *Func) constant(known *map[int64]*Value, op Op, t Type, aux int64) *Valu
 }
 
 // Context returns f's one value for the address of the abi.Context.
-func (f *Func) Context() *Value {
-	if f.context == nil {
-		f.context = f.NewValue(Context, Word, 0)
+func (f *Func) Context() *Value { return f.Pin(PinContext) }
+
+// Pin returns f's one value for what the register p holds at each use.
+func (f *Func) Pin(p Pin) *Value {
+	if f.pins[p] == nil {
+		f.pins[p] = f.NewValue(Context, Word, int64(p))
 	}
-	return f.context
+	return f.pins[p]
 }
 
 // Append puts v at the end of b and returns it.

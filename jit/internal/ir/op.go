@@ -7,7 +7,7 @@ type Op uint8
 const (
 	Const      Op = iota // Aux
 	ConstFloat           // the float whose bits are Aux
-	Context              // the address of the abi.Context; never in a frame state
+	Context              // the register Pin(Aux), which outside a Handler is the abi.Context; never in a frame state
 	Phi                  // the argument for the predecessor that was taken
 
 	// Callee and CountWord yield the two registers of the call. They come before
@@ -96,6 +96,10 @@ const (
 	// stack whose SP is b. When something returns to it, it yields as Call does.
 	Switch
 
+	// SetPin sets the register Pin(Aux) to a+b. Only a Handler has it, as for Dispatch.
+	SetPin
+
+	Dispatch // jumps to the Handler whose address is word a of PinTable
 	Jump     // to the only successor
 	Branch   // to the first successor if Cond holds of a and b, else to the second
 	Return   // pops the frame and returns a results
@@ -224,6 +228,9 @@ var opInfo = [numOps]struct {
 	Call:   {"call", word, args{word, word, word}, Writes | RunsCode, 0},
 	Switch: {"switch", word, args{word, word, word}, Writes | RunsCode, 0},
 
+	SetPin: {"setpin", none, args{word, word}, Writes, 0},
+
+	Dispatch: {"dispatch", none, args{word}, Terminates, 0},
 	Jump:     {"jump", none, nil, Terminates, 0},
 	Branch:   {"branch", none, args{compared, compared}, Terminates | Compares, 0},
 	Return:   {"return", none, args{word}, Terminates, 0},
@@ -300,9 +307,13 @@ const (
 	FNotLt
 	FLe
 	FNotLe
+
+	// Only a Branch of a Handler has these. They test bit b of a, where b is below 64.
+	BitClear
+	BitSet
 )
 
-// Conds yields every Cond.
+// Conds yields every Cond that any function may have.
 func Conds(yield func(Cond) bool) {
 	for c := Eq; c <= FNotLe && yield(c); c++ {
 	}
@@ -312,9 +323,9 @@ func Conds(yield func(Cond) bool) {
 func (c Cond) Negate() Cond { return c ^ 1 }
 
 // IsFloat reports whether c compares floats.
-func (c Cond) IsFloat() bool { return c >= FEq }
+func (c Cond) IsFloat() bool { return FEq <= c && c <= FNotLe }
 
 func (c Cond) String() string {
 	return [...]string{"eq", "ne", "lt", "ge", "le", "gt", "below", "aboveeq", "beloweq", "above",
-		"nobits", "anybits", "feq", "fne", "flt", "fnotlt", "fle", "fnotle"}[c]
+		"nobits", "anybits", "feq", "fne", "flt", "fnotlt", "fle", "fnotle", "bitclear", "bitset"}[c]
 }

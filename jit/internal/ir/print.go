@@ -39,7 +39,9 @@ func Print(w io.Writer, f *Func) {
 	io.WriteString(w, out.String())
 }
 
-func (k Kind) String() string { return [...]string{"function", "osr", "routine"}[k] }
+func (k Kind) String() string {
+	return [...]string{"function", "osr", "routine", "handler", "entry"}[k]
+}
 
 func (t Type) String() string { return [...]string{"void", "word", "float"}[t] }
 
@@ -55,7 +57,7 @@ func (v *Value) String() string {
 	case v.Op == ConstFloat:
 		return floatString(uint64(v.Aux))
 	case v.Op == Context:
-		return "context"
+		return [NumPins]string{"context", "fuel", "frame", "pc", "table"}[v.Aux]
 	case v.Type == Float:
 		return "f" + strconv.Itoa(int(v.ID))
 	}

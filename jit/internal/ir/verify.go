@@ -75,7 +75,7 @@ func (c *verifier) checkEdges() error {
 func (c *verifier) checkBlock(b *Block) error {
 	for i, v := range b.Values {
 		switch {
-		case v == nil || v.Op >= numOps || v.Cond > FNotLe || v.Type > Float:
+		case v == nil || v.Op >= numOps || v.Cond > BitSet || v.Type > Float:
 			return fmt.Errorf("value %d of %v is nil, or has an unknown op, condition or type", i, b)
 		case isFree(v):
 			return fmt.Errorf("the constant %v stands in %v", v, b)
@@ -137,7 +137,7 @@ func (c *verifier) checkValue(v *Value) error {
 func (c *verifier) checkUse(v *Value, b *Block, at int32) error {
 	switch {
 	case isFree(v):
-		if v != c.f.context && (v.Op != Const || v != c.f.Const(v.Aux)) && v != c.f.floats[v.Aux] {
+		if !slices.Contains(c.f.pins[:], v) && (v.Op != Const || v != c.f.Const(v.Aux)) && v != c.f.floats[v.Aux] {
 			return fmt.Errorf("the constant %v used in %v is not the function's own", v, b)
 		}
 	case int(v.ID) >= len(c.byID) || c.byID[v.ID] != v:
@@ -200,6 +200,12 @@ func (c *verifier) checkTypes(v *Value) error {
 func (c *verifier) checkKind(v *Value) error {
 	if (v.Op == VarArgCount || v.Op == VarArgLoad) && !c.f.IsVararg {
 		return fmt.Errorf("%v in %v, but the function has no variable arguments", v.Op, v.Block)
+	}
+	if !c.f.Kind.IsHandler() && (v.Op == SetPin || v.Op == Dispatch || v.Cond > FNotLe) {
+		return fmt.Errorf("%v in %v is allowed only in a handler", v.Op, v.Block)
+	}
+	if c.f.Kind.IsHandler() && v.Op.Has(Deopts|RunsCode|Leaf) || c.f.Kind == Handler && isParameter(v) {
+		return fmt.Errorf("%v in %v is not allowed in a handler", v.Op, v.Block)
 	}
 	if c.f.Kind == SharedRoutine && (v.Op.Has(Deopts|RunsCode|Leaf) || isParameter(v) || v.Op == TailCall) {
 		return fmt.Errorf("%v in %v is not allowed in a routine", v.Op, v.Block)

@@ -121,11 +121,7 @@ func mapStubs(t *testing.T, target codegen.Target) abi.Stubs {
 	if err != nil {
 		t.Fatal(err)
 	}
-	base := mapCode(t, code)
-	for _, stub := range [...]*uintptr{&stubs.Return, &stubs.Call, &stubs.Operate, &stubs.Helper, &stubs.Poll, &stubs.Deopt, &stubs.Resume} {
-		*stub += base
-	}
-	return stubs
+	return stubs.At(mapCode(t, code))
 }
 
 // check builds c twice with the same addresses, as compiling changes its functions.

@@ -156,7 +156,7 @@ func (a *allocator) place(v *value, r Reg) Operand {
 	case r != NoReg:
 		return InRegister(r)
 	case v.Op == ir.Context:
-		return InRegister(a.machine.Context)
+		return InRegister(a.machine.pinned(v.Value))
 	case v.def == 0:
 		return Operand{Kind: Const, Imm: v.Aux}
 	}

@@ -174,7 +174,7 @@ func (c *checker) expect(o Operand, want, user *ir.Value) {
 	case Const:
 		ok = want.IsConst() && want.Aux == o.Imm
 	case Register, Slot:
-		ok = c.now[cell(o)] == want || want.Op == ir.Context && o.Is(c.a.machine.Context)
+		ok = c.now[cell(o)] == want || want.Op == ir.Context && o.Is(c.a.machine.pinned(want))
 	case Memory:
 		if ok = want.Op.Has(ir.Reads) && want.Block == user.Block; !ok {
 			break

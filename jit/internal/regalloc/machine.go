@@ -51,6 +51,8 @@ type Machine struct {
 	Words, Floats RegSet
 	// Context holds the address of the abi.Context. It is the operand for ir.Context.
 	Context Reg
+	// Pins has the registers of a Handler, in which they are not allocatable.
+	Pins [ir.NumPins]Reg
 	// SwapWord and SwapFloat are not allocatable. They break cycles of moves, so
 	// a move must leave them alone unless they are its destination.
 	SwapWord, SwapFloat Reg
@@ -149,4 +151,12 @@ type Instr struct {
 type LiveRegister struct {
 	Value    *ir.Value
 	Register uint8 // the index in abi.Context.Registers
+}
+
+// pinned returns the register of v, which is an ir.Context.
+func (m *Machine) pinned(v *ir.Value) Reg {
+	if ir.Pin(v.Aux) == ir.PinContext {
+		return m.Context
+	}
+	return m.Pins[v.Aux]
 }

@@ -1,0 +1,46 @@
+package vm
+
+import "github.com/tycho-lua/tycho/internal/runtime/abi"
+
+// The generated interpreter (jit/internal/interp) is fastPath in machine code, with many more
+// cases. It runs the same frames, and stops before an instruction in the same way, by a runtime
+// call. slowPath then performs that one instruction, and the generated interpreter goes on.
+//
+// It does not know of hooks, breakpoints, samples or origins. While there are any, Go interprets.
+
+// usesGenerated reports whether the generated interpreter is to run the frame at SP, whose
+// thread has no hook.
+func (s *State) usesGenerated() bool {
+	s.generated = s.Ctx.Stubs.Run != 0 && s.sampler == nil && !s.RecordsOrigins()
+	return s.generated && s.Ctx.TraceMask == 0
+}
+
+// staysGenerated is usesGenerated for when Go has only done one thing for it.
+func (s *State) staysGenerated() bool {
+	return s.generated && s.sampler == nil && s.Ctx.TraceMask == 0 && s.thread.HookMask == 0 && !s.interruptPending
+}
+
+// returnsToGenerated reports whether the generated interpreter is to take the results of a builtin.
+func (s *State) returnsToGenerated() bool {
+	return s.staysGenerated() && *returnAddress(s.Ctx.SP) == s.Ctx.Stubs.Return && s.top().pc != 0
+}
+
+// resumeGenerated ends the runtime call at one of the generated interpreter's entry points.
+func (s *State) resumeGenerated(entry uintptr) action {
+	s.holdCode(nil) // it calls optimized code without telling Go
+	s.Ctx.Target, s.Ctx.Resume = entry, abi.ResumeJump
+	return leave
+}
+
+// interpretOne performs the instruction at which the generated interpreter has stopped.
+func (s *State) interpretOne() action {
+	s.stats.SlowPaths++
+	if s.Ctx.Cycles < 0 {
+		s.refillCycles()
+		s.checkContext()
+	}
+	if s.interruptPending {
+		s.interruptFrame()
+	}
+	return s.slowPath(s.top())
+}

@@ -1,0 +1,47 @@
+package difftest
+
+import (
+	"fmt"
+	"testing"
+)
+
+// Each body is the common case of some handlers, and must hardly ever leave machine code.
+func TestBaselineStaysInMachineCode(t *testing.T) {
+	needJIT(t)
+	const rounds = 4000
+	const prelude = `
+		local Base = {} Base.__index = Base function Base:get() return self.v end
+		local Class = setmetatable({}, Base) Class.__index = Class
+		local o, list, set, s = setmetatable({v = 1}, Class), {1, 2, 3}, {[true] = 1, a = 2, [9] = 3}, "hello, world"
+		local proxy = setmetatable({}, {__index = function(_, k) return 1 end})
+		local shapes = {} for i = 1, 12 do shapes[i] = {["k" .. i] = 0, v = i} end
+		local function two(a, b) return b, a end
+		local function count(...) return select("#", ...) end
+		local function tail(a) return two(a, a) end
+		local function upTo(n, i) if i < n then return i + 1 end end
+		local x = 0`
+	for name, body := range map[string]string{
+		"arithmetic":   "x = (x + i * 3 - i // 2) % 1000 + (i & 7 | 1 << 2) + i / 2 + 2^(i % 4) - -i x = x // 1",
+		"comparison":   "if i < 5.5 or s == 'hello, there' or o == list or s < 'a' or not (o ~= nil) then x = x + 1 end",
+		"fields":       "o.v = o:get() + 1 x = x + shapes[i % 12 + 1].v + (o.none or 0) + proxy.any + proxy[i]",
+		"globals":      "g = i x = x + g",
+		"keys":         "set[true], set.a, list[2] = i, i, i x = set[true] + set[9] + (set[s] or 0) + list[2.0] + #list + #s",
+		"calls":        "x = two(i) or count(tail(i)) + count(two(1, 2), nil)",
+		"pcall":        "x = select(2, pcall(two, 1, i))",
+		"loops":        "for j = 5, 1, -2 do for _, v in ipairs(list) do x = x + v end end for k, v in pairs(set) do x = x + v end",
+		"iterators":    "for j in upTo, 2, 0 do x = x + j end x = x + select(2, next(list, 1))",
+		"closures":     "x = (function() x = x + i return x end)()",
+		"constructors": "local t = {i, v = i} t.w = 1 t[2] = 2 x = x + t.w + #t + #{two(1, 2)}",
+		"strings":      "x = #(s:sub(2, 4) .. i .. tostring(s)) + s:byte(-1) + #type(i)",
+		"tables":       "table.insert(list, i) x = table.remove(list) + table.unpack(list) + rawget(o, 'v')",
+		"metatables":   "assert(getmetatable(setmetatable({}, Base)) == Base)",
+		"math":         "x = math.floor(i / 3) + math.max(i, 7) + math.abs(-i)",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := agrees(t, Baseline, fmt.Sprintf("%s for i = 1, %d do %s end print(x)", prelude, rounds, body))
+			if r.SlowPaths == 0 || r.SlowPaths > rounds/4 || r.JIT.Compiled != 0 {
+				t.Errorf("%d instructions took the slow path in %d rounds, and %d functions were compiled", r.SlowPaths, rounds, r.JIT.Compiled)
+			}
+		})
+	}
+}

@@ -1,0 +1,111 @@
+package interp
+
+import (
+	"math"
+
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/jit/internal/ir"
+)
+
+func constructorHandlers() []handler {
+	return []handler{
+		forOp(bytecode.NewTable, (*builder).newTable),
+		forOp(bytecode.Closure, (*builder).newClosure),
+		forOp(bytecode.SetList, func(b *builder) { b.setList(b.int(0)) }),
+		forOp(bytecode.SetListOpen, func(b *builder) { b.setList(b.get(stateOpen)) }),
+	}
+}
+
+// newTable follows the plan that the slow path has left in the instruction.
+func (b *builder) newTable() {
+	plan := b.instr(instrWord)
+	shape := b.mask(plan, math.MaxUint16)
+	b.need(ir.Ne, shape, num(b, object.NoShape))
+	fields, items := b.mask(b.shr(plan, vm.PlanFields), math.MaxUint8), b.mask(b.shr(plan, vm.PlanItems), math.MaxUint8)
+	inline := b.add(fields, items)
+	t, end := b.reserve(b.plus(b.bytesOf(inline), int64(object.TableSize)))
+	slots := b.plus(t, int64(object.TableSize))
+	array := b.add(slots, b.bytesOf(fields))
+	// The low half of a plan is the half of the table's first word that follows its header.
+	b.store(t, objectHeader, b.or(b.or(b.shl(plan, 32), b.shl(inline, 8*objectSmall.offset)), num(b, object.TagTable)))
+	b.store(t, tableMeta, b.int(0))
+	b.store(t, tableSlots, slots)
+	b.store(t, tableArray, array)
+	b.store(t, tableLen.part(0, 8), b.shl(items, 8*(tableLimit.offset-tableLen.offset)))
+	b.store(t, tableHash, b.int(0))
+
+	n := b.instr(instrC)
+	b.when(ir.Ne, n, b.int(0), func() {
+		first := b.address(b.reg(instrB))
+		last := b.add(first, b.bytesOf(n))
+		again, v := b.loop(first, b.op(ir.Sar, plan, b.int(vm.PlanPositional)), slots, b.load(b.shapeOf(shape), shapeFields))
+		from, positional, slot, field := v[0], v[1], v[2], v[3]
+		item, stored := b.read(at(from)), b.newLabel()
+		b.when(ir.NoBits, positional, b.int(1), func() {
+			f := b.load(field, pointer)
+			b.admit(item, b.acquire(f, fieldUnguarded), func() word { return f })
+			b.write(at(slot), item)
+			b.jump(stored, b.plus(slot, abi.ValueSize), b.plus(field, 8))
+		})
+		b.need(ir.Ne, item.tag, num(b, object.TagNil))
+		length := b.load(t, tableLen)
+		b.write(b.item(t, length), item)
+		b.store(t, tableLen, b.plus(length, 1))
+		rest, next := b.bind(stored, slot, field), b.plus(from, abi.ValueSize)
+		b.jumpIf(ir.Below, next, last, again, next, b.op(ir.Sar, positional, b.int(1)), rest[0], rest[1])
+	})
+	b.claim(end)
+	b.result(b.typed(object.TagTable, t))
+}
+
+// setList appends the listed values, and then the given number of open ones.
+func (b *builder) setList(open word) {
+	t, listed := b.expect(b.reg(instrA), object.TagTable), b.instr(instrC)
+	n := b.add(listed, open)
+	b.when(ir.Eq, n, b.int(0), b.next)
+	b.needNoFlags(t, needsBarrier|object.LengthGuarded)
+	b.need(ir.Eq, b.load(t, tableHash), b.int(0))
+	length := b.load(t, tableLen)
+	b.need(ir.Eq, b.plus(length, 1), b.instr(instrD))
+	end := b.add(length, n)
+	b.need(ir.BelowEq, end, b.int(maxNewValues))
+	lastListed, lastOpen := b.indexed(b.reg(instrB), b.bytesOf(listed)), b.indexed(b.transfer(), b.bytesOf(open))
+	last := b.choose(ir.Eq, open, b.int(0), b.address(lastListed), b.address(lastOpen))
+	b.need(ir.Ne, b.read(nth(at(last), -1)).tag, num(b, object.TagNil))
+	b.when(ir.Above, end, b.load(t, tableLimit), func() {
+		// A list that is filled in several goes grows as it would by appending.
+		again, size := b.loop(b.choose(ir.Eq, length, b.int(0), end, b.int(4)))
+		b.when(ir.Below, size[0], end, func() { b.jump(again, b.add(size[0], size[0])) })
+		b.store(t, tableArray, b.newValues(size[0], b.load(t, tableArray), length))
+		b.store(t, tableLimit, size[0])
+	})
+	to := b.flat(b.item(t, length))
+	b.store(t, tableLen, end)
+	b.copyValues(to, b.reg(instrB), b.bytesOf(listed))
+	b.copyValues(b.indexed(to, b.bytesOf(listed)), b.transfer(), b.bytesOf(open))
+	b.next()
+}
+
+func (b *builder) newClosure() {
+	proto := b.loadAt(place{b.load(b.proto(), protoProtos), b.shl(b.instr(instrD), 3), 0}, pointer)
+	source := b.load(proto, protoSource)
+	n := b.load(source, sourceUpvalues.length())
+	c, end := b.reserve(b.plus(b.shl(n, 3), int64(object.ClosureBoxes)))
+	b.claim(end)
+	b.store(c, objectHeader, b.or(b.shl(n, 8*objectSmall.offset), num(b, object.TagFunction)))
+	b.store(c, closureProto, proto)
+	b.when(ir.Ne, n, b.int(0), func() {
+		again, v := b.loop(b.plus(c, int64(object.ClosureBoxes)), b.load(source, sourceUpvalues))
+		// Where the box comes from is hard to predict, so both addresses are computed.
+		index := b.load(v[1], upvalueIndex)
+		local := b.address(b.indexed(registers(b.frame()), b.bytesOf(index)))
+		outer := b.address(place{b.load(b.frame(), frameClosure), b.shl(index, 3), int64(object.ClosureBoxes)})
+		b.store(v[0], pointer, b.load(b.choose(ir.Ne, b.load(v[1], upvalueInParent), b.int(0), local, outer), pointer))
+		next := b.plus(v[0], 8)
+		b.jumpIf(ir.Below, next, end, again, next, b.plus(v[1], upvalueSize))
+	})
+	b.result(b.typed(object.TagFunction, c))
+}

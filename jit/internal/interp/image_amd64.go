@@ -1,0 +1,6 @@
+package interp
+
+import _ "embed"
+
+//go:embed amd64.bin
+var generated []byte

@@ -1,0 +1,408 @@
+package interp
+
+import (
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/jit/internal/ir"
+)
+
+// An intrinsic does the usual cases of a builtin in place of its call, for the same one step. It
+// takes only inputs that are too small for the builtin to charge for. If a need fails, the builtin runs.
+
+func intrinsicHandlers() []handler {
+	return []handler{
+		forIntrinsic(vm.IntrinsicType, "type", (*builder).typeName),
+		forIntrinsic(vm.IntrinsicAssert, "assert", (*builder).assert),
+		forIntrinsic(vm.IntrinsicSelect, "select", (*builder).selectArgs),
+		forIntrinsic(vm.IntrinsicIpairs, "ipairs", func(b *builder, args arguments) {
+			b.returns(b.typed(object.TagFunction, b.global(globalNextItem)), b.arg(args, 0), b.typed(object.TagInt, b.int(0)))
+		}),
+		forIntrinsic(vm.IntrinsicPairs, "pairs", func(b *builder, args arguments) {
+			t := b.plainTable(args, object.EventPairs)
+			b.returns(b.typed(object.TagFunction, b.global(globalNextPair)), b.typed(object.TagTable, t), b.nilValue())
+		}),
+		forIntrinsic(vm.IntrinsicNext, "next", (*builder).nextPair),
+		forIntrinsic(vm.IntrinsicSetMetatable, "setmetatable", (*builder).setMetatable),
+		forIntrinsic(vm.IntrinsicGetMetatable, "getmetatable", (*builder).getMetatable),
+		forIntrinsic(vm.IntrinsicRawGet, "rawget", func(b *builder, args arguments) {
+			t, key := b.plainTable(args), b.arg(args, 1)
+			b.needPlainKey(key.tag)
+			b.returns(b.read(at(b.find(t, key))))
+		}),
+		forIntrinsic(vm.IntrinsicToString, "tostring", (*builder).toString),
+		forIntrinsic(vm.IntrinsicToNumber, "tonumber", func(b *builder, args arguments) {
+			b.need(ir.Eq, args.n, b.int(1))
+			b.returns(b.numberArg(args, 0))
+		}),
+		{firstIntrinsic + handlerID(vm.IntrinsicPcall), "pcall", (*builder).pcall},
+		// The function that it calls is feedback, which only the slow path records.
+		{firstIntrinsic + handlerID(vm.IntrinsicXpcall), "xpcall", (*builder).giveUp},
+
+		forIntrinsic(vm.IntrinsicTableInsert, "table.insert", (*builder).tableInsert),
+		forIntrinsic(vm.IntrinsicTableRemove, "table.remove", (*builder).tableRemove),
+		forIntrinsic(vm.IntrinsicTableUnpack, "table.unpack", (*builder).tableUnpack),
+
+		forIntrinsic(vm.IntrinsicStringByte, "string.byte", (*builder).stringByte),
+		forIntrinsic(vm.IntrinsicStringSub, "string.sub", (*builder).stringSub),
+		forIntrinsic(vm.IntrinsicStringChar, "string.char", func(b *builder, args arguments) {
+			b.need(ir.Eq, args.n, b.int(1))
+			c := b.intArg(args, 0)
+			b.need(ir.Below, c, b.int(256))
+			b.returns(b.char(c))
+		}),
+		forIntrinsic(vm.IntrinsicStringLen, "string.len", func(b *builder, args arguments) {
+			b.returns(b.typed(object.TagInt, b.load(b.typedArg(args, 0, object.TagString), stringLen)))
+		}),
+
+		forIntrinsic(vm.IntrinsicMathFloor, "math.floor", func(b *builder, args arguments) { b.round(args, ir.FFloor) }),
+		forIntrinsic(vm.IntrinsicMathCeil, "math.ceil", func(b *builder, args arguments) { b.round(args, ir.FCeil) }),
+		forIntrinsic(vm.IntrinsicMathMin, "math.min", func(b *builder, args arguments) { b.extreme(args, false) }),
+		forIntrinsic(vm.IntrinsicMathMax, "math.max", func(b *builder, args arguments) { b.extreme(args, true) }),
+		forIntrinsic(vm.IntrinsicMathAbs, "math.abs", (*builder).abs),
+		forIntrinsic(vm.IntrinsicMathSqrt, "math.sqrt", func(b *builder, args arguments) {
+			b.returns(b.floatValue(b.op(ir.FSqrt, b.asFloat(b.numberArg(args, 0)))))
+		}),
+	}
+}
+
+// arguments is the n values at an address.
+type arguments struct {
+	first place
+	n     word
+}
+
+// spareValues is where the transfer area has room for a second list.
+const spareValues = vm.MinTransfer - maxValues
+
+// arguments returns those of a Call or a TailCall. It leaves the open values as they are.
+func (b *builder) arguments() arguments {
+	listed, n, done := b.address(nth(b.reg(instrA), 1)), b.instr(instrB), b.newLabel()
+	b.rarely(ir.AnyBits, b.instr(instrD), b.int(bytecode.OpenArgs), func() {
+		open := b.get(stateOpen)
+		total, to := b.add(n, open), b.address(nth(b.transfer(), spareValues))
+		b.need(ir.BelowEq, total, b.int(maxValues))
+		b.copyValues(at(to), at(listed), b.bytesOf(n))
+		b.copyValues(place{to, b.bytesOf(n), 0}, b.transfer(), b.bytesOf(open))
+		b.jump(done, to, total)
+	})
+	v := b.bind(done, listed, n)
+	return arguments{at(v[0]), v[1]}
+}
+
+// sawArguments needs the feedback that the optimizer chooses the form of an intrinsic by.
+func (b *builder) sawArguments(args arguments) {
+	site, done := b.site(), b.newLabel()
+	for i := range len(object.InlineCache{}.ArgTags) {
+		b.jumpIf(ir.BelowEq, args.n, num(b, i), done)
+		v := b.read(nth(args.first, int64(i)))
+		if b.need(ir.BitSet, b.load(site, siteArgTags.nth(i)), v.tag); i == 0 {
+			b.rarely(ir.NoBits, b.instr(instrSeen), num(b, feedback.WithMeta), func() {
+				b.when(ir.Eq, v.tag, num(b, object.TagTable), func() { b.need(ir.Eq, b.load(v.bits, tableMeta), b.int(0)) })
+			})
+		}
+	}
+	b.bind(done)
+}
+
+func (b *builder) intrinsic(body func(b *builder, args arguments)) {
+	b.need(ir.Gt, b.fuel(), b.int(0))
+	args := b.arguments()
+	b.failingTo(func() { b.goTo(callBuiltin) }, func() { body(b, args) })
+}
+
+// arg returns argument i, counting from 0, which there must be. It needs its tag to be in the
+// feedback, as each of these does.
+func (b *builder) arg(args arguments, i int) value {
+	b.need(ir.Above, args.n, num(b, i))
+	v := b.read(nth(args.first, int64(i)))
+	b.need(ir.BitSet, b.load(b.site(), siteArgTags.nth(i)), v.tag)
+	return v
+}
+
+func (b *builder) typedArg(args arguments, i int, tag object.Tag) word {
+	b.need(ir.Above, args.n, num(b, i))
+	b.need(ir.AnyBits, b.load(b.site(), siteArgTags.nth(i)), num(b, tag.Set()))
+	return b.expect(nth(args.first, int64(i)), tag)
+}
+
+func (b *builder) numberArg(args arguments, i int) value {
+	v := b.arg(args, i)
+	b.need(ir.BelowEq, b.numberKind(v.tag), b.int(1))
+	return v
+}
+
+func (b *builder) intArg(args arguments, i int) word {
+	v, done := b.arg(args, i), b.newLabel()
+	b.rarely(ir.Ne, v.tag, num(b, object.TagInt), func() {
+		b.need(ir.Eq, v.tag, num(b, object.TagFloat))
+		b.jump(done, b.wholeNumber(b.float(v.bits)))
+	})
+	return b.bind(done, v.bits)[0]
+}
+
+// optionalInt is intArg for an argument that may be left out.
+func (b *builder) optionalInt(args arguments, i int, otherwise word) word {
+	done := b.newLabel()
+	b.when(ir.Above, args.n, num(b, i), func() { b.jump(done, b.intArg(args, i)) })
+	return b.bind(done, otherwise)[0]
+}
+
+// plainTable returns the first argument, as a table that stands for no view and has none of the metamethods.
+func (b *builder) plainTable(args arguments, events ...object.Event) word {
+	t := b.typedArg(args, 0, object.TagTable)
+	meta := b.load(t, tableMeta)
+	b.rarely(ir.Ne, meta, b.int(0), func() {
+		b.saw(feedback.WithMeta)
+		b.needNoFlags(t, object.Forwards)
+		for _, e := range events {
+			b.need(b.isNil(b.read(b.metamethod(meta, e)).tag))
+		}
+	})
+	return t
+}
+
+// returns ends an intrinsic with its results.
+func (b *builder) returns(results ...value) {
+	b.step()
+	// The usual call has seen such results, and wants no more than there are.
+	other := b.newLabel()
+	tag, wanted := num(b, object.TagNil), b.instr(instrC)
+	if len(results) > 0 {
+		tag = results[0].tag
+	}
+	b.jumpIf(ir.BitClear, b.instr(instrSeenTags), tag, other)
+	b.rarely(ir.Ne, b.instr(instrAux), num(b, len(results)+1), func() {
+		b.jumpIf(ir.Ne, b.instr(instrAux), num(b, feedback.ManyCounts), other)
+	})
+	b.jumpIf(ir.Ne, wanted, num(b, len(results)), other)
+	if len(results) == 0 {
+		b.jumpIf(ir.AnyBits, b.instr(instrD), b.int(bytecode.OpenResults), other)
+		b.jumpIf(ir.Ne, b.instr(instrOp), num(b, bytecode.Call), other)
+	}
+	to := b.reg(instrA)
+	for i, v := range results {
+		b.write(nth(to, int64(i)), v)
+	}
+	b.next()
+
+	b.bind(other)
+	to = b.transfer()
+	for i, v := range results {
+		b.write(nth(to, int64(i)), v)
+	}
+	b.returnsPrepared(num(b, len(results)))
+}
+
+// returnsPrepared ends an intrinsic that has taken its step, and has n results in the transfer area.
+func (b *builder) returnsPrepared(n word) {
+	b.savePC()
+	b.set(ctxCount, n)
+	b.goTo(receive)
+}
+
+// returnsList ends an intrinsic with the n values at p, which may be later ones of the transfer area.
+func (b *builder) returnsList(p place, n word) {
+	b.need(ir.Below, n, b.int(maxValues))
+	b.step()
+	b.copyValues(b.transfer(), p, b.bytesOf(n))
+	b.returnsPrepared(n)
+}
+
+func (b *builder) typeName(args arguments) {
+	tag := b.arg(args, 0).tag
+	b.need(ir.Ne, tag, num(b, object.TagUserdata)) // a view may pass for a table
+	b.returns(b.typed(object.TagString, b.loadAt(place{b.f.Pin(ir.PinTable), b.shl(tag, 3), 0}, globalTypeNames)))
+}
+
+func (b *builder) assert(args arguments) {
+	b.need(ir.Above, b.arg(args, 0).tag, num(b, object.TagFalse))
+	b.returnsList(args.first, args.n)
+}
+
+func (b *builder) selectArgs(args arguments) {
+	which := b.arg(args, 0)
+	b.when(ir.Eq, which.tag, num(b, object.TagString), func() {
+		b.need(ir.Eq, b.load(which.bits, stringByte), b.int('#'))
+		b.returns(b.typed(object.TagInt, b.plus(args.n, -1)))
+	})
+	b.need(ir.Eq, which.tag, num(b, object.TagInt))
+	b.need(ir.Gt, which.bits, b.int(0))
+	from := b.min(which.bits, args.n)
+	b.returnsList(b.indexed(args.first, b.bytesOf(from)), b.sub(args.n, from))
+}
+
+func (b *builder) nextPair(args arguments) {
+	t, start := b.plainTable(args), b.newLabel()
+	b.jumpIf(ir.Eq, args.n, b.int(1), start, b.int(0))
+	key := b.arg(args, 1)
+	b.jumpIf(ir.Eq, key.tag, num(b, object.TagNil), start, b.int(0))
+	b.needPlainKey(key.tag)
+	// The part that the key is in follows from the address of its value.
+	p := b.find(t, key)
+	b.need(ir.Ne, p, b.absent())
+	after := func(part object.Cursor, values, bytes word, shift int64) {
+		offset := b.sub(p, values)
+		b.when(ir.Below, offset, bytes, func() { b.jump(start, b.plus(b.shr(offset, shift), int64(part)+1)) })
+	}
+	after(0, b.load(t, tableArray), b.bytesOf(b.load(t, tableLen)), valueShift)
+	after(object.SlotCursor, b.load(t, tableSlots), b.bytesOf(b.load(t, tableSlotCap)), valueShift)
+	part := b.load(t, tableHash)
+	entry := b.shr(b.sub(p, b.add(part, b.load(part, hashFirst))), entryShift)
+
+	found := b.newLabel()
+	b.traverse(t, b.bind(start, b.plus(entry, int64(object.HashCursor)+1))[0], func(_ object.Cursor, key, v value, _ word) {
+		b.jump(found, key.bits, key.tag, v.bits, v.tag)
+	})
+	b.returns(b.nilValue())
+	pair := b.bind(found)
+	b.returns(value{pair[0], pair[1]}, value{pair[2], pair[3]})
+}
+
+func (b *builder) setMetatable(args arguments) {
+	b.need(ir.Eq, args.n, b.int(2))
+	t, meta := b.plainTable(args, object.EventMetatable), b.typedArg(args, 1, object.TagTable)
+	b.needNoFlags(t, needsBarrier)
+	b.needNoFlags(meta, object.Forwards)
+	b.needNoMetamethod(meta, object.EventGC, object.EventMode) // the collector must hear of those
+	// The optimizer only asks whether there has been one shape of metatable, or more.
+	site := b.site()
+	b.when(ir.Eq, b.load(site, sitePaths.nth(1)), b.int(0), func() {
+		only, recorded := b.load(site, sitePaths), b.newLabel()
+		b.when(ir.Ne, only, b.int(0), func() { b.jumpIf(ir.Eq, b.load(only, pathShapes), b.load(meta, tableShape), recorded) })
+		b.goTo(slowPath)
+		b.bind(recorded)
+	})
+	b.store(t, tableMeta, meta)
+	b.returns(b.typed(object.TagTable, t))
+}
+
+func (b *builder) getMetatable(args arguments) {
+	meta := b.load(b.plainTable(args, object.EventMetatable), tableMeta)
+	b.returns(value{meta, b.choose(ir.Eq, meta, b.int(0), num(b, object.TagNil), num(b, object.TagTable))})
+}
+
+func (b *builder) toString(args arguments) {
+	s := b.typedArg(args, 0, object.TagString)
+	b.needNoMetamethod(b.get(ctxStringMeta), object.EventToString)
+	b.returns(b.typed(object.TagString, s))
+}
+
+// pcall makes the frame that the builtin would have, for errors to find, and calls its first argument.
+func (b *builder) pcall() {
+	b.need(ir.Gt, b.fuel(), b.int(0))
+	args := b.arguments()
+	b.need(ir.Below, b.plus(args.n, -1), b.int(maxValues))
+	fn, bytes := b.expect(args.first, object.TagFunction), b.bytesOf(args.n)
+	size := b.plus(bytes, object.FrameHeader+object.FrameFooter)
+	frame := b.needStack(size)
+	b.sawTarget(siteProtected, b.load(fn, closureProto))
+	b.savePC()
+	b.push(frame, b.global(globalPcall), b.or(size, b.shl(args.n, 32)), b.int(0))
+	b.store(b.frame(), framePC, b.int(0))
+	b.copyValues(registers(b.frame()), args.first, bytes)
+	b.copyValues(b.transfer(), nth(args.first, 1), b.plus(bytes, -abi.ValueSize))
+	b.set(ctxCallee, fn)
+	b.set(ctxCount, b.plus(args.n, -1))
+	b.goTo(callPrepared)
+}
+
+// receiveProtected is receive for the frame of a builtin, which must be pcall.
+func (b *builder) receiveProtected(n word) {
+	b.need(ir.Eq, b.load(b.frame(), frameClosure), b.global(globalPcall))
+	b.need(ir.Below, n, b.int(maxValues))
+	results := b.transfer()
+	b.moveUp(results, b.bytesOf(n), b.int(abi.ValueSize))
+	b.write(results, b.typed(object.TagTrue, b.int(0)))
+	b.set(ctxCount, b.plus(n, 1))
+	b.goTo(returnPrepared)
+}
+
+func (b *builder) tableInsert(args arguments) {
+	b.need(ir.Eq, args.n, b.int(2))
+	t := b.plainTable(args, object.EventLen, object.EventNewIndex)
+	b.needNoFlags(t, needsBarrier)
+	b.need(ir.Ne, b.arg(args, 1).tag, num(b, object.TagNil))
+	b.append(t, b.load(t, tableLen), func() value { return b.read(nth(args.first, 1)) })
+	b.returns()
+}
+
+func (b *builder) tableRemove(args arguments) {
+	b.need(ir.Eq, args.n, b.int(1))
+	t := b.plainTable(args, object.EventLen)
+	b.needNoFlags(t, needsBarrier)
+	length := b.load(t, tableLen)
+	b.need(ir.Ne, length, b.int(0))
+	b.pop(t, length)
+	b.returns(b.read(nth(b.item(t, length), -1)))
+}
+
+func (b *builder) tableUnpack(args arguments) {
+	t := b.plainTable(args, object.EventLen, object.EventIndex)
+	length := b.load(t, tableLen)
+	skipped, last := b.plus(b.optionalInt(args, 1, b.int(1)), -1), b.optionalInt(args, 2, length)
+	b.need(ir.BelowEq, last, length)
+	b.need(ir.BelowEq, skipped, last)
+	b.returnsList(b.item(t, skipped), b.sub(last, skipped))
+}
+
+// bytesIn returns the place of the first byte of the string s, which must not be empty.
+func (b *builder) bytesIn(s word) place {
+	done := b.newLabel()
+	b.rarely(ir.Ne, b.load(s, objectSmall), b.int(0), func() { b.jump(done, b.load(s, appendBuffer)) })
+	return place{base: b.bind(done, s)[0], offset: stringByte.offset}
+}
+
+// fromEnd returns the position that i stands for in a string of the given length.
+func (b *builder) fromEnd(i, length word) word {
+	return b.choose(ir.Lt, i, b.int(0), b.plus(b.add(length, i), 1), i)
+}
+
+func (b *builder) stringByte(args arguments) {
+	s, i := b.typedArg(args, 0, object.TagString), b.optionalInt(args, 1, b.int(1))
+	b.need(ir.Eq, b.optionalInt(args, 2, i), i)
+	length := b.load(s, stringLen)
+	position := b.plus(b.fromEnd(i, length), -1)
+	b.rarely(ir.AboveEq, position, length, func() { b.returns() })
+	b.returns(b.typed(object.TagInt, b.loadAt(b.indexed(b.bytesIn(s), position), oneByte)))
+}
+
+func (b *builder) stringSub(args arguments) {
+	s, first, last := b.typedArg(args, 0, object.TagString), b.intArg(args, 1), b.optionalInt(args, 2, b.int(-1))
+	length, done := b.load(s, stringLen), b.newLabel()
+	skipped, end := b.plus(b.max(b.fromEnd(first, length), b.int(1)), -1), b.min(b.fromEnd(last, length), length)
+	b.rarely(ir.Ge, skipped, end, func() { b.jump(done, b.global(globalEmpty)) })
+	n, from := b.sub(end, skipped), b.flat(b.indexed(b.bytesIn(s), skipped))
+	b.when(ir.Eq, n, b.int(1), func() { b.jump(done, b.char(b.loadAt(from, oneByte)).bits) })
+	b.jumpIf(ir.Eq, n, length, done, s)
+	b.needShort(n)
+	part := b.newString(n, func(data word) { b.copyBytes(data, from, n) })
+	b.returns(b.typed(object.TagString, b.bind(done, part.bits)[0]))
+}
+
+func (b *builder) round(args arguments, op ir.Op) {
+	x, done := b.numberArg(args, 0), b.newLabel()
+	b.jumpIf(ir.Eq, x.tag, num(b, object.TagInt), done, x.bits)
+	b.returns(b.typed(object.TagInt, b.bind(done, b.wholeNumber(b.op(op, b.float(x.bits))))[0]))
+}
+
+// extreme is min or max of two numbers of one kind. It yields the first unless the second beats it.
+func (b *builder) extreme(args arguments, greatest bool) {
+	b.need(ir.Eq, args.n, b.int(2))
+	first, second := b.numberArg(args, 0), b.arg(args, 1)
+	b.need(ir.Eq, first.tag, second.tag)
+	x, y, done := second.bits, first.bits, b.newLabel()
+	if greatest {
+		x, y = y, x
+	}
+	b.when(ir.Eq, first.tag, num(b, object.TagInt), func() { b.jump(done, b.choose(ir.Lt, x, y, second.bits, first.bits)) })
+	b.returns(value{b.bind(done, b.choose(ir.FLt, b.float(x), b.float(y), second.bits, first.bits))[0], first.tag})
+}
+
+func (b *builder) abs(args arguments) {
+	x := b.numberArg(args, 0)
+	magnitude := b.choose(ir.Lt, x.bits, b.int(0), b.op(ir.Neg, x.bits), x.bits)
+	b.returns(value{b.choose(ir.Eq, x.tag, num(b, object.TagInt), magnitude, b.shr(b.shl(x.bits, 1), 1)), x.tag})
+}

@@ -1,0 +1,54 @@
+package interp
+
+import (
+	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/jit/internal/ir"
+)
+
+func variableHandlers() []handler {
+	return []handler{
+		forOp(bytecode.Move, func(b *builder) { b.result(b.operand(instrB)) }),
+		forOp(bytecode.LoadK, func(b *builder) { b.result(b.constant()) }),
+		forOp(bytecode.LoadNil, (*builder).loadNil),
+		forOp(bytecode.GetUpval, func(b *builder) { b.loaded(b.read(inBox(b.upvalue(b.instr(instrB))))) }),
+		forOp(bytecode.GetBox, func(b *builder) { b.loaded(b.read(inBox(b.operand(instrB).bits))) }),
+		forOp(bytecode.SetUpval, func(b *builder) { b.setBox(b.upvalue(b.instr(instrB))) }),
+		forOp(bytecode.SetBox, func(b *builder) { b.setBox(b.operand(instrB).bits) }),
+		forOp(bytecode.NewBox, (*builder).newBox),
+		forOp(bytecode.Close, (*builder).close),
+		{slowPath, "slow path", func(b *builder) {
+			b.savePC()
+			b.leave(b.get(stubInterpret), b.int(0), b.int(0))
+		}},
+	}
+}
+
+func inBox(box word) place { return place{base: box, offset: boxValue} }
+
+func (b *builder) loadNil() {
+	first := b.flat(b.reg(instrA))
+	b.upTo(b.int(0), b.bytesOf(b.instr(instrB)), abi.ValueSize, func(i word) { b.write(b.indexed(first, i), b.nilValue()) })
+	b.next()
+}
+
+func (b *builder) setBox(box word) {
+	b.needNoFlags(box, needsBarrier)
+	b.write(inBox(box), b.operand(instrA))
+	b.next()
+}
+
+func (b *builder) newBox() {
+	box := b.allocate(b.int(boxSize))
+	b.store(box, objectHeader, num(b, object.TagBox))
+	b.write(inBox(box), b.operand(instrB))
+	b.result(b.typed(object.TagBox, box))
+}
+
+// close does the Close that ends nearly every generic for, which has nothing to close.
+func (b *builder) close() {
+	b.need(ir.Eq, b.operand(instrA).tag, num(b, object.TagNil))
+	b.sawTag(num(b, object.TagNil))
+	b.next()
+}
