@@ -1,5 +1,7 @@
 package tycho
 
+import "io"
+
 // Check reports the faults that prog is certain to have with the Globals and Preload of cfg,
 // without running it: unknown fields and globals, calls with wrong arguments, comparisons
 // that are never true, and conditions that always are. It follows Go types through fields,
@@ -20,4 +22,14 @@ func Check(prog *Program, cfg Config) error {
 		return err
 	}
 	return prog.inner().Check(checked)
+}
+
+// WriteAnnotations writes the Globals and Preload of cfg, with all the Go types that they
+// lead to, as a definition file of lua-language-server. An editor that has it among a script's
+// files completes and checks the host's names. The same cfg gives the same text.
+//
+// Each module becomes a type of its own name. The server takes a file for one module at most,
+// so it knows what require returns only if Preload has just one.
+func (e *Engine) WriteAnnotations(w io.Writer, cfg Config) error {
+	return e.inner().WriteAnnotations(w, cfg.Globals, cfg.Preload)
 }

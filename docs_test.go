@@ -20,7 +20,7 @@ var (
 
 	snippetImports = []string{
 		"bytes", "context", "errors", "fmt", "io", "log", "log/slog", "math", "net/http", "os", "strings", "time",
-		modulePath, modulePath + "/api", modulePath + "/dap", modulePath + "/ffi", modulePath + "/jit", modulePath + "/profiler",
+		modulePath, modulePath + "/api", modulePath + "/dap", modulePath + "/ffi", modulePath + "/jit", modulePath + "/lang", modulePath + "/profiler",
 	}
 )
 

@@ -144,8 +144,9 @@ func (p Param) Item() (Param, bool) {
 
 // A Callback is the signature of a Lua function that Go calls.
 type Callback struct {
-	Params  []*Static // without any variadic one
-	Results []Param
+	Params     []*Static // without any variadic one
+	IsVariadic bool
+	Results    []Param
 }
 
 // Callback returns how Go calls a function that converts, if the type is a function's.
@@ -154,6 +155,7 @@ func (p Param) Callback() (cb Callback, ok bool) {
 	if c.kind != kindFunc {
 		return cb, false
 	}
+	cb.IsVariadic = c.signature().variadic != nil
 	for _, param := range c.signature().params {
 		cb.Params = append(cb.Params, p.of.static(param, 0))
 	}

@@ -252,6 +252,8 @@ func (c *checker) builtinResult(b *builtin, args []value) value {
 		}
 	case probes:
 		c.probe(first)
+	case probesKey:
+		c.probeKey(first, &args[len(args)-1])
 	case loopsOverItems, loopsOverPairs:
 		if t != nil && (t.IsList() || t.IsMap()) && t.Metamethod(object.EventPairs) == nil && !c.isOpen(first) {
 			key := valueOf(t.Key())

@@ -49,7 +49,7 @@ type checker struct {
 	optional int
 	// mayHaveLeft is set after a return or a goto of the function.
 	mayHaveLeft bool
-	returns  returns
+	returns     returns
 
 	guards    map[path]guard
 	statement int // counts them
@@ -60,8 +60,10 @@ type facts struct {
 	// assigned and probed have the members that the script sets, and those whose presence it tests.
 	assigned, probed set[memberKey]
 	// kept has the missing members that it only gives a local name, as in "local bit = bit".
-	kept    set[memberKey]
-	defined []string // the first of the globals in assigned
+	kept set[memberKey]
+	// lookedUp has the names that it gives to rawget.
+	lookedUp set[string]
+	defined  []string // the first of the globals in assigned
 	// changed has what the script may have stored anything in.
 	changed set[owner]
 	// foreign is set if it runs code that the check cannot see.

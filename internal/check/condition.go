@@ -55,6 +55,15 @@ func (c *checker) probe(v *value) {
 	}
 }
 
+// probeKey notes rawget(v, key), which is how to test for a name where reading it is an error.
+func (c *checker) probeKey(v, key *value) {
+	if key.isLiteral && key.tags == stringTag && v.result == 0 {
+		c.lookedUp.add(key.text)
+	} else {
+		c.escape(v)
+	}
+}
+
 // isForAnotherHost reports whether the condition v tests for a name that this host lacks.
 // The code that it guards may use any other names of that host's.
 func (c *checker) isForAnotherHost(v *value) bool {

@@ -26,8 +26,9 @@ const (
 	reads form = iota
 	keeps      // them, or gives them to code that may
 	asserts
-	probes   // tells whether the first is there
-	protects // calls the first, and catches its error
+	probes    // tells whether the first is there
+	probesKey // tells whether the first has the second as a key
+	protects  // calls the first, and catches its error
 	loopsOverItems
 	loopsOverPairs
 	quantifies // calls the second with each item of the first, as a condition
@@ -57,6 +58,7 @@ var builtins = func() map[string]*builtin {
 	add("assert", builtin{form: asserts, result: anything})
 	add("pcall xpcall", builtin{form: protects, result: boolTags})
 	add("type", builtin{form: probes, result: stringTag}, anything)
+	add("rawget", builtin{form: probesKey, result: anything})
 	add("tostring", builtin{result: stringTag}, anything)
 	add("tonumber", builtin{result: numberTags | nilTag}, anything)
 	add("ipairs", builtin{form: loopsOverItems, result: anything, wantsList: true}, objectTags)

@@ -77,7 +77,7 @@ func (c *checker) stringMember(from, key *value) value {
 
 // mayGain reports whether a member may have been put in ns.
 func (c *checker) mayGain(ns *namespace, name string) bool {
-	return c.foreign || c.changed.has(owner{namespace: ns}) || c.assigned.has(memberKey{ns, name})
+	return c.foreign || c.lookedUp.has(name) || c.changed.has(owner{namespace: ns}) || c.assigned.has(memberKey{ns, name})
 }
 
 func (c *checker) namespaceMember(ns *namespace, key *value) value {
@@ -207,7 +207,7 @@ func mayBeCallable(t *bind.Static) bool {
 }
 
 func (c *checker) reportField(t *bind.Static, key *value, colon bool) {
-	if !c.wouldReport() {
+	if c.lookedUp.has(key.text) || !c.wouldReport() {
 		return
 	}
 	var names []string

@@ -3,7 +3,9 @@ package embed
 import (
 	"context"
 	"fmt"
+	"io"
 
+	"github.com/tycho-lua/tycho/internal/annotate"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/check"
 )
@@ -47,4 +49,12 @@ func (p *Program) Check(cfg *Config) error {
 	}
 	src := bytecode.Source{Name: p.unit.Main.Source.Source, Text: p.text}
 	return check.Join(src, scope.Check(src))
+}
+
+// WriteAnnotations is annotate.Write for the types of e.
+func (e *Engine) WriteAnnotations(w io.Writer, globals, preload map[string]any) error {
+	if e.badTypes != nil {
+		return e.badTypes
+	}
+	return annotate.Write(w, e.types, globals, preload)
 }

@@ -15,6 +15,8 @@ local function save(name) return io.open(name), null end
 print(pcall(function() return missing.x end), 1 == "1", #"a" == "1")
 while 1 do break end
 ----
+if rawget(_G, "plugin") then plugin.start(other) end --! undefined global "other"
+----
 local split = string.split
 local function words(s) return split(s) end --! string has no field "split"
 ----

@@ -8,7 +8,7 @@ for _, e in ipairs(world.entities) do
   e.pos.X = e.pos:length()
   e.on_hit = function(by) print(by.nam) end --! no field "nam"
   if e.health then print(e.name) end --! condition is always true
-  if e.target and rawget(e, "mana") then e.on_hit(e) end
+  if e.target and rawget(e, "mana") then e.on_hit(e.mana) end
 end
 request.count = 1 --! cannot assign to a read-only check_test.Request
 world.Nearest = nil --! cannot assign to the method Nearest
