@@ -82,3 +82,20 @@ func TestFaultsAreCertain(t *testing.T) {
 		t.Errorf("only %d faults", reported)
 	}
 }
+
+// What the check lets a rule compare with text, the rule compares, however it is run.
+func TestRulesCompareTimesWithText(t *testing.T) {
+	rules := must(tycho.NewRules[*Request, bool](newEngine(), "req", tycho.Config{}))
+	req := &Request{At: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Path: "2026-01-01T01:00:00+01:00", Extra: "soon"}
+	for _, src := range []string{
+		`req.at == "2026-01-01T00:00:00Z"`, `"2026-01-01T00:00:01Z" ~= req.at`, `req.path == req.at`, `not (req.at ~= req.path)`,
+		`req.at ~= req.extra`, `contains({"2026-01-01T00:00:00Z"}, req.at)`, `timestamp("2026-01-01") == req.path`,
+	} {
+		rule := must(rules.Compile("r", src))
+		for i := range 300 {
+			if ok, err := rule.Eval(t.Context(), req); !ok || err != nil {
+				t.Fatalf("%s gave %v, %v in call %d", src, ok, err, i)
+			}
+		}
+	}
+}

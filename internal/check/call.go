@@ -2,8 +2,6 @@ package check
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"strings"
 
 	"github.com/tycho-lua/tycho/internal/bind"
@@ -311,10 +309,8 @@ func (c *checker) require(name *value) value {
 		c.unread = append(c.unread, name.text)
 	}
 	// Without a near miss, it is more likely a module of another host's, in a branch for that.
-	if hint := walk.SuggestName(name.text, c.preloaded); hint != "" && name.text != "json" && !c.findsModules && c.wouldReport() {
-		if _, err := c.readModule(name.text); errors.Is(err, fs.ErrNotExist) {
-			c.faultf(name.start, "module %s not found%s", quote(name.text), hint)
-		}
+	if hint := walk.SuggestName(name.text, c.preloaded); hint != "" && !c.findsModules && c.wouldReport() && c.notFound.has(name.text) {
+		c.faultf(name.start, "module %s not found%s", quote(name.text), hint)
 	}
 	return unknown
 }

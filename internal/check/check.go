@@ -43,6 +43,8 @@ type checker struct {
 	// reporting is set in the second walk. The first only sets suspicious.
 	reporting, suspicious bool
 	faults                []Fault
+	// guardFaults counts those of them that may be withdrawn.
+	guardFaults int
 	// muted counts the constructs around the walk in which a fault may be meant.
 	muted int
 	// optional counts those that may keep it from running.
@@ -72,7 +74,8 @@ type facts struct {
 	// findsModules is set if require may find modules that the check cannot.
 	findsModules bool
 	required     set[string]
-	unread       []string // of required
+	notFound     set[string] // of required
+	unread       []string    // of required
 }
 
 type set[T comparable] map[T]struct{}
@@ -93,9 +96,13 @@ func (s *set[T]) add(x T) bool {
 	return true
 }
 
+// window is that of the parser. The walk recurses along a chain such as a+b+c, so at each
+// level of nesting it can go as deep as a window is long.
+const window = 256
+
 // Check returns the faults of src, whose syntax is valid.
 func (sc *Scope) Check(src bytecode.Source) []Fault {
-	src.Window = 0 // packing bounds the depth of the walk
+	src.Window = window
 	f := &facts{findsModules: sc.searchesPath}
 	if c := sc.walk(src, f, false); !c.suspicious {
 		return nil
@@ -107,7 +114,9 @@ func (sc *Scope) Check(src bytecode.Source) []Fault {
 		if text, err := sc.readModule(name); err == nil {
 			sc.walk(bytecode.File(name, text), f, false)
 		} else if name != "json" {
-			f.foreign = true
+			if f.foreign = true; errors.Is(err, fs.ErrNotExist) {
+				f.notFound.add(name)
+			}
 		}
 	}
 	return sc.walk(src, f, true).keptFaults()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -149,6 +150,22 @@ func TestLongSources(t *testing.T) {
 	faults := faultsOf(t, tycho.Check(must(eng.Compile("long.lua", []byte(strings.Repeat("wrong() ", n)))), newConfig()))
 	if len(faults) != 1001 || !strings.HasPrefix(faults[1000].Message, "too many faults") {
 		t.Errorf("%d faults", len(faults))
+	}
+}
+
+func TestManyGuardsAreNoFault(t *testing.T) {
+	src := strings.Repeat("if request.items and request.items[1] then end\n", 2000)
+	compare(t, src, tycho.Check(must(newEngine().Compile("guards.lua", []byte(src))), newConfig()))
+}
+
+// Each level of parentheses is at the bottom of a long chain.
+func TestDeepSource(t *testing.T) {
+	defer debug.SetMaxStack(debug.SetMaxStack(64 << 20))
+	for _, links := range []int{120, 1000} {
+		src := "return " + strings.Repeat("later + (", 90) + "request.pth" + strings.Repeat(")"+strings.Repeat(" + 1", links), 90)
+		if faults := faultsOf(t, tycho.Check(must(newEngine().Compile("deep.lua", []byte(src))), newConfig())); len(faults) != 1 {
+			t.Error(faults)
+		}
 	}
 }
 

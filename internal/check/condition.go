@@ -26,6 +26,7 @@ func (c *checker) reportGuard(v *value, pos syntax.Pos, format string, args ...a
 	if c.faultf(pos, format, args...); len(c.faults) == before || v.path == 0 {
 		return
 	}
+	c.guardFaults++
 	g := guard{fault: before}
 	if v.view() == nil {
 		g.statement = c.statement

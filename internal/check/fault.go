@@ -27,7 +27,7 @@ const maxFaults = 1000
 // wouldReport notes that there is a fault here, and reports whether it is worth a message.
 func (c *checker) wouldReport() bool {
 	c.suspicious = c.suspicious || c.muted == 0
-	return c.muted == 0 && c.reporting && len(c.faults) <= maxFaults
+	return c.muted == 0 && c.reporting && len(c.faults)-c.guardFaults <= maxFaults
 }
 
 func (c *checker) faultf(pos syntax.Pos, format string, args ...any) {
@@ -38,10 +38,12 @@ func (c *checker) faultf(pos syntax.Pos, format string, args ...any) {
 
 // keptFaults returns the faults that have not been withdrawn.
 func (c *checker) keptFaults() []Fault {
-	if len(c.faults) > maxFaults {
-		c.faults[maxFaults].Message = "too many faults; the rest are not listed"
+	faults := slices.DeleteFunc(c.faults, func(f Fault) bool { return f.Message == "" })
+	if len(faults) > maxFaults {
+		faults = faults[:maxFaults+1]
+		faults[maxFaults].Message = "too many faults; the rest are not listed"
 	}
-	return slices.DeleteFunc(c.faults, func(f Fault) bool { return f.Message == "" })
+	return faults
 }
 
 // Join returns an error that joins an *api.Error for each fault of src, in the order of
