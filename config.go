@@ -24,6 +24,8 @@ type Config struct {
 	Preload map[string]any
 	// Modules holds modules written in Lua: require "a.b" loads a/b.lua or a/b/init.lua.
 	Modules fs.FS
+	// Names lets a save have the Go values that Globals and Preload do not lead to.
+	Names api.Names
 
 	// Limits bounds memory and work. Its zero value is 256 MiB, and no step limit
 	// but the default of Prepare and Eval.
@@ -98,7 +100,7 @@ func (c *Config) check() (*embed.Config, error) {
 	}
 	p := &embed.Config{
 		Limits:  vm.Limits{Memory: max(c.Limits.Memory, 0), Steps: max(c.Limits.Steps, 0)},
-		Globals: sorted(c.Globals), Preload: sorted(c.Preload),
+		Globals: sorted(c.Globals), Preload: sorted(c.Preload), Names: c.Names,
 		Library: stdlib.Config{
 			Stdout: c.Stdout, Stderr: c.Stderr, Stdin: c.Stdin, Modules: c.Modules,
 			Files:        c.Grants&GrantFiles != 0,

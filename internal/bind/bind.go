@@ -158,8 +158,7 @@ func asCopy[T any](c *codec, h host.Value) (x T, err error) {
 
 // Preload makes require find x under name.
 func Preload(s *host.Isolate, name string, x any) {
-	loader := &Function{run: func(s *host.Isolate) vm.Results { return s.Return1(anyToLua(s, x, 0)) }}
-	s.SetName(s.GetName(s.Registry, "_PRELOAD").Table(), name, loader.closure(s))
+	s.SetName(s.GetName(s.Registry, "_PRELOAD").Table(), name, loaderOf(s, name, x))
 }
 
 // valueAt returns the Go value at p, which can be set.

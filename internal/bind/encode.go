@@ -227,7 +227,9 @@ func (c *codec) toLua(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 		return c.elem.pointeeToLua(s, *(*unsafe.Pointer)(p), m)
 	case kindFunc, kindSeq:
 		if f := c.valueAt(p); !f.IsNil() {
-			return functionOf(f.Interface(), m).closure(s)
+			function := functionOf(f.Interface(), m)
+			function.source, function.writes = f.Interface(), m&writable != 0
+			return function.closure(s)
 		}
 		return object.Nil
 	case kindJSON:

@@ -21,6 +21,11 @@ type Function struct {
 	// A plain function, which run just calls, has these too.
 	plain plainFunction
 	code  goabi.Func
+
+	// source is the Go function that was converted, if any, and writes says that its results
+	// are writable. A save goes by them.
+	source any
+	writes bool
 }
 
 // A plainFunction is all that the Leaf of a plain function depends on.
@@ -33,7 +38,7 @@ func afterYield(_ *vm.State, n int) vm.Results { return vm.Results(n) }
 
 func (f *Function) closure(s *host.Isolate) Value {
 	run := func(s *vm.State) vm.Results { return f.run(host.Of(s)) }
-	return s.NewHostFunction(typesOf(s).leafBuiltin(f.plain), &vm.HostFunction{FastCall: f.fastCall, Func: f.code, Run: run})
+	return s.NewHostFunction(typesOf(s).leafBuiltin(f.plain), &vm.HostFunction{Source: f, FastCall: f.fastCall, Func: f.code, Run: run})
 }
 
 // functionOf readies the Go function f. Its results are writable if m is.

@@ -50,6 +50,8 @@ func verify(p *Proto, depth int) error {
 type verifier struct {
 	*Proto
 	isTarget []bool
+	// visit, if set, hears what is known before each instruction that a path gets to.
+	visit func(pc PC, c *contents)
 }
 
 func (v *verifier) faultAt(pc PC, fault string) error {

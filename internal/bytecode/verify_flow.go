@@ -85,6 +85,9 @@ func (f *flow) follow(pc PC, c contents) error {
 		in := f.Code[pc]
 		if fault := f.read(pc, &c); fault != "" {
 			return f.faultAt(pc, fault)
+		} else if f.visit != nil {
+			known := c // so that c stays on the stack
+			f.visit(pc, &known)
 		}
 		c.forget(in.spoils())
 		if to, ok := in.Target(); ok {

@@ -91,6 +91,7 @@ func (e *Engine) Compile(name string, src []byte) (*Program, error) {
 	if !binary {
 		p.text = source.Text
 	}
+	e.vm.Chunks.Add(p.unit)
 	if e.debug.Dump&debugflags.DumpBytecode != 0 {
 		e.list(p.unit.Main)
 	}

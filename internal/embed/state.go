@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/rule"
@@ -22,6 +23,7 @@ type Config struct {
 	Limits           vm.Limits
 	Library          stdlib.Config
 	Globals, Preload []Named
+	Names            api.Names
 
 	pooled bool
 	// helpers adds those of rules, under the names that Globals leaves free.
@@ -29,10 +31,7 @@ type Config struct {
 }
 
 // A Named is one of the host's Go values, with the name that scripts know it by.
-type Named struct {
-	Name  string
-	Value any
-}
+type Named = bind.Named
 
 // A State is the host's reference to a host.Isolate. A Pool makes one for each use, and
 // revokes it afterwards, so that one which is kept cannot reach the next user's data.
@@ -52,11 +51,7 @@ func (e *Engine) NewState(cfg *Config) (*State, error) {
 	s.Pooled = cfg.pooled
 	var global *Named // being set
 	err := s.Access(func() {
-		stdlib.Open(s.State, &cfg.Library)
-		luajson.Offer(s.State)
-		if cfg.helpers {
-			rule.OpenHelpers(s.State)
-		}
+		openLibrary(s, cfg)
 		for _, m := range cfg.Preload {
 			bind.Preload(s, m.Name, m.Value)
 		}
@@ -72,6 +67,14 @@ func (e *Engine) NewState(cfg *Config) (*State, error) {
 	}
 	s.Limits = cfg.Limits
 	return stateOf(s, cfg), nil
+}
+
+func openLibrary(s *host.Isolate, cfg *Config) {
+	stdlib.Open(s.State, &cfg.Library)
+	luajson.Offer(s.State)
+	if cfg.helpers {
+		rule.OpenHelpers(s.State)
+	}
 }
 
 func stateOf(s *host.Isolate, cfg *Config) *State {

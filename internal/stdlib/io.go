@@ -88,7 +88,7 @@ func newFile(s *vm.State, f *stream) Value {
 // streamOf returns the stream of a file handle, or nil for any other value. A
 // handle is known by its Go value, which unlike its metatable no script can change.
 func streamOf(s *vm.State, v Value) *stream {
-	if v.Tag != object.TagUserdata {
+	if v.Tag != object.TagUserdata || v.Userdata().Go == 0 {
 		return nil
 	}
 	f, _ := s.GoValue(v.Userdata().Go).(*stream)

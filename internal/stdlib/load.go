@@ -63,6 +63,7 @@ func loadModule(s *vm.State, src bytecode.Source, mode string, env Value) (Value
 		}
 		key.Name, key.Text = c.src.Name, c.src.Text // the copies, which the unit shares
 		m = s.Engine.Modules.Add(key, vm.Module{Unit: unit, Work: c.batches})
+		s.Engine.Chunks.Add(m.Unit)
 	}
 	s.Reserve(min(m.Unit.Size, heap.MaxObject))
 	s.Pin(m.Unit, m.Unit.Size)

@@ -59,7 +59,7 @@ func Address(s *vm.State, v Value) uint64 {
 	case v.Tag != object.TagString:
 		known := weakKeyed(s, addressesKey)
 		n := s.Get(known, v)
-		if n.IsNil() {
+		if n.Tag != object.TagInt {
 			st.addresses++
 			n = object.Int(st.addresses)
 			s.Set(known, v, n)

@@ -43,12 +43,16 @@ func (m *Mismatch) At(t *object.Table, key Value) *Mismatch {
 
 // Under notes that the fault is at t[key].
 func (m *Mismatch) Under(t *object.Table, key Value) *Mismatch {
-	step := "[" + Literal(key) + "]"
-	if key.Tag == object.TagString && isName(key.Str().Text()) {
-		step = "." + key.Str().Text()
-	}
-	m.path = append(m.path, step)
+	m.path = append(m.path, Step(key))
 	return m.At(t, key)
+}
+
+// Step returns the part of a path that goes to key, as in ".name" or "[2]".
+func Step(key Value) string {
+	if key.Tag == object.TagString && isName(key.Str().Text()) {
+		return "." + key.Str().Text()
+	}
+	return "[" + Literal(key) + "]"
 }
 
 // Messages show at most this many bytes of a string, and steps of a path.

@@ -176,6 +176,7 @@ const (
 	LoopExit    // the loop that the code was entered for has ended
 	General     // an instruction must raise an error, or do something that rare
 	ExactStep   // the interpreter must take the last steps before a pause
+	Saved       // a coroutine was saved or forked
 	Stress      // a forced deoptimization
 
 	NumReasons
@@ -187,7 +188,7 @@ func (r Reason) IsSpeculation() bool { return r < Invalidated }
 func (r Reason) String() string {
 	return [NumReasons]string{"unreached", "operand-type", "result-type", "shape", "metatable", "call-target",
 		"other-closure", "bounds", "value-count", "domain", "field-store", "coroutine",
-		"invalidated", "debugger", "collector", "caught", "loop-exit", "general", "exact-step", "stress"}[r]
+		"invalidated", "debugger", "collector", "caught", "loop-exit", "general", "exact-step", "saved", "stress"}[r]
 }
 
 // Reasons is a set of Reason.

@@ -13,6 +13,7 @@
 //	code*                                       linked functions, inline caches, optimized code
 //	gc*                                         the collector
 //	snapshot                                    the log by which a Pool resets a State
+//	clone, address_index, table_saved           copying a State, and what a save needs
 //	view*, class, weak_views                    Go values as scripts see them
 //
 // These are one package because each group and the tables need each other:

@@ -100,3 +100,7 @@ func (sp *Space) sweepPins(full bool) {
 	sp.youngPins = sp.youngPins[:0]
 	sp.sweepShapes(full)
 }
+
+// IsFirstProgram and IsLastProgram report whether u is the one that the State started first, or last.
+func (sp *Space) IsFirstProgram(u *Unit) bool { return u.id == sp.firstProgram }
+func (sp *Space) IsLastProgram(u *Unit) bool  { return u.id == sp.lastProgram }

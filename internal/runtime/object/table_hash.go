@@ -1,7 +1,6 @@
 package object
 
 import (
-	"hash/maphash"
 	"math/bits"
 	"unsafe"
 
@@ -80,6 +79,8 @@ func (t *Table) entries() []Entry {
 	return heap.Slice[Entry](t.Hash+uintptr(h.First), int(h.Free-h.First)/int(EntrySize))
 }
 
+func (t *Table) entryAt(offset uint32) *Entry { return heap.At[Entry](t.Hash + uintptr(offset)) }
+
 func (t *Table) bucket(hash uint32) *uint32 {
 	return heap.At[uint32](t.Hash + HashBuckets + 4*uintptr(hash>>HashTagBits&t.hash().Mask))
 }
@@ -113,46 +114,6 @@ func (t *Table) hashedString(key *String) Value {
 		return Value{}
 	}
 	return t.hashed(key.Value())
-}
-
-// findTombstone returns the entry that a removed key had when the collector made it a
-// tombstone, or nil. Only keys that are equal by their contents leave one.
-func (t *Table) findTombstone(key Value) *Entry {
-	if t.Hash == 0 || !equalByContents(key) {
-		return nil
-	}
-	dead := hashOf(key) | uint32(TagDead)
-	for offset := *t.bucket(dead); offset != 0; {
-		e := heap.At[Entry](t.Hash + uintptr(offset))
-		if e.Hash == dead && e.Key == fingerprint(key) {
-			return e
-		}
-		offset = e.Next
-	}
-	return nil
-}
-
-func equalByContents(key Value) bool { return key.Tag == TagString || ClassOf(key) != nil }
-
-var fingerprintSeed = maphash.MakeSeed()
-
-// fingerprint returns what the key of a tombstone is known by, besides its hash. That alone is too
-// short for a big table.
-func fingerprint(key Value) uint64 {
-	if key.Tag == TagString {
-		// The collector cannot stop to read all of a long string.
-		text := key.Str().Text()
-		head, tail := text[:min(len(text), LongString)], text[max(len(text)-LongString, min(len(text), LongString)):]
-		sum := (maphash.Comparable(fingerprintSeed, [2]string{head, tail}) + uint64(len(text))) << 1
-		if len(text) <= maxShapeKeyLen {
-			sum |= shortKey
-		}
-		return sum
-	}
-	if u := key.Userdata(); u.Small&ByValue != 0 {
-		return maphash.Comparable(fingerprintSeed, [...]uintptr{ClassOf(key).Identity, u.identity()}) << 1
-	}
-	return uint64(key.Userdata().ID) << 1
 }
 
 // entryIndex returns the position of key among the entries, removed or not, or -1.
@@ -193,7 +154,7 @@ func (sp *Space) setHashed(t *Table, key, v Value) {
 		e.Key, e.Hash, e.Value = key.Bits, hashOf(key), v
 	} else {
 		if t.Hash == 0 || t.hash().Free == t.hash().End {
-			sp.rehash(t, 1)
+			sp.makeRoom(t)
 		}
 		if t.Flags&(Scanned|InSnapshot) != 0 {
 			sp.logNewEntry(t, hashOf(key))
@@ -226,20 +187,10 @@ func (sp *Space) rehash(t *Table, extra int) {
 	old, slots := t.entries(), len(sp.Shapes.At(t.Shape).Fields)
 	fixed := t.fixedEntries(slots)
 	n := t.entriesNeeded(slots, fixed, extra)
-	outgrown := t.Hash != 0 && uintptr(t.hash().End-t.hash().First) != uintptr(n)*EntrySize
+	outgrown := t.Hash != 0 && uintptr(t.hash().capacityEnd()-t.hash().First) != uintptr(n)*EntrySize
+	foreign := t.Hash != 0 && t.hash().Flags&hasForeignTombstones != 0
 	if t.Hash == 0 || outgrown {
-		buckets := max(2, 1<<bits.Len(uint(n-1)))
-		first := HashBuckets + 4*uintptr(buckets)
-		addr := sp.newBuffer(first + uintptr(n)*EntrySize)
-		h := heap.At[HashPart](addr)
-		h.Mask, h.First, h.End = uint32(buckets-1), uint32(first), uint32(first+uintptr(n)*EntrySize)
-		h.LiteralEnd = uint32(first + uintptr(max(maxComputedSlots-slots, 0))*EntrySize)
-		h.IntKeys, h.IntLimit, h.fixedLiterals = 0, minIntLimit, 0
-		if t.Hash != 0 {
-			h.IntKeys, h.IntLimit, h.fixedLiterals = t.hash().IntKeys, t.hash().IntLimit, t.hash().fixedLiterals
-		}
-		t.Hash = addr
-		t.Shape |= Hashed
+		sp.newHashPart(t, n, slots)
 	}
 	t.hash().Free = t.hash().First
 	clear(heap.Slice[uint32](t.Hash+HashBuckets, int(t.hash().Mask)+1))
@@ -248,7 +199,27 @@ func (sp *Space) rehash(t *Table, extra int) {
 			t.link(e.Key, e.Hash, e.Value)
 		}
 	}
+	if foreign {
+		t.holdEnd(extra)
+	}
 	if outgrown && len(old) > 0 && t.Mark != heap.Permanent { // a Reset would go back to the old entries
 		heap.Abandon(heap.Slice[uint64](heap.AddressOf(&old[0]), len(old)*int(EntrySize/8)), sp.Poison)
 	}
+}
+
+// newHashPart gives t room for n entries, with the counts of its old hash part. The caller must set
+// Free and clear the buckets.
+func (sp *Space) newHashPart(t *Table, n, slots int) {
+	buckets := max(2, 1<<bits.Len(uint(n-1)))
+	first := HashBuckets + 4*uintptr(buckets)
+	addr := sp.newBuffer(first + uintptr(n)*EntrySize)
+	h := heap.At[HashPart](addr)
+	h.Mask, h.First, h.End = uint32(buckets-1), uint32(first), uint32(first+uintptr(n)*EntrySize)
+	h.LiteralEnd = uint32(first + uintptr(max(maxComputedSlots-slots, 0))*EntrySize)
+	h.IntKeys, h.IntLimit, h.fixedLiterals = 0, minIntLimit, 0
+	if t.Hash != 0 {
+		h.IntKeys, h.IntLimit, h.fixedLiterals = t.hash().IntKeys, t.hash().IntLimit, t.hash().fixedLiterals
+	}
+	t.Hash = addr
+	t.Shape |= Hashed
 }

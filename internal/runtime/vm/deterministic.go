@@ -52,6 +52,9 @@ const (
 	censusPerStep = 256
 )
 
+// FirstSchedule is that of a State whose scripts have just become able to see collections.
+var FirstSchedule = Schedule{Period: firstPeriod, Left: firstPeriod}
+
 // MakeDeterministic makes what scripts see of the collector and of NaNs the same on every run.
 func (s *State) MakeDeterministic() { s.deterministic = true }
 

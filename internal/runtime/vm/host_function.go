@@ -8,6 +8,8 @@ import (
 // A HostFunction is the Go value of a closure that stands for a function of the host.
 type HostFunction struct {
 	Run Func
+	// Source is what package bind made it from.
+	Source any
 	// FastCall, if set, is tried first.
 	FastCall FastCall
 	// Func is the function itself, if the closure's builtin has a Leaf.

@@ -1,6 +1,8 @@
 package vm
 
 import (
+	"slices"
+
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -77,6 +79,14 @@ func (s *State) pauseStep() int64 {
 // they may not outlast the host's call.
 func (s *State) mustPause() bool {
 	return s.Steps() >= s.pauseStep() && s.thread != s.timeSlice.resumer && s.SparseSlices == 0
+}
+
+// callsHelper reports whether the call that is set up may be of a builtin that no script has: a hidden
+// one, or a metamethod of Go data. A save could not name that, so the pause waits for the next step.
+func (s *State) callsHelper() bool {
+	p := heap.At[object.Closure](s.Ctx.Callee).Proto()
+	isView := func(v Value) bool { return object.ClassOf(object.Forwarded(v)) != nil }
+	return p.IsBuiltin && (p.Hidden || slices.ContainsFunc(s.transfer[:min(uint32(s.Ctx.Count), 2)], isView))
 }
 
 func (s *State) pauseAtLoop() action {

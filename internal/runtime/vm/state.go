@@ -75,6 +75,8 @@ type Engine struct {
 	LibrarySort atomic.Pointer[object.Unit]
 	// Modules holds what require has compiled.
 	Modules ModuleCache
+	// Chunks knows its Programs and modules.
+	Chunks ChunkIndex
 
 	optimizer Optimizer
 	stubs     abi.Stubs

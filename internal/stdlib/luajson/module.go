@@ -17,12 +17,15 @@ type Value = object.Value
 var (
 	loadedKey, packageKey, searchersKey = object.Static(vm.LoadedKey), object.Static("package"), object.Static("searchers")
 
-	jsonSearcher *vm.Builtin
+	jsonSearcher   *vm.Builtin
+	moduleBuiltins []*vm.Builtin
 )
 
 func init() {
 	define := func(name string, run func(s *vm.State) Value) Value {
-		return vm.NewBuiltin(name, func(s *vm.State) vm.Results { return s.Return1(run(s)) }).Value()
+		b := vm.NewBuiltin(name, func(s *vm.State) vm.Results { return s.Return1(run(s)) })
+		moduleBuiltins = append(moduleBuiltins, b)
+		return b.Value()
 	}
 	encode, decode, array := define("json.encode", jsonEncode), define("json.decode", jsonDecode), define("json.array", jsonArray)
 	isnull := define("json.isnull", func(s *vm.State) Value { return object.Bool(IsNull(s, s.CheckAnyTable(1), s.CheckAny(2))) })

@@ -63,7 +63,7 @@ func membersOf(s *vm.State, t *object.Table) iter.Seq2[Value, Value] {
 		name, position, cursor := s.Next(nulls, 0)
 		// nullsUpTo yields those that had at most n other members before them.
 		nullsUpTo := func(n int64) bool {
-			for ; !name.IsNil() && position.Int() <= n; name, position, cursor = s.Next(nulls, cursor) {
+			for ; position.Tag == object.TagInt && position.Int() <= n; name, position, cursor = s.Next(nulls, cursor) {
 				if s.Get(t, name).IsNil() && !yield(name, object.Nil) {
 					return false
 				}
@@ -92,16 +92,11 @@ type nullList struct {
 var nullListClass, decodedListClass = tabularClass("table", nullList{}), tabularClass("table", nullList{decoded: true})
 
 func makeNullList(s *vm.State, t *object.Table, n int64, decoded bool) {
-	class, items := nullListClass, s.NewTable(0, 0)
-	if decoded {
-		class = decodedListClass
-	}
+	items := s.NewTable(0, 0)
 	for key, v := range s.Pairs(t) {
 		s.Set(items, key, v)
 	}
-	u := s.NewView(class, nil, 0, 0)
-	u.Small, u.User, u.Aux = object.Copied, items.Value(), n
-	s.ForwardTo(t, u.Value(), nil)
+	NullList{items.Value(), n, decoded}.ForwardTo(s, t)
 }
 
 func (nullList) TypeName() string { return "table" }

@@ -59,31 +59,18 @@ func (j *compilation) boxDefinition(u use) definition {
 }
 
 func (j *compilation) findDefinition(u use) definition {
-	code := u.proto.Source.Code
-	pc := u.pc
-	for code[pc].Op != bytecode.NewBox || code[pc].A != u.reg {
-		if pc--; pc < 0 {
-			return definition{}
-		}
+	pc := u.proto.Source.Declaration(u.pc, u.reg)
+	if pc >= 0 {
+		pc = u.proto.Source.Initializer(pc, j.loopsOf(u.proto).targets)
 	}
-	if rest := code[pc+1:]; len(rest) > 1 && rest[0].Op == bytecode.Closure &&
-		rest[1] == (bytecode.Instr{Op: bytecode.SetBox, A: rest[0].A, B: u.reg, C: 1}) {
-		return definition{tag: object.TagFunction, proto: u.proto.Protos[rest[0].D]}
+	if pc < 0 {
+		return definition{}
 	}
-	source, targets := code[pc].B, j.loopsOf(u.proto).targets
-	for ; pc > 0 && !targets[pc]; pc-- {
-		if !u.proto.Source.Writes(pc - 1).Has(source) {
-			continue
-		}
-		switch in := &u.proto.Instrs[pc-1]; in.Op {
-		case bytecode.LoadK:
-			return definition{tag: in.Constant().Tag, constant: in.Constant()}
-		case bytecode.Closure:
-			return definition{tag: object.TagFunction, proto: u.proto.Protos[in.D]}
-		case bytecode.NewTable:
-			return definition{tag: object.TagTable}
-		}
-		break
+	switch in := &u.proto.Instrs[pc]; in.Op {
+	case bytecode.LoadK:
+		return definition{tag: in.Constant().Tag, constant: in.Constant()}
+	case bytecode.Closure:
+		return definition{tag: object.TagFunction, proto: u.proto.Protos[in.D]}
 	}
-	return definition{}
+	return definition{tag: object.TagTable}
 }
