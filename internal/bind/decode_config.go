@@ -195,10 +195,10 @@ func (m *merger) mergeStruct(c *codec, t *object.Table, p unsafe.Pointer) {
 		if f.flattened {
 			continue
 		}
-		v, from := m.s.GetString(t, f.key), t
+		v := m.s.GetString(t, f.key)
 		if v.IsNil() && t.Meta != 0 {
-			var given unsafe.Pointer
-			if from, v, given = m.inherited(f, t); given != nil {
+			from, inherited, given := m.inherited(f, t)
+			if v = inherited; given != nil {
 				f.codec.valueAt(m.ownField(f, p)).Set(f.codec.valueAt(given))
 				continue
 			} else if !v.IsNil() {

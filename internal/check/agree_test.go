@@ -18,7 +18,8 @@ import (
 var operands = strings.Fields(`nil true 0 7 1.5 300 "" "7" "1s" "2026-01-01T00:00:00Z" "::1" {} {1} {"a"} {X=1} {a="b"} print
 	r r.user r.user.email r.user.age r.user.admin r.user.roles r.user.nick r.user.IsStaff r.items r.items[1] r.items[1].price
 	r.labels r.by_id r.header r.at r.timeout r.from r.cost r.bag r.pos r.extra (r.at-r.at) (r.count..r.count) (r.count>1)
-	w.entities w.entities[1] w.entities[1].pos w.entities[1].tags users()`)
+	w.entities w.entities[1] w.entities[1].pos w.entities[1].tags users()
+	w.entities[1].counts none().labels none().items nils() select(2,nils()) r.body`)
 
 // Whatever the check reports of an operator or a call, running it bears out.
 func TestFaultsAreCertain(t *testing.T) {
@@ -29,7 +30,8 @@ func TestFaultsAreCertain(t *testing.T) {
 			Header: http.Header{}, At: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Timeout: time.Second, From: netip.IPv6Loopback(),
 			Extra: 7, Cost: 7, Pos: Vec{X: 1},
 		},
-		"w":     ffi.Ref(&World{Entities: []*Entity{{Tags: []string{"a"}}}}),
+		"w":    ffi.Ref(&World{Entities: []*Entity{{Tags: []string{"a"}}}}),
+		"none": func() Request { return Request{} }, "nils": func() ([]int, map[int]int) { return nil, nil },
 		"users": func() []User { return []User{*user} },
 	}}
 	forms := []string{"A == B", "A < B", "A >= B", "A + B", "A .. B", "A[B]", "#A", "-A", "A()", "not A"}

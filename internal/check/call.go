@@ -267,7 +267,9 @@ func (c *checker) builtinResult(b *builtin, args []value) value {
 			c.checkSearch(first, &args[1])
 		}
 	case inserts:
-		if c.escape(first); t != nil && t.IsList() {
+		if c.escape(first); t != nil && t.IsReadOnly() && t.Metamethod(object.EventNewIndex) == nil {
+			c.faultf(first.start, "cannot insert into a read-only %s (change a copy, or have the host pass it by ffi.Ref)", t.Name())
+		} else if t != nil && t.IsList() {
 			c.changed.add(owner{stored: t.Item().GoType()})
 		}
 		c.escape(&args[len(args)-1])

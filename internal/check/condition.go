@@ -116,7 +116,7 @@ func whyTrue(v *value) string {
 func (c *checker) logical(e *syntax.Expr, isTest bool) value {
 	isAnd, optional, muted := e.Kind == syntax.And, c.optional, c.muted
 	var result value
-	first := true
+	first, settled := true, false
 	for operand := range c.arena.Items(e.Left) {
 		isLast := operand.Next == nil
 		// The operands of an "or" for its value are defaults, and one too many does no harm.
@@ -125,6 +125,8 @@ func (c *checker) logical(e *syntax.Expr, isTest bool) value {
 			result.start, first = v.start, false
 		}
 		switch {
+		case settled: // as in "list or {}", for a list that is never nil
+			continue
 		case isLast:
 		case isAnd:
 			if c.isForAnotherHost(&v) {
@@ -133,6 +135,7 @@ func (c *checker) logical(e *syntax.Expr, isTest bool) value {
 			}
 			v = value{tags: v.tags & falseTags, hosted: v.hosted}
 		default:
+			settled = v.tags&falseTags == 0
 			if c.probe(&v); v.tags&^falseTags != 0 {
 				v.tags &^= falseTags
 			}

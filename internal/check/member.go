@@ -14,7 +14,9 @@ import (
 // key returns the key of a Field or an Index.
 func (c *checker) key(e *syntax.Expr) value {
 	if e.Kind == syntax.Index {
-		return c.forgetOwner(c.expr(e.Right))
+		key := c.expr(e.Right)
+		c.escape(&key)
+		return key
 	}
 	// The node is at the name of a global, and otherwise at the '.', ':' or '[' before the name.
 	pos := int(e.Pos)
@@ -22,12 +24,6 @@ func (c *checker) key(e *syntax.Expr) value {
 		pos = skipSpace(c.text, pos+1)
 	}
 	return value{tags: stringTag, isLiteral: true, text: e.Text, start: syntax.Pos(pos)}
-}
-
-// forgetOwner lets v escape, but keeps its type for the moment.
-func (c *checker) forgetOwner(v value) value {
-	c.escape(&v)
-	return v
 }
 
 func (c *checker) index(e *syntax.Expr) value {
@@ -119,10 +115,11 @@ func (c *checker) excuses(m memberKey) bool {
 	}
 }
 
-// needed notes that v is indexed or called, which is an error if it is missing.
+// needed notes that v is indexed or called, which is an error if it is missing. No excuse holds
+// for code that is certain to run.
 func (c *checker) needed(v *value) {
 	m := memberKey{v.missing, v.text}
-	if m.in != nil && c.excuses(m) && !c.probed.has(m) && (c.isCertain() || !existsElsewhere(m.in.qualify(m.name))) {
+	if m.in != nil && c.excuses(m) && !c.probed.has(m) && c.isCertain() {
 		c.reportMissing(m.in, m.name, v.name)
 	}
 }
@@ -190,7 +187,7 @@ func (c *checker) viewMember(from *value, t *bind.Static, key *value, colon bool
 	case !isContainer || isName && t.IsList() || colon && !mayBeCallable(t.Item()):
 		c.reportField(t, key, colon)
 		return unknown
-	case t.IsList() && key.isLiteral && key.tags == intTag && int64(key.bits) < 1:
+	case t.IsList() && key.isLiteral && key.tags == intTag && int64(key.bits) < 1 && from.text != "arg": // libraries look for arg[0]
 		c.faultf(key.start, "%s has no item %d (the first is 1, and the last is at the length)", t.Name(), int64(key.bits))
 	case key.tags != nilTag:
 		if why := refusal(t.KeyParam(), key); why != "" {

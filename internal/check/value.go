@@ -183,12 +183,6 @@ func (c *checker) escape(v *value) {
 	}
 }
 
-// forget returns v without what only holds while the check can follow it.
-func (c *checker) forget(v value) value {
-	c.escape(&v)
-	return value{tags: v.tags, hosted: v.hosted, start: v.start}
-}
-
 // declare gives a variable its value.
 func (c *checker) declare(variable *syntax.Variable, v value) {
 	if c.reporting && len(c.locals) < maxDefined {

@@ -18,7 +18,8 @@ while 1 do break end
 if rawget(_G, "plugin") then plugin.start(other) end --! undefined global "other"
 ----
 local split = string.split
-local function words(s) return split(s) end --! string has no field "split"
+local function words(s) return split(s) end
+split("a") --! string has no field "split"
 ----
 local _ENV = {x = 1}
 return x, y
