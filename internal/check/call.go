@@ -195,9 +195,10 @@ func (c *checker) builtinArgument(b *builtin, e *syntax.Expr, i int, first *valu
 		return value{tags: functionTag, start: e.Pos}
 	}
 	v := c.expr(e)
-	if b.form == protects || b.form == asserts && i > 0 || (b.form == quantifies || b.form == sorts) && i == 1 && first.result != 0 && first.static.Item().IsResult() {
+	if b.form == protects || b.form == asserts && i > 0 {
 		c.escape(&v)
-		c.escape(first)
+	} else if t := first.view(); i == 1 && (b.form == quantifies || b.form == sorts) && t != nil && t.IsList() && t.Item().IsResult() {
+		c.escape(first) // an unknown function gets its items, and may write to them
 	}
 	return v
 }
