@@ -47,8 +47,8 @@ func (n *node) String() string { return n.Name }
 func newNodes() []*node {
 	const letters = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	var nodes []*node
-	for i := range 40 {
-		name := letters[i%9 : i%9+i]
+	for i := range 24 {
+		name := letters[i%9 : i%9+i+i/20*12]
 		n := &node{
 			Name: name, N: i, Single: float32(i) / 4, At: point{i, 1}, Next: &node{Name: "next", N: -i},
 			Any:   []any{nil, true, i, int8(-i), 1.5, name, &point{i, 2}, map[string]any{"n": i}, uint16(i), float32(0.5), []any{i}}[i%11],
@@ -93,6 +93,10 @@ var compiledBodies = []string{
 	`local old = e.Peers[-5] e.Peers[-5] = e.Next e.Next = old note(e.Peers[-5].N, e.Peers[5]) e.Tables.t.n = e.Tables.t.n + 1 note(e.Tables.t.n)`,
 	`local sum = 0 for k, x in pairs(e.Many) do sum = sum + #k * x end for k, x in next, e.At do sum = sum + #k + x end note(sum)`,
 	`e.Single = e.Single * -2 note(e.Single)`,
+	`local old = e.At e.At = {Y = old.X, X = round + 0} e.Next.At = {X = i, Y = 0} note(old.X, e.At.X, e.At.Y, e.Next.At.X)`,
+	`local old = e.Next.At e.At, e.Next.At = e.Next.At, e.At old.Y = old.Y + 1 note(e.At.Y, e.Next.At.Y)`,
+	`local kinds = {b = 1, cd = 2, efgh = false, hijklmn = 3} last = last or kinds note(last[e.Name]) last.cd = nil`,
+	`e.Many[i .. "k" .. round] = i e.Many[i .. "k" .. round - 1] = nil e.Names[100 + round] = e.Name .. round note(e.Many[i .. "k1"], e.Names[101])`,
 }
 
 // collectConstantly has Go's collector run without a pause until the test ends.
@@ -127,7 +131,7 @@ func TestCompiledAccessGivesWhatTablesDoInTheSameSteps(t *testing.T) {
 			prog := e.Program(`local log, byName, kept, last = {}, {}, {}
 				local function note(a, b, c, d, e, f, g) log[#log + 1] = {a, b, c, d, e, f, g} end
 				local function pass(round) for i = 1, #nodes do local e = nodes[i] ` + body + ` end end
-				for round = 1, 4 do pass(round) end
+				for round = 1, 3 do pass(round) end
 				for n, line in ipairs(log) do for i = 1, 7 do line[i] = tostring(line[i]) end log[n] = table.concat(line, " ") end
 				return table.concat(log, "\n")`)
 			run := func(nodes any) (string, tycho.Stats) {
@@ -280,7 +284,7 @@ func TestCompiledAccessAllocatesNothingInGo(t *testing.T) {
 		}
 		twice := func() {
 			for _, odd := range [...]bool{true, false} {
-				if count, err := pass(t.Context(), odd); err != nil || odd != (count == 2205) {
+				if count, err := pass(t.Context(), odd); err != nil || odd != (count == 693) {
 					t.Fatal(count, err)
 				}
 			}

@@ -55,6 +55,12 @@ func (a *arena) Pop()              { a.Values = a.Values[1:] }
 func (a *arena) Replace()          { a.Values = newArena().Values[1:] }
 func (p *point) Move(dx int)       { p.X += dx }
 
+func (a *arena) Heal() {
+	for i := range a.Values {
+		a.Values[i].HP += 10
+	}
+}
+
 func arenaVars() vars {
 	a := newArena()
 	return vars{
@@ -93,12 +99,18 @@ func TestWritesReachTheHost(t *testing.T) {
 		`local u = w.Values[1] w:Spawn(9) u.HP = 99 return ro.Values[1].HP, u == w.Values[1]`:                       "99 true",
 		`local p = w.Values[2].Pos for i = 1, 50 do w:Spawn(1) p.X = p.X + 1 end return ro.Values[2].Pos.X`:         "51",
 		`local u = w.Values[2] w:Pop() u.HP = 99 return ro.Values[1].HP`:                                            "99",
+		`local u = w.Values[2] w:Spawn(9) local before = u.HP w:Heal() return before, u.HP`:                         "1 11",
+		`local u = w.Values[2] w:Spawn(9) w:Heal() return u.HP`:                                                     "error: the host has moved and changed",
+		`local u = w.Values[2] w:Replace() return u.HP`:                                                             "1",
+		`local u = w.Values[2] w:Pop() w:Heal() return u.HP`:                                                        "11",
+		`w.Values[1].Pos = {X = 1.5}`:                                                                               "error: want int, got number 1.5",
+		`w.Values[1].Pos = {Z = 1}`:                                                                                 "error: unknown key",
 		`local u = w.Values[1] w:Replace() u.HP = 99`:                                                               "error: the host has replaced",
 		`local m = w.Units[1].Marks m.a:Move(1) nudge(m.a) m.a.X = m.a.X * 2 return json.encode(ro.Units[1].Marks)`: `{"a":{"X":10,"Y":1}}`,
-		`nudge(ro.Units[1].Marks.a)`: "error: changed a copy",
-		`w.Doc.l = {} table.insert(w.Doc.l, 1) w.Doc.c[2] = 3 return json.encode(ro.Doc.l), ro.Doc.c[2]`:          "[1] 3",
-		`local t = {n = 1} w.Doc.t = t t.n = 2 return ro.Doc.t.n, w.Doc.t == t, rawget(t, "n"), getmetatable(t)`:  "2 true 2 nil",
-		`local t = {"a"} w.Units[1].Tags = t for i = 2, 40 do t[i] = "b" end return #ro.Units[1].Tags, rawlen(t)`: "40 40",
+		`nudge(ro.Units[1].Marks.a)`:                                                                                "error: changed a copy",
+		`w.Doc.l = {} table.insert(w.Doc.l, 1) w.Doc.c[2] = 3 return json.encode(ro.Doc.l), ro.Doc.c[2]`:            "[1] 3",
+		`local t = {n = 1} w.Doc.t = t t.n = 2 return ro.Doc.t.n, w.Doc.t == t, rawget(t, "n"), getmetatable(t)`:    "2 true 2 nil",
+		`local t = {"a"} w.Units[1].Tags = t for i = 2, 40 do t[i] = "b" end return #ro.Units[1].Tags, rawlen(t)`:   "40 40",
 		`local class = {__index = {heal = function(u) u.HP = u.HP + 1 end}} local u = setmetatable({HP = 1}, class)
 		 w.Focus = u u:heal() return ro.Focus.HP, getmetatable(u) == class`: "2 true",
 		`local l = w.Doc.a l[1] = nil l[2] = "z" l[1] = "y" return join(ro.Doc.a, "")`:                                              "yz",

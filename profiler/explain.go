@@ -21,6 +21,7 @@ const (
 	warmLine     = 0.01
 	hotFunction  = 0.05
 	muchGarbage  = 0.15
+	muchBinding  = 0.15
 	maxLines     = 10
 	leastSampled = 20 * time.Millisecond
 )
@@ -46,7 +47,7 @@ type report struct {
 	readFile func(string) ([]byte, error)
 	sources  map[string][]string
 
-	total, optimized, interpreted, inGo, collecting time.Duration
+	total, optimized, interpreted, inLibrary, inBindings, collecting time.Duration
 
 	lines     map[line]*lineTime
 	functions map[*object.Proto]*functionTime
@@ -59,6 +60,7 @@ type lineTime struct {
 	line
 	spent    time.Duration
 	inGo     map[string]time.Duration
+	bindings map[binding]time.Duration // a part of inGo
 	findings []string
 }
 
@@ -85,8 +87,15 @@ func (r *report) tally() {
 		f.spent += s.spent
 		switch {
 		case i > 0:
-			r.inGo += s.spent
-			l.inGo[functionAt(stack).name] += s.spent
+			name := functionAt(stack).name
+			if use, ok := bindingAt(stack[:i+1]); ok {
+				r.inBindings += s.spent
+				l.bindings[use] += s.spent
+				name = use.name()
+			} else {
+				r.inLibrary += s.spent
+			}
+			l.inGo[name] += s.spent
 		case stack[0].optimized:
 			r.optimized += s.spent
 			f.optimized += s.spent
@@ -104,7 +113,7 @@ func (r *report) tally() {
 
 func (r *report) line(at line) *lineTime {
 	if r.lines[at] == nil {
-		r.lines[at] = &lineTime{line: at, inGo: map[string]time.Duration{}}
+		r.lines[at] = &lineTime{line: at, inGo: map[string]time.Duration{}, bindings: map[binding]time.Duration{}}
 	}
 	if r.functions[at.proto] == nil {
 		r.functions[at.proto] = new(functionTime)
@@ -126,8 +135,8 @@ func (r *report) write() {
 		fmt.Fprintf(r.out, "Scripts ran for less than %v, which is too short to explain.\n", leastSampled)
 		return
 	}
-	fmt.Fprintf(r.out, "Scripts ran for %v: %s machine code, %s interpreted, %s library and Go functions, %s garbage collection.\n",
-		r.total.Round(time.Millisecond), r.percent(r.optimized), r.percent(r.interpreted), r.percent(r.inGo), r.percent(r.collecting))
+	fmt.Fprintf(r.out, "Scripts ran for %v: %s machine code, %s interpreted, %s library, %s Go bindings, %s garbage collection.\n",
+		r.total.Round(time.Millisecond), r.percent(r.optimized), r.percent(r.interpreted), r.percent(r.inLibrary), r.percent(r.inBindings), r.percent(r.collecting))
 	if !r.optimizes {
 		fmt.Fprintln(r.out, "The JIT is off or cannot run on this machine, so all Lua stayed interpreted.")
 	}
@@ -138,7 +147,11 @@ func (r *report) write() {
 	for _, l := range shown {
 		r.writeLine(l)
 	}
-	if r.optimizes && !slices.ContainsFunc(shown, func(l *lineTime) bool { return len(l.findings) > 0 }) {
+	switch {
+	case slices.ContainsFunc(shown, func(l *lineTime) bool { return len(l.findings) > 0 }):
+	case r.share(r.inBindings) >= muchBinding:
+		fmt.Fprintf(r.out, "\nGo bindings took %s of the time, spread over many lines.\n", r.percent(r.inBindings))
+	case r.optimizes:
 		fmt.Fprintln(r.out, "\nNothing was found that held the optimizer back.")
 	}
 }
@@ -153,6 +166,7 @@ func (r *report) choose() (shown []*lineTime) {
 		if r.optimizes {
 			l.findings = r.examine(l)
 		}
+		l.findings = append(l.findings, r.explainBindings(l)...)
 		news := slices.ContainsFunc(l.findings, func(text string) bool { return !said[text] })
 		for _, text := range l.findings {
 			said[text] = true

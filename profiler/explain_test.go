@@ -1,12 +1,14 @@
 package profiler_test
 
 import (
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tycho-lua/tycho"
+	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
 	"github.com/tycho-lua/tycho/jit"
 	"github.com/tycho-lua/tycho/profiler"
@@ -105,6 +107,35 @@ func TestExplain(t *testing.T) {
 			}
 			t.Errorf("want each of %q in:\n%s", c.want, got)
 		})
+	}
+}
+
+type ship struct {
+	Crew  []string
+	Cargo map[string]int
+}
+
+func (s *ship) Manifest() string { return strings.Repeat("crate ", 20_000) }
+
+func TestExplainNamesBindings(t *testing.T) {
+	for body, want := range map[string]string{
+		`ship:Manifest()`:                         "the Go function 'Manifest' took",
+		`count({1, 2, 3, 4, 5, 6, 7, 8})`:         "the Go function 'count' took",
+		`ship.Crew = {"a", "b", "c"}`:             "Storing 'Crew' of a profiler_test.ship took",
+		`for _ in pairs(ship.Cargo) do break end`: "Going through Go data took",
+	} {
+		cargo := map[string]int{}
+		for i := range 100 {
+			cargo[fmt.Sprint(i)] = i
+		}
+		globals := map[string]any{"ship": ffi.Ref(&ship{Cargo: cargo}), "count": func(list []int) int { return len(list) }}
+		src, got := "while more() do for i = 1, 100 do "+body+" end end", ""
+		for i := 0; i < attempts && !strings.Contains(got, want); i++ {
+			got = explanation(t, run(engine(t, jit.Eager), src, globals), src)
+		}
+		if !strings.Contains(got, want) || strings.Contains(got, "Nothing was found") || strings.Contains(got, " 0% Go bindings") {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
 	}
 }
 

@@ -150,7 +150,11 @@ func (g *gopher) bindEntity() {
 		case "y":
 			e.Y = g.number(3)
 		case "pos":
-			e.Pos = arg[Vec](g, 3)
+			if t, ok := g.Get(3).(*lua.LTable); ok {
+				e.Pos = Vec{float64(lua.LVAsNumber(t.RawGetString("x"))), float64(lua.LVAsNumber(t.RawGetString("y")))}
+			} else {
+				e.Pos = arg[Vec](g, 3)
+			}
 		case "state":
 			e.State = g.CheckString(3)
 		case "target":

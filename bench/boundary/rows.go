@@ -180,6 +180,12 @@ end`, func(w World) (sum float64) {
 		}
 		return w[0].Pos.Y
 	}},
+	{"struct-literal", 0, 0, each(`e.pos = {x = e.x, y = dt}`, `entities[1].pos.y`), func(w World) float64 {
+		for _, e := range w {
+			e.Pos = Vec{e.X, dt}
+		}
+		return w[0].Pos.Y
+	}},
 	{"struct-next", 0, 0, each(`for _, x in next, e.vel, nil do sum = sum + x end`, `sum`), func(w World) (sum float64) {
 		for _, e := range w {
 			sum += e.Vel.X + e.Vel.Y

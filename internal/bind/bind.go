@@ -38,6 +38,8 @@ type Converter struct {
 	Types *Types
 	// unverified is the bytes that results may have brought in since the last recount.
 	unverified int64
+	// spareKeys is for the next traversal of a map.
+	spareKeys []object.MapKey
 	// sparse has the slices that have holes now.
 	sparse map[object.ViewID]*sparseSlice
 	// spareArgs is for the next call of a Go function that takes a []api.Value.
@@ -162,7 +164,11 @@ func Preload(s *host.Isolate, name string, x any) {
 }
 
 // valueAt returns the Go value at p, which can be set.
-func (c *codec) valueAt(p unsafe.Pointer) reflect.Value { return reflect.NewAt(c.typ, p).Elem() }
+func (c *codec) valueAt(p unsafe.Pointer) reflect.Value {
+	x := c.nilPointer // reflect.NewAt would look the pointer's type up each time
+	(*[2]unsafe.Pointer)(unsafe.Pointer(&x))[1] = p
+	return reflect.ValueOf(x).Elem()
+}
 
 // alloc returns a new zero value.
 func (c *codec) alloc() unsafe.Pointer { return reflect.New(c.typ).UnsafePointer() }

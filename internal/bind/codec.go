@@ -79,10 +79,11 @@ type codec struct {
 	inline []part
 	parts  int64
 
-	classes   classSlots
-	marker    object.Class
-	zeroMap   any
-	signature func() *signature // of a kindFunc
+	classes    classSlots
+	marker     object.Class
+	zeroMap    any
+	nilPointer any               // to the type
+	signature  func() *signature // of a kindFunc
 }
 
 type part struct {
@@ -262,6 +263,7 @@ func (b codecBuilder) build(t reflect.Type) *codec {
 	}
 	c := &codec{typ: t, kind: specialKinds[t], tag: handleTags[t]}
 	pointer := reflect.PointerTo(t)
+	c.nilPointer = reflect.Zero(pointer).Interface()
 	c.parses, c.unmarshals = pointer.Implements(parserType), pointer.Implements(reflect.TypeFor[json.Unmarshaler]())
 	c.marshals, c.hasPointerMethods = hasMarshaler(pointer), pointer.NumMethod() > t.NumMethod()
 	b[t], c.word = c, object.TagDead

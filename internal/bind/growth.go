@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/walk"
 )
@@ -21,11 +22,13 @@ const maxGrowthRecords = 1024
 
 // grow charges for a store in p of what d has made. If p is a slice or a map, it then
 // holds about size more bytes, which may be negative.
-func (p view) grow(d *decoder, size int64) {
+func (p view) grow(d *decoder, size int64) { p.account(&d.allocated, size) }
+
+func (p view) account(allocated *host.Allocations, size int64) {
 	if p.s.Limits.Memory > 0 && size != 0 && p.codec.kind != kindArray {
 		p.chargeGrowth(size)
 	}
-	p.s.CountStored(&d.allocated)
+	p.s.CountStored(allocated)
 }
 
 // recordAllocation notes size bytes that d has allocated at p.
@@ -46,9 +49,20 @@ func (d *decoder) recordBytesAllocation(data []byte) {
 	d.recordAllocation(unsafe.Pointer(unsafe.SliceData(data)), int64(len(data)))
 }
 
+// addedEntrySize is what a map ties up for an entry that is added to it. Its tables are under
+// half full after they split, and the old ones are garbage that Go lets grow as large as its heap.
+func (c *codec) addedEntrySize() int64 {
+	align := uintptr(max(c.key.typ.Align(), c.elem.typ.Align()))
+	slot := (c.key.typ.Size() + c.elem.typ.Size() + align - 1) &^ (align - 1)
+	if c.elem.kind == kindInterface {
+		slot += 4 // for the box, which is counted only once
+	}
+	return 4 * int64(slot+1)
+}
+
 func (p view) chargeGrowth(size int64) {
 	s, key := p.s, p.u.Addr
-	if p.codec.kind == kindMap {
+	if p.byPlace {
 		key = p.value().Pointer()
 	}
 	added := max(s.GrownBytes[key], 0)
@@ -80,7 +94,7 @@ func (p view) measure() (size int64) {
 		return size
 	}
 	for it := x.MapRange(); it.Next(); {
-		size += c.entrySize() + c.key.itemFootprint(c.key.copyOf(it.Key()), footprintDepth) +
+		size += c.addedEntrySize() + c.key.itemFootprint(c.key.copyOf(it.Key()), footprintDepth) +
 			c.elem.itemFootprint(c.elem.copyOf(it.Value()), footprintDepth)
 	}
 	return size

@@ -53,7 +53,52 @@ func (v view) compare(a, b mapKey) int {
 	return cmp.Compare(a.key.Userdata().Addr, b.key.Userdata().Addr) // two traversals must agree
 }
 
+// sortedKeys returns the keys of v without reflection, if it has a MapType and all convert.
+// If onlyLeast is set, it returns no more than the first.
+func (v view) sortedKeys(onlyLeast bool) (keyList, bool) {
+	m, ok := v.entries()
+	if !ok || m.class().Map == nil {
+		return keyList{}, false
+	}
+	s, t, n, b := v.s, m.class().Map, int64(m.value().Len()), converterOf(v.s)
+	s.Spend(2 * n)
+	s.Reserve(n * 3 * object.ValueSize)
+	keys := t.AppendKeys(b.spareKeys[:0], m.u.Pointer())
+	if cap(keys) <= maxSpareKeys {
+		b.spareKeys = keys
+	}
+	compare := func(a, b object.MapKey) int { return strings.Compare(a.Text(), b.Text()) }
+	if t.Key != object.NoScalar {
+		for i := range keys {
+			key, ok := t.Key.Load(unsafe.Pointer(&keys[i].Word))
+			if keys[i].Word = key.Bits; !ok {
+				return keyList{}, false
+			}
+		}
+		compare = func(a, b object.MapKey) int { return cmp.Compare(int64(a.Word), int64(b.Word)) }
+	}
+	if onlyLeast && n > 0 {
+		keys[0], keys = slices.MinFunc(keys, compare), keys[:1]
+	}
+	slices.SortFunc(keys, compare)
+	list, before := keyList{s.NewTable(len(keys), 0)}, s.Allocated()
+	for i, k := range keys {
+		key := object.Int(int64(k.Word))
+		if t.Key == object.NoScalar {
+			s.Reserve(s.Allocated() - before) // the keys are not rooted, so no collection counts them
+			key = s.NewString(k.Text())
+		}
+		s.SetInt(list.Table, int64(i+1), key)
+	}
+	return list, true
+}
+
+const maxSpareKeys = 256
+
 func (v view) keys() keyList {
+	if list, ok := v.sortedKeys(false); ok {
+		return list
+	}
 	s, c, n := v.s, v.codec.key, v.value().Len()
 	s.Reserve(int64(n) * (2*object.ValueSize + v.codec.originalSize()))
 	keys := slices.AppendSeq(make([]mapKey, 0, n), v.eachKey)
@@ -204,6 +249,11 @@ func (v view) firstEntry() (key, x Value) {
 		asked := v.s.NewTable(0, 0)
 		v.s.SetInt(asked, lengthKey, object.Int(n))
 		v.u.Companion = heap.AddressOf(asked)
+	}
+	if least, ok := v.sortedKeys(true); ok && least.Len == 0 {
+		return object.Nil, object.Nil
+	} else if ok {
+		return least.GetInt(1), v.get(least.GetInt(1))
 	}
 	var first mapKey
 	for k := range v.eachKey {

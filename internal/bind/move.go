@@ -203,17 +203,62 @@ func (v view) followGrowth(old *object.Userdata) {
 
 // relocate finds the place of u, whose owner is an array that the slice v has left, or raises an error.
 func (v view) relocate(u, old *object.Userdata) {
-	if v.access != owned {
+	if !v.rejoin(u, old) {
+		v.s.Raisef("cannot change an item of a %s that the host has replaced since it was read (read it again)", v.TypeName())
+	}
+}
+
+// rejoin is relocate, but reports whether it has found the place.
+func (v view) rejoin(u, old *object.Userdata) bool {
+	if v.access == owned {
+		return false
+	}
+	data, n := v.class().Items(v.u)
+	size := v.codec.elem.typ.Size()
+	if u.Key-uintptr(data) < uintptr(n)*size { // as after q = q[1:]
+		setOwner(v.s, u, v.s.ArrayOf(v.u))
+	} else if i := (u.Key - old.Addr) / max(size, 1); i < uintptr(n) && sameBytes(v.codec.elem, old.Addr+i*size, uintptr(data)+i*size) {
 		v.followGrowth(old)
-		data, n := v.class().Items(v.u)
-		if u.OwnerOf() != old {
-			return
-		} else if u.Key-uintptr(data) < uintptr(n)*v.codec.elem.typ.Size() { // as after q = q[1:]
-			setOwner(v.s, u, v.s.ArrayOf(v.u))
-			return
+	}
+	return u.OwnerOf() != old
+}
+
+// beforeRead must come before a read of the memory of v. An item of an array that its slice
+// has left is still right if the host has put another list there, as a table would be. It is
+// wrong if the host has appended, and changed the item since.
+func (v view) beforeRead() {
+	old := v.u.OwnerOf()
+	if v.access == owned || !old.Stale() {
+		return
+	}
+	if slice := viewOf(v.s, old.User); !slice.rejoin(v.u, old) && slice.access != owned && slice.looksAppended(old) {
+		v.s.Raisef("cannot read an item of a %s that the host has moved and changed since it was read (read it again, or have the host use pointers)", slice.TypeName())
+	}
+}
+
+// looksAppended reports whether the slice v, which has left the array old, has the same items in
+// a larger one. Go keeps no record of that. The sign is that something which tells the first items
+// apart, such as a name or a number, is still the same in each.
+func (v view) looksAppended(old *object.Userdata) bool {
+	const looked = 16
+	header, size := (*object.SliceHeader)(v.u.Pointer()), int(v.codec.elem.typ.Size())
+	n := int(min(header.Len, old.Aux, looked))
+	if header.Cap <= old.Aux || n == 0 {
+		return false
+	}
+	v.s.ChargeWork(n * size)
+	was, is, unit := heap.Slice[byte](old.Addr, n*size), heap.Slice[byte](uintptr(header.Data), n*size), v.codec.elem.typ.Align()
+	for offset := 0; offset < size; offset += unit {
+		kept, distinct := true, false
+		for at := offset; at < len(was) && kept; at += size {
+			kept = bytes.Equal(was[at:at+unit], is[at:at+unit])
+			distinct = distinct || !bytes.Equal(was[at:at+unit], was[offset:offset+unit])
+		}
+		if kept && distinct {
+			return true
 		}
 	}
-	v.s.Raisef("cannot change an item of a %s that the host has replaced since it was read (read it again)", v.TypeName())
+	return false
 }
 
 // EvictViews implements vm.Evictor.

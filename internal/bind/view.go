@@ -104,10 +104,20 @@ func equalViews(a, b Value) bool {
 func (v view) class() *object.Class { return object.ClassOf(v.u.Value()) }
 
 func (v view) field(key Value) *field {
-	if key.Tag != object.TagString {
-		return nil
+	if n := v.fieldIndex(key); n >= 0 {
+		return &v.codec.fields[n]
 	}
-	return v.codec.fieldAt[key.Str().Text()]
+	return nil
+}
+
+// fieldIndex returns the position of the field called key, or -1.
+func (v view) fieldIndex(key Value) int {
+	if key.Tag == object.TagString && len(v.codec.fields) > 0 {
+		if n := v.class().Find(key.Str()); n < len(v.codec.fields) {
+			return n
+		}
+	}
+	return -1
 }
 
 // fieldPlace returns the place of f. Without create, it has no address if an embedded
@@ -161,6 +171,7 @@ func (v view) inherits() bool {
 
 // get returns the field, item or entry at key, or nil.
 func (v view) get(key Value) Value {
+	v.beforeRead()
 	switch key = object.Normalize(key); {
 	case v.access == owned:
 		return v.s.RawGet(v.u.User, key)
@@ -230,7 +241,9 @@ func (v view) set(key, x Value) {
 	case v.access != readWrite || k == kindStruct && f == nil:
 		v.refuse("assign to " + walk.Literal(key) + " of")
 	case k == kindStruct:
-		v.beforeWrite()
+		if v.beforeWrite(); len(f.embeddings) == 0 && v.setFieldSimply(f, key, x) {
+			return
+		}
 		d := v.storeDecoder()
 		converted := v.convert(d, f.codec, key, x)
 		v.grow(d, 0)
@@ -286,16 +299,18 @@ func (v view) next(key Value) (next, x Value) {
 	case v.codec.kind != kindStruct:
 		return v.s.NextIn(key, v.len(), v.get)
 	}
-	rest := v.codec.fields
-	if !key.IsNil() {
-		if v.field(key) == nil {
-			v.s.Raisef("invalid key to 'next'")
-		}
-		rest = rest[v.class().Find(key.Str())+1:]
+	n := v.fieldIndex(key)
+	if n < 0 && !key.IsNil() {
+		v.s.Raisef("invalid key to 'next'")
 	}
-	for i := range rest {
-		if f := &rest[i]; !f.flattened && f.codec.kind != kindUnsupported {
-			if x := v.get(f.key.Value()); !x.IsNil() {
+	v.beforeRead()
+	for n++; n < len(v.codec.fields); n++ {
+		if f := &v.codec.fields[n]; !f.flattened && f.codec.kind != kindUnsupported {
+			x, ok := v.s.ReadMember(v.u, n)
+			if !ok {
+				x = v.get(f.key.Value())
+			}
+			if !x.IsNil() {
 				return f.key.Value(), x
 			}
 		}

@@ -32,6 +32,7 @@ func (v view) setItem(key, x Value) {
 		if !v.get(key).IsNil() {
 			v.makeSparse(key.Int()).set(key, x)
 		}
+	case inside && v.codec.elem.isFlat() && v.itemPlace(key.Int()-1).storeFlat(v.s, x):
 	case inside:
 		d, elem := v.storeDecoder(), v.codec.elem
 		converted, pl := v.convert(d, elem, key, x), v.itemPlace(key.Int()-1)

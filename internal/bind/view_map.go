@@ -120,6 +120,9 @@ func (v view) setEntry(key, x Value) {
 	if v.beforeWrite(); v.changeType(key, x) {
 		return
 	}
+	if m, ok := v.entries(); ok && m.setEntrySimply(key, x) {
+		return
+	}
 	c, d, k := v.codec, v.storeDecoder(), reflect.New(v.codec.key.typ)
 	if !object.ValidKey(key) {
 		v.s.Raisef("cannot assign to %s: key is %s", v.TypeName(), walk.Literal(key))
@@ -133,7 +136,7 @@ func (v view) setEntry(key, x Value) {
 	keySize := d.Bytes
 	if !x.IsNil() {
 		converted = v.convert(d, c.elem, key, x)
-		size = c.entrySize() + d.Bytes
+		size = c.addedEntrySize() + d.Bytes
 	}
 	m, ok := v.entries()
 	if !ok && x.IsNil() {
@@ -146,13 +149,13 @@ func (v view) setEntry(key, x Value) {
 	}
 	old := m.entry(k.Elem())
 	if old.IsValid() {
-		size -= c.entrySize() + keySize + c.elem.itemFootprint(c.elem.copyOf(old), footprintDepth)
+		size -= c.addedEntrySize() + keySize + c.elem.itemFootprint(c.elem.copyOf(old), footprintDepth)
 	}
 	switch at := m.u.Pointer(); {
 	case old.IsValid() && x.IsNil():
 		v.s.Vacate(at)
 	case !old.IsValid() && !x.IsNil() && !v.s.Refill(at):
-		d.recordAllocation(at, c.entrySize())
+		d.recordAllocation(at, c.addedEntrySize())
 	}
 	m.grow(d, size)
 	if old.IsValid() == x.IsNil() {

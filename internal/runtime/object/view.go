@@ -46,7 +46,7 @@ import (
 //   - A Cell: a private copy of a value that a map or an interface holds, or that a
 //     script has removed from its place.
 //
-// A store must not go to an Array that its slice has left, and one to a Cell must be
+// An Array that its slice has left may be out of date, and a store to a Cell must be
 // copied back. Both are left to the metamethods.
 //
 // # User, Companion and Aux

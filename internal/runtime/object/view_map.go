@@ -30,6 +30,8 @@ type MapKey struct{ Word, Len uint64 }
 type entries interface {
 	load(m unsafe.Pointer, k MapKey) (Words, bool)
 	replace(sp *Space, item *Place, m unsafe.Pointer, k MapKey, key, v Value) bool
+	add(sp *Space, item *Place, m unsafe.Pointer, k MapKey, v Value)
+	remove(m unsafe.Pointer, k MapKey)
 	appendKeys(keys []MapKey, m unsafe.Pointer) []MapKey
 }
 
@@ -73,6 +75,9 @@ func mapTypeFor[K comparable](key Scalar, item *Place) *MapType {
 // Load returns a copy of the value that the map m has at k.
 func (t *MapType) Load(m unsafe.Pointer, k MapKey) (Words, bool) { return t.entries.load(m, k) }
 
+// Remove deletes the entry that m has at k.
+func (t *MapType) Remove(m unsafe.Pointer, k MapKey) { t.entries.remove(m, k) }
+
 // AppendKeys appends the keys of m, in Go's order. Strings last as long as m has them.
 func (t *MapType) AppendKeys(keys []MapKey, m unsafe.Pointer) []MapKey {
 	return t.entries.appendKeys(keys, m)
@@ -81,8 +86,8 @@ func (t *MapType) AppendKeys(keys []MapKey, m unsafe.Pointer) []MapKey {
 // Text returns the string that k is.
 func (k MapKey) Text() string { return unsafe.String(heap.At[byte](uintptr(k.Word)), k.Len) }
 
-// keyOf returns key as the map has it, unless it is of another type or would take steps to hash.
-func (t *MapType) keyOf(key Value) (k MapKey, ok bool) {
+// KeyOf returns key as the map has it, unless it is of another type or would take steps to hash.
+func (t *MapType) KeyOf(key Value) (k MapKey, ok bool) {
 	if t.Key != NoScalar {
 		return k, key.Tag == TagInt && t.Key.Store(unsafe.Pointer(&k.Word), key)
 	} else if key.Tag != TagString || key.Str().Len > LongString {
@@ -127,6 +132,16 @@ func (mapOf[K, V]) replace(sp *Space, item *Place, m unsafe.Pointer, k MapKey, k
 	}
 	mapAt[K, V](m)[goKey] = x
 	return true
+}
+
+func (mapOf[K, V]) add(sp *Space, item *Place, m unsafe.Pointer, k MapKey, v Value) {
+	var x V
+	sp.StorePlace(item, unsafe.Pointer(&x), v)
+	mapAt[K, V](m)[*(*K)(unsafe.Pointer(&k))] = x
+}
+
+func (mapOf[K, V]) remove(m unsafe.Pointer, k MapKey) {
+	delete(mapAt[K, V](m), *(*K)(unsafe.Pointer(&k)))
 }
 
 func (mapOf[K, V]) appendKeys(keys []MapKey, m unsafe.Pointer) []MapKey {

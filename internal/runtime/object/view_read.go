@@ -41,6 +41,8 @@ func (sp *Space) ReadBound(u *Userdata, key Value) (Value, bool) {
 	switch {
 	case place == nil:
 		return Nil, key.Tag == TagInt && c.Sequence != NoSequence && !sp.SliceHoles
+	case place.Form != Constant && u.OwnerOf().Stale():
+		return Nil, false
 	case place != &c.Item:
 	case place.Form == Pointer:
 		return sp.pointedItem(u, place.Class, key.Int(), *(*unsafe.Pointer)(p)), true
@@ -53,10 +55,16 @@ func (sp *Space) ReadBound(u *Userdata, key Value) (Value, bool) {
 	return sp.read(place, p, u.Owner)
 }
 
+// ReadMember is ReadBound for the member at the position n, if the memory of u is not Stale.
+func (sp *Space) ReadMember(u *Userdata, n int) (Value, bool) {
+	m := &heap.At[Class](u.Class).Members[n]
+	return sp.read(&m.Place, unsafe.Add(u.Pointer(), m.Offset), u.Owner)
+}
+
 // ReadEntry returns what the map u has at key, if its Class has a Map and that can tell.
 func (sp *Space) ReadEntry(u *Userdata, key Value) (Value, bool) {
 	c := heap.At[Class](u.Class)
-	k, ok := c.Map.keyOf(key)
+	k, ok := c.Map.KeyOf(key)
 	if !ok {
 		return Nil, false
 	}
@@ -80,7 +88,7 @@ func (u *Userdata) HeldAt(key Value) *Held {
 		if place, p := c.locate(u, wholeIndex(key)); place != nil && place.Form == Interface {
 			return place.Held.of(*(*Words)(p))
 		}
-	} else if k, ok := c.Map.keyOf(key); ok && c.Item.Form == Interface {
+	} else if k, ok := c.Map.KeyOf(key); ok && c.Item.Form == Interface {
 		words, _ := c.Map.Load(u.Pointer(), k)
 		return c.Item.Held.of(words)
 	}

@@ -31,8 +31,35 @@ func (sp *Space) write(u *Userdata, key, v Value, scalar bool) bool {
 
 // ReplaceEntry is StorePlace for an entry that the map m, of the class c, has already.
 func (sp *Space) ReplaceEntry(c *Class, m unsafe.Pointer, key, v Value) bool {
-	k, ok := c.Map.keyOf(key)
+	k, ok := c.Map.KeyOf(key)
 	return ok && c.Item.Writable && !v.IsNil() && c.Map.entries.replace(sp, &c.Item, m, k, key, v)
+}
+
+// AddEntry gives the map m, of the class c, an entry for v, which its Item Accepts. If k is a
+// string, it must be one that Go's collector knows of.
+func (sp *Space) AddEntry(c *Class, m unsafe.Pointer, k MapKey, v Value) {
+	c.Map.entries.add(sp, &c.Item, m, k, v)
+}
+
+// Accepts reports whether StorePlace would write v over the zero value.
+func (sp *Space) Accepts(place *Place, v Value) bool {
+	var scalar uint64
+	var pointer unsafe.Pointer
+	switch {
+	case place.Form == Plain:
+		return sp.StorePlace(place, unsafe.Pointer(&scalar), v)
+	case place.Form == Pointer:
+		return sp.StorePlace(place, unsafe.Pointer(&pointer), v)
+	case place.Form == Interface && v.Tag <= TagFloat:
+		return place.Writable
+	}
+	return place.Writable && (place.Form == Text || place.Form == Interface) && sp.KnowsText(v)
+}
+
+// KnowsText reports whether v is a string of which there is a copy to store.
+func (sp *Space) KnowsText(v Value) bool {
+	_, ok := sp.storedTexts.find(v)
+	return ok
 }
 
 // StorePlace writes v at p, which is the memory of place, or reports false and does nothing.
@@ -92,12 +119,15 @@ func (sp *Space) NoteStoredText(v Value, text string) { sp.storedTexts.add(v.Str
 // Each set has two ways, so that two strings which a loop stores in turn never evict each other.
 type textCache struct{ sets *[textCacheSets][2]string }
 
-const textCacheSets, maxCachedText = 64, 64
+const textCacheSets = 64
+
+// MaxStoredText is the length of the longest string that NoteStoredText keeps.
+const MaxStoredText = 64
 
 func (c textCache) set(s *String) *[2]string { return &c.sets[s.Hash()>>HashTagBits%textCacheSets] }
 
 func (c textCache) find(v Value) (string, bool) {
-	if v.Tag != TagString || c.sets == nil || v.Str().Len > maxCachedText {
+	if v.Tag != TagString || c.sets == nil || v.Str().Len > MaxStoredText {
 		return "", v.Tag == TagString && v.Str().Len == 0
 	}
 	set, text := c.set(v.Str()), v.Str().Text()
@@ -108,7 +138,7 @@ func (c textCache) find(v Value) (string, bool) {
 }
 
 func (c *textCache) add(s *String, text string) {
-	if s.Len > maxCachedText {
+	if s.Len > MaxStoredText {
 		return
 	}
 	if c.sets == nil {

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"strings"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -50,6 +51,14 @@ var CollectorFrame = Define(&Builtin{Name: "[garbage collector]"})
 
 // IsHostFunction reports whether p is a Proto that functions of the host share.
 func IsHostFunction(p *object.Proto) bool { return p.IsBuiltin && builtinOf(p).isHost }
+
+// BindingPrefix starts the names of the builtins that call the host's functions or work on its data.
+const BindingPrefix = "host."
+
+// IsBinding reports whether p is such a builtin.
+func IsBinding(p *object.Proto) bool {
+	return p.IsBuiltin && strings.HasPrefix(builtinOf(p).Name, BindingPrefix)
+}
 
 // skipIdleTime is called as the host enters.
 func (s *State) skipIdleTime() {

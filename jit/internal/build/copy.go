@@ -153,6 +153,8 @@ func (b *builder) whenStoresCopy(p view, key val, place *object.Place, addr *ir.
 	if o := b.asVirtual(v); o != nil {
 		if o.kind == stackmap.VirtualCopy && o.class == l.Class {
 			b.overwrite(p, key, l, addr, partsOf(o))
+		} else if words := b.partsFromTable(l, o); words != nil {
+			b.overwrite(p, key, l, addr, words)
 		}
 		return
 	}

@@ -108,7 +108,8 @@ func (b *builder) rawInt(t val, i *ir.Value, body func(v val)) {
 func (b *builder) getIndex(t, key val) {
 	b.whenView(t, func(p view) { b.readView(p, key, func(v val) { b.produce(b.specialize(v)) }) })
 	t = b.expect(t, object.TagTable)
-	key = b.textAsKey(t, key)
+	b.whenTextHasSlot(t, key, func(v val) { b.produce(b.specialize(v)) })
+	key = b.copiedText(key)
 	if b.saw(feedback.Inherited) || b.lua().cache().Targets.Size() > 0 {
 		t = b.materialize(t)
 		b.switchLookup(key, func(get lookup) { b.indexThrough(t, key, get) })

@@ -19,15 +19,22 @@ type probe struct {
 }
 
 func (b *builder) probe(t, key *ir.Value, kind object.KeyKind) probe {
-	p := probe{kind: kind, shape: b.load(t, tableShape)}
-	literal, factor := uint64(object.LiteralKey), uint64(object.WordHashFactor)
+	shape, literal := b.load(t, tableShape), uint64(object.LiteralKey)
 	if kind == object.Literal {
-		p.key = b.opConst(ir.Add, b.opConst(ir.Shl, key, object.LiteralShift), int64(literal))
-	} else {
-		length := b.load(key, stringLen)
-		short := b.op(ir.Or, b.load(key, stringWord), b.opConst(ir.Shl, length, 56))
-		p.key = b.choose(ir.Below, length, b.int(8), short, b.opConst(ir.Or, key, int64(object.LongKey)))
+		return b.probeFor(shape, b.opConst(ir.Add, b.opConst(ir.Shl, key, object.LiteralShift), int64(literal)), kind)
 	}
+	length := b.load(key, stringLen)
+	short := b.shortKey(b.load(key, stringWord), length)
+	return b.probeFor(shape, b.choose(ir.Below, length, b.int(8), short, b.opConst(ir.Or, key, int64(object.LongKey))), kind)
+}
+
+// shortKey returns what the cache has for a computed key of fewer than 8 bytes.
+func (b *builder) shortKey(bytes, length *ir.Value) *ir.Value {
+	return b.op(ir.Or, bytes, b.opConst(ir.Shl, length, 56))
+}
+
+func (b *builder) probeFor(shape, key *ir.Value, kind object.KeyKind) probe {
+	p, factor := probe{kind: kind, shape: shape, key: key}, uint64(object.WordHashFactor)
 	hash := b.opConst(ir.Shr, b.opConst(ir.Mul, p.key, int64(factor)), object.CacheHashShift)
 	offset := b.op(ir.Add, b.opConst(ir.Shl, p.shape, object.CacheShapeShift), hash)
 	ctx := b.f.Context()

@@ -52,7 +52,9 @@ func (b *builder) copyTextOperands(f *activation, in bytecode.Instr) {
 		return
 	case bytecode.Call, bytecode.TailCall:
 		// Of all the ways to call, only intrinsics look into their arguments unprepared.
-		hasIntrinsic := func(p *object.Proto) bool { return p != nil && p.IsBuiltin && vm.BuiltinOf(p).Intrinsic != vm.NoIntrinsic }
+		hasIntrinsic := func(p *object.Proto) bool {
+			return p != nil && p.IsBuiltin && vm.BuiltinOf(p).Intrinsic != vm.NoIntrinsic
+		}
 		if !hasIntrinsic(b.reg(in.A).proto) &&
 			!slices.ContainsFunc(f.cache().Targets.Cases(), func(c feedback.Case[object.Target]) bool { return hasIntrinsic(c.Value.Proto) }) {
 			return
@@ -63,9 +65,7 @@ func (b *builder) copyTextOperands(f *activation, in bytecode.Instr) {
 		operands = append(operands, b.reg(r))
 	}
 	for _, v := range operands {
-		if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualText {
-			b.materializeText(o)
-		}
+		b.copiedText(v)
 	}
 	b.st.open.vals = b.take(list{vals: b.st.open.vals}, len(b.st.open.vals))
 }
@@ -156,10 +156,38 @@ func (b *builder) equalTexts(x, y val, differIf func(ir.Cond, *ir.Value, *ir.Val
 	same()
 }
 
-// textAsKey returns the key of a lookup in the table t, as a Lua string if it is a text.
-func (b *builder) textAsKey(t, key val) val {
-	if o := b.asVirtual(key); o != nil && o.kind == stackmap.VirtualText {
+// asText returns the text that v is, or nil.
+func (b *builder) asText(v val) *virtual {
+	if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualText {
+		return o
+	}
+	return nil
+}
+
+// copiedText is materialize for a text, and leaves any other object virtual.
+func (b *builder) copiedText(v val) val {
+	if o := b.asText(v); o != nil {
 		return b.materializeText(o)
 	}
-	return b.refine(key)
+	return b.refine(v)
+}
+
+// whenTextHasSlot builds found with t[key], if key is a short text, and the megamorphic cache leads
+// to a value for it. So handlers[e.kind] copies nothing.
+func (b *builder) whenTextHasSlot(t, key val, found func(v val)) {
+	if b.dead() || b.asText(key) == nil || b.asVirtual(t) != nil || !b.saw(feedback.SlotKey) {
+		return
+	}
+	data, n := b.textOf(key)
+	table, other := b.word(t), b.newJoin()
+	miss := func() { other.arrive() }
+	b.when(ir.AboveEq, b.add(n, -1), b.int(7), hot, miss)
+	p := b.probeFor(b.load(table, tableShape), b.shortKey(b.textWord(data, n), n), object.Computed)
+	b.when(ir.Ne, b.load(p.entry, cachedKey), p.key, hot, miss)
+	b.when(ir.Ne, b.load(p.entry, cachedShape), p.shape, hot, miss)
+	b.when(ir.Ne, b.load(p.entry, cachedNext), b.int(int64(object.KeyPresent)), hot, miss)
+	v := b.valueAt(b.op(ir.Add, b.load(table, tableSlots), b.load(p.entry, cachedOffset)))
+	b.when(ir.Eq, v.tag, b.tagConst(object.TagNil), hot, miss)
+	found(v)
+	other.meet(0)
 }

@@ -27,6 +27,8 @@ var (
 
 	// viewIsCurrent is never loaded. It is the key under which checkCurrent is remembered.
 	viewIsCurrent = at(unsafe.Offsetof(object.Userdata{}.Key), 8, changedByCalls)
+	// viewIsReadable is the same for checkReadable.
+	viewIsReadable = at(unsafe.Offsetof(object.Userdata{}.Aux), 8, changedByCalls)
 
 	ownerKind      = at(unsafe.Offsetof(object.Userdata{}.Small), 1, changedByCalls)
 	arraySlice     = at(unsafe.Offsetof(object.Userdata{}.User), 8, changedByCalls)
@@ -91,20 +93,26 @@ func (b *builder) whenView(v val, body func(p view)) {
 
 // checkCurrent checks that a store to the memory of p needs nothing else, as
 // object.WriteBound does.
-func (b *builder) checkCurrent(p view) {
+func (b *builder) checkCurrent(p view) { b.checkOwner(p, viewIsCurrent, object.IsArray|object.IsCell) }
+
+// checkReadable checks that the memory of p is not in an array that its slice has left.
+func (b *builder) checkReadable(p view) { b.checkOwner(p, viewIsReadable, object.IsArray) }
+
+// checkOwner checks that the Owner of p, if it is of one of the kinds, is a current Array.
+func (b *builder) checkOwner(p view, checked member, kinds int64) {
 	// Only a call can make it stale, so an allocated view needs one check between two.
 	if b.asVirtual(p.val) == nil {
-		if b.lookup(b.loadKey(p.bits, nil, viewIsCurrent)) != nil {
+		if b.lookup(b.loadKey(b.word(p.val), nil, checked)) != nil {
 			return
 		}
-		defer func() { b.assume(p.bits, nil, viewIsCurrent, b.int(1)) }()
+		defer func() { b.assume(b.word(p.val), nil, checked, b.int(1)) }()
 	}
 	done := b.newJoin()
 	b.whenBorrowed(p, func() { done.arrive() }) // what a Go pointer leads to is no copy
 	owner := b.ownerOf(p)
 	kind := b.load(owner, ownerKind)
-	b.when(ir.AnyBits, kind, b.int(object.IsArray|object.IsCell), hot, func() {
-		b.check(ir.Eq, b.opConst(ir.And, kind, object.IsCell), b.int(0), feedback.Domain)
+	b.when(ir.AnyBits, kind, b.int(kinds), hot, func() {
+		b.check(ir.Eq, b.opConst(ir.And, kind, kinds&object.IsCell), b.int(0), feedback.Domain)
 		slice := b.load(owner, arraySlice)
 		b.check(ir.Eq, b.load(b.load(slice, viewAddr), goPointer), b.load(owner, viewAddr), feedback.Domain)
 		done.arrive()

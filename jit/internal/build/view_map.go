@@ -18,7 +18,7 @@ var (
 	goMapTables = at(object.MapTablesOffset, 8, changedByCalls)
 )
 
-// mapKey checks that key suits the map p, as object.MapType.keyOf does, and returns the words of
+// mapKey checks that key suits the map p, as object.MapType.KeyOf does, and returns the words of
 // its object.MapKey.
 func (b *builder) mapKey(p view, key val) (word, length *ir.Value) {
 	k := p.class.Map.Key

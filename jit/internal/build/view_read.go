@@ -23,7 +23,11 @@ func (b *builder) readView(p view, key val, then func(v val)) {
 		}
 	}
 	b.locate(p, key, func(place *object.Place, addr *ir.Value, key val) {
+		if place.Form != object.Constant {
+			b.checkReadable(p)
+		}
 		switch isItem := place == &p.class.Item; {
+		case b.dead():
 		case place.Form == object.Constant:
 			then(b.literal(place.Value))
 		case place.Form == object.Atomic:

@@ -1,9 +1,13 @@
 package build
 
 import (
+	"slices"
+
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
@@ -76,6 +80,24 @@ func (b *builder) storeByGo(place *object.Place, v val, helper abi.Helper, args 
 	} else {
 		b.result() // in place of the call of __newindex
 	}
+}
+
+// partsFromTable returns the parts of a struct for the virtual o, if that is a plain table of its
+// fields, as in e.pos = {x = 1, y = 2}. It is storeFlat of package bind.
+func (b *builder) partsFromTable(l *object.CopyLayout, o *virtual) []*ir.Value {
+	if o.kind != stackmap.VirtualTable || !b.is(o.vals[0], object.TagNil) || len(o.items()) > 0 {
+		return nil
+	}
+	words := slices.Repeat([]*ir.Value{b.int(0)}, len(l.Parts))
+	for i, f := range o.shape.Fields {
+		n := l.Class.Find(f.Key)
+		if n < 0 || l.Class.Members[n].Form != object.Plain {
+			return nil
+		}
+		m := &l.Class.Members[n]
+		words[slices.IndexFunc(l.Parts, func(part goabi.Part) bool { return uintptr(part.Offset) == m.Offset })] = b.toScalar(m.Scalar, b.refine(o.slots()[i]))
+	}
+	return words
 }
 
 // storeScalar ends the instruction by storing v at addr, as object.Scalar.Store does.
