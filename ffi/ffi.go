@@ -13,6 +13,7 @@
 //	func                        function
 //	iter.Seq, iter.Seq2         what a generic for takes
 //	JSON, json.RawMessage       a document that reads as tables do; from Lua any value, encoded
+//	Document                    the same, validated and indexed once
 //	api.Value and its kin       that value
 //
 // [As] converts the other way. Conversions are exact or fail: 1.5 is no int, 300 is
@@ -96,6 +97,17 @@ func Type[T any](members map[string]any) TypeSpec {
 //
 // As[JSON] encodes any Lua value that JSON can express.
 type JSON = types.JSON
+
+// A Document is JSON that scripts read as they do [JSON], but that [ParseJSON] has validated
+// and indexed for all of them. It never changes, so any number of rules, States and goroutines
+// may read it. The zero Document is null.
+//
+// Its String method returns its text. Package json can encode it, and decode into it.
+type Document = types.Document
+
+// ParseJSON returns a Document of a copy of data. Invalid JSON, a repeated key, or nesting
+// more than 1,000 deep is an error. The index takes about 60 bytes for each value.
+func ParseJSON(data []byte) (Document, error) { return types.ParseJSON(data) }
 
 // A Module is a map[string]any that converts to an ordinary table of its members. It is
 // usually a value of Config.Preload.

@@ -34,6 +34,7 @@ const (
 	kindFunc
 	kindSeq // iter.Seq and iter.Seq2
 	kindJSON
+	kindDocument
 	kindModule
 	kindYield
 	kindWrapper // Ref and Copy
@@ -163,6 +164,7 @@ var (
 		reflect.TypeFor[json.RawMessage](): kindJSON,
 		reflect.TypeFor[json.Number]():     kindNumber,
 		reflect.TypeFor[ffi.JSON]():        kindJSON,
+		reflect.TypeFor[ffi.Document]():    kindDocument,
 		reflect.TypeFor[ffi.Module]():      kindModule,
 		reflect.TypeFor[ffi.Yield]():       kindYield,
 		reflect.TypeFor[Ref]():             kindWrapper,

@@ -99,6 +99,8 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 			d.recordAllocation(unsafe.Pointer(x.Handle()), host.HandleSize)
 		}
 		return nil
+	case c.kind == kindDocument:
+		return d.toDocument(v, p)
 	case c.kind == kindJSON && !v.IsNil():
 		text, m := d.json(v)
 		*(*[]byte)(p) = text

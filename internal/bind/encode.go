@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/ffi"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/stdlib/luajson"
@@ -234,6 +235,8 @@ func (c *codec) toLua(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 		return object.Nil
 	case kindJSON:
 		return luajson.Open(s.State, *(*[]byte)(p), m&borrowed != 0)
+	case kindDocument:
+		return luajson.OpenNode(s.State, ffi.Root(*(*ffi.Document)(p)))
 	case kindModule:
 		return moduleToLua(s, *(*map[string]any)(p), m.deeper(s))
 	case kindWrapper:

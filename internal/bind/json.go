@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tycho-lua/tycho/internal/ffi"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/stdlib/luajson"
@@ -80,6 +81,9 @@ func (s *sizeEstimator) value(x reflect.Value, depth int) (m *walk.Mismatch) {
 		return walk.Mismatchf("JSON has no function, coroutine or other handle")
 	case c.kind == kindString || c.kind == kindBytes || c.kind == kindJSON:
 		s.Charge(4 * int64(x.Len()))
+		return nil
+	case c.kind == kindDocument && x.CanInterface():
+		s.Charge(4 * int64(len(x.Interface().(ffi.Document).String())))
 		return nil
 	case c.kind == kindWrapper:
 		return s.value(x.Field(0), depth+1)
@@ -225,6 +229,28 @@ func (d *decoder) fromDocument(c *codec, text string, p unsafe.Pointer) *walk.Mi
 		p = x.UnsafePointer()
 	}
 	d.recordAllocation(p, size)
+	return nil
+}
+
+// toDocument encodes v into the ffi.Document at p. A nil leaves that zero.
+func (d *decoder) toDocument(v Value, p unsafe.Pointer) *walk.Mismatch {
+	if v.IsNil() {
+		return nil
+	}
+	text, m := d.json(v)
+	if m != nil {
+		return m
+	}
+	values := 1 + bytes.Count(text, []byte(",")) + 2*bytes.Count(text, []byte("[")) + 2*bytes.Count(text, []byte("{"))
+	size := int64(len(text)) + int64(values)*int64(unsafe.Sizeof(luajson.Node{}))
+	d.Charge(size)
+	d.Spend(int64(values))
+	doc, err := ffi.ParseJSON(text)
+	if err != nil {
+		return &walk.Mismatch{Problem: err.Error(), Cause: err}
+	}
+	*(*ffi.Document)(p) = doc
+	d.recordAllocation(unsafe.Pointer(ffi.Root(doc)), size)
 	return nil
 }
 

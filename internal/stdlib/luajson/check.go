@@ -15,16 +15,30 @@ import (
 // Validate returns text without the space around it, or raises an error. Only
 // what it has passed may go to gjson, which takes any nesting on Go's stack.
 func Validate(s *vm.State, text string) string {
+	text, err := validate(s, text)
+	if err != nil {
+		s.Failf("%w", err)
+	}
+	return text
+}
+
+// validate works within the limits of s, if that is not nil.
+func validate(s *vm.State, text string) (string, error) {
 	c := jsonChecker{text: text, s: s, pauseAt: checkedAtOnce}
 	end, ok := c.value(c.space(0))
 	if ok {
 		end = c.space(end)
 	}
-	s.Spend(int64(end % checkedAtOnce / walk.ScannedPerStep))
-	if !ok || end < len(text) {
-		s.Failf("%w", c.fault(end))
+	if c.spend(end % checkedAtOnce); !ok || end < len(text) {
+		return "", c.fault(end)
 	}
-	return strings.Trim(text, " \t\r\n")
+	return strings.Trim(text, " \t\r\n"), nil
+}
+
+func (c *jsonChecker) spend(bytes int) {
+	if c.s != nil {
+		c.s.Spend(int64(bytes / walk.ScannedPerStep))
+	}
 }
 
 // checkedAtOnce is the number of bytes between two looks at the limits.
@@ -68,7 +82,7 @@ func (o *objectKeys) add(c *jsonChecker, key string) bool {
 		}
 	}
 	n := len(o.many)
-	if o.many[key] = struct{}{}; n%1024 == 0 {
+	if o.many[key] = struct{}{}; n%1024 == 0 && c.s != nil {
 		c.s.Reserve(int64(n) * 48)
 	}
 	return len(o.many) > n
@@ -138,7 +152,7 @@ func (c *jsonChecker) skip(i int, class uint8) int {
 			return i
 		}
 		c.pauseAt += checkedAtOnce
-		c.s.Spend(checkedAtOnce / walk.ScannedPerStep)
+		c.spend(checkedAtOnce)
 	}
 }
 

@@ -68,10 +68,15 @@ func (v *document) view(s *vm.State, size int64) *object.Userdata {
 }
 
 // IsDocument reports whether v is the view of a JSON object or array.
-func IsDocument(v Value) bool { return object.ClassOf(v) == jsonClass }
+func IsDocument(v Value) bool { return object.ClassOf(v) == jsonClass || NodeOf(v) != nil }
 
 // Text returns the JSON of a view that IsDocument.
-func Text(s *vm.State, v Value) string { return documentOf(s, v).text }
+func Text(s *vm.State, v Value) string {
+	if n := NodeOf(v); n != nil {
+		return n.Text
+	}
+	return documentOf(s, v).text
+}
 
 func documentOf(s *vm.State, v Value) *document { return s.GoValue(v.Userdata().Go).(*document) }
 
@@ -215,13 +220,14 @@ type documents struct{ vm.Metatables }
 var jsonClass *object.Class
 
 func init() {
-	jsonClass = tabularClass("JSON", documents{})
+	jsonClass, indexedClass = tabularClass("JSON", documents{}), tabularClass("JSON", indexed{})
 	jsonClass.Events[object.EventToString] = vm.NewBuiltin("json.tostring", func(s *vm.State) vm.Results {
-		if object.ClassOf(s.Arg(1)) != jsonClass {
+		if !IsDocument(s.Arg(1)) {
 			s.TypeError(1, "JSON")
 		}
-		return s.Return1(s.NewString(documentOf(s, s.Arg(1)).text))
+		return s.Return1(s.NewString(Text(s, s.Arg(1))))
 	}).Value()
+	indexedClass.Events[object.EventToString] = jsonClass.Events[object.EventToString]
 }
 
 func readerOf(s *vm.State, u *object.Userdata) reader {

@@ -102,8 +102,8 @@ func (w *jsonWriter) value(v Value) *walk.Mismatch {
 		w.tail = append(w.tail, text...)
 	case v.Tag == object.TagString:
 		return w.string(v.Str().Text())
-	case object.ClassOf(v) == jsonClass:
-		w.raw(documentOf(w.State, v).text)
+	case IsDocument(v):
+		w.raw(Text(w.State, v))
 		return nil
 	case goValue != nil:
 		text, m := goValue.Marshal(w.Meter, v.Userdata())

@@ -72,8 +72,8 @@ func jsonArray(s *vm.State) Value {
 
 func jsonDecode(s *vm.State) Value {
 	m := &walk.Meter{State: s}
-	if object.ClassOf(s.Arg(1)) == jsonClass {
-		return fromJSON(m, documentOf(s, s.Arg(1)).text)
+	if IsDocument(s.Arg(1)) {
+		return fromJSON(m, Text(s, s.Arg(1)))
 	} else if vm.IsTableView(s.Arg(1)) { // the host may give the same document as Go maps
 		return DeepCopy(s, s.Arg(1))
 	}

@@ -37,15 +37,25 @@ func Unquote(quoted string) string {
 // jsonNumber returns a whole number as an integer however it is written, as nothing is
 // left of that once encoding/json has made it a float64.
 func jsonNumber(s *vm.State, text string) Value {
-	if i, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return object.Int(i)
+	v, ok := parseNumber(text)
+	if !ok {
+		s.Failf("JSON number %.40s is out of range", text)
+	}
+	return v
+}
+
+func parseNumber(text string) (v Value, inRange bool) {
+	if strings.IndexByte(text, '.') < 0 { // a failure allocates
+		if i, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return object.Int(i), true
+		}
 	}
 	// An integer that is too large must not be rounded, unless it is a float written out.
 	f, _ := strconv.ParseFloat(text, 64)
 	if math.IsInf(f, 0) || !strings.ContainsAny(text, ".eE") && strconv.FormatFloat(f, 'f', -1, 64) != text {
-		s.Failf("JSON number %.40s is out of range", text)
+		return v, false
 	}
-	return object.Normalize(object.Float(f))
+	return object.Normalize(object.Float(f)), true
 }
 
 // Number converts a json.Number.
