@@ -127,7 +127,7 @@ func evaluate[T any](ctx context.Context, prog *Program, p *embed.Config, defaul
 	}
 	s, decoding := st.Host(), false
 	s.RecordOrigins()
-	err = s.Do(ctx, func() {
+	err = traceOf(ctx).do(ctx, s, p, func() {
 		results := s.Call(st.Load(s, own))
 		decoding = true
 		if _, ignored := any(&result).(*struct{}); len(results) == 0 && !ignored {

@@ -6,6 +6,7 @@ import (
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/embed"
+	"github.com/tycho-lua/tycho/internal/plan"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
@@ -28,7 +29,7 @@ type Pool embed.Pool
 // NewPool returns a Pool of States with cfg. setup, which may be nil, runs once in
 // each, perhaps in several at once. It runs in the first before NewPool returns.
 // The State and the handles that it has stay valid during each [Pool.Do] that is
-// given that State, so its Go functions may keep them.
+// given that State, so its Go functions may keep them. See also [State.SetData].
 func (e *Engine) NewPool(cfg Config, setup func(*State) error) (*Pool, error) {
 	checked, err := cfg.check()
 	if err != nil {
@@ -59,27 +60,58 @@ func (p *Pool) Do(f func(st *State) error) error {
 // steps, unless its context has a deadline.
 //
 // In and Out are converted as package ffi describes. An Out of struct{} ignores the
-// result, and a handle in an Out is invalid.
+// result, and a handle in an Out is invalid. [WithTrace] lets a host debug calls and read
+// their steps.
 func Prepare[In, Out any](ctx context.Context, prog *Program, cfg Config) (func(context.Context, In) (Out, error), error) {
 	checked, err := cfg.checkBounded()
 	if err != nil {
 		return nil, err
 	}
-	p, err := prog.inner().NewFunctionPool(ctx, checked)
+	eng := prog.inner().Engine()
+	plans := plan.NewSignature[In, Out](eng.PlanTypes(), false)
+	pool, entry, err := prog.inner().NewFunctionPool(ctx, checked, plans.Input())
 	if err != nil {
 		return nil, err
 	}
-	caller := bind.NewCaller[In, Out]()
-	return func(ctx context.Context, in In) (out Out, err error) {
-		s, err := p.Claim(ctx)
-		if err != nil {
-			return out, err
+	f, engine := &prepared[In, Out]{prog, pool, bind.NewCaller[In, Out]()}, eng.VM()
+	return func(ctx context.Context, in In) (Out, error) {
+		var calls *plan.Calls
+		if entry != nil && mayUsePlan(ctx, engine) {
+			out, made, ok := plans.Run(ctx, entry, in)
+			if ok {
+				return out, nil
+			}
+			calls = made
 		}
-		out, err = caller.Call(ctx, s.Isolate, s.Function, in)
-		p.Recycle(s)
-		if e, ok := err.(*api.Error); ok && e.Cause == nil {
-			prog.addSource(e)
-		}
-		return out, err
+		return f.callInState(ctx, in, calls)
 	}, nil
+}
+
+// A prepared is what a function from Prepare needs when it has no plan, or that exits.
+type prepared[In, Out any] struct {
+	prog   *Program
+	pool   *embed.Pool
+	caller bind.Caller[In, Out]
+}
+
+// callInState does not repeat the calls that a plan has made.
+func (f *prepared[In, Out]) callInState(ctx context.Context, in In, calls *plan.Calls) (out Out, err error) {
+	s, err := f.pool.Claim(ctx)
+	if err != nil {
+		return out, err
+	}
+	if calls != nil {
+		err = s.DoLocked(ctx, func() { calls.Replay(s.Isolate) })
+	}
+	if t := traceOf(ctx); t != nil {
+		t.follow(s.Isolate, f.pool.Config(), func() { out, err = f.caller.Call(ctx, s.Isolate, s.Function, in) })
+	} else if err == nil {
+		out, err = f.caller.Call(ctx, s.Isolate, s.Function, in)
+	}
+	f.pool.Recycle(s)
+	if e, ok := err.(*api.Error); ok && e.Cause == nil {
+		f.prog.addSource(e)
+	}
+	calls.RestoreStack(err)
+	return out, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/embed"
+	"github.com/tycho-lua/tycho/internal/plan"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
@@ -16,7 +17,9 @@ import (
 // concurrent use, and needs no closing. It does not keep the rules that it has compiled.
 type Rules[In, Out any] struct {
 	inner  *embed.Rules
+	engine *vm.Engine
 	caller bind.Caller[In, Out]
+	plans  *plan.Signature[In, Out]
 	// isCondition is set if only the truth of a result counts.
 	isCondition bool
 }
@@ -48,13 +51,18 @@ func NewRules[In, Out any](eng *Engine, input string, cfg Config) (*Rules[In, Ou
 	if err != nil {
 		return nil, err
 	}
-	return &Rules[In, Out]{inner, bind.NewCaller[In, Out](), reflect.TypeFor[Out]().Kind() == reflect.Bool}, nil
+	isCondition := reflect.TypeFor[Out]().Kind() == reflect.Bool
+	return &Rules[In, Out]{
+		inner: inner, engine: eng.inner().VM(), caller: bind.NewCaller[In, Out](), isCondition: isCondition,
+		plans: plan.NewSignature[In, Out](eng.inner().PlanTypes(), isCondition),
+	}, nil
 }
 
 // A Rule is a compiled rule. It is safe for concurrent use, and Go's collector frees it.
 type Rule[In, Out any] struct {
 	set   *Rules[In, Out]
 	inner *embed.Rule
+	plan  *plan.Plan // or nil
 }
 
 // Compile compiles src, which is one expression or a block that returns. Messages call it name.
@@ -67,25 +75,55 @@ func (rs *Rules[In, Out]) Compile(name, src string) (*Rule[In, Out], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Rule[In, Out]{set: rs, inner: inner}, nil
+	return &Rule[In, Out]{set: rs, inner: inner, plan: rs.inner.Plan(inner, rs.plans.Input())}, nil
 }
 
 // Eval runs r on in. No call sees what another has changed, and none can change in. If the
 // rule fails, the error is an [*api.Error].
-func (r *Rule[In, Out]) Eval(ctx context.Context, in In) (out Out, err error) {
+func (r *Rule[In, Out]) Eval(ctx context.Context, in In) (Out, error) {
+	var calls *plan.Calls
+	if r.plan != nil && mayUsePlan(ctx, r.set.engine) {
+		out, made, ok := r.set.plans.Run(ctx, r.plan, in)
+		if ok {
+			return out, nil
+		}
+		calls = made
+	}
+	return r.evalInState(ctx, in, calls)
+}
+
+// mayUsePlan reports whether nobody is looking at the State that a call would run in.
+func mayUsePlan(ctx context.Context, e *vm.Engine) bool {
+	return !e.Sampling() && (!tracesExist.Load() || traceOf(ctx) == nil)
+}
+
+// evalInState is Eval after a plan has exited, having made the given calls.
+func (r *Rule[In, Out]) evalInState(ctx context.Context, in In, calls *plan.Calls) (Out, error) {
+	out, _, err := r.run(ctx, in, func(s *embed.Pooled) (f, second object.Value) {
+		calls.Replay(s.Isolate)
+		return r.inner.Load(s), object.Nil
+	})
+	calls.RestoreStack(err)
+	return out, err
+}
+
+// run calls the function that load gives, with in and a second argument.
+func (r *Rule[In, Out]) run(ctx context.Context, in In, load func(*embed.Pooled) (f, second object.Value)) (out Out, steps int64, err error) {
 	rs := r.set
 	s, err := rs.inner.Claim(ctx)
 	if err != nil {
-		return out, err
+		return out, 0, err
 	}
-	err = s.DoLocked(ctx, func() {
-		f := r.inner.Load(s)
-		s.Return1(rs.caller.Argument(s.Isolate, in))
-		v := vm.First(s.CallPrepared(f, 1))
-		if rs.isCondition {
-			v = object.Bool(v.Truthy())
-		}
-		out = rs.caller.Result(s.Isolate, v)
+	steps = traceOf(ctx).follow(s.Isolate, rs.inner.Config(), func() {
+		err = s.DoLocked(ctx, func() {
+			f, second := load(s)
+			s.Return(rs.caller.Argument(s.Isolate, in), second)
+			v := vm.First(s.CallPrepared(f, 2))
+			if rs.isCondition {
+				v = object.Bool(v.Truthy())
+			}
+			out = rs.caller.Result(s.Isolate, v)
+		})
 	})
 	rs.inner.Recycle(s)
 	if e, ok := err.(*api.Error); ok && e.Source == "" {
@@ -93,7 +131,7 @@ func (r *Rule[In, Out]) Eval(ctx context.Context, in In) (out Out, err error) {
 		e.Message = e.Source + ": " + e.Message
 	}
 	if err != nil {
-		return *new(Out), err
+		return *new(Out), steps, err
 	}
-	return out, nil
+	return out, steps, nil
 }

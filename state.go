@@ -68,6 +68,21 @@ func (st *State) SetGlobal(name string, value any) error {
 	return s.Access(func() { s.SetName(s.Globals, name, s.Converter.ToLua(s, value)) })
 }
 
+// SetData gives st a value of the host's, which scripts cannot see and [State.Data] returns. In a
+// Pool, the value that set-up gives, such as its handles, is there at the start of each
+// [Pool.Do], and one that is given during Do lasts until that ends.
+//
+// Both methods are for the goroutine that is using st, which may be in a Go function that a script
+// has called. They do nothing once Do has ended.
+func (st *State) SetData(data any) {
+	if s := st.inner().Host(); s != host.Revoked {
+		s.Data = data
+	}
+}
+
+// Data returns what [State.SetData] was given, or nil.
+func (st *State) Data() any { return st.inner().Host().Data }
+
 // NewTable returns an empty table. If the State is closed or busy, each method of
 // the Table gives that error.
 func (st *State) NewTable() api.Table {

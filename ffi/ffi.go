@@ -98,17 +98,6 @@ func Type[T any](members map[string]any) TypeSpec {
 // As[JSON] encodes any Lua value that JSON can express.
 type JSON = types.JSON
 
-// A Document is JSON that scripts read as they do [JSON], but that [ParseJSON] has validated
-// and indexed for all of them. It never changes, so any number of rules, States and goroutines
-// may read it. The zero Document is null.
-//
-// Its String method returns its text. Package json can encode it, and decode into it.
-type Document = types.Document
-
-// ParseJSON returns a Document of a copy of data. Invalid JSON, a repeated key, or nesting
-// more than 1,000 deep is an error. The index takes about 60 bytes for each value.
-func ParseJSON(data []byte) (Document, error) { return types.ParseJSON(data) }
-
 // A Module is a map[string]any that converts to an ordinary table of its members. It is
 // usually a value of Config.Preload.
 type Module = types.Module

@@ -153,10 +153,11 @@ func (f *field) in(p unsafe.Pointer, create bool) unsafe.Pointer {
 type Opaque interface{ LuaMembers() map[string]any }
 
 var (
-	timeType   = reflect.TypeFor[time.Time]()
-	errorType  = reflect.TypeFor[error]()
-	opaqueType = reflect.TypeFor[Opaque]()
-	parserType = reflect.TypeFor[encoding.TextUnmarshaler]()
+	timeType     = reflect.TypeFor[time.Time]()
+	errorType    = reflect.TypeFor[error]()
+	opaqueType   = reflect.TypeFor[Opaque]()
+	parserType   = reflect.TypeFor[encoding.TextUnmarshaler]()
+	documentType = reflect.TypeFor[ffi.Document]()
 
 	specialKinds = map[reflect.Type]kind{
 		reflect.TypeFor[time.Duration]():   kindDuration,
@@ -164,7 +165,6 @@ var (
 		reflect.TypeFor[json.RawMessage](): kindJSON,
 		reflect.TypeFor[json.Number]():     kindNumber,
 		reflect.TypeFor[ffi.JSON]():        kindJSON,
-		reflect.TypeFor[ffi.Document]():    kindDocument,
 		reflect.TypeFor[ffi.Module]():      kindModule,
 		reflect.TypeFor[ffi.Yield]():       kindYield,
 		reflect.TypeFor[Ref]():             kindWrapper,
@@ -271,6 +271,8 @@ func (b codecBuilder) build(t reflect.Type) *codec {
 	b[t], c.word = c, object.TagDead
 	switch k := t.Kind(); {
 	case c.kind != kindUnsupported:
+	case t.ConvertibleTo(documentType):
+		c.kind = kindDocument
 	case c.tag != object.TagNil:
 		c.kind = kindHandle
 	case reflect.PointerTo(t).Implements(opaqueType):

@@ -83,7 +83,7 @@ func (s *sizeEstimator) value(x reflect.Value, depth int) (m *walk.Mismatch) {
 		s.Charge(4 * int64(x.Len()))
 		return nil
 	case c.kind == kindDocument && x.CanInterface():
-		s.Charge(4 * int64(len(x.Interface().(ffi.Document).String())))
+		s.Charge(4 * int64(len(ffi.Text(x.Convert(documentType).Interface().(ffi.Document)))))
 		return nil
 	case c.kind == kindWrapper:
 		return s.value(x.Field(0), depth+1)

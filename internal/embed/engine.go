@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/compile"
@@ -17,6 +18,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/debugflags"
+	"github.com/tycho-lua/tycho/internal/plan"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
@@ -40,6 +42,9 @@ type Engine struct {
 	maxSource int64
 	// badTypes is what is wrong with Options.Types. tycho.New has no way to say so.
 	badTypes error
+
+	planTypes     *plan.Types
+	makePlanTypes sync.Once
 }
 
 // NewEngine returns an Engine.
@@ -135,5 +140,6 @@ func (p *Program) Name() string { return bytecode.ShortSource(p.unit.Main.Source
 func (p *Program) Interpreted() *Program {
 	e := &Engine{vm: vm.NewEngine(), types: p.engine.types, badTypes: p.engine.badTypes}
 	e.vm.Stress.GC = p.engine.debug.Stress.GC
+	e.vm.JoinSampler(p.engine.vm)
 	return &Program{engine: e, unit: e.vm.Link(p.unit.Main.Source), binary: p.binary}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/plan"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
@@ -45,6 +46,9 @@ func (e *Engine) NewPool(ctx context.Context, cfg *Config, setup func(context.Co
 	p.giveBack(s)
 	return p, nil
 }
+
+// Config returns that of p's States.
+func (p *Pool) Config() *Config { return p.config }
 
 // Claim returns a State that is locked for the caller, who must Recycle it.
 func (p *Pool) Claim(ctx context.Context) (*Pooled, error) {
@@ -113,10 +117,22 @@ func (p *Pool) Do(f func(st *State) error) error {
 }
 
 // NewFunctionPool returns a Pool in each of whose States prog has run, and has returned
-// the Function.
-func (prog *Program) NewFunctionPool(ctx context.Context, cfg *Config) (*Pool, error) {
-	return prog.engine.NewPool(ctx, cfg, func(ctx context.Context, st *State) (f object.Value, err error) {
+// the Function. It also returns the plan of that for an argument of the type in, or nil.
+//
+// Set-up may leave each State different, as by math.random. Any of them may serve any call, so
+// the plan can stand for the first.
+func (prog *Program) NewFunctionPool(ctx context.Context, cfg *Config, in *plan.Type) (pool *Pool, entry *plan.Plan, err error) {
+	isFirst := true
+	pool, err = prog.engine.NewPool(ctx, cfg, func(ctx context.Context, st *State) (f object.Value, err error) {
 		s := st.Host()
+		if isFirst {
+			globals := st.hostGlobals()
+			defer func() {
+				if env := prog.engine.environment(st, f, globals, preparedLoopSteps); err == nil && env != nil {
+					entry = env.Entry(in)
+				}
+			}()
+		}
 		err = s.Do(ctx, func() {
 			if f = vm.First(s.Call(st.Load(s, prog))); f.Tag != object.TagFunction {
 				s.Errorf("%s returned %s, want a function", prog.Name(), f.Tag.TypeName())
@@ -126,4 +142,6 @@ func (prog *Program) NewFunctionPool(ctx context.Context, cfg *Config) (*Pool, e
 		s.LockUntilReset = true // the fast path of a call may enter again for its result
 		return f, err
 	})
+	isFirst = false
+	return pool, entry, err
 }

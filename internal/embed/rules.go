@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tycho-lua/tycho/internal/check"
+	"github.com/tycho-lua/tycho/internal/plan"
 	"github.com/tycho-lua/tycho/internal/rule"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/lang"
@@ -18,6 +19,7 @@ type Rules struct {
 	*Pool
 	set   *rule.Set
 	scope *check.Scope
+	env   *plan.Environment // or nil
 }
 
 // NewRules returns an empty set of rules, which call their input by the given name. It is an
@@ -32,16 +34,19 @@ func (e *Engine) NewRules(input string, in, out reflect.Type, cfg *Config) (*Rul
 		return nil, err
 	}
 	cfg.helpers = true
-	pool, err := e.NewPool(context.Background(), cfg, func(context.Context, *State) (object.Value, error) { return object.Nil, nil })
-	if err != nil {
-		return nil, err
-	}
 	scope, err := e.NewScope(cfg)
 	if err != nil {
 		return nil, err
 	}
 	scope.ForRules(in, out)
-	return &Rules{Pool: pool, set: set, scope: scope}, nil
+	rs := &Rules{set: set, scope: scope}
+	rs.Pool, err = e.NewPool(context.Background(), cfg, func(_ context.Context, st *State) (object.Value, error) {
+		if rs.Pool == nil { // it is the first
+			rs.env = e.environment(st, object.Nil, st.hostGlobals(), ruleLoopSteps)
+		}
+		return object.Nil, nil
+	})
+	return rs, err
 }
 
 // A Rule is a rule of some Rules.
@@ -71,6 +76,19 @@ func (rs *Rules) Compile(name, text string) (*Rule, error) {
 		return nil, check.Join(r.Source, faults)
 	}
 	return &Rule{Rule: r}, nil
+}
+
+// Plan returns that of r for an input of the type in, or nil.
+func (rs *Rules) Plan(r *Rule, in *plan.Type) *plan.Plan {
+	if rs.env == nil {
+		return nil
+	}
+	return rs.env.Rule(r.Rule, in)
+}
+
+// NewRecorder prepares to explain r.
+func (rs *Rules) NewRecorder(r *Rule, isCondition bool) (*rule.Recorder, error) {
+	return rs.set.NewRecorder(r.Rule, isCondition)
 }
 
 // Load returns r as a function of its input, or raises an error.

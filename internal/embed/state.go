@@ -83,6 +83,16 @@ func stateOf(s *host.Isolate, cfg *Config) *State {
 	return st
 }
 
+// Lend returns a State that refers to s until Revoke.
+func Lend(s *host.Isolate, cfg *Config) *State { return stateOf(s, cfg) }
+
+// Revoke ends a State from Lend, and detaches any debugger from what it referred to.
+func (st *State) Revoke() {
+	if s := st.host.Swap(host.Revoked).Debuggee(); s != nil {
+		s.AttachDebugger(nil)
+	}
+}
+
 // Host returns what st refers to. Work on it inside its Do or Access.
 func (st *State) Host() *host.Isolate { return st.host.Load() }
 

@@ -2,7 +2,8 @@ package ffi
 
 import "github.com/tycho-lua/tycho/internal/stdlib/luajson"
 
-// A Document is JSON that has been validated and indexed. It is one word, a pointer to its root.
+// Document is what the public one is defined as, so bind knows that by its converting to this.
+// It is one word, a pointer to its root.
 type Document struct{ parsed *parsed }
 
 type parsed struct {
@@ -27,19 +28,10 @@ func Root(d Document) *luajson.Node {
 	return &d.parsed.root
 }
 
-// String returns the JSON, which for the zero Document is null.
-func (d Document) String() string {
+// Text returns the JSON of d.
+func Text(d Document) string {
 	if d.parsed == nil {
 		return "null"
 	}
 	return d.parsed.text
-}
-
-// MarshalJSON returns the JSON.
-func (d Document) MarshalJSON() ([]byte, error) { return []byte(d.String()), nil }
-
-// UnmarshalJSON is ParseJSON, for a Document in a struct that package json decodes.
-func (d *Document) UnmarshalJSON(data []byte) (err error) {
-	*d, err = ParseJSON(data)
-	return err
 }

@@ -49,6 +49,8 @@ type Isolate struct {
 	// nextFullCollection is the Allocated bytes from which collectIfDue may do another.
 	nextFullCollection int64
 
+	// Data is the host's own. A reset puts back what set-up left.
+	Data any
 	// Panicked is the error that a Lua function is raising as a panic, through the
 	// Go function that called it.
 	Panicked error

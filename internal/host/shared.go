@@ -85,6 +85,9 @@ func (s *Isolate) releaseRefs() {
 	}
 }
 
+// HasRefs reports whether each call of s takes locks.
+func (s *Isolate) HasRefs() bool { return s.refs != nil && !s.refs.Empty() }
+
 // HoldsLocks reports whether other States may be waiting for s.
 func (s *Isolate) HoldsLocks() bool { return s.refs != nil && s.refs.Holder() != 0 }
 

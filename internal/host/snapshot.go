@@ -9,6 +9,7 @@ type snapshot struct {
 	vm             *vm.Snapshot
 	restoreLibrary func()
 	anchors, tasks int
+	data           any
 }
 
 // Revoked replaces the Isolate of a tycho.State that has gone back to its Pool. It is
@@ -30,7 +31,7 @@ func (s *Isolate) SetResetPoint(reseed bool) error {
 	if s.refs != nil {
 		s.refs.TakeSnapshot()
 	}
-	s.snapshot = &snapshot{s.State.TakeSnapshot(reseed), s.Library.Save(), len(s.slots), len(s.tasks)}
+	s.snapshot = &snapshot{s.State.TakeSnapshot(reseed), s.Library.Save(), len(s.slots), len(s.tasks), s.Data}
 	return nil
 }
 
@@ -60,7 +61,7 @@ func (s *Isolate) Recycle() {
 		s.resetAt.Store(s.Serial)
 	}
 	s.Reset(s.snapshot.vm)
-	s.slots = s.slots[:s.snapshot.anchors]
+	s.slots, s.Data = s.slots[:s.snapshot.anchors], s.snapshot.data
 	s.snapshot.restoreLibrary()
 	s.Unlock(parked)
 }

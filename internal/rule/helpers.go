@@ -182,13 +182,20 @@ func duration(s *vm.State) vm.Results {
 	return s.Return1(object.Float(parsedArg(s, 1, ParseDuration).Seconds()))
 }
 
+// goAddress returns v if it is one of Go's types of IP address.
+func goAddress(v vm.Value) (netip.Addr, bool) {
+	if ip, ok := bind.GoValue[net.IP](v); ok {
+		address, _ := netip.AddrFromSlice(ip)
+		return address.Unmap(), true
+	} else if withPort, ok := bind.GoValue[netip.AddrPort](v); ok {
+		return withPort.Addr(), true
+	}
+	return bind.GoValue[netip.Addr](v)
+}
+
 func inCIDR(s *vm.State) vm.Results {
-	address, ok := bind.GoValue[netip.Addr](s.Arg(1))
-	if ip, isIP := bind.GoValue[net.IP](s.Arg(1)); isIP {
-		address, _ = netip.AddrFromSlice(ip)
-	} else if withPort, hasPort := bind.GoValue[netip.AddrPort](s.Arg(1)); hasPort {
-		address = withPort.Addr()
-	} else if !ok {
+	address, ok := goAddress(s.Arg(1))
+	if !ok {
 		address = parsedArg(s, 1, ParseAddress)
 	}
 	if !address.IsValid() {

@@ -43,26 +43,35 @@ func IsBitwise(e object.Event) bool {
 // arith applies an arithmetic or bitwise operator. A unary one takes its operand twice.
 func (s *State) arith(e object.Event, a, b Value) (Value, action) {
 	if a.IsNumber() && b.IsNumber() {
-		switch ints := a.Tag == object.TagInt && b.Tag == object.TagInt; {
-		case IsBitwise(e):
-			x, xok := a.ToInteger()
-			if y, yok := b.ToInteger(); xok && yok {
-				return object.Int(intArith(e, x, y)), run
-			}
-		case !ints || e == object.EventPow || e == object.EventDiv:
-			return object.Float(floatArith(e, a.AsFloat(), b.AsFloat())), run
-		case e == object.EventMod && b.Int() == 0:
+		switch v, ok := NumberArith(e, a, b); {
+		case ok:
+			return v, run
+		case e == object.EventMod:
 			return a, s.fail(s.runtimeError("attempt to perform 'n%%0'"))
-		case e == object.EventIDiv && b.Int() == 0:
+		case e == object.EventIDiv:
 			return a, s.fail(s.runtimeError("attempt to divide by zero"))
-		default:
-			return object.Int(intArith(e, a.Int(), b.Int())), run
 		}
 	}
 	if handler := s.eitherHandler(e, a, b); !handler.IsNil() {
 		return a, s.beginHandler(handler, a, b)
 	}
 	return a, s.arithError(e, a, b)
+}
+
+// NumberArith is arith for two numbers. It fails if an integer is divided by zero, or if
+// an operand of a bitwise operator has no integer value.
+func NumberArith(e object.Event, a, b Value) (Value, bool) {
+	switch ints := a.Tag == object.TagInt && b.Tag == object.TagInt; {
+	case IsBitwise(e):
+		x, xok := a.ToInteger()
+		y, yok := b.ToInteger()
+		return object.Int(intArith(e, x, y)), xok && yok
+	case !ints || e == object.EventPow || e == object.EventDiv:
+		return object.Float(floatArith(e, a.AsFloat(), b.AsFloat())), true
+	case (e == object.EventMod || e == object.EventIDiv) && b.Int() == 0:
+		return a, false
+	}
+	return object.Int(intArith(e, a.Int(), b.Int())), true
 }
 
 func (s *State) eitherHandler(e object.Event, a, b Value) Value {

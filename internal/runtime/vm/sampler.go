@@ -63,6 +63,9 @@ func (e *Engine) StartSampler(r Recorder) *Sampler {
 	return p
 }
 
+// JoinSampler has the Sampler that other has now, if any, profile e too. e must have no Optimizer.
+func (e *Engine) JoinSampler(other *Engine) { e.sampler.Store(other.sampler.Load()) }
+
 func (p *Sampler) run(start time.Time) {
 	defer close(p.done)
 	ticker := time.NewTicker(SamplePeriod)

@@ -1,0 +1,46 @@
+package embed
+
+import (
+	"github.com/tycho-lua/tycho/internal/plan"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
+
+// The steps of Lua's own loops that a plan may take if the Engine has a JIT. A prepared function
+// is likely to be hot, so machine code soon makes up for the cost of a State. One of many rules is not.
+const preparedLoopSteps, ruleLoopSteps = 1 << 10, 1 << 14
+
+// PlanTypes returns the Go types as the plans of e see them.
+func (e *Engine) PlanTypes() *plan.Types {
+	e.makePlanTypes.Do(func() { e.planTypes = plan.NewTypes(e.types) })
+	return e.planTypes
+}
+
+// hostGlobals returns the host's globals in a State that has not been set up yet.
+func (st *State) hostGlobals() (globals []plan.Global) {
+	s := st.Host()
+	_ = s.Access(func() { // if it fails, no plan calls the host
+		for _, g := range st.config.Globals {
+			v := s.GetName(s.Globals, g.Name)
+			if v.Tag == object.TagFunction {
+				s.Anchor(v) // or another function could get its address
+				globals = append(globals, plan.Global{Name: g.Name, Go: g.Value, Lua: v})
+			}
+		}
+	})
+	return globals
+}
+
+// environment returns what plans need of a State that has been set up, or nil if its calls
+// must all run in it. That is so if they take locks, or if the debug library may have left hooks.
+func (e *Engine) environment(st *State, entry object.Value, globals []plan.Global, loopSteps int32) (env *plan.Environment) {
+	s := st.Host()
+	if st.config.Library.Debug || s.HasRefs() {
+		return nil
+	}
+	limits := plan.Limits{Steps: st.config.Limits.Steps}
+	if e.vm.Optimizes() {
+		limits.LoopSteps = loopSteps
+	}
+	_ = s.Access(func() { env = plan.NewEnvironment(s.State, e.PlanTypes(), entry, globals, limits) }) // or it stays nil
+	return env
+}

@@ -1,0 +1,252 @@
+package tycho_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tycho-lua/tycho"
+	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/ffi"
+	"github.com/tycho-lua/tycho/jit"
+)
+
+var (
+	generatedRules = flag.Int("rules", 200, "how many rules of each kind to generate")
+	rulesSeed      = flag.Uint64("rules-seed", 1, "the seed of the first")
+)
+
+// hostOfRules returns a Config whose functions append each call to effects.
+func hostOfRules(effects *[]string, steps int64) tycho.Config {
+	note := func(what string) { *effects = append(*effects, what) }
+	return tycho.Config{Limits: api.Limits{Steps: steps}, Globals: map[string]any{
+		"names": []string{"a", "b"}, "limits": map[string]int{"a": 2}, "many": ffi.Copy(strings.Split("a,b,c,d,e,f,g,h,i,admin", ",")),
+		"log":  func(text string) { note(text) },
+		"echo": func(_ context.Context, text string) any { note(text); return text },
+		"now":  func() time.Time { note("now"); return time.Unix(1772366400+int64(len(*effects)), 0).UTC() },
+		"vip":  func(u *shopper) bool { note("vip"); return u.Age > 1 }, // it may panic
+		"lookup": func(sku string) *lineItem {
+			note(sku)
+			return map[string]*lineItem{"a": {Count: 3}}[sku]
+		},
+		"risk": func(text string) (int, error) {
+			if note(text); text == "b" {
+				return 0, errors.New("no risk")
+			}
+			return len(*effects), nil
+		},
+	}}
+}
+
+// A differ holds calls that may use a plan to the same calls in a State, where a Trace makes them run.
+type differ[In, Out any] struct {
+	*testing.T
+	eng           *tycho.Engine
+	effects       []string
+	calls, inPlan int
+}
+
+type evaluator[In, Out any] = func(context.Context, In) (Out, error)
+
+func (d *differ[In, Out]) outcome(ctx context.Context, eval evaluator[In, Out], in In) (string, error) {
+	d.effects = nil
+	out, err := eval(ctx, in)
+	shown := fmt.Sprintf("%T %+v", out, out)
+	if data, err := json.Marshal(out); err == nil && strings.Contains(shown, "0x") {
+		shown = string(data)
+	} else if _, isHandle := any(out).(api.Value); isHandle || err != nil && strings.Contains(shown, "0x") {
+		shown = "something with an address"
+	}
+	return fmt.Sprintf("%.2000s, error %v, effects %.40q", shown, err, d.effects), err
+}
+
+// compare takes a function that loads src with a step limit.
+func (d *differ[In, Out]) compare(src string, in In, eval evaluator[In, Out], load func(steps int64) evaluator[In, Out]) (want string, steps int64) {
+	want, failure := d.outcome(tycho.WithTrace(d.Context(), tycho.Trace{Done: func(n int64) { steps = n }}), eval, in)
+	if got, _ := d.outcome(d.Context(), eval, in); got != want {
+		d.Fatalf("%s\ninput %.1500s\ngot  %s\nwant %s", src, fmt.Sprintf("%+v", in), got, want)
+	}
+	if failure != nil || steps < 2 || load == nil {
+		return want, steps
+	}
+	if eval := load(steps - 1); eval != nil {
+		if _, err := d.outcome(d.Context(), eval, in); !errors.Is(err, api.ErrSteps) {
+			d.Fatalf("%s\ntakes %d steps, but with one less gives %v", src, steps, err)
+		}
+	}
+	return want, steps
+}
+
+func (d *differ[In, Out]) rule(src string, inputs []In) {
+	load := func(steps int64) *tycho.Rule[In, Out] {
+		rules, err := tycho.NewRules[In, Out](d.eng, "req", hostOfRules(&d.effects, steps))
+		if err != nil {
+			d.Fatal(err)
+		}
+		rule, err := rules.CompileUnchecked(src)
+		if err != nil {
+			d.Fatalf("%s\n%v", src, err)
+		}
+		return rule
+	}
+	rule := load(20_000)
+	for i, in := range inputs {
+		limited := func(steps int64) evaluator[In, Out] { return load(steps).Eval }
+		if i > 0 {
+			limited = nil
+		}
+		want, steps := d.compare(src, in, rule.Eval, limited)
+		if !strings.Contains(want, "error <nil>") && i > 0 {
+			continue
+		}
+		got, err := d.outcome(d.Context(), func(ctx context.Context, in In) (Out, error) {
+			why, err := rule.Explain(ctx, in)
+			if why.Steps != steps && err == nil {
+				d.Fatalf("%s\ntakes %d steps, but %d to explain", src, steps, why.Steps)
+			}
+			return why.Result, err
+		}, in)
+		if got != want && !errors.Is(err, api.ErrSteps) {
+			d.Fatalf("%s\nexplains %s\nbut gives %s", src, got, want)
+		}
+		if d.calls += btoi(err == nil); rule.HasPlanFor(in) {
+			d.inPlan++
+		}
+	}
+}
+
+func btoi(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func (d *differ[In, Out]) prepared(body string, inputs []In) {
+	src := locals + "return function(req) " + body + " end"
+	prog, err := d.eng.Compile("p", []byte(src))
+	if err != nil {
+		d.Fatalf("%s\n%v", src, err)
+	}
+	load := func(steps int64) evaluator[In, Out] {
+		f, _ := tycho.Prepare[In, Out](d.Context(), prog, hostOfRules(&d.effects, steps)) // set-up may not fit
+		return f
+	}
+	eval := load(20_000)
+	for _, in := range inputs {
+		d.compare(src, in, eval, load)
+		load = nil
+	}
+}
+
+func differOn[In, Out any](t *testing.T, result string, convert func(*subject) In) {
+	d := &differ[In, Out]{T: t, eng: tycho.New(tycho.Options{JIT: jit.Options{Mode: jit.Off}})}
+	count := *generatedRules
+	if testing.Short() {
+		count /= 8
+	}
+	for seed := range uint64(count) {
+		g := generator{rand.New(rand.NewPCG(*rulesSeed+seed, uint64(len(t.Name()))))}
+		inputs := []In{convert(g.subject()), convert(g.subject()), convert(g.subject())}
+		if body := g.body(result); seed%4 == 0 {
+			d.prepared(body, inputs)
+		} else {
+			d.rule(locals+body, inputs)
+		}
+	}
+	if t.Logf("%d of %d calls that succeed ran in a plan", d.inPlan, d.calls); d.inPlan < d.calls/3 {
+		t.Error("that is too few")
+	}
+}
+
+func TestPlansAgreeWithStates(t *testing.T) {
+	asJSON := func(s *subject) []byte {
+		s.Score, s.Any, s.Extra["b"], s.Doc = 2.5, nil, nil, ffi.Document{}
+		data, err := json.Marshal(s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return data
+	}
+	t.Run("pointer", func(t *testing.T) { differOn[*subject, bool](t, "$B", func(s *subject) *subject { return s }) })
+	t.Run("any result", func(t *testing.T) { differOn[*subject, any](t, "$R", func(s *subject) *subject { return s }) })
+	t.Run("struct result", func(t *testing.T) {
+		differOn[subject, lineItem](t, "{sku = $S, price = $N}", func(s *subject) subject { return *s })
+	})
+	t.Run("document", func(t *testing.T) {
+		differOn[ffi.Document, any](t, "$R", func(s *subject) ffi.Document {
+			doc, err := ffi.ParseJSON(asJSON(s))
+			if err != nil {
+				t.Fatal(err)
+			}
+			return doc
+		})
+	})
+	t.Run("map", func(t *testing.T) {
+		differOn[map[string]any, bool](t, "$B", func(s *subject) (m map[string]any) {
+			if err := json.Unmarshal(asJSON(s), &m); err != nil {
+				t.Fatal(err)
+			}
+			return m
+		})
+	})
+}
+
+func TestNaturalRulesNeedNoStateAndNoAllocation(t *testing.T) {
+	rules, in := newRules[*purchase, bool](t, tycho.Config{Limits: api.Limits{Steps: 1000}, Globals: map[string]any{"blocked": map[string]bool{"x": true}}}), newPurchase()
+	for _, src := range []string{
+		`req.user and contains(req.user.roles, "admin") and not req.guest`,
+		`req.labels.tier == "gold" and req.header:Get("x-tenant") ~= "" and req.header["X-Tenant"][1] == "acme"`,
+		`contains({"a", "b", "c", "d", "e", "f", "g", "h", "gold"}, req.labels.tier) and not blocked[req.path]`,
+		`startswith(req.path, "/api") and endswith(req.user.email:lower(), ".com") and req.path:find("^/api/%a+")`,
+		`req.at >= "2026-01-01T00:00:00Z" and req.at + duration("24h") > timestamp("2026-03-02") and req.at:Hour() == 12`,
+		`any(req.items, function(i) return i.price * i.count > 300 end) and all(req.user.roles, function(r) return #r > 0 end)`,
+		`incidr(req.addr, "fe80::/10") and req.extra.score == 7 and contains(req.extra.tags, "new")`,
+		`local limits = {gold = 500, ["no tier"] = 50}
+		 local function total(items)
+		   local sum = 0
+		   for _, i in ipairs(items) do sum = sum + i.price * i.count end
+		   return sum
+		 end
+		 if total(req.items) > limits[req.labels.tier or "no tier"] then return false end
+		 return math.max(req.user.age, 18) < 65`,
+	} {
+		rule := compileRule(t, rules, src)
+		allocations := testing.AllocsPerRun(10, func() {
+			if ok, err := rule.Eval(t.Context(), in); !ok || err != nil {
+				t.Fatalf("%s: got %v, %v", src, ok, err)
+			}
+		})
+		if !rule.HasPlanFor(in) || allocations > 0 {
+			t.Errorf("%s: has a plan: %v; %v allocations", src, rule.HasPlanFor(in), allocations)
+		}
+	}
+}
+
+func TestPlansSeeWhatTheHostChanges(t *testing.T) {
+	owner, tags := &shopper{Age: 1}, []string{"a"}
+	rule := compileRule(t, newRules[int, int](t, tycho.Config{Globals: map[string]any{"owner": owner, "tags": &tags}}), `req > 0 and owner.age or #tags`)
+	owner.Age, tags = 2, append(tags, "b", "c")
+	age, _ := rule.Eval(t.Context(), 1)
+	count, _ := rule.Eval(t.Context(), 0)
+	if age != 2 || count != 3 || !rule.HasPlanFor(1) {
+		t.Errorf("got %d and %d", age, count)
+	}
+}
+
+func TestAPanicInAPlanKeepsItsStack(t *testing.T) {
+	calls := 0
+	rule := compileRule(t, newRules[int, bool](t, tycho.Config{Globals: map[string]any{"f": func(int) bool { calls++; return panicInHost() }}}), `f(req)`)
+	_, err := rule.Eval(t.Context(), 1)
+	if p, ok := errors.AsType[*api.Panic](err); !ok || calls != 1 || !strings.Contains(string(p.Stack), "panicInHost") {
+		t.Errorf("after %d calls: %v", calls, err)
+	}
+}
+
+func panicInHost() bool { panic("boom") }
