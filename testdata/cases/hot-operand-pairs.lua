@@ -60,6 +60,7 @@ check("for", numeric(function(a, b)
   local last, count = nil, 0
   for i = a, math.maxinteger - 2, b do last, count = i, count + 1 if count == 4 then break end end
   for i = 3, a, b do last, count = i, count + 1 if count >= 8 then break end end
+  for i = a, b do last, count = i, count + 1 if count >= 12 then break end end
   return last, count
 end))
 check("keys", function(a, b)
@@ -79,4 +80,5 @@ check("select", function(a) return select(a, 1, 2, 3) end, true)
 check("unpack", function(a, b) if type(a) == "number" and a > -9 and type(b) == "number" and b < 99 then return table.unpack({1, 2, 3}, a, b) end end)
 check("math", numeric(function(a, b) return math.min(a, b), math.max(a, b), math.abs(a), math.sqrt(a) end))
 check("round", function(a) return math.floor(a), math.ceil(a) end, true)
+check("tostring", function(a) return a == a and not names[a] and tostring(a) end, true)
 check("char", function(a) return string.char(a) end, true)

@@ -23,6 +23,35 @@ func (c FieldCache) Shape() ShapeID    { return ShapeID(c) }
 func (c FieldCache) Unguarded() TagSet { return TagSet(c >> 16) }
 func (c FieldCache) Offset() uintptr   { return uintptr(c >> 32) }
 
+// A MethodCache takes the place of the FieldCache of a Self whose method is in the __index of the
+// receiver's metatable. Its low bits are the receiver's shape, or NoShape for a string. The
+// instruction has recorded the same three shapes as a Path, and so holds them.
+type MethodCache uint64
+
+// These are where the other parts of a MethodCache begin: two shapes, and a slot of each.
+const (
+	MethodMeta, MethodHolder    = 16, 48
+	MethodIndexSlot, MethodSlot = 32, 40
+)
+
+// MethodCache returns the cache for a path from a receiver to key, or 0 if its shapes alone do not
+// say where that is.
+func (t *Shapes) MethodCache(path Path, key *String) MethodCache {
+	receiver, meta, holder := path.Shapes[0], path.Shapes[1], path.Shapes[2]
+	if path.Len != 3 || receiver&Hashed != 0 || receiver != NoShape && t.At(receiver).Find(key) != nil {
+		return 0
+	}
+	index, f := t.At(meta).Events[EventIndex], t.At(holder).Find(key)
+	if index == 0 || f == nil {
+		return 0
+	}
+	return MethodCache(receiver) | MethodCache(meta)<<MethodMeta | MethodCache(holder)<<MethodHolder |
+		MethodCache(index-1)<<MethodIndexSlot | MethodCache(f.Slot)<<MethodSlot
+}
+
+// IsMethodCache reports whether c is really a MethodCache.
+func (c FieldCache) IsMethodCache() bool { return c>>MethodHolder != 0 }
+
 // fieldCaches holds the shapes whose IDs are in the FieldCaches of a function.
 type fieldCaches struct {
 	mu     sync.Mutex

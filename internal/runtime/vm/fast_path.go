@@ -275,7 +275,7 @@ func (s *State) fastPath() {
 		x.Box().Value = *reg(base, in.A)
 		goto next
 	getField:
-		if cache := object.FieldCache(in.Word.Load()); x.Tag == tagTable && x.Table().Shape == cache.Shape() {
+		if cache := object.FieldCache(in.Word.Load()); x.Tag == tagTable && x.Table().Shape == cache.Shape() && !cache.IsMethodCache() {
 			if y = *heap.At[Value](x.Table().Slots + cache.Offset()); !y.IsNil() {
 				x = y
 				goto loaded

@@ -35,6 +35,7 @@ func (s *State) resumeGenerated(entry uintptr) action {
 // interpretOne performs the instruction at which the generated interpreter has stopped.
 func (s *State) interpretOne() action {
 	s.stats.SlowPaths++
+	s.Megamorphic.Adapt()
 	if s.Ctx.Cycles < 0 {
 		s.refillCycles()
 		s.checkContext()

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
@@ -59,6 +60,9 @@ func (s *State) learnLookup(in *object.Instr, v Value, key *object.String, e obj
 	if s.profiling {
 		in.See(seen)
 		s.profilePath(in, path, hash)
+		if in.Op == bytecode.Self && last == linkFound && in.Word.Load() == 0 && in.Cache().Paths.Size() == 1 {
+			in.Word.Store(uint64(s.Shapes.MethodCache(path, key)))
+		}
 	} else {
 		in.AddPath(hash)
 	}

@@ -19,6 +19,7 @@ func TestBaselineStaysInMachineCode(t *testing.T) {
 		local function count(...) return select("#", ...) end
 		local function tail(a) return two(a, a) end
 		local function upTo(n, i) if i < n then return i + 1 end end
+		local callable = setmetatable({}, {__call = two})
 		local x = 0`
 	for name, body := range map[string]string{
 		"arithmetic":   "x = (x + i * 3 - i // 2) % 1000 + (i & 7 | 1 << 2) + i / 2 + 2^(i % 4) - -i x = x // 1",
@@ -26,13 +27,13 @@ func TestBaselineStaysInMachineCode(t *testing.T) {
 		"fields":       "o.v = o:get() + 1 x = x + shapes[i % 12 + 1].v + (o.none or 0) + proxy.any + proxy[i]",
 		"globals":      "g = i x = x + g",
 		"keys":         "set[true], set.a, list[2] = i, i, i x = set[true] + set[9] + (set[s] or 0) + list[2.0] + #list + #s",
-		"calls":        "x = two(i) or count(tail(i)) + count(two(1, 2), nil)",
+		"calls":        "x = two(i) or count(tail(i)) + count(two(1, 2), nil) x = callable(i) + callable(two(1, 2))",
 		"pcall":        "x = select(2, pcall(two, 1, i))",
 		"loops":        "for j = 5, 1, -2 do for _, v in ipairs(list) do x = x + v end end for k, v in pairs(set) do x = x + v end",
-		"iterators":    "for j in upTo, 2, 0 do x = x + j end x = x + select(2, next(list, 1))",
+		"iterators":    "for j = 0.5, 1 do for k = 1, j * 4 do x = x + k end end for j in upTo, 2, 0 do x = x + j end x = x + select(2, next(list, 1))",
 		"closures":     "x = (function() x = x + i return x end)()",
 		"constructors": "local t = {i, v = i} t.w = 1 t[2] = 2 x = x + t.w + #t + #{two(1, 2)}",
-		"strings":      "x = #(s:sub(2, 4) .. i .. tostring(s)) + s:byte(-1) + #type(i)",
+		"strings":      "x = #(s:sub(2, 4) .. i .. tostring(s) .. tostring(i)) + s:byte(2, 5) + s:byte(-1) + #type(i)",
 		"tables":       "table.insert(list, i) x = table.remove(list) + table.unpack(list) + rawget(o, 'v')",
 		"metatables":   "assert(getmetatable(setmetatable({}, Base)) == Base)",
 		"math":         "x = math.floor(i / 3) + math.max(i, 7) + math.abs(-i)",

@@ -42,13 +42,26 @@ type outcomes struct{ holds, fails *label }
 func (b *builder) branching(test func(o outcomes)) {
 	o := outcomes{b.newLabel(), b.newLabel()}
 	test(o)
-	// Each of the four ways has its own dispatch, which the CPU predicts apart.
 	b.bind(o.fails)
-	b.when(ir.Eq, b.instr(instrC), b.int(0), b.taken)
-	b.notTaken()
+	b.conclude(false)
 	b.bind(o.holds)
-	b.when(ir.Eq, b.instr(instrC), b.int(0), b.notTaken)
-	b.taken()
+	b.conclude(true)
+}
+
+// conclude ends a conditional jump. Each way has its own dispatch, which the CPU predicts apart.
+func (b *builder) conclude(holds bool) {
+	jumpsIfFalse, jumpsIfTrue := b.taken, b.notTaken
+	if holds {
+		jumpsIfFalse, jumpsIfTrue = jumpsIfTrue, jumpsIfFalse
+	}
+	b.when(ir.Eq, b.instr(instrC), b.int(0), jumpsIfFalse)
+	jumpsIfTrue()
+}
+
+// concludeBy is decide for the commonest cases, which get their own copies of the outcomes.
+func (b *builder) concludeBy(cond ir.Cond, x, y word) {
+	b.when(cond, x, y, func() { b.conclude(true) })
+	b.conclude(false)
 }
 
 func (b *builder) taken() {
@@ -68,7 +81,7 @@ func (b *builder) decide(o outcomes, cond ir.Cond, x, y word) {
 }
 
 func (b *builder) jumpIfTruthy() {
-	b.branching(func(o outcomes) { b.decide(o, ir.Above, b.operand(instrA).tag, num(b, object.TagFalse)) })
+	b.concludeBy(ir.Above, b.operand(instrA).tag, num(b, object.TagFalse))
 }
 
 // numberKind returns 0 for the tag of an integer, 1 for that of a float, and more for any other.
@@ -111,7 +124,13 @@ func (b *builder) equals() {
 func (b *builder) equalValues(o outcomes, x, y value, isConstant bool) {
 	userdata := num(b, object.TagUserdata)
 	b.when(ir.Eq, x.tag, y.tag, func() {
-		b.when(ir.Eq, x.tag, num(b, object.TagString), func() { b.compareStrings(x.bits, y.bits, o.holds, o.fails) })
+		if !isConstant {
+			b.when(ir.BelowEq, x.tag, num(b, object.TagInt), func() { b.concludeBy(ir.Eq, x.bits, y.bits) })
+		}
+		b.when(ir.Eq, x.tag, num(b, object.TagString), func() {
+			b.when(ir.Ne, b.load(x.bits, stringWord), b.load(y.bits, stringWord), func() { b.conclude(false) })
+			b.compareStrings(x.bits, y.bits, o.holds, o.fails)
+		})
 		b.rarely(ir.Eq, x.tag, num(b, object.TagFloat), func() { b.decide(o, ir.FEq, b.float(x.bits), b.float(y.bits)) })
 		if !isConstant {
 			b.when(ir.Eq, x.tag, num(b, object.TagTable), func() { b.equalTables(o, x.bits, y.bits) })
@@ -144,12 +163,18 @@ func (b *builder) equalTables(o outcomes, x, y word) {
 // order builds x < y or x <= y.
 func (b *builder) order(x, y value, ints, floats ir.Cond) {
 	b.branching(func(o outcomes) {
-		kinds := b.or(b.numberKind(x.tag), b.numberKind(y.tag))
-		b.when(ir.Eq, kinds, b.int(0), func() {
+		both := func(tag object.Tag, body func()) {
+			b.when(ir.Eq, x.tag, num(b, tag), func() { b.when(ir.Eq, y.tag, num(b, tag), body) })
+		}
+		both(object.TagInt, func() {
 			b.saw(feedback.IntInt)
-			b.decide(o, ints, x.bits, y.bits)
+			b.concludeBy(ints, x.bits, y.bits)
 		})
-		b.when(ir.Eq, kinds, b.int(1), func() {
+		both(object.TagFloat, func() {
+			b.saw(feedback.FloatFloat)
+			b.decide(o, floats, b.float(x.bits), b.float(y.bits))
+		})
+		b.when(ir.BelowEq, b.or(b.numberKind(x.tag), b.numberKind(y.tag)), b.int(1), func() {
 			b.sawNumbers(x.tag, y.tag)
 			b.decide(o, floats, b.asExactFloat(x), b.asExactFloat(y))
 		})

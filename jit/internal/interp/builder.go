@@ -232,10 +232,15 @@ func (b *builder) failingTo(otherwise, body func()) {
 
 // upTo builds body for each offset from start that is below end, in steps of size bytes.
 func (b *builder) upTo(start, end word, size int64, body func(offset word)) {
-	b.when(ir.Below, start, end, func() {
+	loop := func() {
 		again, offset := b.loop(start)
 		body(offset[0])
 		next := b.plus(offset[0], size)
 		b.when(ir.Below, next, end, func() { b.jump(again, next) })
-	})
+	}
+	if start.IsConst() && end.IsConst() && start.Aux < end.Aux {
+		loop()
+	} else {
+		b.when(ir.Below, start, end, loop)
+	}
 }

@@ -13,10 +13,9 @@ import (
 // A call from one interpreted function to another copies the arguments from frame to frame, and
 // its return the results. Any other call or return goes by the transfer area, as package abi says:
 //
-//	Call, TailCall --> callOther --> callPrepared --> a frame, optimized code, or Go
-//	                       |              ^
-//	                       v              |
-//	                  an intrinsic --> callBuiltin
+//	Call, TailCall --> callOther or callObject --> callPrepared: a frame, or optimized code
+//	       |
+//	       +---------> an intrinsic --> callBuiltin: Go
 //
 //	Return --> returnPrepared --> optimized code, or receive, which ends the caller's instruction
 //
@@ -28,11 +27,12 @@ func callHandlers() []handler {
 		forOp(bytecode.Call, (*builder).callInstr),
 		forOp(bytecode.Return, (*builder).returnInstr),
 		forOp(bytecode.TailCall, func(b *builder) {
-			b.callee()
-			b.goTo(callOther)
+			_, _, proto := b.callee()
+			b.callByKind(proto)
 		}),
 		forOp(bytecode.VarArg, (*builder).varArg),
 		{callOther, "call other", (*builder).callOther},
+		{callObject, "call object", (*builder).callObject},
 		{callBuiltin, "call builtin", (*builder).callBuiltin},
 		{callPrepared, "call prepared", func(b *builder) { b.callPrepared(b.get(ctxCallee), b.get(ctxCount)) }},
 		{returnPrepared, "return prepared", func(b *builder) { b.returnPrepared(b.get(ctxCount)) }},
@@ -61,15 +61,16 @@ func (b *builder) site() word {
 	return site
 }
 
-// sawTarget needs the feedback.Cache at an offset in the instruction's inline cache to have a
-// function, or to be megamorphic, and counts the call. A count may be lost to another goroutine.
-func (b *builder) sawTarget(cache int64, proto word) {
+// sawTarget needs the feedback.Cache at an offset in the instruction's inline cache to have the
+// object.Target of proto and via, or to be megamorphic, and counts the call. A count may be lost
+// to another goroutine.
+func (b *builder) sawTarget(cache int64, proto, via word) {
 	site, done := b.site(), b.newLabel()
 	b.upTo(b.int(0), b.int(8*feedback.MaxCases), 8, func(i word) {
 		c := b.loadAt(place{site, i, cache}, targetCases)
 		b.when(ir.Ne, c, b.int(0), func() {
 			b.when(ir.Eq, b.load(c, caseProto), proto, func() {
-				b.when(ir.Eq, b.load(c, caseVia), num(b, object.NoShape), func() {
+				b.when(ir.Eq, b.load(c, caseVia), via, func() {
 					total := b.load(site, targetTotal.plus(cache))
 					b.when(ir.Below, total, b.int(feedback.MaxCount), func() {
 						b.store(site, targetTotal.plus(cache), b.plus(total, 1))
@@ -84,29 +85,39 @@ func (b *builder) sawTarget(cache int64, proto word) {
 	b.bind(done)
 }
 
+func (b *builder) direct() word { return num(b, object.NoShape) }
+
 // sawCallee is sawTarget for a call instruction. Once that is busy, one callee goes uncounted.
 func (b *builder) sawCallee(proto word) {
 	b.rarely(ir.Ne, proto, b.instr(instrWord), func() {
-		b.when(ir.Ne, b.instr(instrWord), b.int(0), func() {
-			// No more is to be learnt.
-			b.when(ir.Eq, b.load(b.site(), targetMegamorphic.plus(siteTargets)), b.int(0), func() { b.sawTarget(siteTargets, proto) })
+		site, done := b.site(), b.newLabel()
+		b.when(ir.Ne, b.load(site, targetMegamorphic.plus(siteTargets)), b.int(0), func() {
+			b.jumpIf(ir.Ne, b.instr(instrWord), b.int(0), done) // there is no more to learn
 		})
-		b.when(ir.Eq, b.instr(instrWord), b.int(0), func() {
-			b.sawTarget(siteTargets, proto)
-			b.when(ir.AboveEq, b.load(b.site(), targetTotal.plus(siteTargets)), b.get(stateBusyCalls), func() {
-				b.store(b.pc(), instrWord, proto)
-			})
-		})
+		b.sawTarget(siteTargets, proto, b.direct())
+		b.jumpIf(ir.Ne, b.instr(instrWord), b.int(0), done)
+		b.jumpIf(ir.Below, b.load(site, targetTotal.plus(siteTargets)), b.get(stateBusyCalls), done)
+		b.store(b.pc(), instrWord, proto)
+		b.bind(done)
 	})
 }
 
-// callee returns the place of R[A], the function that it must hold, and the proto of that.
+// callee returns the place of R[A], the function in it, and the proto of that.
 func (b *builder) callee() (r place, fn, proto word) {
 	r = b.reg(instrA)
-	fn = b.expect(r, object.TagFunction)
+	b.rarely(ir.Ne, b.read(r).tag, num(b, object.TagFunction), func() { b.goTo(callObject) })
+	fn = b.read(r).bits
 	proto = b.load(fn, closureProto)
 	b.sawCallee(proto)
 	return r, fn, proto
+}
+
+// callByKind goes on with a Call or a TailCall that takes more than a new frame.
+func (b *builder) callByKind(proto word) {
+	b.when(ir.Ne, b.load(proto, protoIsBuiltin), b.int(0), func() {
+		b.emit(ir.Dispatch, ir.Void, 0, b.plus(b.load(proto, builtinIntrinsic), int64(firstIntrinsic)))
+	})
+	b.goTo(callOther)
 }
 
 // needStack needs room for a frame of size bytes, and returns the PinFrame that it would have.
@@ -142,13 +153,13 @@ func (b *builder) callInstr() {
 	b.resume(b.load(proto, protoStart))
 
 	b.bind(other)
-	b.goTo(callOther)
+	b.callByKind(proto)
 }
 
-// gather puts the B values at p in the transfer area, before the open values if the instruction has
+// gather puts the n values at p in the transfer area, before the open values if the instruction has
 // OpenArgs, and returns how many that makes. It is the last thing that may fail.
-func (b *builder) gather(p place) word {
-	n, to, done := b.instr(instrB), b.transfer(), b.newLabel()
+func (b *builder) gather(p place, n word) word {
+	to, done := b.transfer(), b.newLabel()
 	bytes := b.bytesOf(n)
 	b.when(ir.NoBits, b.instr(instrD), b.int(bytecode.OpenArgs), func() {
 		b.need(ir.BelowEq, n, b.int(maxValues))
@@ -174,15 +185,26 @@ func (b *builder) moveUp(p place, bytes, distance word) {
 	})
 }
 
-// callOther goes on with a Call or a TailCall whose callee has been counted.
+// callOther goes on with a Call or a TailCall of a Lua function.
 func (b *builder) callOther() {
 	r := b.reg(instrA)
-	fn := b.read(r).bits
+	b.callLua(b.read(r).bits, b.gather(nth(r, 1), b.instr(instrB)))
+}
+
+// callObject goes on with a Call or a TailCall of a table whose __call is a Lua function.
+func (b *builder) callObject() {
+	r := b.reg(instrA)
+	meta := b.load(b.expect(r, object.TagTable), tableMeta)
+	b.need(ir.Ne, meta, b.int(0))
+	fn := b.expect(b.metamethod(meta, object.EventCall), object.TagFunction)
 	proto := b.load(fn, closureProto)
-	b.when(ir.Ne, b.load(proto, protoIsBuiltin), b.int(0), func() {
-		b.emit(ir.Dispatch, ir.Void, 0, b.plus(b.load(proto, builtinIntrinsic), int64(firstIntrinsic)))
-	})
-	n, done := b.gather(nth(r, 1)), b.newLabel()
+	b.need(ir.Eq, b.load(proto, protoIsBuiltin), b.int(0))
+	b.sawTarget(siteTargets, proto, b.load(meta, tableShape))
+	b.callLua(fn, b.gather(r, b.plus(b.instr(instrB), 1)))
+}
+
+func (b *builder) callLua(fn, n word) {
+	done := b.newLabel()
 	b.when(ir.Eq, b.instr(instrOp), num(b, bytecode.TailCall), func() {
 		b.popFrame()
 		b.jump(done, b.or(n, b.int(abi.TailCall)))
@@ -199,7 +221,7 @@ func (b *builder) callBuiltin() {
 	fn := b.read(r).bits
 	builtin := b.load(fn, closureProto)
 	b.when(ir.Ne, b.or(b.load(builtin, builtinIntrinsic), b.load(builtin, builtinLeaf)), b.int(0), func() { b.sawArguments(b.arguments()) })
-	n := b.gather(nth(r, 1))
+	n := b.gather(nth(r, 1), b.instr(instrB))
 	b.savePC()
 	b.leave(b.get(stubCall), fn, n)
 }
@@ -215,7 +237,7 @@ func (b *builder) call(fn, n word) {
 // callMetamethod ends the handler with a call, whose first result receive will put in R[A].
 func (b *builder) callMetamethod(handler value, args ...value) {
 	b.need(ir.Eq, handler.tag, num(b, object.TagFunction))
-	b.sawTarget(siteTargets, b.load(handler.bits, closureProto))
+	b.sawTarget(siteTargets, b.load(handler.bits, closureProto), b.direct())
 	to := b.transfer()
 	for i, arg := range args {
 		b.write(nth(to, int64(i)), arg)
@@ -338,7 +360,7 @@ func (b *builder) returnInstr() {
 	b.rarely(ir.AnyBits, b.instr(instrD), b.int(object.LongReturn), func() {
 		b.spendCycles(b.op(ir.Mul, b.load(b.proto(), protoInstrs.length()), b.int(instrCycles)))
 	})
-	b.returnPrepared(b.gather(b.reg(instrA)))
+	b.returnPrepared(b.gather(b.reg(instrA), b.instr(instrB)))
 }
 
 // returnPrepared returns the n values in the transfer area from the running frame.
@@ -377,9 +399,23 @@ func (b *builder) receive(n word) {
 			b.goTo(returnPrepared)
 		})
 		b.when(ir.Eq, op, num(b, bytecode.ForIn), func() { b.receiveIteration(results, n, first) })
-		b.need(ir.BitSet, b.int(1<<bytecode.GetGlobal|1<<bytecode.GetField|1<<bytecode.Self|1<<bytecode.GetInt|1<<bytecode.GetIndex), b.min(op, b.int(63)))
+		// The rest have called a metamethod.
+		op = b.min(op, b.int(63))
+		b.when(ir.BitSet, b.int(opsOf(bytecode.TableSet)), op, b.next)
+		b.when(ir.BitSet, b.int(opsOf(bytecode.Comparison)), op, func() { b.concludeBy(ir.Above, first.tag, num(b, object.TagFalse)) })
+		b.need(ir.BitSet, b.int(opsOf(bytecode.TableGet)|opsOf(bytecode.Arithmetic)), op)
 		b.loaded(first)
 	})
+}
+
+// opsOf returns a bit for each opcode of a kind that is below 63.
+func opsOf(kind bytecode.Kind) (set int64) {
+	for op := range min(bytecode.NumOps, 63) {
+		if op.Kind() == kind {
+			set |= 1 << op
+		}
+	}
+	return set
 }
 
 func (b *builder) varArg() {

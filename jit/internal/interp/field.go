@@ -10,19 +10,15 @@ import (
 
 // An access with a constant key tries the instruction's object.FieldCache, and then the State's
 // megamorphic cache for each table of the chain. The second way hashes the shapes that it passes,
-// and needs the instruction to have recorded that path.
+// and needs the instruction to have recorded that path. The instruction's cache is read in one
+// piece, as another goroutine may replace it.
 
 func fieldHandlers() []handler {
 	global := func(b *builder) place { return inBox(b.upvalue(b.instr(instrB))) }
 	return []handler{
 		forOp(bytecode.GetField, func(b *builder) { b.getField(b.reg(instrB)) }),
 		forOp(bytecode.GetGlobal, func(b *builder) { b.getField(global(b)) }),
-		forOp(bytecode.Self, func(b *builder) {
-			// The copy does no harm if the instruction is done again, even where B is A+1.
-			from := b.reg(instrB)
-			b.write(nth(b.reg(instrA), 1), b.read(from))
-			b.getField(from)
-		}),
+		forOp(bytecode.Self, (*builder).self),
 		forOp(bytecode.SetField, func(b *builder) { b.setField(b.reg(instrB)) }),
 		forOp(bytecode.SetGlobal, func(b *builder) { b.setField(global(b)) }),
 	}
@@ -31,13 +27,6 @@ func fieldHandlers() []handler {
 // literal returns the key of the instruction.
 func (b *builder) literal() word {
 	return b.loadAt(place{b.load(b.proto(), protoConstants), b.bytesOf(b.instr(instrD)), 0}, valueBits)
-}
-
-// fieldCache returns the parts of the instruction's object.FieldCache. It is read at once, as
-// another goroutine may replace it.
-func (b *builder) fieldCache() (shape, rest word) {
-	cache := b.instr(instrWord)
-	return b.mask(cache, math.MaxUint16), cache
 }
 
 // A cacheKey is a string as the megamorphic cache has it.
@@ -73,12 +62,14 @@ func (b *builder) probe(k cacheKey, shape word, miss *label) word {
 // enlarge the cache.
 const fillsPerExit = 32
 
-// fill writes the entry for a literal key. It is object.MegamorphicCache.fill.
+// fill writes the entry for a key. It is object.MegamorphicCache.fill.
 func (b *builder) fill(entry word, k cacheKey, shape word, next object.ShapeID, unguarded, offset word) {
-	fills := b.plus(b.get(cacheFills), 1)
+	fills, key := b.plus(b.get(cacheFills), 1), k.key
 	b.set(cacheFills, fills)
 	b.need(ir.AnyBits, fills, b.int(fillsPerExit-1))
-	key := b.add(k.key, shape)
+	if k.kind == object.Literal {
+		key = b.add(key, shape)
+	}
 	b.store(entry, cachedKey, key)
 	b.store(entry, cachedShape, shape)
 	b.store(entry, cachedNext, num(b, next))
@@ -87,17 +78,17 @@ func (b *builder) fill(entry word, k cacheKey, shape word, next object.ShapeID, 
 	b.set(cacheKinds, b.or(b.get(cacheKinds), b.or(key, b.int(1))))
 }
 
-// ownField looks for the instruction's key, which is k, in t alone. It ends at found, with the
+// ownField looks for the string that text yields, which is k, in t alone. It ends at found, with the
 // address of a value that may be nil, or at missing.
-func (b *builder) ownField(t, shape word, k cacheKey, found, missing *label) {
+func (b *builder) ownField(t, shape word, k cacheKey, text func() word, found, missing *label) {
 	miss := b.coldLabel()
 	entry := b.probe(k, shape, miss)
 	b.jumpIf(ir.Ne, b.load(entry, cachedNext), num(b, object.KeyPresent), missing)
 	b.jump(found, b.address(b.slot(t, b.load(entry, cachedOffset))))
 
 	entry = b.bind(miss)[0]
-	key := b.literal()
-	hash, part := b.load(key, stringHash), b.load(t, tableHash)
+	key := text()
+	hash, part := b.hashOf(key), b.load(t, tableHash)
 	b.when(ir.Ne, part, b.int(0), func() {
 		b.searchHashedString(part, key, hash, func(p place) { b.jump(found, b.address(p)) })
 	})
@@ -122,19 +113,75 @@ func (b *builder) sawPath(path word) {
 }
 
 // getField builds the load of the instruction's key from the value at p.
-func (b *builder) getField(p place) {
+func (b *builder) getField(p place) { b.lookUp(p, b.cachedField, func() {}) }
+
+// cachedField ends the instruction if cache, which is an object.FieldCache, finds a value in t.
+func (b *builder) cachedField(t, cache word) {
+	b.when(ir.Eq, b.load(t, tableShape), b.shapeIn(cache, 0), func() { b.loadedUnlessNil(b.slot(t, b.shr(cache, 32))) })
+}
+
+func (b *builder) shapeIn(cache word, shift int64) word {
+	if shift > 0 {
+		cache = b.shr(cache, shift)
+	}
+	return b.mask(cache, math.MaxUint16)
+}
+
+func (b *builder) loadedUnlessNil(p place) {
+	v := b.read(p)
+	b.when(ir.Ne, v.tag, num(b, object.TagNil), func() { b.loaded(v) })
+}
+
+// self has an object.MethodCache, or else an object.FieldCache.
+func (b *builder) self() {
+	// The copy does no harm if the instruction is done again, even where B is A+1.
+	from := b.reg(instrB)
+	b.write(nth(b.reg(instrA), 1), b.read(from))
+	b.lookUp(from, func(t, cache word) {
+		b.when(ir.Eq, b.load(t, tableShape), b.shapeIn(cache, 0), func() {
+			done := b.newLabel()
+			b.when(ir.Ne, b.shr(cache, object.MethodHolder), b.int(0), func() {
+				b.cachedMethod(b.load(t, tableMeta), cache)
+				b.jump(done)
+			})
+			b.loadedUnlessNil(b.slot(t, b.shr(cache, 32)))
+			b.bind(done)
+		})
+	}, func() {
+		// An empty cache has NoShape for the metatable too, which no table has.
+		cache := b.instr(instrWord)
+		b.when(ir.NoBits, cache, b.int(math.MaxUint16), func() { b.cachedMethod(b.get(ctxStringMeta), cache) })
+	})
+}
+
+// cachedMethod ends the instruction if cache finds a value by way of the metatable meta, which may be 0.
+func (b *builder) cachedMethod(meta, cache word) {
+	miss := b.newLabel()
+	slot := func(t word, shift int64) place {
+		return b.slot(t, b.mask(b.shr(cache, shift-valueShift), math.MaxUint8<<valueShift))
+	}
+	b.jumpIf(ir.Eq, meta, b.int(0), miss)
+	b.jumpIf(ir.Ne, b.load(meta, tableShape), b.shapeIn(cache, object.MethodMeta), miss)
+	index := slot(meta, object.MethodIndexSlot)
+	b.jumpIf(ir.Ne, b.read(index).tag, num(b, object.TagTable), miss)
+	holder := b.read(index).bits
+	b.jumpIf(ir.Ne, b.load(holder, tableShape), b.shr(cache, object.MethodHolder), miss)
+	b.loadedUnlessNil(slot(holder, object.MethodSlot))
+	b.bind(miss)
+}
+
+// lookUp builds a load from the value at p. inTable and inString try the instruction's own cache,
+// and fall through if that misses.
+func (b *builder) lookUp(p place, inTable func(t, cache word), inString func()) {
 	chain, other := b.newLabel(), b.newLabel()
 	b.jumpIf(ir.Ne, b.read(p).tag, num(b, object.TagTable), other)
 	t := b.read(p).bits
-	cached, cache := b.fieldCache()
-	b.when(ir.Eq, b.load(t, tableShape), cached, func() {
-		v := b.read(b.slot(t, b.shr(cache, 32)))
-		b.when(ir.Ne, v.tag, num(b, object.TagNil), func() { b.loaded(v) })
-	})
+	inTable(t, b.instr(instrWord))
 	b.jump(chain, t, b.int(0))
 
 	b.bind(other)
 	b.need(ir.Eq, b.read(p).tag, num(b, object.TagString))
+	inString()
 	meta := b.get(ctxStringMeta)
 	b.need(ir.Ne, meta, b.int(0))
 	methods := b.expect(b.metamethod(meta, object.EventIndex), object.TagTable)
@@ -153,7 +200,7 @@ func (b *builder) followChain(t, path word) {
 	t = v[0]
 	shape := b.load(t, tableShape)
 	path = b.then(v[1], shape)
-	b.ownField(t, shape, k, found, missing)
+	b.ownField(t, shape, k, b.literal, found, missing)
 
 	own := b.read(at(b.bind(found)[0]))
 	b.when(ir.Ne, own.tag, num(b, object.TagNil), func() {
@@ -182,15 +229,15 @@ func (b *builder) followChain(t, path word) {
 // setField builds the store of R[A] under the instruction's key in the value at p.
 func (b *builder) setField(p place) {
 	t := b.expect(p, object.TagTable)
-	b.needNoFlags(t, needsBarrier)
+	b.barrier(t)
 	v, shape := b.operand(instrA), b.load(t, tableShape)
 	b.sawTag(v.tag)
 	store := func(to place) {
 		b.write(to, v)
 		b.next()
 	}
-	cached, cache := b.fieldCache()
-	b.when(ir.Eq, shape, cached, func() {
+	cache := b.instr(instrWord)
+	b.when(ir.Eq, shape, b.shapeIn(cache, 0), func() {
 		offset := b.shr(cache, 32)
 		to := b.slot(t, offset)
 		b.when(ir.Ne, b.read(to).tag, num(b, object.TagNil), func() {

@@ -89,11 +89,12 @@ func (b *builder) copyValues(to, from place, bytes word) {
 
 // copyPadded fills the wanted bytes at to from the given bytes at from, and with nil past those.
 func (b *builder) copyPadded(to, from place, wanted, given word) {
-	to = b.flat(to)
-	b.copyValues(to, from, b.min(wanted, given))
+	to, padded := b.flat(to), b.newLabel()
 	b.rarely(ir.Below, given, wanted, func() {
 		b.upTo(given, wanted, abi.ValueSize, func(i word) { b.write(b.indexed(to, i), b.nilValue()) })
+		b.jump(padded, given)
 	})
+	b.copyValues(to, from, b.bind(padded, wanted)[0])
 }
 
 // flat returns p without an index, so that a loop can give it one.
@@ -176,9 +177,6 @@ func (b *builder) spendCycles(n word) {
 	b.set(ctxCycles, left)
 	b.need(ir.Ge, left, b.int(0))
 }
-
-// needsBarrier is the flags of an object that only Go may write to.
-const needsBarrier = object.Scanned | object.InSnapshot | object.Recorded
 
 func (b *builder) needNoFlags(obj word, flags int64) {
 	b.need(ir.NoBits, b.load(obj, objectFlags), b.int(flags))

@@ -20,7 +20,9 @@ const firstIntrinsic handlerID = 256
 // These handlers are parts that several instructions share.
 const (
 	slowPath handlerID = firstIntrinsic + 256 + iota
+	remember
 	callOther
+	callObject
 	callBuiltin
 	callPrepared
 	returnPrepared

@@ -7,7 +7,7 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// The handlers of accesses with a computed key do the array part themselves. They pass any other key
+// The handlers of accesses with a computed key do the commonest keys themselves. They pass any other
 // to a shared handler, in Context.Args.
 
 func indexHandlers() []handler {
@@ -57,16 +57,40 @@ func (b *builder) getIndex(key value) {
 			})
 		})
 	})
+	if !key.tag.IsConst() {
+		b.when(ir.Eq, key.tag, num(b, object.TagString), func() { b.getString(t, key.bits) })
+	}
 	b.passKey(getComputed, t, key)
 }
 
-// switchKey needs the feedback for key in t, and builds the body for its kind. Each must end its path.
-func (b *builder) switchKey(t word, key value, text func(s word), integer func(i word), other func(key value)) {
-	b.when(ir.Eq, key.tag, num(b, object.TagString), func() {
-		b.sawAll(b.choose(ir.Eq, b.load(t, tableHash), b.int(0),
-			num(b, feedback.StringKey|feedback.SlotKey), num(b, feedback.StringKey|feedback.HashedKey)))
-		text(key.bits)
+func (b *builder) getString(t, key word) {
+	found, missing := b.newLabel(), b.newLabel()
+	part := b.load(t, tableHash)
+	b.when(ir.Ne, part, b.int(0), func() {
+		b.saw(feedback.StringKey | feedback.HashedKey)
+		// A table that has outgrown its slots has most of its keys here.
+		b.searchHashedString(part, key, b.hashOf(key), func(p place) { b.jump(found, b.address(p)) })
+		b.jumpIf(ir.Eq, b.load(t, tableShape), num(b, object.EmptyShape|object.Hashed), missing)
+		b.searchShape(t, key, b.load(key, stringHash), func(_, offset word) { b.jump(found, b.address(b.slot(t, offset))) })
+		b.jump(missing)
 	})
+	b.saw(feedback.StringKey | feedback.SlotKey)
+	b.ownField(t, b.load(t, tableShape), b.cacheKey(key, object.Computed), func() word { return key }, found, missing)
+	b.loadedUnlessNil(at(b.bind(found)[0]))
+	b.bind(missing)
+	b.missingKey(t, b.typed(object.TagString, key))
+}
+
+// missingKey ends the load of a key that t itself has no value for.
+func (b *builder) missingKey(t word, key value) {
+	b.saw(feedback.Absent)
+	b.when(ir.Eq, b.load(t, tableMeta), b.int(0), func() { b.loaded(b.nilValue()) })
+	b.passKey(getInherited, t, key)
+}
+
+// switchKey needs the feedback for a key that is no string, and builds the body for its kind. Each
+// must end its path.
+func (b *builder) switchKey(t word, key value, integer func(i word), other func(key value)) {
 	whole, rest := b.newLabel(), b.newLabel()
 	b.when(ir.Eq, key.tag, num(b, object.TagInt), func() {
 		i, length := b.plus(key.bits, -1), b.load(t, tableLen)
@@ -87,17 +111,14 @@ func (b *builder) switchKey(t word, key value, text func(s word), integer func(i
 func (b *builder) getComputed() {
 	t, key := b.passedKey()
 	found, hashed := b.newLabel(), b.newLabel()
-	b.switchKey(t, key, func(s word) { b.jump(found, b.findString(t, s)) }, func(i word) {
+	b.switchKey(t, key, func(i word) {
 		position := b.plus(i, -1)
 		b.when(ir.Below, position, b.load(t, tableLen), func() { b.jump(found, b.address(b.item(t, position))) })
 		b.jump(hashed, i, num(b, object.TagInt))
 	}, func(key value) { b.jump(hashed, key.bits, key.tag) })
 	k := b.bind(hashed)
-	v := b.read(at(b.bind(found, b.findWord(t, value{k[0], k[1]}))[0]))
-	b.when(ir.Ne, v.tag, num(b, object.TagNil), func() { b.loaded(v) })
-	b.saw(feedback.Absent)
-	b.when(ir.Eq, b.load(t, tableMeta), b.int(0), func() { b.loaded(b.nilValue()) })
-	b.goTo(getInherited)
+	b.loadedUnlessNil(at(b.bind(found, b.findWord(t, value{k[0], k[1]}))[0]))
+	b.missingKey(b.passedKey())
 }
 
 // getInherited goes on from a table that lacks the key and has a metatable.
@@ -126,7 +147,7 @@ func (b *builder) getInherited() {
 
 func (b *builder) setIndex(key value) {
 	t := b.expect(b.reg(instrB), object.TagTable)
-	b.needNoFlags(t, needsBarrier)
+	b.barrier(t)
 	v, other := b.operand(instrA), b.newLabel()
 	b.sawTag(v.tag)
 	b.whenInt(key, func() {
@@ -166,7 +187,8 @@ func (b *builder) setComputed() {
 	stored := func() value { return b.operand(instrA) }
 	// A store that takes no more than a write ends here, with an address.
 	existing, hashed := b.newLabel(), b.newLabel()
-	b.switchKey(t, key, func(s word) { b.setString(t, s, existing) }, func(i word) {
+	b.when(ir.Eq, key.tag, num(b, object.TagString), func() { b.setString(t, key.bits, existing) })
+	b.switchKey(t, key, func(i word) {
 		position, length := b.plus(i, -1), b.load(t, tableLen)
 		b.when(ir.Below, position, length, func() {
 			b.when(ir.Eq, i, length, func() {
@@ -196,25 +218,35 @@ func (b *builder) setComputed() {
 
 // setString stores R[A] under a computed string. A key that has its place goes on to existing.
 func (b *builder) setString(t, key word, existing *label) {
-	hash, part := b.hashOf(key), b.load(t, tableHash)
-	b.when(ir.Ne, part, b.int(0), func() {
-		b.searchHashedString(part, key, hash, func(p place) { b.jump(existing, b.address(p)) })
+	part, search := b.load(t, tableHash), b.newLabel()
+	b.when(ir.Eq, part, b.int(0), func() {
+		b.saw(feedback.StringKey | feedback.SlotKey)
+		shape, miss := b.load(t, tableShape), b.coldLabel()
+		entry := b.probe(b.cacheKey(key, object.Computed), shape, miss)
+		b.when(ir.Eq, b.load(entry, cachedNext), num(b, object.KeyPresent), func() {
+			offset := b.load(entry, cachedOffset)
+			b.admit(b.operand(instrA), b.load(entry, cachedUnguarded), func() word { return b.fieldAt(shape, offset) })
+			b.jump(existing, b.address(b.slot(t, offset)))
+		})
+		b.sawNewKey(t)
+		b.addSlot(t, entry, b.operand(instrA))
+		b.bind(miss)
+		b.jump(search, b.hashOf(key))
 	})
+	b.saw(feedback.StringKey | feedback.HashedKey)
+	hash := b.hashOf(key)
+	b.searchHashedString(part, key, hash, func(p place) { b.jump(existing, b.address(p)) })
+
+	hash = b.bind(search, hash)[0]
 	b.searchShape(t, key, hash, func(field, offset word) {
 		b.admit(b.operand(instrA), b.acquire(field, fieldUnguarded), func() word { return field })
 		b.jump(existing, b.address(b.slot(t, offset)))
 	})
 	b.sawNewKey(t)
 	b.when(ir.Eq, b.operand(instrA).tag, num(b, object.TagNil), b.next)
-	b.when(ir.Ne, part, b.int(0), func() {
-		b.write(b.insert(part, key, hash, func() {}), b.operand(instrA))
-		b.next()
-	})
-	miss := b.coldLabel()
-	entry := b.probe(b.cacheKey(key, object.Computed), b.load(t, tableShape), miss)
-	b.addSlot(t, entry, b.operand(instrA))
-	b.bind(miss)
-	b.giveUp()
+	b.need(ir.Ne, part, b.int(0))
+	b.write(b.insert(part, key, hash, func() {}), b.operand(instrA))
+	b.next()
 }
 
 // setHashedWord is setString for any other key that belongs in the hash part.

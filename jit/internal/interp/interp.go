@@ -19,7 +19,7 @@
 // A handler makes all its checks before its first side effect. If one fails it leaves the whole
 // instruction to the slow path in package vm, which has the meaning of each, and then comes
 // back for the next. An instruction with no handler always goes that way. So handlers raise no
-// errors, run no write barrier, refill no allocator, and need no stack maps.
+// errors, refill no allocator, and need no stack maps.
 //
 // Frames are those of the interpreter in Go, which runs them while a hook, a breakpoint or a
 // profile is active. Calls between interpreted functions are jumps. Optimized code calls and

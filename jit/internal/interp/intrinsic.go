@@ -264,7 +264,7 @@ func (b *builder) nextPair(args arguments) {
 func (b *builder) setMetatable(args arguments) {
 	b.need(ir.Eq, args.n, b.int(2))
 	t, meta := b.plainTable(args, object.EventMetatable), b.typedArg(args, 1, object.TagTable)
-	b.needNoFlags(t, needsBarrier)
+	b.barrier(t)
 	b.needNoFlags(meta, object.Forwards)
 	b.needNoMetamethod(meta, object.EventGC, object.EventMode) // the collector must hear of those
 	// The optimizer only asks whether there has been one shape of metatable, or more.
@@ -285,9 +285,16 @@ func (b *builder) getMetatable(args arguments) {
 }
 
 func (b *builder) toString(args arguments) {
-	s := b.typedArg(args, 0, object.TagString)
-	b.needNoMetamethod(b.get(ctxStringMeta), object.EventToString)
-	b.returns(b.typed(object.TagString, s))
+	v, done := b.arg(args, 0), b.newLabel()
+	b.when(ir.Eq, v.tag, num(b, object.TagString), func() {
+		b.needNoMetamethod(b.get(ctxStringMeta), object.EventToString)
+		b.jump(done, v.bits)
+	})
+	b.need(ir.Eq, v.tag, num(b, object.TagInt))
+	b.need(ir.Eq, b.get(ctxNumberMeta), b.int(0))
+	n := b.digitsOf(v.bits)
+	text := b.newString(n, func(data word) { b.writeDigits(b.add(data, n), v.bits) })
+	b.returns(b.typed(object.TagString, b.bind(done, text.bits)[0]))
 }
 
 // pcall makes the frame that the builtin would have, for errors to find, and calls its first argument.
@@ -298,7 +305,7 @@ func (b *builder) pcall() {
 	fn, bytes := b.expect(args.first, object.TagFunction), b.bytesOf(args.n)
 	size := b.plus(bytes, object.FrameHeader+object.FrameFooter)
 	frame := b.needStack(size)
-	b.sawTarget(siteProtected, b.load(fn, closureProto))
+	b.sawTarget(siteProtected, b.load(fn, closureProto), b.direct())
 	b.savePC()
 	b.push(frame, b.global(globalPcall), b.or(size, b.shl(args.n, 32)), b.int(0))
 	b.store(b.frame(), framePC, b.int(0))
@@ -323,7 +330,7 @@ func (b *builder) receiveProtected(n word) {
 func (b *builder) tableInsert(args arguments) {
 	b.need(ir.Eq, args.n, b.int(2))
 	t := b.plainTable(args, object.EventLen, object.EventNewIndex)
-	b.needNoFlags(t, needsBarrier)
+	b.barrier(t)
 	b.need(ir.Ne, b.arg(args, 1).tag, num(b, object.TagNil))
 	b.append(t, b.load(t, tableLen), func() value { return b.read(nth(args.first, 1)) })
 	b.returns()
@@ -332,7 +339,7 @@ func (b *builder) tableInsert(args arguments) {
 func (b *builder) tableRemove(args arguments) {
 	b.need(ir.Eq, args.n, b.int(1))
 	t := b.plainTable(args, object.EventLen)
-	b.needNoFlags(t, needsBarrier)
+	b.barrier(t)
 	length := b.load(t, tableLen)
 	b.need(ir.Ne, length, b.int(0))
 	b.pop(t, length)
@@ -360,10 +367,27 @@ func (b *builder) fromEnd(i, length word) word {
 	return b.choose(ir.Lt, i, b.int(0), b.plus(b.add(length, i), 1), i)
 }
 
+// span returns the offsets at which the bytes from first to last begin and end, in a string of the
+// given length. There are none unless the second is greater.
+func (b *builder) span(first, last, length word) (start, end word) {
+	return b.plus(b.max(b.fromEnd(first, length), b.int(1)), -1), b.min(b.fromEnd(last, length), length)
+}
+
 func (b *builder) stringByte(args arguments) {
 	s, i := b.typedArg(args, 0, object.TagString), b.optionalInt(args, 1, b.int(1))
-	b.need(ir.Eq, b.optionalInt(args, 2, i), i)
-	length := b.load(s, stringLen)
+	last, length := b.optionalInt(args, 2, i), b.load(s, stringLen)
+	b.rarely(ir.Ne, last, i, func() {
+		skipped, end := b.span(i, last, length)
+		b.need(ir.Lt, skipped, end)
+		n := b.sub(end, skipped)
+		b.need(ir.Below, n, b.int(maxValues))
+		b.step()
+		from, to := b.flat(b.indexed(b.bytesIn(s), skipped)), b.transfer()
+		b.upTo(b.int(0), n, 1, func(i word) {
+			b.write(b.indexed(to, b.bytesOf(i)), b.typed(object.TagInt, b.loadAt(b.indexed(from, i), oneByte)))
+		})
+		b.returnsPrepared(n)
+	})
 	position := b.plus(b.fromEnd(i, length), -1)
 	b.rarely(ir.AboveEq, position, length, func() { b.returns() })
 	b.returns(b.typed(object.TagInt, b.loadAt(b.indexed(b.bytesIn(s), position), oneByte)))
@@ -372,7 +396,11 @@ func (b *builder) stringByte(args arguments) {
 func (b *builder) stringSub(args arguments) {
 	s, first, last := b.typedArg(args, 0, object.TagString), b.intArg(args, 1), b.optionalInt(args, 2, b.int(-1))
 	length, done := b.load(s, stringLen), b.newLabel()
-	skipped, end := b.plus(b.max(b.fromEnd(first, length), b.int(1)), -1), b.min(b.fromEnd(last, length), length)
+	b.when(ir.Eq, first, last, func() { // a scanner's next character
+		i := b.plus(first, -1)
+		b.when(ir.Below, i, length, func() { b.jump(done, b.char(b.loadAt(b.indexed(b.bytesIn(s), i), oneByte)).bits) })
+	})
+	skipped, end := b.span(first, last, length)
 	b.rarely(ir.Ge, skipped, end, func() { b.jump(done, b.global(globalEmpty)) })
 	n, from := b.sub(end, skipped), b.flat(b.indexed(b.bytesIn(s), skipped))
 	b.when(ir.Eq, n, b.int(1), func() { b.jump(done, b.char(b.loadAt(from, oneByte)).bits) })

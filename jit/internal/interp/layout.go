@@ -28,7 +28,7 @@ var layout = []int64{
 	int64(object.EventIndex), int64(object.EventNewIndex), int64(object.EventLen), int64(object.EventEq), int64(object.EventCall),
 	int64(object.EventGC), int64(object.EventMode), int64(object.EventMetatable), int64(object.EventPairs), int64(object.EventToString),
 	int64(feedback.Taken), int64(feedback.Absent), int64(feedback.WithMeta), int64(feedback.HashedKey), int64(feedback.Inherited),
-	feedback.TagShift, feedback.MaxCases, feedback.MaxCount, vm.MinTransfer, int64(bytecode.Call), int64(bytecode.TailCall),
+	feedback.TagShift, feedback.MaxCases, feedback.MaxCount, vm.MinTransfer, int64(bytecode.Call), int64(bytecode.TailCall), int64(bytecode.NumOps),
 }
 
 // field returns the member of T at a path of field names, which need not be exported. An element of
@@ -73,8 +73,9 @@ func (m member) nth(i int) member { return m.plus(int64(i * m.size)) }
 // part returns size bytes of m. Both CPUs put the low ones first.
 func (m member) part(offset int64, size int) member { return member{m.offset + offset, size} }
 
-// length returns the length of the slice m.
-func (m member) length() member { return m.plus(8) }
+// length and capacity return those of the slice m.
+func (m member) length() member   { return m.plus(8) }
+func (m member) capacity() member { return m.plus(16) }
 
 const (
 	valueShift = 4
@@ -96,6 +97,7 @@ var (
 	ctxArgs       = field[vm.State]("Ctx.Args")
 	ctxThread     = field[vm.State]("Ctx.Thread")
 	ctxStringMeta = field[vm.State]("Ctx.StringMeta")
+	ctxNumberMeta = field[vm.State]("Ctx.NumberMeta")
 	ctxCycles     = field[vm.State]("Ctx.Cycles")
 	ctxTraceMask  = field[vm.State]("Ctx.TraceMask")
 	ctxCallee     = field[vm.State]("Ctx.Callee")
@@ -114,6 +116,7 @@ var (
 	stateGenerated   = field[vm.State]("generated")
 	stateBusyCalls   = field[vm.State]("busyCalls")
 	stateOpen        = field[vm.State]("open")
+	stateRemembered  = field[vm.State]("Space.collector.remembered")
 	stateShapes      = field[vm.State]("Space.Shapes")
 	stateIssued      = field[vm.State]("meter.issued")
 	stateNative      = field[vm.State]("meter.native")
@@ -186,6 +189,7 @@ var (
 
 	// objectHeader is a heap.Header and the four bytes that follow it.
 	objectHeader = member{0, 8}
+	objectKind   = field[object.Table]("Header.Kind")
 	objectFlags  = field[object.Table]("Header.Flags")
 	objectSmall  = field[object.Table]("Header.Small")
 

@@ -33,12 +33,18 @@ func (b *builder) backEdge(update func()) {
 	b.advance(distance)
 }
 
-// forPrep starts a loop over integers.
 func (b *builder) forPrep() {
 	r := b.reg(instrA)
-	start, limit, step := b.expect(r, object.TagInt), b.expect(nth(r, 1), object.TagInt), b.expect(nth(r, 2), object.TagInt)
-	seen := feedback.IntInt | object.TagInt.Seen()
-	enter, skip := b.newLabel(), b.newLabel()
+	floats, enter, skip, clipped := b.coldLabel(), b.newLabel(), b.newLabel(), b.newLabel()
+	b.jumpIf(ir.Ne, b.read(r).tag, num(b, object.TagInt), floats)
+	b.jumpIf(ir.Ne, b.read(nth(r, 2)).tag, num(b, object.TagInt), floats)
+	start, step := b.read(r).bits, b.read(nth(r, 2)).bits
+	b.rarely(ir.Ne, b.read(nth(r, 1)).tag, num(b, object.TagInt), func() {
+		b.saw(feedback.IntFloat | object.TagInt.Seen())
+		b.jump(clipped, b.wholeNumber(b.float(b.expect(nth(r, 1), object.TagFloat))))
+	})
+	b.saw(feedback.IntInt | object.TagInt.Seen())
+	limit := b.bind(clipped, b.read(nth(r, 1)).bits)[0]
 	b.when(ir.Eq, step, b.int(1), func() {
 		b.jumpIf(ir.Gt, start, limit, skip)
 		b.jump(enter, limit)
@@ -52,14 +58,31 @@ func (b *builder) forPrep() {
 	b.jumpIf(ir.Eq, span, b.int(0), enter, limit)
 	b.need(ir.Ge, b.op(ir.Xor, span, step), b.int(0))
 	last := b.bind(enter, b.sub(limit, b.op(ir.Rem, span, step)))[0]
-	b.saw(seen | feedback.NotTaken)
-	b.storeAt(nth(r, 1), valueBits, last)
+	b.saw(feedback.NotTaken)
+	b.write(nth(r, 1), b.typed(object.TagInt, last))
 	b.write(nth(r, 3), b.typed(object.TagInt, start))
 	b.next()
 
+	b.bind(floats)
+	b.prepareFloats(r, skip)
 	b.bind(skip)
-	b.saw(seen)
 	b.taken()
+}
+
+// prepareFloats starts a loop over floats that counts up.
+func (b *builder) prepareFloats(r place, skip *label) {
+	first, last, by := b.read(r), b.read(nth(r, 1)), b.read(nth(r, 2))
+	b.need(ir.BelowEq, b.or(b.or(b.numberKind(first.tag), b.numberKind(last.tag)), b.numberKind(by.tag)), b.int(1))
+	b.sawNumbers(first.tag, last.tag)
+	b.sawTag(by.tag)
+	start, limit, step := b.asFloat(first), b.asFloat(last), b.asFloat(by)
+	b.need(ir.FLt, b.f.ConstFloat(0), step)
+	b.jumpIf(ir.FLt, limit, start, skip)
+	b.saw(feedback.NotTaken)
+	for i, f := range [...]word{start, limit, step, start} {
+		b.write(nth(r, int64(i)), b.floatValue(f))
+	}
+	b.next()
 }
 
 func (b *builder) forLoop() {

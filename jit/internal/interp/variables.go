@@ -18,6 +18,7 @@ func variableHandlers() []handler {
 		forOp(bytecode.SetBox, func(b *builder) { b.setBox(b.operand(instrB).bits) }),
 		forOp(bytecode.NewBox, (*builder).newBox),
 		forOp(bytecode.Close, (*builder).close),
+		{remember, "remember", (*builder).remember},
 		{slowPath, "slow path", func(b *builder) {
 			b.savePC()
 			b.leave(b.get(stubInterpret), b.int(0), b.int(0))
@@ -34,7 +35,7 @@ func (b *builder) loadNil() {
 }
 
 func (b *builder) setBox(box word) {
-	b.needNoFlags(box, needsBarrier)
+	b.barrier(box)
 	b.write(inBox(box), b.operand(instrA))
 	b.next()
 }
