@@ -1,12 +1,12 @@
+//go:build (amd64 || arm64) && (linux || windows || (darwin && !ios))
+
 package jit
 
 import (
-	"fmt"
 	"runtime"
 	"sync"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
-	"github.com/tycho-lua/tycho/internal/runtime/trampoline"
 	"github.com/tycho-lua/tycho/jit/internal/amd64"
 	"github.com/tycho-lua/tycho/jit/internal/arm64"
 	"github.com/tycho-lua/tycho/jit/internal/build"
@@ -26,9 +26,6 @@ type machine struct {
 }
 
 var thisMachine = sync.OnceValues(func() (*machine, error) {
-	if !trampoline.Supported {
-		return nil, fmt.Errorf("there is no back end for %s", runtime.GOARCH)
-	}
 	m := &machine{target: amd64.Target()}
 	if runtime.GOARCH == "arm64" {
 		m.target = arm64.Target()

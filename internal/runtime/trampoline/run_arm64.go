@@ -2,9 +2,6 @@ package trampoline
 
 import "github.com/tycho-lua/tycho/internal/runtime/abi"
 
-// Supported says whether Run can enter machine code on this CPU.
-const Supported = true
-
 // Run is the trampoline. It calls handle and resumes machine code, in turns, until handle
 // sets ctx.Resume to ResumeHost. Its arguments keep ctx alive; the caller must keep the
 // code and the Lua stack alive.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"runtime"
+	"time"
 
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
@@ -39,6 +41,7 @@ type meter struct {
 	random      uint64 // for sampling and stress
 	forced      uint64 // deoptimizations
 	safepoints  uint64
+	yieldedAt   time.Time // by letOthersRun
 
 	GC GCControl
 }
@@ -149,8 +152,20 @@ func (s *State) checkLimits() {
 }
 
 func (s *State) checkContext() {
+	if runtime.GOARCH == "wasm" {
+		s.letOthersRun()
+	}
 	if err := s.context.Err(); err != nil {
 		s.Abort(err)
+	}
+}
+
+// letOthersRun stands in for preemption, which Go lacks in WebAssembly. Until the running
+// goroutine yields, no timer fires, and so no deadline passes.
+func (s *State) letOthersRun() {
+	if s.context.Done() != nil && time.Since(s.yieldedAt) > time.Millisecond {
+		runtime.Gosched()
+		s.yieldedAt = time.Now()
 	}
 }
 

@@ -87,7 +87,8 @@ func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
 	state := b.frameState(feedback.Invalidated)
 	b.effect(ir.Call, ir.Word, 0, b.int(int64(b.Stubs.Leaf)), fn.bits, b.int(count)).State = state
 	// Converting a result may come to the memory limit, and then the collector marks.
-	if slices.ContainsFunc(l.Results, func(op vm.Operand) bool { return op.Kind == vm.BoxedOperand }) {
+	converts := slices.ContainsFunc(l.Results, func(op vm.Operand) bool { return op.Kind == vm.BoxedOperand })
+	if converts {
 		b.clobber(allMemory)
 	} else {
 		b.clobber(changedByCalls.set() | goScalars.set())
@@ -96,7 +97,10 @@ func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
 	for i := range l.Results {
 		results.vals = append(results.vals, b.receive(&l.Results[i], i))
 	}
-	b.checkInvalidated(results)
+	// Converting a result may also take any number of steps.
+	if b.checkInvalidated(results); converts {
+		b.checkFuel()
+	}
 	if len(results.vals) > 0 && l.Results[0].Kind == vm.BoxedOperand && b.lua().code().Op == bytecode.Call {
 		results.vals = slices.Concat([]val{b.specialize(results.vals[0])}, results.vals[1:])
 	}
