@@ -14,7 +14,7 @@ import (
 )
 
 // Config says what the scripts of a State can reach and use. The zero Config is a
-// sandbox: no files, processes, environment, debug library or binary chunks, no
+// sandbox: no files, processes, environment or binary chunks, of the debug library only traceback, no
 // input or output, and 256 MiB.
 type Config struct {
 	// Globals are Go values for scripts, converted as package ffi describes.
@@ -65,7 +65,7 @@ const (
 	GrantProcesses
 	// GrantEnvironment adds os.getenv.
 	GrantEnvironment
-	// GrantDebug adds the debug library, with which a script can reach all of its State.
+	// GrantDebug adds the debug library beyond debug.traceback, with which a script can reach all of its State.
 	GrantDebug
 	// GrantBinaryChunks lets the State load and run the results of string.dump.
 	GrantBinaryChunks

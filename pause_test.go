@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
+	"github.com/tycho-lua/tycho/jit"
 )
 
 // task returns a coroutine whose body is src. It is also the global "task".
@@ -191,6 +193,33 @@ func TestBudgetsNest(t *testing.T) {
 		got, pauses := finish(t, task(e, st, "local n = 0 while slice(child) == 'paused' do n = n + 1 end return n"), 500)
 		if got != "[9]" || pauses != 4 {
 			t.Errorf("got %s after %d pauses", got, pauses)
+		}
+	})
+}
+
+func TestStatsHasTheTimeOfCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := engines.Engine{Engine: tycho.New(tycho.Options{JIT: jit.Options{Mode: jit.Off}}), T: t}
+		st := e.State(tycho.Config{Globals: map[string]any{"wait": func(_ context.Context, d time.Duration) { time.Sleep(d) }}})
+		f := must(ffi.As[func(context.Context, float64) error](e.Run(st, "wait(2) return function(d) if d > 0 then wait(d) end end")))
+		for i := range 1000 {
+			// The few long calls come among those that are too brief to be timed.
+			wantIs(t, f(t.Context(), float64(i%200/199)), nil)
+			time.Sleep(time.Minute)
+		}
+		if got := st.Stats().Time; got != 7*time.Second {
+			t.Errorf("got %v, want 7s", got)
+		}
+	})
+}
+
+func TestTheSandboxHasOnlyTraceback(t *testing.T) {
+	engines.Each(t, func(t *testing.T, e engines.Engine) {
+		got := e.Run(e.State(tycho.Config{Compat51: true}), `assert(next(debug) == "traceback" and not next(debug, "traceback"))
+			local function fail() error "no" end
+			return select(2, xpcall(function() fail() end, debug.traceback))`).String()
+		if !strings.Contains(got, "test.lua:2: no\nstack traceback:") || !strings.Contains(got, "test.lua:2: in upvalue 'fail'") {
+			t.Errorf("got %s", got)
 		}
 	})
 }

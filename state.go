@@ -121,6 +121,10 @@ func (st *State) Close(ctx context.Context) error { return st.inner().Close(ctx)
 
 // Stats counts what a State has done.
 type Stats struct {
+	// Time is how long its calls of Lua have taken, with the Go functions that those called, and
+	// without stops in a debugger. Calls of under a microsecond are timed by sampling.
+	Time time.Duration
+
 	Steps       int64 // of all calls, as api.Limits counts them
 	NativeSteps int64 // of the Steps, those of machine code and the library calls that it makes
 	OSREntries  int64 // running loops that were moved into machine code

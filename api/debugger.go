@@ -40,18 +40,14 @@ const (
 // there. source is the name that the chunk was compiled or loaded under, such as
 // "mod.lua", and need not be loaded yet. A line without code is never come to.
 func (d *Debugger) Break(source string, line int) {
-	d.inner().Break(debugger.CleanSource(source), line, "")
+	_ = d.BreakIf(source, line, "") // only a condition can be at fault
 }
 
 // BreakIf is Break for when condition is true. That is a Lua expression, which runs as
 // [Frame.Evaluate] would. If it fails, the script stops with its error. A fault in its
 // syntax is a [*lang.Error], and sets nothing.
 func (d *Debugger) BreakIf(source string, line int, condition string) error {
-	err := debugger.CheckCondition(condition)
-	if err == nil {
-		d.inner().Break(debugger.CleanSource(source), line, condition)
-	}
-	return err
+	return d.inner().Break(debugger.CleanSource(source), line, condition)
 }
 
 // Clear removes the breakpoint at a line, if there is one.
@@ -67,6 +63,17 @@ func (d *Debugger) Pause() { d.inner().SetPause(true) }
 // handler runs. At first it stops at none.
 func (d *Debugger) StopOnErrors(which ErrorStops) {
 	d.inner().StopOnErrors(vm.ErrorStops(min(which, AllErrors)))
+}
+
+// PauseDeadlines keeps the time of stops from counting toward the deadlines of the State's calls.
+// A call that has stopped goes on with the time that it had left, and so does a later one whose
+// deadline passed during a stop. At first deadlines keep running.
+func (d *Debugger) PauseDeadlines(on bool) {
+	var log *debugger.StopLog
+	if on {
+		log = new(debugger.StopLog)
+	}
+	d.inner().PauseDeadlines(log)
 }
 
 // Detach ends all stopping for good, and the State returns to full speed. It does not

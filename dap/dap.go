@@ -23,6 +23,9 @@ type Server struct {
 	// AnyUser lets every user of this machine connect, and so run code in the host.
 	// Set it before Serve.
 	AnyUser bool
+	// PauseDeadlines keeps the time of stops from counting toward the deadlines of any State's calls,
+	// as api.Debugger.PauseDeadlines does. Set it before Serve. A client can also ask for it.
+	PauseDeadlines bool
 
 	server dap.Server
 }
@@ -44,7 +47,10 @@ func (s *Server) Add(name string, st *tycho.State) (remove func()) {
 // Unless AnyUser is set, a client on this machine must run as the same user as the host.
 // That is checked for TCP on Linux, and for Unix sockets on Linux, macOS and FreeBSD.
 // Elsewhere, and for a client on another machine, whoever can reach l is served.
-func (s *Server) Serve(l net.Listener) error { return s.server.Serve(l, s.AnyUser) }
+func (s *Server) Serve(l net.Listener) error {
+	s.server.PauseDeadlines.Store(s.PauseDeadlines)
+	return s.server.Serve(l, s.AnyUser)
+}
 
 // Wait returns once a client has attached and set its breakpoints, or with the error
 // of ctx. It lets a host have the start of a script debugged.

@@ -29,6 +29,10 @@ func (l pipeListener) Accept() (net.Conn, error) {
 
 // pipedHost returns a host with a client attached, which reads at most limit bytes.
 func pipedHost(t *testing.T, limit int64) (*host, *daptest.Client) {
+	return pipedHostWith(t, limit, nil)
+}
+
+func pipedHostWith(t *testing.T, limit int64, attach args) (*host, *daptest.Client) {
 	h, l := &host{t: t, engine: difftest.Off.Engine()}, pipeListener{conns: make(chan net.Conn)}
 	go h.Serve(l)
 	near, far := net.Pipe()
@@ -36,7 +40,7 @@ func pipedHost(t *testing.T, limit int64) (*host, *daptest.Client) {
 	t.Cleanup(func() { near.Close(); close(l.conns) })
 	c := daptest.New(t, io.LimitReader(near, limit), near)
 	c.Initialize(nil)
-	c.Do("attach", nil)
+	c.Do("attach", attach)
 	c.Do("configurationDone", nil)
 	return h, c
 }

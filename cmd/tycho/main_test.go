@@ -206,7 +206,7 @@ func TestSourceForms(t *testing.T) {
 func TestOwnOptions(t *testing.T) {
 	const spin = "while true do pcall(function () while true do end end) end"
 	for _, c := range []invocation{
-		{name: "sandbox", args: words("--sandbox -e print(io,debug,os.getenv,x)"), env: words("LUA_INIT=x=1"), want: prints("nil\tnil\tnil\tnil\n")},
+		{name: "sandbox", args: words("--sandbox -e print(io,debug.getinfo,os.getenv,x)"), env: words("LUA_INIT=x=1"), want: prints("nil\tnil\tnil\tnil\n")},
 		{name: "sandbox memory", args: words("--sandbox -e s=('x'):rep(1<<29)"), want: fails("(command line):1: memory limit exceeded (--sandbox")},
 		{name: "memory", args: words("--memory=2MiB s.lua"), script: "local t = {} for i = 1, 1e9 do t[i] = i end",
 			want: fails("s.lua:1: memory limit exceeded (--memory=2MiB)\n")},

@@ -11,6 +11,7 @@ import (
 	"github.com/tycho-lua/tycho/compile"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/debugger"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/lang"
 )
 
@@ -43,21 +44,15 @@ func (c *session) setBreakpoints(args protocol.SetBreakpointsArguments) (protoco
 		if line > 0 {
 			line, err = resolve(line)
 		}
-		condition := strings.TrimSpace(b.Condition)
+		var trigger *debugger.Trigger
 		if err == nil {
-			err = debugger.CheckCondition(condition)
+			trigger, err = debugger.NewTrigger(strings.TrimSpace(b.Condition), b.HitCondition, b.LogMessage)
 		}
 		if err != nil {
 			results = append(results, protocol.Breakpoint{Id: c.newID(), Message: err.Error()})
 			continue
 		}
-		// Several may have moved to one line.
-		if other, taken := set[line]; taken && (other == "" || condition == "") {
-			condition = ""
-		} else if taken {
-			condition = "(" + other + "\n) or (" + condition + "\n)"
-		}
-		set[line] = condition
+		set[line] = append(set[line], trigger) // several may have moved to one line
 		results = append(results, protocol.Breakpoint{Id: c.newID(), Verified: true, Line: line - c.lineOffset()})
 	}
 	settings := &c.settings
@@ -68,6 +63,15 @@ func (c *session) setBreakpoints(args protocol.SetBreakpointsArguments) (protoco
 		settings.breakpoints[file] = set
 	}, func(d *debugger.Debugger) { d.SetBreakpoints(file, set) })
 	return &protocol.SetBreakpointsResponse{Body: protocol.SetBreakpointsResponseBody{Breakpoints: results}}, nil
+}
+
+// logPoint shows the message of a log point, from the goroutine of its script.
+func (c *session) logPoint(files *files, at stackmap.Position, message string) {
+	body := protocol.OutputEventBody{Category: "console", Output: strings.ToValidUTF8(message, "\uFFFD") + "\n"}
+	if path, isFile := files.path(at.Proto.Source.Source); isFile {
+		body.Source, body.Line = &protocol.Source{Name: path.base(), Path: c.formatSourcePath(path)}, at.Line()-c.lineOffset()
+	}
+	c.event("output", &protocol.OutputEvent{Body: body})
 }
 
 // lineResolver returns a function that moves a line to the next that has code in the file.

@@ -16,6 +16,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tycho-lua/tycho/internal/host"
@@ -29,6 +30,8 @@ type Server struct {
 	// Ready, if set, is called for each client that has set its breakpoints, after the Start of
 	// its Program. Unlike Wait it does not miss one that leaves at once.
 	Ready func()
+	// PauseDeadlines acts as if each client had asked for that.
+	PauseDeadlines atomic.Bool
 
 	mu           sync.Mutex
 	targets      map[*target]bool
@@ -43,11 +46,12 @@ type Server struct {
 
 // Launch is the arguments of a launch request.
 type Launch struct {
-	Program     string   `json:"program"`
-	Args        []string `json:"args"`
-	Cwd         string   `json:"cwd"`
-	StopOnEntry bool     `json:"stopOnEntry"`
-	NoDebug     bool     `json:"noDebug"`
+	Program        string   `json:"program"`
+	Args           []string `json:"args"`
+	Cwd            string   `json:"cwd"`
+	StopOnEntry    bool     `json:"stopOnEntry"`
+	NoDebug        bool     `json:"noDebug"`
+	PauseDeadlines bool     `json:"pauseDeadlines"`
 }
 
 // A Program starts once its client has set the breakpoints, and then adds its State.

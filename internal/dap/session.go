@@ -191,7 +191,7 @@ func (c *session) handle(req *request) (protocol.ResponseMessage, error) {
 	case *protocol.SetVariableRequest:
 		return c.inPause(func(p *pause) (protocol.ResponseMessage, error) { return p.setVariable(req.ctx, m.Arguments) })
 	case *protocol.EvaluateRequest:
-		return c.inPause(func(p *pause) (protocol.ResponseMessage, error) { return p.evaluate(req.ctx, m.Arguments) })
+		return c.evaluate(req.ctx, m.Arguments)
 	}
 	return nil, fmt.Errorf("request %q is not supported", req.Command)
 }
@@ -205,17 +205,19 @@ func (c *session) initialize(args protocol.InitializeRequestArguments) (protocol
 	c.client, c.initialized = args, true
 	c.next = func() { c.event("initialized", &protocol.InitializedEvent{}) }
 	return &protocol.InitializeResponse{Body: protocol.Capabilities{
-		SupportsConfigurationDoneRequest: true,
-		SupportsConditionalBreakpoints:   true,
-		SupportsEvaluateForHovers:        true,
-		SupportsClipboardContext:         true,
-		SupportsSetVariable:              true,
-		SupportsExceptionInfoRequest:     true,
-		SupportsDelayedStackTraceLoading: true,
-		SupportsCancelRequest:            true,
-		SupportsTerminateRequest:         c.server.Launch != nil,
-		SupportTerminateDebuggee:         c.server.Launch != nil,
-		ExceptionBreakpointFilters:       errorFilters,
+		SupportsConfigurationDoneRequest:  true,
+		SupportsConditionalBreakpoints:    true,
+		SupportsHitConditionalBreakpoints: true,
+		SupportsLogPoints:                 true,
+		SupportsEvaluateForHovers:         true,
+		SupportsClipboardContext:          true,
+		SupportsSetVariable:               true,
+		SupportsExceptionInfoRequest:      true,
+		SupportsDelayedStackTraceLoading:  true,
+		SupportsCancelRequest:             true,
+		SupportsTerminateRequest:          c.server.Launch != nil,
+		SupportTerminateDebuggee:          c.server.Launch != nil,
+		ExceptionBreakpointFilters:        errorFilters,
 	}}, nil
 }
 
@@ -243,9 +245,10 @@ func (c *session) join(name, cwd string, debugs bool) error {
 
 func (c *session) attach(raw json.RawMessage) error {
 	var args struct {
-		State       string `json:"state"`
-		Cwd         string `json:"cwd"`
-		StopOnEntry bool   `json:"stopOnEntry"`
+		State          string `json:"state"`
+		Cwd            string `json:"cwd"`
+		StopOnEntry    bool   `json:"stopOnEntry"`
+		PauseDeadlines bool   `json:"pauseDeadlines"`
 	}
 	if err := decode("attach", raw, &args); err != nil {
 		return err
@@ -256,7 +259,7 @@ func (c *session) attach(raw json.RawMessage) error {
 	if err := c.join(args.State, args.Cwd, true); err != nil {
 		return err
 	}
-	c.accept(args.StopOnEntry)
+	c.accept(args.StopOnEntry, args.PauseDeadlines)
 	if args.State != "" && c.settings.idle() {
 		c.logConsole(fmt.Sprintf("No State is called %q yet.", args.State))
 	}
@@ -301,12 +304,15 @@ func (c *session) launch(raw json.RawMessage) error {
 		return err
 	}
 	c.program = program
-	c.accept(args.StopOnEntry)
+	c.accept(args.StopOnEntry, args.PauseDeadlines)
 	return nil
 }
 
 // accept completes a launch or an attach.
-func (c *session) accept(stopOnEntry bool) {
+func (c *session) accept(stopOnEntry, pauseDeadlines bool) {
+	if pauseDeadlines || c.server.PauseDeadlines.Load() {
+		c.settings.pauseDeadlines()
+	}
 	c.attached, c.atEntry, c.next = true, stopOnEntry, c.begin
 	c.settings.setPause(stopOnEntry)
 }

@@ -7,6 +7,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/tycho-lua/tycho/internal/debugger"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
@@ -23,6 +24,7 @@ type stopSettings struct {
 	breakpoints map[string]debugger.Breakpoints // by the identity of their file
 	errors      vm.ErrorStops
 	pause       bool
+	stopLog     *debugger.StopLog // if deadlines pause
 }
 
 // selectTargets says which States add is to take, and what their chunks' names are relative to.
@@ -39,6 +41,8 @@ func (s *stopSettings) add(t *target) {
 		return
 	}
 	client := debugger.Client{Source: s.files.identify, Stop: func(stop *debugger.Stop) vm.StepMode { return s.session.handleStop(t, stop) }}
+	files := s.files
+	client.Log = func(at stackmap.Position, message string) { s.session.logPoint(files, at, message) }
 	if t.echo {
 		client.Output = s.session.output
 	}
@@ -48,6 +52,7 @@ func (s *stopSettings) add(t *target) {
 	}
 	d.StopOnErrors(s.errors)
 	d.SetPause(s.pause)
+	d.PauseDeadlines(s.stopLog)
 	s.debuggers[t] = d
 }
 
@@ -79,6 +84,17 @@ func (s *stopSettings) change(apply func(), tell func(*debugger.Debugger)) {
 
 func (s *stopSettings) setPause(on bool) {
 	s.change(func() { s.pause = on }, func(d *debugger.Debugger) { d.SetPause(on) })
+}
+
+func (s *stopSettings) pauseAsked() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.pause
+}
+
+// pauseDeadlines gives all States one log of stops, as they may share the deadline of a frame.
+func (s *stopSettings) pauseDeadlines() {
+	s.change(func() { s.stopLog = new(debugger.StopLog) }, func(d *debugger.Debugger) { d.PauseDeadlines(s.stopLog) })
 }
 
 // repeatPause asks again for a pause that a stop which was not shown has used up.

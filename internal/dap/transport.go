@@ -141,7 +141,7 @@ func describe(err error) (short string, long *protocol.ErrorMessage) {
 		long.Format, long.Variables = "{text}", map[string]string{"text": short}
 	}
 	switch {
-	case err == errNotStopped:
+	case errors.Is(err, errNotStopped):
 		short, long.Id = "notStopped", notStopped
 	case errors.Is(err, context.Canceled):
 		short, long.Id = "cancelled", cancelled

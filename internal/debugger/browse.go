@@ -69,20 +69,22 @@ func (stop *Stop) Describe(v host.Value, room int) (d Description, err error) {
 	if v.Tag() == object.TagString {
 		return Description{Text: quote(v.Text(), room), Type: "string"}, nil
 	}
-	err = stop.inspect(func(s *host.Isolate) {
-		v := s.Import(v)
-		d = Description{Text: brief(s, v), Type: strings.Clone(s.TypeName(v)), HasFields: hasPairs(v)}
-		if class := object.ClassOf(v); class != nil && !class.Events[object.EventToString].IsNil() {
-			if text := vm.First(s.Call(class.Events[object.EventToString], v)); text.Tag == object.TagString {
-				d.Text += " " + strings.Join(strings.Fields(clip(text.Str().Text(), previewLength)), " ")
-			}
-		} else if class != nil && d.HasFields {
-			d.Text += " " + preview(s, v)
-		} else if d.HasFields {
-			d.Text = preview(s, v)
-		}
-	})
+	err = stop.inspect(func(s *host.Isolate) { d = describe(s, s.Import(v)) })
 	return d, err
+}
+
+func describe(s *host.Isolate, v object.Value) Description {
+	d := Description{Text: brief(s, v), Type: strings.Clone(s.TypeName(v)), HasFields: hasPairs(v)}
+	if class := object.ClassOf(v); class != nil && !class.Events[object.EventToString].IsNil() {
+		if text := vm.First(s.Call(class.Events[object.EventToString], v)); text.Tag == object.TagString {
+			d.Text += " " + strings.Join(strings.Fields(clip(text.Str().Text(), previewLength)), " ")
+		}
+	} else if class != nil && d.HasFields {
+		d.Text += " " + preview(s, v)
+	} else if d.HasFields {
+		d.Text = preview(s, v)
+	}
+	return d
 }
 
 const previewLength, briefString = 80, 40

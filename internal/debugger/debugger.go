@@ -11,6 +11,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -23,6 +25,8 @@ type Client struct {
 	// Source returns the name that breakpoints have for a chunk, or "".
 	Source func(chunk string) string
 	Stop   func(*Stop) vm.StepMode
+	// Log gets the messages of log points. A client that sets none needs no Log.
+	Log func(at stackmap.Position, message string)
 	// Output, if set, gets a copy of what the script writes. It must keep no view of text.
 	Output func(text string, stderr bool)
 }
@@ -39,22 +43,15 @@ type Debugger struct {
 	errors      vm.ErrorStops
 	detached    bool
 
-	conditions map[condition]*snippet // for the goroutine of the script
-}
+	stopLog atomic.Pointer[StopLog] // or nil
 
-// Breakpoints has the condition, or "", for each line of a source that has a breakpoint.
-type Breakpoints map[int]string
-
-// A condition is compiled once for each place that tests it.
-type condition struct {
-	at   stackmap.Position
-	text string
+	compiled map[placedExpression]*snippet // for the goroutine of the script
 }
 
 // Attach gives s a Debugger, in place of any other. If s is closed that never stops.
 func Attach(s *host.Isolate, c Client) *Debugger {
 	d := &Debugger{state: s, client: c, breakpoints: map[string]Breakpoints{}}
-	d.hooks = vm.Debugger{Settings: d.settings, Stop: d.onStop, Echo: c.Output}
+	d.hooks = vm.Debugger{Settings: d.settings, Stop: d.onStop, Extend: d.extend, Echo: c.Output}
 	if s := s.Debuggee(); s != nil {
 		s.AttachDebugger(&d.hooks)
 	}
@@ -79,14 +76,19 @@ func (d *Debugger) Detach() {
 	}
 }
 
-// Break sets one breakpoint. Its condition must have passed CheckCondition.
-func (d *Debugger) Break(source string, line int, condition string) {
+// Break sets one breakpoint, unless its condition is neither "" nor an expression.
+func (d *Debugger) Break(source string, line int, condition string) error {
+	t, err := NewTrigger(condition, "", "")
+	if err != nil {
+		return err
+	}
 	d.change(func() {
 		if d.breakpoints[source] == nil {
 			d.breakpoints[source] = Breakpoints{}
 		}
-		d.breakpoints[source][line] = condition
+		d.breakpoints[source][line] = []*Trigger{t}
 	})
+	return nil
 }
 
 // Clear removes one breakpoint.
@@ -106,7 +108,7 @@ func (d *Debugger) SetPause(on bool) { d.change(func() { d.pause = on }) }
 func (d *Debugger) StopOnErrors(which vm.ErrorStops) { d.change(func() { d.errors = which }) }
 
 func (d *Debugger) settings() vm.DebugSettings {
-	d.conditions = nil
+	d.compiled = nil
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	settings := vm.DebugSettings{Pause: d.pause, Errors: d.errors}
@@ -133,15 +135,16 @@ func (d *Debugger) onStop(why vm.StopReason) vm.StepMode {
 		source = d.client.Source(at.Proto.Source.Source)
 	}
 	d.mu.Lock()
-	test, breaks := d.breakpoints[source][at.Line()]
+	triggers := d.breakpoints[source][at.Line()]
 	pause, detached := d.pause, d.detached
 	d.mu.Unlock()
 	// The settings may have changed since the VM fetched them, so each reason is checked again.
 	if detached {
 		return vm.Continue
 	}
-	if breaks = breaks && why.Breakpoint; breaks && test != "" {
-		breaks, stop.Err = d.evalCondition(stop, condition{at, test})
+	breaks := false
+	for _, t := range triggers {
+		breaks = why.Breakpoint && d.fire(stop, t) || breaks
 	}
 	switch {
 	case why.Failed:
@@ -158,26 +161,10 @@ func (d *Debugger) onStop(why vm.StopReason) vm.StepMode {
 	if pause {
 		d.SetPause(false)
 	}
+	if log := d.stopLog.Load(); log != nil {
+		defer log.add(stop.Context, time.Now())
+	}
 	return stop.serve(why, d.client.Stop)
-}
-
-// evalCondition tests a condition. One that fails counts as true, unless the script is ending anyway.
-func (d *Debugger) evalCondition(stop *Stop, c condition) (holds bool, err error) {
-	f := &Frame{Position: c.at, stop: stop, thread: stop.thread}
-	code := d.conditions[c]
-	if code == nil {
-		if code, err = f.compile("return " + c.text); err != nil {
-			return true, err
-		}
-		if d.conditions == nil {
-			d.conditions = map[condition]*snippet{}
-		}
-		d.conditions[c] = code
-	}
-	if err = stop.protected(stop.Context, func() { holds = vm.First(f.run(code)).Truthy() }); err != nil {
-		return stop.Context.Err() == nil, err
-	}
-	return holds, nil
 }
 
 // serve calls a handler, which may re-enter the State until it returns.

@@ -42,8 +42,8 @@ func parse(text string) *lang.Error {
 	return fault
 }
 
-// CheckCondition returns why text is not an expression, or nil.
-func CheckCondition(text string) error {
+// checkExpression returns why text is not an expression, or nil.
+func checkExpression(text string) error {
 	if fault := parse("return " + text); fault != nil {
 		return fault
 	}

@@ -127,7 +127,7 @@ func (stop *Stop) appendFrames(frames []*Frame, t *object.Thread) []*Frame {
 	return frames
 }
 
-// A Coroutine is one that has yielded or failed, and so has frames that Frames leaves out.
+// A Coroutine is one that has yielded, been paused or failed, and so has frames that Frames leaves out.
 type Coroutine struct {
 	Value host.Value
 	// ID differs between the coroutines that are alive at one time.
@@ -141,7 +141,7 @@ type Coroutine struct {
 func (stop *Stop) Coroutines(limit int) (list []Coroutine, err error) {
 	err = stop.inspect(func(s *host.Isolate) {
 		for _, t := range s.Coroutines() {
-			if t.Status == object.Active || len(list) == limit {
+			if t.Status == object.Active && t.PausedRoot() == nil || len(list) == limit {
 				continue
 			}
 			co := Coroutine{Value: stop.export(t.Value()), ID: heap.AddressOf(t), Failed: t.Status == object.Failed}

@@ -120,6 +120,7 @@ func (st *State) Close(ctx context.Context) error {
 
 // Stats has the fields of tycho.Stats, which it converts to.
 type Stats struct {
+	Time                                            time.Duration
 	Steps, NativeSteps, OSREntries                  int64
 	Memory, PeakMemory, AllocatedBytes, Collections int64
 	LongestPause                                    time.Duration
@@ -141,7 +142,7 @@ func (st *State) Stats() Stats {
 func statsOf(s *vm.State) Stats {
 	counts := s.Stats()
 	return Stats{
-		Steps: counts.Steps, NativeSteps: counts.NativeSteps, OSREntries: counts.OSREntries,
+		Time: time.Duration(counts.Time), Steps: counts.Steps, NativeSteps: counts.NativeSteps, OSREntries: counts.OSREntries,
 		Memory: s.InUse(), PeakMemory: counts.PeakMemory, AllocatedBytes: s.Allocated(),
 		Collections: s.Collections, LongestPause: time.Duration(counts.LongestPause),
 	}

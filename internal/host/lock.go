@@ -119,6 +119,7 @@ func (s *Isolate) ReentryContext(token Token) context.Context {
 // BeginReentry puts a new token in the lock, for the Go function about to run. The caller
 // must defer EndReentry.
 func (s *Isolate) BeginReentry() Token {
+	s.MayTakeLong()
 	s.FlushStdout()
 	s.lastToken++
 	token := s.lastToken

@@ -55,7 +55,7 @@ var compat51 = [...]*library{
 // openCompat51 comes after the other libraries.
 func openCompat51(s *vm.State) {
 	for _, l := range compat51 {
-		if t := s.GetString(loaded(s), l.name); t.Tag == object.TagTable {
+		if t := s.GetString(loaded(s), l.name); t.Tag == object.TagTable && (l.name.Text() != "debug" || Of(s).cfg.Debug) {
 			l.addTo(s, t.Table())
 		}
 	}

@@ -25,17 +25,25 @@ var debugLibrary = newLibrary("debug",
 	function("debug.setmetatable", debugSetMetatable),
 	function("debug.setupvalue", debugSetUpvalue),
 	function("debug.setuservalue", debugSetUserValue),
-	function("debug.traceback", debugTraceback),
+	traceback,
 	function("debug.upvalueid", debugUpvalueID),
 	function("debug.upvaluejoin", debugUpvalueJoin),
 )
 
+// A traceback is only text, which gives a script no value that it did not have.
+var (
+	traceback    = function("debug.traceback", debugTraceback)
+	sandboxDebug = newLibrary("debug", traceback)
+)
+
 func openDebug(s *vm.State, cfg *Config) {
-	if cfg.Debug {
-		debugLibrary.open(s, 0)
-		s.SetInt(s.Registry, 1, s.Main.Value())
-		s.SetInt(s.Registry, 2, s.Globals.Value())
+	if !cfg.Debug {
+		sandboxDebug.open(s, 0)
+		return
 	}
+	debugLibrary.open(s, 0)
+	s.SetInt(s.Registry, 1, s.Main.Value())
+	s.SetInt(s.Registry, 2, s.Globals.Value())
 }
 
 // threadArg returns the coroutine that is the optional first argument, and the

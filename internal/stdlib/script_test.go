@@ -124,7 +124,7 @@ func TestCompat51(t *testing.T) {
 }
 
 func TestCompat51DebugNeedsItsGrant(t *testing.T) {
-	newMachine(t, vm.NewEngine(), stdlib.Config{Compat51: true}, vm.Limits{}).prints(t, "main.lua", "print(debug)", "nil\n")
+	newMachine(t, vm.NewEngine(), stdlib.Config{Compat51: true}, vm.Limits{}).prints(t, "main.lua", "print(debug.getfenv, debug.setfenv)", "nil\tnil\n")
 	newMachine(t, vm.NewEngine(), stdlib.Config{Compat51: true, Debug: true}, vm.Limits{}).prints(t, "main.lua", `
 		local env = {x = 1}
 		local f = debug.setfenv(function() return x end, env)

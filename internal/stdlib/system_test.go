@@ -70,7 +70,7 @@ func TestGrantsAddOnlyTheirOwn(t *testing.T) {
 
 func TestModules(t *testing.T) {
 	modules := fstest.MapFS{
-		"a/b.lua":       {Data: []byte("\xef\xbb\xbf#!lua\nreturn debug, ...")},
+		"a/b.lua":       {Data: []byte("\xef\xbb\xbf#!lua\nreturn io, ...")},
 		"pkg/init.lua":  {Data: []byte("return 'package ' .. ...")},
 		"broken.lua":    {Data: []byte("\nx = = 1")},
 		"secret":        {Data: []byte("return 'not a module'")},

@@ -14,6 +14,8 @@ type Debugger struct {
 	Settings func() DebugSettings
 	// Stop may use the State, inside RunAtStop.
 	Stop func(StopReason) StepMode
+	// Extend, if set, returns a context to go on with in place of one whose time stops have taken, or nil.
+	Extend func(context.Context) context.Context
 	// Echo, if set, gets a copy of what the script writes to its standard streams.
 	Echo func(text string, stderr bool)
 }
@@ -90,6 +92,19 @@ func (s *State) Echo(text string, stderr bool) {
 	if d := s.debugger.Load(); d != nil && d.Echo != nil {
 		d.Echo(text, stderr)
 	}
+}
+
+// extendDeadline reports whether the debugger has given the host's call more time.
+func (s *State) extendDeadline() bool {
+	d := s.debugger.Load()
+	if d == nil || d.Extend == nil {
+		return false
+	}
+	ctx := d.Extend(s.context)
+	if ctx != nil {
+		s.context = ctx
+	}
+	return ctx != nil
 }
 
 // pollDebugger fetches the debugger's settings if an Alert is pending. It changes no frame.

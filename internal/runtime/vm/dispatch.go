@@ -296,6 +296,9 @@ func (s *State) execute(purpose Purpose) int {
 	s.account()
 	s.pollDebugger()
 	s.needStack(entryFrame.Proto.FrameSize)
+	if s.nesting == 0 && s.clocked == nil {
+		s.beginTiming()
+	}
 	s.nesting++
 	s.nestingChanged()
 	t.Depth++

@@ -39,11 +39,14 @@ func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 	}
 	s.resumeCode()
 	s.entered--
-	s.context = outer
+	if s.context = outer; s.tracer != nil && s.entered > 0 {
+		s.extendDeadline() // the nested call may have stopped
+	}
 	if !ok {
 		failure = s.takeFailure()
 	}
 	if s.entered == 0 {
+		s.endTiming()
 		s.leaveNative()
 		if s.Ctx.SP == s.Main.Top {
 			s.releaseCode()
@@ -76,6 +79,7 @@ func (s *State) EnterCall(ctx context.Context, f *object.Closure, n int) (Value,
 	s.push(entryFrame.address(), 0, entryFrame.Proto.FrameSize, 0).state = 1 << 2
 	s.nesting, t.Depth, t.NonYieldable = 1, 1, 1
 	s.Ctx.Callee, s.Ctx.Count = heap.AddressOf(f), uint64(n)
+	s.beginTiming()
 	for s.next = call; !s.attempt(); s.next = throw {
 		s.roots = s.roots[:0]
 	}

@@ -56,6 +56,9 @@ func (s *State) Steps() int64 { return s.issued - s.Ctx.Fuel }
 func (s *State) Stats() Stats {
 	stats := s.stats
 	stats.Steps, stats.PeakMemory = s.Steps(), max(stats.PeakMemory, s.InUse())
+	if stats.Time = int64(s.timeSpent); s.clocked != nil {
+		stats.Time += int64(time.Since(clockOrigin) - s.startedAt)
+	}
 	if s.native {
 		stats.NativeSteps += stats.Steps - s.nativeSince
 	}
@@ -155,7 +158,7 @@ func (s *State) checkContext() {
 	if runtime.GOARCH == "wasm" {
 		s.letOthersRun()
 	}
-	if err := s.context.Err(); err != nil {
+	if err := s.context.Err(); err != nil && !s.extendDeadline() {
 		s.Abort(err)
 	}
 }

@@ -135,6 +135,7 @@ type Stats struct {
 	Yields       int64 // calls of abi.HelperYield
 	PeakMemory   int64
 	LongestPause int64 // in nanoseconds
+	Time         int64 // likewise
 }
 
 // A State is one Lua world. One goroutine uses it at a time.
@@ -178,6 +179,7 @@ type State struct {
 
 	errorState
 	meter
+	callClock
 	determinism
 	interruptState
 	hookState

@@ -3,6 +3,7 @@ package vm
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
@@ -149,7 +150,11 @@ func (s *State) stop(why StopReason) {
 			s.loadDebugSettings()
 		}
 	}()
+	s.MayTakeLong()
+	start := time.Now()
 	step := t.debugger.Stop(why)
+	s.startedAt += time.Since(start) // a stop is not the script's time
+	s.extendDeadline()
 	if step == AsBefore {
 		return
 	}

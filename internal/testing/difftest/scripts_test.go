@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +41,12 @@ func TestScripts(t *testing.T) {
 				modes = []Mode{Off, Auto, Eager, StressDeopt, StressGC}
 			default: // filling the stack takes long under stress
 				modes = []Mode{Off, Warm}
+			}
+			if Auto.Engine().Stats().Unavailable != nil { // the other modes differ only in the JIT
+				modes = slices.DeleteFunc(modes, func(m Mode) bool { return m.Name != Auto.Name && (m.Name != StressGC.Name || testing.Short()) })
+				if len(modes) == 0 {
+					modes = []Mode{Off}
+				}
 			}
 			var steps int64
 			for _, m := range modes {
