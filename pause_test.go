@@ -58,7 +58,7 @@ func TestResumeForSpendsItsBudget(t *testing.T) {
 		} {
 			st := e.State(tycho.Config{})
 			co := task(e, st, spin)
-			for _, steps := range []int64{1, 1, 2, 39, 40, 41, 1000, 20_000, 1} {
+			for _, steps := range []int64{1, 1, 2, 19, 20, 21, 1000, 20_000, 1} {
 				before := st.Stats().Steps
 				wantSlice(t, co, steps, paused)
 				// A loop pauses after its step, which is one too many if a call took the last.

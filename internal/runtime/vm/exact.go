@@ -9,21 +9,23 @@ import "math"
 // the steps that are left. That stretch is the approach. With an exact step of 50,000:
 //
 //	steps   fuel
-//	49152    808   the last slice ends at 49,960
-//	49963     -3   a loop of optimized code polls, and is deoptimized
-//	49964     -1   the fuel stays spent, so each step is a safepoint, and no call enters code
+//	49152    828   the last slice ends at 49,980
+//	49983     -3   a loop of optimized code polls, and is deoptimized
+//	49984     -1   the fuel stays spent, so each step is a safepoint, and no call enters code
 //	50000     -1   the step is reached
 //
 // Two rules make that work. Optimized code takes at most MaxUnpolled steps, and the few of one
-// instruction, between two tests of its fuel, and a function returns with no more than that
+// instruction, between two tests of its fuel, and a function returns with at most MaxCarried
 // untested (jit/internal/build/poll.go). And nothing returns into optimized code during the
 // approach, which is when Ctx.Fuel is at most Ctx.FuelFloor.
 
 const (
 	// MaxUnpolled is the number of steps after which optimized code must test its fuel.
-	MaxUnpolled = 16
-	// approachSteps covers what a callee leaves untested, and what its caller adds.
-	approachSteps = 2 * (MaxUnpolled + 4)
+	MaxUnpolled = 12
+	// MaxCarried is the most that a function may leave untested when it returns.
+	MaxCarried = 3
+	// approachSteps adds the steps of one instruction, and some to spare. Each costs every pause time.
+	approachSteps = MaxUnpolled + MaxCarried + 5
 	// never is a step that no State reaches, with room to do sums.
 	never = math.MaxInt64 / 2
 )

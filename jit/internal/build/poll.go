@@ -10,8 +10,8 @@ import (
 // The runtime stops at an exact step by leaving the last few before it to the interpreter
 // (vm/exact.go). So code must not go far without a test of its fuel. A prologue and a back
 // edge have one, which is enough for most functions. A guard fills in where it is not: in a
-// long run of inlined calls, after a coroutine switch, and at a return that follows both a
-// call and a step, as the returns of a deep recursion would add up. The guard compares with
+// long run of inlined calls, after a coroutine switch, and at a return that follows several
+// steps, or a call and one step, as the returns of a deep recursion would add up. The guard compares with
 // Context.FuelFloor and not with 0, so it fails only near an exact step.
 
 // unpolled is what a path has done since it last tested its fuel.
@@ -27,6 +27,11 @@ func (u unpolled) join(v unpolled) unpolled {
 
 func (b *builder) unpolledSteps() int32 { return b.st.unpolled.charged + b.st.steps }
 
+// carriesTooMuch reports whether a return could leave more than vm.MaxCarried steps untested.
+func (b *builder) carriesTooMuch() bool {
+	return b.unpolledSteps() > vm.MaxCarried || b.unpolledSteps() > 0 && b.st.unpolled.called
+}
+
 func (b *builder) checkFuel() {
 	if b.dead() {
 		return
@@ -40,14 +45,14 @@ func (b *builder) checkFuel() {
 func (b *builder) checkFuelBefore(f *activation, in bytecode.Instr) {
 	// Only the machine frame's own return counts. A function that was tail called stands in for it.
 	returns := in.Op == bytecode.Return && f.caller == nil
-	if n := b.unpolledSteps(); n >= vm.MaxUnpolled || returns && n > 0 && b.st.unpolled.called {
+	if b.unpolledSteps() >= vm.MaxUnpolled || returns && b.carriesTooMuch() {
 		b.checkFuel()
 	}
 }
 
 // checkFuelAfter is for a tail call that has left its results and not the frame.
 func (b *builder) checkFuelAfter(results list) {
-	if b.st.after && b.unpolledSteps() > 0 && b.st.unpolled.called {
+	if b.st.after && b.carriesTooMuch() {
 		b.st.open = results
 		b.checkFuel()
 	}
