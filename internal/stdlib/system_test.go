@@ -35,7 +35,7 @@ func TestGrantsAddOnlyTheirOwn(t *testing.T) {
 			for key in pairs(_G[library] or {}) do names[#names + 1] = library .. "." .. key end
 		end
 		table.sort(names)
-		print(table.concat(names, " "), debug ~= nil, dofile ~= nil)`
+		print(table.concat(names, " "), debug.getinfo ~= nil, dofile ~= nil)`
 	offered := func(cfg stdlib.Config) string {
 		m := newMachine(t, vm.NewEngine(), cfg, vm.Limits{})
 		if f := m.run(t.Context(), "list.lua", list); f != nil {
