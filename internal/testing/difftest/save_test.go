@@ -25,7 +25,7 @@ type brokenRun struct {
 
 // runBroken runs src in slices of up to most steps. After each it forks, or saves and restores in the Engine
 // of one of modes. Every other Engine has compiled src itself, and the rest know it only from the save.
-func runBroken(t *testing.T, name, src string, grants tycho.Grant, seed uint64, most int64, modes []Mode) (r brokenRun) {
+func runBroken(t *testing.T, name, src string, cfg tycho.Config, seed uint64, most int64, modes []Mode) (r brokenRun) {
 	t.Helper()
 	check := func(err error) {
 		t.Helper()
@@ -35,7 +35,7 @@ func runBroken(t *testing.T, name, src string, grants tycho.Grant, seed uint64, 
 	}
 	var out strings.Builder
 	ctx, random := t.Context(), rand.New(rand.NewPCG(seed, 1))
-	cfg := tycho.Config{Stdout: &out, Grants: grants, Limits: api.Limits{Memory: api.Unlimited}}
+	cfg.Stdout, cfg.Limits.Memory = &out, api.Unlimited
 	var engines []*tycho.Engine
 	var programs []*tycho.Program
 	for i, m := range modes {
@@ -77,11 +77,11 @@ func runBroken(t *testing.T, name, src string, grants tycho.Grant, seed uint64, 
 	return r
 }
 
-func compareBroken(t *testing.T, name, src string, grants tycho.Grant, seed uint64, moves int64, sameSteps bool) (native int64) {
+func compareBroken(t *testing.T, name, src string, cfg tycho.Config, seed uint64, moves int64, sameSteps bool) (native int64) {
 	t.Helper()
-	want := runBroken(t, name, src, grants, seed, 1<<62, []Mode{Off})
+	want := runBroken(t, name, src, cfg, seed, 1<<62, []Mode{Off})
 	modes := append([]Mode{Warm, Off}, modesFor(seed)...)
-	got := runBroken(t, name, src, grants, seed, max(2*want.steps/moves, 1), modes)
+	got := runBroken(t, name, src, cfg, seed, max(2*want.steps/moves, 1), modes)
 	if portable(got.output) != portable(want.output) || sameSteps && got.steps != want.steps {
 		t.Fatalf("seed %d: after %d moves and %d steps it had printed\n%s\nwant %d and\n%s", seed, got.moves, got.steps, got.output, want.steps, want.output)
 	}
@@ -92,7 +92,7 @@ func TestGeneratedProgramsSurviveSaves(t *testing.T) {
 	var native int64
 	for i := range uint64(max(*programs/4, 1)) {
 		seed := *firstSeed + i
-		native += compareBroken(t, progen.ChunkName, progen.Generate(seed).Source(), 0, seed, 40, true)
+		native += compareBroken(t, progen.ChunkName, progen.Generate(seed).Source(), tycho.Config{}, seed, 40, true)
 	}
 	wantNative(t, native)
 }
@@ -116,7 +116,7 @@ func TestScriptsSurviveSaves(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			grants := tycho.GrantDebug | tycho.GrantFiles | tycho.GrantBinaryChunks
-			compareBroken(t, name, string(src), grants, *firstSeed+uint64(i), 12, !observesCollection.Match(src))
+			compareBroken(t, name, string(src), tycho.Config{Grants: grants}, *firstSeed+uint64(i), 12, !observesCollection.Match(src))
 		})
 	}
 }
