@@ -40,6 +40,8 @@ type Converter struct {
 	unverified int64
 	// spareKeys is for the next traversal of a map.
 	spareKeys []object.MapKey
+	// estimates is for the types of the latest results that are pointers.
+	estimates *[8]estimate
 	// sparse has the slices that have holes now.
 	sparse map[object.ViewID]*sparseSlice
 	// spareArgs is for the next call of a Go function that takes a []api.Value.

@@ -65,6 +65,8 @@ type codec struct {
 	atomic bool
 	// grows is set if the type holds a string, a slice or a map, not through a pointer.
 	grows bool
+	// growing is the fields of a struct that make it so.
+	growing []part
 	// shares is set if a copy of a value leads to memory that a script could write.
 	shares bool
 
@@ -201,7 +203,7 @@ func codecOf(t reflect.Type) *codec {
 	made := codecBuilder{}
 	c := made.build(t)
 	for _, c := range made {
-		c.grows = c.holds(kindString, kindNumber, kindBytes, kindJSON, kindSlice, kindMap)
+		c.grows, c.growing = c.holds(growingKinds...), c.growingFields()
 		c.shares = c.holds(kindPointer, kindInterface, kindSlice, kindMap, kindFunc, kindSeq) || c.sharesByMethod()
 		c.countParts()
 		c.embedded = c.embeddedParts()

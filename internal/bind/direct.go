@@ -171,6 +171,9 @@ func (c *codec) fromRegisters(s *host.Isolate, op *vm.Operand, r *goabi.Register
 		return c.elem.pointeeToLua(s, pointers[op.Parts[0].Reg], m|made)
 	case c.kind == kindMap:
 		return c.mapView(s, c.mapAt(pointers[op.Parts[0].Reg]), m|made)
+	case c.kind == kindSlice:
+		header := &object.SliceHeader{Data: pointers[op.Parts[0].Reg], Len: int64(r[op.Parts[1].Reg]), Cap: int64(r[op.Parts[2].Reg])}
+		return c.copyView(s, unsafe.Pointer(header), m|made|detached)
 	}
 	p := c.alloc()
 	r.Store(op.Parts, pointers, p)

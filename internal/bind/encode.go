@@ -183,7 +183,7 @@ func (c *codec) pointeeToLua(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 			return known.Value()
 		} else if known == nil && id == 0 && m&made != 0 {
 			u := s.View(class, p, 0)
-			c.chargeResult(s, u, c.valueAt(p))
+			c.chargeResult(s, u, p)
 			return u.Value()
 		}
 		return c.viewAt(s, p, 0, m)
@@ -275,7 +275,7 @@ func (c *codec) mapView(s *host.Isolate, x reflect.Value, m mode) Value {
 	known, id := s.FindView(class, uintptr(p))
 	u := s.View(class, p, 0)
 	if known == nil && id == 0 && m&made != 0 {
-		c.chargeResult(s, u, x)
+		c.chargeResult(s, u, unsafe.Pointer(new(p)))
 	}
 	return u.Value()
 }
@@ -302,7 +302,7 @@ func (c *codec) copyView(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 		}
 	}
 	if m&made != 0 {
-		c.chargeResult(s, u, c.valueAt(p))
+		c.chargeResult(s, u, p)
 	}
 	return u.Value()
 }

@@ -22,30 +22,98 @@ const (
 	smallMap                         = 256
 )
 
-// chargeResult charges the new view u of x, a result of the type c.
-func (c *codec) chargeResult(s *host.Isolate, u *object.Userdata, x reflect.Value) {
+// chargeResult charges the new view u of the value at p, a result of the type c.
+func (c *codec) chargeResult(s *host.Isolate, u *object.Userdata, p unsafe.Pointer) {
 	var size, unverified int64
-	switch p := c.addressOf(x); {
-	case c.kind == kindMap && x.Len() > smallMap && c.elem.mayHoldMore() || c.kind == kindMap && c.elem.kind == kindPointer:
-		size, unverified = int64(x.Len())*c.entrySize(), c.sampleEntries(x)
+	b := converterOf(s)
+	switch {
+	case c.kind == kindMap:
+		if x := c.mapAt(*(*unsafe.Pointer)(p)); x.Len() > smallMap && c.elem.mayHoldMore() || c.elem.kind == kindPointer {
+			size, unverified = int64(x.Len())*c.entrySize(), c.sampleEntries(x)
+		} else {
+			size = c.footprint(p, footprintDepth)
+		}
 	case c.kind == kindSlice && c.elem.kind == kindPointer:
-		size = int64(x.Len()) * int64(c.elem.typ.Size())
-		unverified = c.footprint(p, footprintDepth) - size
+		header := (*object.SliceHeader)(p)
+		size = header.Len * int64(c.elem.typ.Size())
+		unverified = b.estimateTargets(c, header)
 		s.AddPressure(unverified) // or dead lists could keep much alive between two collections
-	case c.kind == kindMap || c.kind == kindSlice:
+	case c.kind == kindSlice:
 		size = c.footprint(p, footprintDepth)
 	case u.Small&object.Copied != 0:
 		size = int64(c.typ.Size()) + c.chargeShared(s, u, p)
 	default:
-		size = int64(c.typ.Size()) + c.footprint(p, footprintDepth)
+		size = b.estimateTarget(c, p)
 	}
 	s.Reserve(size)
 	s.Enlarge(u.Go, size)
-	if b := converterOf(s); unverified > 0 && s.Limits.Memory > 0 && u.Key != 0 {
+	if unverified > 0 && s.Limits.Memory > 0 && u.Key != 0 {
 		if u.Aux, b.unverified = unverified, b.unverified+unverified; b.unverified > s.Limits.Memory/4 {
 			b.recount(s)
 		}
 	}
+}
+
+// An estimate stands in for most footprints of one type behind a pointer. A query returns
+// thousands of those, and to look into their maps takes a hundred times as long as the call. So
+// while that finds little, it is done for one result in resamplePeriod. For the others only the
+// lengths in the value itself are read, and what lies deeper is taken to be as it was.
+type estimate struct {
+	codec *codec
+	deep  int64
+	// skips is how many more results may go without a footprint.
+	skips int
+}
+
+const resamplePeriod, smallFootprint = 256, 1 << 10
+
+// estimateOf returns the State's estimate for c. It has room for a few types.
+func (b *Converter) estimateOf(c *codec) *estimate {
+	if b.estimates == nil {
+		b.estimates = new([8]estimate)
+	}
+	for i := range b.estimates {
+		if e := &b.estimates[i]; e.codec == c {
+			return e
+		}
+	}
+	copy(b.estimates[1:], b.estimates[:])
+	b.estimates[0] = estimate{codec: c}
+	return &b.estimates[0]
+}
+
+// learn takes a footprint, and that of the lengths alone.
+func (e *estimate) learn(whole, shallow int64) {
+	if e.deep, e.skips = whole-shallow, 0; max(e.deep, -e.deep) < smallFootprint {
+		e.skips = resamplePeriod
+	}
+}
+
+// estimateTarget returns about what the value at p, of the type c, takes and holds.
+func (b *Converter) estimateTarget(c *codec, p unsafe.Pointer) int64 {
+	size := int64(c.typ.Size())
+	if !c.grows {
+		return size
+	}
+	e, shallow := b.estimateOf(c), c.footprint(p, 1)
+	if e.skips--; e.skips < 0 {
+		e.learn(c.footprint(p, footprintDepth), shallow)
+	}
+	return size + shallow + e.deep
+}
+
+// estimateTargets is estimateTarget for all that a slice of pointers, of the type c, points to.
+func (b *Converter) estimateTargets(c *codec, list *object.SliceHeader) int64 {
+	if list.Len == 0 {
+		return 0
+	}
+	e, items := b.estimateOf(c), unsafe.Slice((*unsafe.Pointer)(list.Data), list.Len)
+	e.skips--
+	shallow := c.elem.itemFootprint(unsafe.Pointer(&items[max(e.skips, 0)%len(items)]), 1)
+	if e.skips < 0 || len(items) > resamplePeriod {
+		e.learn((c.footprint(unsafe.Pointer(list), footprintDepth)/list.Len)-int64(c.elem.typ.Size()), shallow)
+	}
+	return list.Len * max(shallow+e.deep, 0)
 }
 
 // sharedClass is that of an object that stands for the memory behind a field of a result.
@@ -155,42 +223,62 @@ func (c *codec) footprint(p unsafe.Pointer, depth int) (size int64) {
 	case kindString, kindBytes, kindJSON, kindNumber:
 		return int64(len(*(*string)(p))) // a slice starts as a string does
 	case kindStruct:
-		for i := range c.fields {
-			if f := &c.fields[i]; len(f.embeddings) == 0 && !f.flattened {
-				size += f.codec.footprint(unsafe.Add(p, f.offset), depth)
-			}
+		for _, f := range c.growing {
+			size += f.codec.footprint(unsafe.Add(p, f.offset), depth)
 		}
 		return size
 	case kindMap:
-		x, most := c.valueAt(p), 2*footprintSamples
+		x, most := c.mapAt(*(*unsafe.Pointer)(p)), 2*footprintSamples
 		if depth == footprintDepth {
 			most = smallMap
 		}
-		for it := x.MapRange(); x.Len() <= most && (c.key.grows || c.elem.mayHoldMore()) && it.Next(); {
-			size += c.entryFootprint(it, depth-1)
+		n := x.Len()
+		if depth > 1 && n <= most && (c.key.grows || c.elem.mayHoldMore()) {
+			for it := x.MapRange(); it.Next(); {
+				size += c.entryFootprint(it, depth-1)
+			}
 		}
-		return size + int64(x.Len())*c.entrySize()
+		return size + int64(n)*c.entrySize()
 	}
-	x, stride := c.valueAt(p), int64(c.elem.typ.Size())
-	n := int64(x.Len())
+	var n, own int64
+	stride := int64(c.elem.typ.Size())
+	if c.kind == kindSlice {
+		header := (*object.SliceHeader)(p)
+		p, n, own = header.Data, header.Len, header.Len*stride
+	} else {
+		n = int64(c.typ.Len())
+	}
+	if depth == 1 || n == 0 || !c.elem.mayHoldMore() {
+		return own
+	}
 	seen := min(n, footprintSamples)
 	for i := range seen {
-		size += c.elem.itemFootprint(x.Index(int(i*(n/seen))).Addr().UnsafePointer(), depth-1)
+		size += c.elem.itemFootprint(unsafe.Add(p, i*(n/seen)*stride), depth-1)
 	}
-	if size = size / max(seen, 1) * n; c.kind == kindSlice {
-		size += n * stride
-	}
-	return size
+	return own + size/seen*n
 }
 
+// growingFields returns the fields that the footprint of the struct c counts.
+func (c *codec) growingFields() (list []part) {
+	for _, f := range c.fields {
+		if len(f.embeddings) == 0 && !f.flattened && f.codec.holds(growingKinds...) {
+			list = append(list, part{f.offset, f.codec})
+		}
+	}
+	return list
+}
+
+var growingKinds = []kind{kindString, kindNumber, kindBytes, kindJSON, kindSlice, kindMap}
+
 func (c *codec) itemFootprint(p unsafe.Pointer, depth int) int64 {
-	switch x := c.valueAt(p); {
-	case depth == 0:
-	case c.kind == kindPointer && !x.IsNil():
-		return int64(c.elem.typ.Size()) + c.elem.footprint(x.UnsafePointer(), depth)
-	case c.kind == kindInterface && !x.IsNil():
-		held := codecOf(x.Elem().Type())
-		return int64(held.typ.Size()) + held.itemFootprint(held.copyOf(x.Elem()), depth)
+	switch {
+	case depth == 0 || c.kind != kindPointer && c.kind != kindInterface || *(*unsafe.Pointer)(p) == nil:
+	case c.kind == kindPointer:
+		return int64(c.elem.typ.Size()) + c.elem.footprint(*(*unsafe.Pointer)(p), depth)
+	default:
+		x := c.valueAt(p).Elem()
+		held := codecOf(x.Type())
+		return int64(held.typ.Size()) + held.itemFootprint(held.copyOf(x), depth)
 	}
 	return c.footprint(p, depth)
 }
