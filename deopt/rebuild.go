@@ -109,7 +109,7 @@ func (r *rebuilder) materialize(objects []*stackmap.Object) {
 		case stackmap.VirtualView:
 			values := r.values(o.Values)
 			word := func(i int) uintptr { return uintptr(values[i].Bits) }
-			r.made[o.ID] = s.Materialize(object.VirtualView{
+			r.made[o.ID] = s.MaterializeView(object.VirtualView{
 				Class: word(stackmap.ViewClass), Addr: word(stackmap.ViewAddr), Owner: word(stackmap.ViewOwner),
 				BaseClass: word(stackmap.ViewBaseClass), BaseAddr: word(stackmap.ViewBaseAddr), Index: word(stackmap.ViewIndex),
 			}).Value()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"runtime"
+	"slices"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/host"
@@ -137,22 +138,42 @@ func (sig *signature) leaf(types *Types, f goabi.Func, m mode, receiver ...vm.Op
 			return nil
 		}
 	}
-	var results []vm.Operand
-	for i, c := range sig.results {
-		op := p.results[i]
+	if slices.ContainsFunc(sig.results, func(c *codec) bool { return c.kind == kindSeq }) || len(sig.results) > vm.MinTransfer {
+		return nil
+	}
+	return vm.NewLeaf(p.Signature, f, params, leafResults(types, sig.results, p.Out, m))
+}
+
+// leafResults returns the Operands for results of the given types, which are in parts.
+func leafResults(types *Types, codecs []*codec, parts [][]goabi.Part, m mode) (results []vm.Operand) {
+	borrows := false // each pointer that is borrowed doubles the code, as it may be nil
+	for i, c := range codecs {
+		op := c.result(parts[i])
 		switch {
-		case c.kind == kindSeq || len(sig.results) > vm.MinTransfer:
-			return nil
 		case op.Kind == vm.StructOperand:
 			op.Layout = types.class(c, variant{access: readOnly}).Copy
-		case op.Kind == vm.BoxedOperand:
+		case borrows:
+		case c.kind == kindPointer && c.elem.isStruct() && !c.elem.atomic:
+			op.Borrowed, borrows = types.class(c.elem, variant{access: m.access()}), true
+		case c.kind == kindSlice && !c.mayBeBuilt():
+			op.Borrowed, borrows = types.class(c, variant{access: (m | made).access()}), true
+		}
+		if op.Kind == vm.BoxedOperand {
 			op.Box = func(s *vm.State, r *goabi.Registers, pointers *goabi.Pointers) Value {
-				return c.fromRegisters(host.Of(s), &p.results[i], r, pointers, m)
+				return c.fromRegisters(host.Of(s), &op, r, pointers, m)
 			}
 		}
 		results = append(results, op)
 	}
-	return vm.NewLeaf(p.Signature, f, params, results)
+	return results
+}
+
+// Adopt implements vm.Adopter.
+func (b *binding) Adopt(s *vm.State, p unsafe.Pointer) *object.Userdata {
+	if b.codec.kind == kindSlice {
+		return b.codec.copyView(host.Of(s), unsafe.Pointer(new(*(*object.SliceHeader)(p))), b.mode()|made|detached).Userdata()
+	}
+	return b.codec.pointeeToLua(host.Of(s), p, b.mode()|made).Userdata()
 }
 
 // fromRegisters converts a result of the type c.
@@ -172,8 +193,7 @@ func (c *codec) fromRegisters(s *host.Isolate, op *vm.Operand, r *goabi.Register
 	case c.kind == kindMap:
 		return c.mapView(s, c.mapAt(pointers[op.Parts[0].Reg]), m|made)
 	case c.kind == kindSlice:
-		header := &object.SliceHeader{Data: pointers[op.Parts[0].Reg], Len: int64(r[op.Parts[1].Reg]), Cap: int64(r[op.Parts[2].Reg])}
-		return c.copyView(s, unsafe.Pointer(header), m|made|detached)
+		return c.copyView(s, unsafe.Pointer(new(vm.SliceIn(op.Parts, r, pointers))), m|made|detached)
 	}
 	p := c.alloc()
 	r.Store(op.Parts, pointers, p)

@@ -65,7 +65,7 @@ type estimate struct {
 	skips int
 }
 
-const resamplePeriod, smallFootprint = 256, 1 << 10
+const resamplePeriod, smallFootprint = 1024, 1 << 10
 
 // estimateOf returns the State's estimate for c. It has room for a few types.
 func (b *Converter) estimateOf(c *codec) *estimate {
@@ -110,7 +110,7 @@ func (b *Converter) estimateTargets(c *codec, list *object.SliceHeader) int64 {
 	e, items := b.estimateOf(c), unsafe.Slice((*unsafe.Pointer)(list.Data), list.Len)
 	e.skips--
 	shallow := c.elem.itemFootprint(unsafe.Pointer(&items[max(e.skips, 0)%len(items)]), 1)
-	if e.skips < 0 || len(items) > resamplePeriod {
+	if e.skips < 0 || len(items) > smallMap {
 		e.learn((c.footprint(unsafe.Pointer(list), footprintDepth)/list.Len)-int64(c.elem.typ.Size()), shallow)
 	}
 	return list.Len * max(shallow+e.deep, 0)
@@ -192,7 +192,7 @@ func (b *Converter) recount(s *host.Isolate) {
 	for _, v := range append(counted, unverified...) {
 		var size int64
 		x, elem := v.value(), v.codec.elem
-		s.ChargeWork(x.Len() * object.LongString)
+		s.AddWork(x.Len() * object.LongString) // a helper may get here, and must raise no error
 		for _, item := range x.Seq2() {
 			if elem.kind == kindPointer {
 				if _, known := seen[item.Pointer()]; known {

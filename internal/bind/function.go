@@ -34,11 +34,22 @@ type plainFunction struct {
 	mode mode
 }
 
+func (f plainFunction) builtin(t *Types) *vm.Builtin {
+	if l := f.sig.leaf(t, nil, f.mode); l != nil {
+		return vm.LeafBuiltin(l)
+	}
+	return nil
+}
+
 func afterYield(_ *vm.State, n int) vm.Results { return vm.Results(n) }
 
 func (f *Function) closure(s *host.Isolate) Value {
+	var b *vm.Builtin
+	if f.plain.sig != nil {
+		b = typesOf(s).builtin(f.plain)
+	}
 	run := func(s *vm.State) vm.Results { return f.run(host.Of(s)) }
-	return s.NewHostFunction(typesOf(s).leafBuiltin(f.plain), &vm.HostFunction{Source: f, FastCall: f.fastCall, Func: f.code, Run: run})
+	return s.NewHostFunction(b, &vm.HostFunction{Source: f, FastCall: f.fastCall, Func: f.code, Run: run})
 }
 
 // functionOf readies the Go function f. Its results are writable if m is.

@@ -154,10 +154,14 @@ func (p *producer) run() {
 	if begin(); more {
 		giveBack := func() { p.toScript(yielded) }
 		p.body(func() bool {
-			if more = more && end(); more {
+			if more = more && end(); !more {
+				return false
+			} else if goroutine.MayBeLocked() {
 				unlocked(giveBack)
-				begin()
+			} else {
+				p.toScript(yielded)
 			}
+			begin()
 			return more
 		})
 	}
@@ -171,9 +175,15 @@ func (p *producer) takeTurn(wanted bool) (t turn) {
 	} else {
 		t, _ = p.toIterator()
 	}
+	if t != yielded {
+		p.windUp(t)
+	}
+	return t
+}
+
+// windUp follows the last turn.
+func (p *producer) windUp(t turn) {
 	switch t {
-	case yielded:
-		return t
 	case exited:
 		p.outside.Go(func() { p.toIterator() })
 	case cancelled:
@@ -184,7 +194,6 @@ func (p *producer) takeTurn(wanted bool) (t turn) {
 	if p.watch != nil {
 		p.watch.stop()
 	}
-	return t
 }
 
 // crossesBubbles reports whether the caller is in a bubble and the iterator is not. Finding that
@@ -261,17 +270,38 @@ func (p *producer) advance(s *host.Isolate, wanted bool) bool {
 	switch p.finished = t != yielded; {
 	case stopped && wanted && s.Context().Err() == nil:
 		s.Abort(errSeqBubble)
-	case t == cancelled || stopped && wanted:
+	case stopped && wanted:
+		p.report(s, cancelled)
+	case stopped:
+		p.wait()
+	case t != yielded:
+		p.report(s, t)
+	}
+	return t == yielded
+}
+
+// report ends the host's call, unless the iterator's last turn t has ended well.
+func (p *producer) report(s *host.Isolate, t turn) {
+	if p.finished = true; t == cancelled {
 		if p.writes && s.HoldsLocks() {
 			p.wait() // it must be out of the data before the next call gets the lock
 		}
 		s.Abort(s.Context().Err())
-	case stopped:
-		p.wait()
-	case t != yielded && p.failure != nil:
+	} else if p.failure != nil {
 		s.Abort(p.failure)
 	}
-	return t == yielded
+}
+
+// isAsBefore reports whether advance would do nothing but call toIterator, as for most items. The
+// caller then does that itself, because after a switch the CPU mispredicts each return.
+func (p *producer) isAsBefore(s *host.Isolate) bool {
+	var watched <-chan struct{}
+	if p.finished || !p.started() || p.bubbled || s.HoldsLocks() {
+		return false
+	} else if p.watch != nil {
+		watched = p.watch.done
+	}
+	return watched == s.Context().Done() && !goroutine.MayBeLocked() && !p.crossesBubbles()
 }
 
 // turnUnder takes a turn, unless the iterator has been stopped with an earlier context.

@@ -80,7 +80,7 @@ func DropLinks(s *host.Isolate) { s.SetString(s.Registry, pinsKey, object.Nil, o
 // IsRunningIterator reports whether v is an iter.Seq that a script has yet to finish, which can be
 // neither saved nor forked.
 func IsRunningIterator(v Value) bool {
-	if v.Tag == object.TagFunction && v.Closure().Proto() == &nextOfIterator.Proto {
+	if v.Tag == object.TagFunction && v.Closure().Proto().IsBuiltin && vm.BuiltinOf(v.Closure().Proto()).Name == iteratorFunctionName {
 		v = v.Closure().Box(0).Value
 	}
 	return object.ClassOf(v) == iteratorClass && !(*iterator)(v.Userdata().Pointer()).finished

@@ -17,18 +17,16 @@ import (
 // must not keep it alive.
 type iterator struct {
 	*producer
-	mode mode
-	// item is where the producer leaves the values of an item, which have the types in codecs.
-	item   [2]unsafe.Pointer
-	codecs []*codec
+	yield *codec
+	// item is where the producer leaves the values of an item.
+	item [2]unsafe.Pointer
 }
 
 var iteratorClass = new(object.Class)
 
-var iteratorName = object.Static("iterator")
+const iteratorFunctionName = "host.iterator"
 
-// nextOfIterator is the function that a generic for calls. Its upvalue is the userdata.
-var nextOfIterator *vm.Builtin
+var iteratorName = object.Static("iterator")
 
 func init() {
 	stop := vm.NewBuiltin("host.iterator.close", func(s *vm.State) vm.Results {
@@ -41,47 +39,100 @@ func init() {
 	iteratorClass.SetMembers(nil)
 	iteratorClass.Events[object.EventName] = iteratorName.Value()
 	iteratorClass.Events[object.EventClose], iteratorClass.Events[object.EventGC] = stop, stop
-	nextOfIterator = vm.NewBuiltin("host.iterator", func(s *vm.State) vm.Results {
-		u := s.Callee().Box(0).Value
-		if object.ClassOf(u) != iteratorClass {
-			s.Errorf("the upvalue of a Go iterator has been changed")
-		}
-		return (*iterator)(u.Userdata().Pointer()).next(host.Of(s))
-	})
 }
 
-func (it *iterator) next(s *host.Isolate) vm.Results {
-	const switchSteps = 8
-	s.Spend(switchSteps)
+// An iteration is all that the function of a Go iterator depends on.
+type iteration struct {
+	yield *codec
+	mode  mode
+}
+
+// builtin returns the function that a generic for calls, yet to be defined. Its upvalue is the userdata.
+func (k iteration) builtin(types *Types) *vm.Builtin {
+	codecs, registers := k.codecs(), goabi.Classify(k.yield.typ)
+	// next is a vm.Leaf's Next. If r is nil, it leaves the item in the iterator.
+	next := func(state *vm.State, f *object.Closure, r *goabi.Registers, pointers *goabi.Pointers) bool {
+		const switchSteps = 8
+		s := host.Of(state)
+		it := k.iteratorOf(s, f)
+		if s.Spend(switchSteps); !it.isAsBefore(s) {
+			if !it.next(s) {
+				return false
+			}
+		} else if t, _ := it.toIterator(); t != yielded {
+			it.windUp(t)
+			it.report(s, t)
+			return false
+		}
+		for i := 0; r != nil && i < len(codecs); i++ {
+			r.Load(registers.In[i], it.item[i])
+			pointers.Keep(registers.In[i], it.item[i])
+		}
+		return true
+	}
+	b := &vm.Builtin{Name: iteratorFunctionName, Run: func(s *vm.State) vm.Results {
+		if !next(s, s.Callee(), nil, nil) {
+			return s.Return1(object.Nil)
+		}
+		var values [2]Value
+		for i, c := range codecs {
+			values[i] = c.toLua(host.Of(s), k.iteratorOf(host.Of(s), s.Callee()).item[i], k.mode|made)
+		}
+		return s.Return(values[:len(codecs)]...)
+	}}
+	if registers != nil {
+		l := vm.NewLeaf(nil, nil, nil, leafResults(types, codecs, registers.In, k.mode))
+		l.Next = next
+		b.Leaf.Store(l)
+	}
+	return b
+}
+
+func (k iteration) codecs() (list []*codec) {
+	for t := range k.yield.typ.Ins() {
+		list = append(list, codecOf(t))
+	}
+	return list
+}
+
+// iteratorOf returns the iterator of the function f.
+func (k iteration) iteratorOf(s *host.Isolate, f *object.Closure) *iterator {
+	u := f.Box(0).Value
+	if object.ClassOf(u) == iteratorClass {
+		if it := (*iterator)(u.Userdata().Pointer()); it.yield == k.yield || it.finished {
+			return it
+		}
+	}
+	s.Raisef("the upvalue of a Go iterator has been changed")
+	return nil
+}
+
+// next reports whether it has another item.
+func (it *iterator) next(s *host.Isolate) bool {
 	wasStarted := it.started()
-	if !it.advance(s, true) {
-		return s.Return1(object.Nil)
-	} else if !wasStarted && !it.bubbled {
+	more := it.advance(s, true)
+	if more && !wasStarted && !it.bubbled {
 		runtime.AddCleanup(it, (*producer).Cancel, it.producer) // for a State that is dropped
 	}
-	first := it.codecs[0].toLua(s, it.item[0], it.mode|made)
-	if len(it.codecs) == 1 {
-		return s.Return1(first)
-	}
-	return s.Return(first, it.codecs[1].toLua(s, it.item[1], it.mode|made))
+	return more
 }
 
 // iterate returns the four values with which a generic for runs seq, and stops it
 // however the loop ends.
 func iterate(s *host.Isolate, seq reflect.Value, m mode) vm.Results {
 	const size = 8 << 10 // of a goroutine
-	it := &iterator{producer: &producer{finished: seq.IsNil(), writes: m&writable != 0}, mode: m}
 	t := seq.Type().In(0)
-	for i := range t.NumIn() {
-		it.codecs = append(it.codecs, codecOf(t.In(i)))
-		it.item[i] = it.codecs[i].alloc()
+	k := iteration{codecOf(t), m}
+	it := &iterator{producer: &producer{finished: seq.IsNil(), writes: m&writable != 0}, yield: k.yield}
+	for i, c := range k.codecs() {
+		it.item[i] = c.alloc()
 	}
 	item := it.item
 	it.body = func(yield func() bool) { seq.Call([]reflect.Value{yieldFunction(t, item, yield)}) }
 	s.Track(it.producer)
 	u := s.NewView(iteratorClass, unsafe.Pointer(it), 0, size)
 	s.FinalizeLater(u.Value())
-	return s.Return(s.Bind(nextOfIterator, u.Value()).Value(), object.Nil, object.Nil, u.Value())
+	return s.Return(s.Bind(typesOf(s).builtin(k), u.Value()).Value(), object.Nil, object.Nil, u.Value())
 }
 
 // yieldFunction returns a function of the type t that stores its arguments in item, and calls then.

@@ -26,9 +26,9 @@ func NewTypeSpec(t reflect.Type, members map[string]any) TypeSpec {
 // fields, so such an Engine has classes of its own for all types. A nil *Types adds none,
 // and uses the classes of the process.
 type Types struct {
-	members map[*codec]map[string]any
-	classes sync.Map // of *classSlots, by *codec
-	leaves  sync.Map // of *vm.Builtin, by plainFunction
+	members  map[*codec]map[string]any
+	classes  sync.Map // of *classSlots, by *codec
+	builtins sync.Map // of *vm.Builtin, by builtinKey
 }
 
 // NewTypes checks and gathers specs.
@@ -79,25 +79,28 @@ func (t *Types) slots(c *codec) *classSlots {
 	return slots.(*classSlots)
 }
 
-// processLeaves is the leaves of a nil *Types.
-var processLeaves sync.Map
+// processBuiltins is the builtins of a nil *Types.
+var processBuiltins sync.Map
 
-// leafBuiltin returns the builtin that functions like f share if they are leaves, and else nil.
-func (t *Types) leafBuiltin(f plainFunction) *vm.Builtin {
-	if f.sig == nil {
-		return nil
-	}
-	leaves := &processLeaves
+// A builtinKey is comparable, and stands for all the functions that can share one builtin.
+type builtinKey interface {
+	// builtin returns a new one that is yet to be defined, or nil if they need none.
+	builtin(*Types) *vm.Builtin
+}
+
+// builtin returns the one builtin for key, or nil.
+func (t *Types) builtin(key builtinKey) *vm.Builtin {
+	builtins := &processBuiltins
 	if t != nil {
-		leaves = &t.leaves
+		builtins = &t.builtins
 	}
-	known, ok := leaves.Load(f)
+	known, ok := builtins.Load(key)
 	if !ok {
-		var b *vm.Builtin
-		if l := f.sig.leaf(t, nil, f.mode); l != nil {
-			b = t.define(vm.LeafBuiltin(l))
+		b := key.builtin(t)
+		if b != nil {
+			t.define(b)
 		}
-		known, _ = leaves.LoadOrStore(f, b)
+		known, _ = builtins.LoadOrStore(key, b)
 	}
 	return known.(*vm.Builtin)
 }

@@ -4,15 +4,22 @@ package goroutine
 
 import (
 	"runtime"
-	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
 // MayBeLocked reports false only if the caller is not locked to its thread.
 func MayBeLocked() bool {
-	i := lockedWord()
-	return i < 0 || recordWord(i) != 0
+	i := lockedWord.Load()
+	if i == 0 {
+		i = findLockedWord()
+		lockedWord.Store(i)
+	}
+	return i < 0 || recordWord(int(i)) != 0
 }
+
+// lockedWord is what findLockedWord has returned, or 0.
+var lockedWord atomic.Int32
 
 // recordWords is how much of the runtime's record of a goroutine is searched. That is longer.
 const recordWords = 40
@@ -26,10 +33,10 @@ func recordWord(i int) uintptr {
 	return (*(**[recordWords]uintptr)(unsafe.Pointer(&id)))[i]
 }
 
-// lockedWord returns which word of the record is g.lockedm, or -1. Go has no call for that, and
+// findLockedWord returns which word of the record is g.lockedm, or -1. Go has no call for that, and
 // any release may move it. So a new goroutine looks for the one word that is 0 until it locks
 // itself, is then equal to another, which is g.m, and is 0 again once it has unlocked.
-var lockedWord = sync.OnceValue(func() int {
+func findLockedWord() int32 {
 	found := make(chan int)
 	go func() {
 		var before, during, after [recordWords]uintptr
@@ -55,5 +62,5 @@ var lockedWord = sync.OnceValue(func() int {
 		}
 		found <- word
 	}()
-	return <-found
-})
+	return int32(<-found)
+}

@@ -37,12 +37,13 @@ func (s *State) holdBorrowed() {
 func (s *State) releaseBorrowed() {
 	if s.Ctx.Borrowed.Held {
 		s.borrowed, s.Ctx.Borrowed.Held = [abi.MaxBorrowed]unsafe.Pointer{}, false
+		s.releaseResults()
 	}
 }
 
 func (s *State) helpMaterialize() {
 	view := &s.Ctx.View
-	s.unlimited(func() { view[0] = s.Materialize(*(*object.VirtualView)(unsafe.Pointer(view))).Address() })
+	s.unlimited(func() { view[0] = s.MaterializeView(*(*object.VirtualView)(unsafe.Pointer(view))).Address() })
 }
 
 func (s *State) helpLoadEntry() {

@@ -3,6 +3,7 @@ package vm
 import (
 	"math"
 	"runtime"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -35,6 +36,9 @@ type Leaf struct {
 	Params, Results []Operand
 	// Otherwise, if set, is for arguments of other types.
 	Otherwise *Leaf
+	// Next is set, and Signature is nil, for the function of a Go iterator. It leaves the next
+	// item as a call would its results, or reports false. It may end the host's call.
+	Next func(s *State, iterator *object.Closure, r *goabi.Registers, pointers *goabi.Pointers) bool
 
 	needsGo bool // for some result of a call from machine code
 }
@@ -43,7 +47,7 @@ type Leaf struct {
 func NewLeaf(sig *goabi.Signature, f goabi.Func, params, results []Operand) *Leaf {
 	l := &Leaf{Signature: sig, Func: f, Params: params, Results: results}
 	for i := range results {
-		l.needsGo = l.needsGo || results[i].UsesTransfer()
+		l.needsGo = l.needsGo || results[i].UsesTransfer() || results[i].Borrowed != nil
 	}
 	return l
 }
@@ -79,6 +83,9 @@ type Operand struct {
 	Class *object.Class
 	// Layout is that of a result that is a StructOperand.
 	Layout *object.CopyLayout
+	// Borrowed is set for a BoxedOperand that is a pointer or a slice, and that machine code takes as
+	// a virtual view of this class. Its first register then has the address. See leaf_result.go.
+	Borrowed *object.Class
 	// Box may allocate and raise an error. It must run no Lua.
 	Box func(s *State, r *goabi.Registers, pointers *goabi.Pointers) Value
 }
@@ -86,12 +93,10 @@ type Operand struct {
 // UsesTransfer reports whether machine code finds a value for the result op in the transfer
 // area: the result itself if that is boxed, and for a time what keeps its Location.
 func (op *Operand) UsesTransfer() bool {
-	for _, part := range op.Parts {
-		if part.IsPointer {
-			return true
-		}
+	if op.Kind == BoxedOperand {
+		return op.Borrowed == nil
 	}
-	return op.Kind == BoxedOperand
+	return slices.ContainsFunc(op.Parts, func(part goabi.Part) bool { return part.IsPointer })
 }
 
 // MaxSeconds is the most seconds that convert to a time.Duration.
@@ -215,20 +220,25 @@ const (
 	LuaString     = -1
 )
 
-// exitToLeaf serves an ExitLeaf.
+// exitToLeaf serves an ExitLeaf. The count that it returns is 0 if an iterator has ended.
 func (s *State) exitToLeaf() {
 	s.holdBorrowed()
-	l := heap.At[Leaf](uintptr(s.Ctx.Count &^ HasLuaStrings))
+	l, callee := heap.At[Leaf](uintptr(s.Ctx.Count&^HasLuaStrings)), heap.At[object.Closure](s.Ctx.Callee)
 	f := l.Func
-	if f == nil {
-		f = s.hostFunctionOf(heap.At[object.Closure](s.Ctx.Callee)).Func
+	if f == nil && l.Next == nil {
+		f = s.hostFunctionOf(callee).Func
 	}
-	if s.Ctx.Count&HasLuaStrings != 0 {
+	switch {
+	case f == nil:
+		if !l.Next(s, callee, &s.Ctx.GoRegisters, &s.goResults) {
+			s.Ctx.Count = 0
+		}
+	case s.Ctx.Count&HasLuaStrings != 0:
 		s.callWithStrings(l, f)
-	} else {
+	default:
 		l.Call(f, &s.Ctx.GoRegisters, &s.goResults)
 	}
-	if l.needsGo {
+	if l.needsGo && s.Ctx.Count != 0 {
 		s.boxResults(l)
 	}
 	if s.ticked.Load() || s.alerted.Load() {
@@ -247,25 +257,6 @@ func (s *State) callWithStrings(l *Leaf, f goabi.Func) {
 	}
 	l.Call(f, r, &s.goResults)
 	runtime.KeepAlive(&kept)
-}
-
-// boxResults leaves in the transfer area what UsesTransfer promises.
-func (s *State) boxResults(l *Leaf) {
-	for i := range l.Results {
-		op := &l.Results[i]
-		if op.Kind == BoxedOperand {
-			s.transfer[i] = op.Box(s, &s.Ctx.GoRegisters, &s.goResults)
-			continue
-		}
-		for _, part := range op.Parts {
-			if part.IsPointer {
-				s.transfer[i] = s.KeepZone(s.goResults[part.Reg])
-			}
-		}
-	}
-	if s.goResults = (goabi.Pointers{}); s.Ctx.Fuel <= 0 {
-		s.checkOverrun()
-	}
 }
 
 // noticeAfterLeaf serves a profiler and a debugger, as the function may have taken long.

@@ -186,7 +186,8 @@ type State struct {
 	debugState
 	sampling
 	goStrings      goStrings
-	goResults      goabi.Pointers // of a leaf, until they are converted
+	goResults      goabi.Pointers // of the latest leaf
+	resultHeaders  *resultHeaders
 	samples        [16]tableSample
 	sampled        bool                    // since the last Reset
 	safepointCache [64]*stackmap.Safepoint // a cache by return address

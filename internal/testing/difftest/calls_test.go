@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"reflect"
 	"runtime"
@@ -58,7 +59,24 @@ func newArmy() *army {
 	return a
 }
 
-func (a *army) Grow()       { a.Units = append(slices.Clip(a.Units), unit{Kind: "new"}) }
+func (a *army) Grow()                      { a.Units = append(slices.Clip(a.Units), unit{Kind: "new"}) }
+func (a *army) All() iter.Seq2[int, *unit] { return slices.All(a.Near(len(a.Units))) }
+func (a *army) Steps() []vec               { return a.Path }
+
+func (a *army) Find(i int) (*unit, bool) {
+	if i%40 == 0 {
+		return nil, false
+	}
+	return &a.Units[i%4], true
+}
+
+func (a *army) Near(n int) (found []*unit) {
+	for i := range n {
+		found = append(found, &a.Units[i])
+	}
+	return found
+}
+
 func (a *army) Keep(v *vec) { a.kept = append(a.kept, v) }
 
 func (a *army) globals() map[string]any {
@@ -67,6 +85,10 @@ func (a *army) globals() map[string]any {
 		"vec":   func(x, y float64) vec { return vec{x, y} },
 		"nudge": func(v *vec) { v.X++ },
 		"huge":  func(i int) uint64 { return uint64(i) << 57 },
+		"spawn": func(i int) *unit { return &unit{HP: i, Kind: fmt.Sprint("new", i), Born: instant(i)} },
+		"squad": func(i int) []*unit { return slices.Repeat([]*unit{{HP: i, Kind: fmt.Sprint("new", i)}}, i%3) },
+		"marks": func(i int) []vec { return make([]vec, i%3) },
+		"count": func(n int) iter.Seq[float64] { return slices.Values(make([]float64, n)) },
 		"call":  func(f func()) { f() },
 		"wait":  func(i int) ffi.Yield { return ffi.Yield{Value: i} },
 		"check": func(_ context.Context, i int) (int, error) { return i, map[int]error{70: errors.New("seventy")}[i] },
@@ -99,6 +121,18 @@ var callCases = map[string]string{
 		return a < b, a >= b, b - a, tostring(b - 60), b:Zone(), a:Zone(), a == b, ({[a] = 1})[a + 0]`,
 	"growth": `for k, u in ipairs(world.Units) do if k == 2 and i % 20 == 0 then world:Grow() end u:Move(1, 0) u.HP = u.HP + 1 u.Vel = u.Vel * 1.5 end
 		return #world.Units, world.Units[2].HP`,
+	"pointer result": `local u, ok = world:Find(i) if u then u.HP = u.HP + 1 u.Pos = u.Pos + u.Vel end return ok, u and u.Pos.X, u == world.Units[1]`,
+	"new pointers": `local a = spawn(i) local kind, pos, b = a.Kind, spawn(i).Pos, spawn(i + 1) if i % 10 == 0 then gc() end
+		kept = i % 3 == 0 and b or kept return a.HP, kind, pos.X, b.Kind, a == b, kept and kept.Kind`,
+	"list result": `local sum, list = 0, world:Near(i % 5) for _, u in ipairs(list) do u:Move(1, 0) sum = sum + u.Pos.X end return sum, #list, list[5]`,
+	"own list": `local list, same = squad(i), {} same[list] = true local first = list[1] if i % 10 == 0 then gc() end
+		if i > 50 then table.insert(list, 1, 5) list[#list + 1] = 6 end return #list, same[list], first and first.Kind, list[1] == first`,
+	"sorted list": `local list = world:Near(4) if i % 7 == 0 then table.sort(list, function(a, b) return a.HP > b.HP end) list[2] = list[1] end
+		return list[1].HP, list[2].HP, world.Units[1].HP`,
+	"list of structs": `local path, mine = world:Steps(), marks(i) path[1].X = i path[2] = vec(i, 0) if i % 9 == 0 then mine[1] = 1 end
+		return world.Path[1].X, path[2].X, path == world:Steps(), #mine, type(mine[1])`,
+	"iterators": `local sum, last = 0 for k, u in world:All() do u.HP = u.HP + k last = u if k == i % 6 then break end end
+		for x in count(i % 4) do sum = sum + x + 1 end return sum, last.HP, count(0)()`,
 	"callback moves":    `local u = world.Units[1] local v = u.Vel + u.Pos call(function() table.insert(world.Units, table.remove(world.Units, 1)) end) u:Move(1, 1) return u.Kind, v.X`,
 	"yield":             `return coroutine.wrap(function() local v = vec(i, 2) wait(i) return v.X end)()`,
 	"error":             `local v = vec(i, 2) return check(i), v.X`,

@@ -85,26 +85,82 @@ func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
 	b.keepBorrowed(false)
 	b.charge(0)
 	state := b.frameState(feedback.Invalidated)
-	b.effect(ir.Call, ir.Word, 0, b.int(int64(b.Stubs.Leaf)), fn.bits, b.int(count)).State = state
+	call := b.effect(ir.Call, ir.Word, 0, b.int(int64(b.Stubs.Leaf)), fn.bits, b.int(count))
+	call.State = state
 	// Converting a result may come to the memory limit, and then the collector marks.
-	converts := slices.ContainsFunc(l.Results, func(op vm.Operand) bool { return op.Kind == vm.BoxedOperand })
-	if converts {
+	if converts(l) {
 		b.clobber(allMemory)
 	} else {
 		b.clobber(changedByCalls.set() | goScalars.set())
 	}
-	var results list
-	for i := range l.Results {
-		results.vals = append(results.vals, b.receive(&l.Results[i], i))
+	if l.Next != nil {
+		b.when(ir.Eq, call, b.int(0), hot, func() {
+			b.checkAfterLeaf(l, one(b.nilVal()))
+			then(one(b.nilVal()))
+		})
 	}
-	// Converting a result may also take any number of steps.
-	if b.checkInvalidated(results); converts {
+	b.takeLeafResults(l, then)
+}
+
+// converts reports whether Go makes a Lua value of some result of l.
+func converts(l *vm.Leaf) bool {
+	return slices.ContainsFunc(l.Results, func(op vm.Operand) bool { return op.Kind == vm.BoxedOperand && op.UsesTransfer() })
+}
+
+func (b *builder) checkAfterLeaf(l *vm.Leaf, results list) {
+	// An iterator takes several steps, and converting a result may take any number.
+	if b.checkInvalidated(results); converts(l) || l.Next != nil {
 		b.checkFuel()
 	}
-	if len(results.vals) > 0 && l.Results[0].Kind == vm.BoxedOperand && b.lua().code().Op == bytecode.Call {
-		results.vals = slices.Concat([]val{b.specialize(results.vals[0])}, results.vals[1:])
+}
+
+// takeLeafResults builds then with the results of l, which has just returned.
+func (b *builder) takeLeafResults(l *vm.Leaf, then func(list)) {
+	if b.dead() {
+		return
 	}
-	then(results)
+	vals, borrowed := make([]val, len(l.Results)), -1
+	for i := range l.Results {
+		if op := &l.Results[i]; op.Borrowed != nil {
+			borrowed = i
+		} else {
+			vals[i] = b.receive(op, i)
+		}
+	}
+	op := b.lua().code().Op
+	if borrowed >= 0 {
+		result := &l.Results[borrowed]
+		addr := b.load(b.f.Context(), goRegister(result.Parts[0].Reg, 8))
+		if result.Borrowed.Sequence != object.GoSlice {
+			// A path that went on with nil would have the other materialize its view, where they merge.
+			expected := b.seenTags().Has(object.TagNil) || b.hasFailed(feedback.ResultType) || op == bytecode.ForIn && borrowed == 0
+			b.when(ir.Eq, addr, b.int(0), likelihood(!expected), func() {
+				results := list{vals: slices.Clone(vals)}
+				results.vals[borrowed] = b.nilVal()
+				if b.checkAfterLeaf(l, results); !expected {
+					b.deopt(feedback.ResultType)
+				}
+				then(results)
+			})
+		}
+		vals[borrowed] = b.borrowResult(result.Borrowed, addr)
+	}
+	b.checkAfterLeaf(l, list{vals: vals})
+	if len(vals) > 0 && l.Results[0].Kind == vm.BoxedOperand && op == bytecode.Call && !b.dead() {
+		vals = slices.Concat([]val{b.specialize(vals[0])}, vals[1:])
+	}
+	then(list{vals: vals})
+}
+
+// borrowResult returns the virtual view of a result, as vm/leaf_result.go has it.
+func (b *builder) borrowResult(c *object.Class, addr *ir.Value) val {
+	v := b.newViewIn(c, addr, address(b, &vm.ResultOwner), b.add(address(b, c), vm.IsResult), addr, b.int(0))
+	if o := b.asVirtual(v); o != nil && c.Sequence == object.GoSlice {
+		returned := o.with(o.vals)
+		returned.returned = true
+		b.update(returned)
+	}
+	return v
 }
 
 // goString returns the string that v is, if that is known and Go code may keep its bytes.

@@ -161,7 +161,7 @@ func (b *builder) probeRegistry(addr, class *ir.Value, miss func()) *ir.Value {
 // allocated is materialize for a value that Go or a callee is about to get. A view stays
 // virtual on this side.
 func (b *builder) allocated(v val) val {
-	if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualView && !b.dead() {
+	if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualView && !o.returned && !b.dead() {
 		return b.typed(object.TagUserdata, b.findView(o))
 	}
 	return b.materialize(v)
@@ -229,7 +229,7 @@ func (b *builder) exposeViews() (exposed []*virtual) {
 // too, where the two paths merge.
 func (b *builder) hideViews(exposed []*virtual) {
 	for _, o := range exposed {
-		if !o.class.Unstable {
+		if !o.class.Unstable && !o.returned {
 			u, zero := b.word(b.refTo(o)), b.intVal(b.int(0))
 			b.learn(ir.Ne, u, b.int(0))
 			b.update(o.with([]val{

@@ -38,6 +38,9 @@ type virtual struct {
 	roomItems, roomFields int
 	// lengthGuarded is set once a field guard relies on the length of a table.
 	lengthGuarded bool
+	// returned is set for the view of a slice that a Go function has returned. The registry may
+	// not find that again, so once it is materialized it stays so.
+	returned bool
 
 	env *ir.Env
 }
@@ -51,7 +54,7 @@ func (o *virtual) items() []val { return o.vals[1+len(o.shape.Fields):] }
 // sameForm reports whether o and other could be one virtual but for their values.
 func (o *virtual) sameForm(other *virtual) bool {
 	return o.kind == other.kind && o.shape == other.shape && o.proto == other.proto && o.class == other.class &&
-		o.lengthGuarded == other.lengthGuarded && len(o.vals) == len(other.vals)
+		o.lengthGuarded == other.lengthGuarded && o.returned == other.returned && len(o.vals) == len(other.vals)
 }
 
 // with returns o with other values.
