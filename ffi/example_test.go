@@ -68,7 +68,7 @@ func ExampleYield() {
 	// [] true <nil>
 }
 
-func ExampleFunc2() {
-	run(`print(larger(3, 4))`, map[string]any{"larger": ffi.Func2(func(a, b int) int { return max(a, b) })})
+func Example_function() {
+	run(`print(larger(3, 4))`, map[string]any{"larger": func(a, b int) int { return max(a, b) }})
 	// Output: 4
 }

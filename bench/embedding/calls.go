@@ -29,13 +29,14 @@ func luaCallsGo() job {
 		}
 	}
 	return job{"Lua calls Go", []contender{
-		{ours, with(ffi.Func2(add))},
+		{ours, with(add)},
 		{"tycho, Values", with(func(args []api.Value) (api.Value, error) {
 			a, _ := args[0].Int()
 			b, _ := args[1].Int()
 			return api.Int(a + b), nil
 		})},
-		{"tycho, reflection", with(add)},
+		{"tycho, with an error", with(func(a, b int) (int, error) { return add(a, b), nil })},
+		{"tycho, with a context", with(func(_ context.Context, a, b int) (int, error) { return add(a, b), nil })},
 		{"gopher-lua", func() func(int) {
 			l := lua.NewState()
 			l.Register("add", func(l *lua.LState) int {
