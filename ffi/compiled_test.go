@@ -73,6 +73,7 @@ var compiledBodies = []string{
 	`note(e.Name == nodes[i % 9 + 1].Name, e.Name == e.Words[2], e.Name == last, #e.Name, e.Name == 5) last = e.Name .. ""`,
 	`note(e.Name, e.Name:upper(), e.Name < "d", e.Name .. e.Words[1], not e.Name, byName[e.Name]) byName[e.Name] = i`,
 	`local name = e.Name e.Name = round % 2 == 0 and "run" or "idle" note(name, e.Name)`,
+	`local name = e.Name if round % 2 == 0 then e.Name = "" else e.Name = "a state with a long name" end e.Names[-1] = "set" note(name, e.Name, #e.Name)`,
 	`local function same(a, b) return a == b, a end note(same(e.Name, "cd")) note(select(2, same(e.Words[2], e.Name)))`,
 	`local name = e.Name if i % 7 == 0 then name = "none" end note(name) e.Words[1] = name e.Words[2] = e.Words[1] .. "!"`,
 	`note(e.Next.N, e.Next.Next, e.Next.At.X, e.Shown.N, e.Kids[2].N, e.Kids[3], nodes[i + 0.0].N) e.Next.At.Y = e.Next.At.Y + i`,

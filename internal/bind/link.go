@@ -221,6 +221,27 @@ func linkCopy(s *host.Isolate, from, to place) {
 	pin(s, source)
 }
 
+// renewLink is for a store of v, which isFlat, at pl. If the last copy of v went there too, as
+// e.before = e.pos does in each frame, and no view of pl is out, that link serves again.
+func (v view) renewLink(pl place) bool {
+	var room [2]*object.Userdata
+	s := v.s
+	there := s.AppendViews(room[:0], uintptr(pl.at), pl.codec.placeIdentity())
+	if len(there) != 1 || there[0].Small&object.Marker == 0 || v.access != readWrite || v.isDetached() {
+		return false
+	}
+	source := markerAt(s, place{codec: v.codec, at: v.u.Pointer()})
+	if source == nil || source.Companion != there[0].Address() {
+		return false
+	}
+	setOwner(s, source, v.u.OwnerOf())
+	if setOwner(s, there[0], pl.owner); !isPinned(s, source) {
+		forgetLinks(s, callRoot(s), maxCopies(s))
+		pin(s, source)
+	}
+	return true
+}
+
 // linkParts links the slices and pointers that two copies of a struct share.
 func linkParts(s *host.Isolate, from, to place) {
 	for _, part := range from.codec.inline {

@@ -15,7 +15,7 @@ import (
 )
 
 // A keyList is the keys of a map, sorted so that Go's order does not show. It is a table,
-// which has at 0 how many of them a traversal has passed. At -1 it may have a userdata
+// which has at 0 how many of them next has passed. At -1 it may have a userdata
 // of the Go keys, if some key does not convert back to its own. That is so of an interface
 // that holds a uint8, for one.
 type keyList struct{ *object.Table }
@@ -85,7 +85,9 @@ func (v view) sortedKeys(onlyLeast bool) (keyList, bool) {
 	for i, k := range keys {
 		key := object.Int(int64(k.Word))
 		if t.Key == object.NoScalar {
-			s.Reserve(s.Allocated() - before) // the keys are not rooted, so no collection counts them
+			if i%16 == 15 {
+				s.Reserve(s.Allocated() - before) // the keys are not rooted, so no collection counts them
+			}
 			key = s.NewString(k.Text())
 		}
 		s.SetInt(list.Table, int64(i+1), key)
@@ -129,29 +131,37 @@ func (l keyList) at(v view, i int64) (key, x Value) {
 	return key, object.Nil
 }
 
-// after returns the first pair after the position i whose value is not nil, or two nils.
-func (l keyList) after(v view, i int64) (key, x Value) {
+// search returns the first pair after the position i whose value is not nil, or two nils, and where it stopped.
+func (l keyList) search(v view, i int64) (key, x Value, position int64) {
 	for i++; i <= int64(l.Len); i++ {
 		if key, x = l.at(v, i); !x.IsNil() {
-			v.s.SetInt(l.Table, 0, object.Int(i))
-			return key, x
+			return key, x, i
 		}
 		v.s.Spend(1)
 	}
+	return object.Nil, object.Nil, i
+}
+
+// after is search for next, which notes the position in l.
+func (l keyList) after(v view, i int64) (key, x Value) {
+	key, x, i = l.search(v, i)
 	v.s.SetInt(l.Table, 0, object.Int(i))
-	return object.Nil, object.Nil
+	return key, x
 }
 
 // iterator returns what pairs does for the map v.
-func (v view) iterator() Value { return v.s.Bind(mapIterator, v.u.Value(), v.keys().Value()).Value() }
+func (v view) iterator() Value {
+	return v.s.Bind(mapIterator, v.u.Value(), v.keys().Value(), object.Int(0)).Value()
+}
 
-// mapIterator has a view and its keyList as upvalues.
+// mapIterator has a view, its keyList and a position in that as upvalues.
 var mapIterator = vm.NewBuiltin("host.entries", nil)
 
 func init() {
 	mapIterator.Run = func(s *vm.State) vm.Results {
-		v, list := viewOf(host.Of(s), s.Callee().Box(0).Value), keyList{s.Callee().Box(1).Value.Table()}
-		if key, x := list.after(v, list.GetInt(0).Int()); !key.IsNil() {
+		f := s.Callee()
+		key, x, i := keyList{f.Box(1).Value.Table()}.search(viewOf(host.Of(s), f.Box(0).Value), f.Box(2).Value.Int())
+		if s.Store(f.Box(2), object.Int(i)); !key.IsNil() {
 			return s.Return(key, x)
 		}
 		return s.Return1(object.Nil)

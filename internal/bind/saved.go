@@ -118,4 +118,3 @@ func Fork(s *host.Isolate, copies []object.UserdataCopy) {
 		}
 	}
 }
-

@@ -70,9 +70,12 @@ func (pl place) storeFlat(s *host.Isolate, x Value) bool {
 	default:
 		return false
 	}
-	pl.evictViews(s)
+	linked := x.Tag == object.TagUserdata && viewOf(s, x).renewLink(pl)
+	if !linked {
+		pl.evictViews(s)
+	}
 	copy(unsafe.Slice((*byte)(pl.at), size), value)
-	if writeBack(s, pl.owner); x.Tag == object.TagUserdata {
+	if writeBack(s, pl.owner); x.Tag == object.TagUserdata && !linked {
 		pl.attach(s, x)
 	}
 	return true

@@ -56,12 +56,6 @@ func (sp *Space) Accepts(place *Place, v Value) bool {
 	return place.Writable && (place.Form == Text || place.Form == Interface) && sp.KnowsText(v)
 }
 
-// KnowsText reports whether v is a string of which there is a copy to store.
-func (sp *Space) KnowsText(v Value) bool {
-	_, ok := sp.storedTexts.find(v)
-	return ok
-}
-
 // StorePlace writes v at p, which is the memory of place, or reports false and does nothing.
 func (sp *Space) StorePlace(place *Place, p unsafe.Pointer, v Value) bool {
 	switch {
@@ -109,41 +103,4 @@ func (sp *Space) storeAny(p *any, v Value) bool {
 		return ok
 	}
 	return true
-}
-
-// NoteStoredText lets later stores of the string v share text, which is its copy in Go's
-// heap and has been accounted for.
-func (sp *Space) NoteStoredText(v Value, text string) { sp.storedTexts.add(v.Str(), text) }
-
-// A textCache has Go strings by their contents, since Go data cannot point into a State's heap.
-// Each set has two ways, so that two strings which a loop stores in turn never evict each other.
-type textCache struct{ sets *[textCacheSets][2]string }
-
-const textCacheSets = 64
-
-// MaxStoredText is the length of the longest string that NoteStoredText keeps.
-const MaxStoredText = 64
-
-func (c textCache) set(s *String) *[2]string { return &c.sets[s.Hash()>>HashTagBits%textCacheSets] }
-
-func (c textCache) find(v Value) (string, bool) {
-	if v.Tag != TagString || c.sets == nil || v.Str().Len > MaxStoredText {
-		return "", v.Tag == TagString && v.Str().Len == 0
-	}
-	set, text := c.set(v.Str()), v.Str().Text()
-	if set[0] == text {
-		return set[0], true
-	}
-	return set[1], set[1] == text
-}
-
-func (c *textCache) add(s *String, text string) {
-	if s.Len > MaxStoredText {
-		return
-	}
-	if c.sets == nil {
-		c.sets = new([textCacheSets][2]string)
-	}
-	set := c.set(s)
-	set[0], set[1] = text, set[0]
 }

@@ -64,16 +64,17 @@ func (s Script) Prepare(ctx context.Context, eng *tycho.Engine, limits api.Limit
 	var cycle any
 	cycle = &cycle
 	st, err := eng.NewState(tycho.Config{Limits: limits, Globals: map[string]any{
-		"limit":    limits.Memory,
-		"tick":     tick,
-		"go_list":  ffi.Ref(new([]string)),
-		"go_map":   ffi.Ref(map[int]string{}),
-		"go_bytes": func(n int) []int64 { return make([]int64, n/8) },
-		"go_any":   func(any) {},
-		"go_tree":  func(*node) {},
-		"go_cycle": func() any { return cycle },
-		"go_call":  func(ctx context.Context, f func(context.Context) error) error { return f(ctx) },
-		"go_try":   func(ctx context.Context, f func(context.Context) error) { _ = f(ctx) },
+		"limit":     limits.Memory,
+		"tick":      tick,
+		"go_list":   ffi.Ref(new([]string)),
+		"go_record": ffi.Ref(map[string]any{}),
+		"go_map":    ffi.Ref(map[int]string{}),
+		"go_bytes":  func(n int) []int64 { return make([]int64, n/8) },
+		"go_any":    func(any) {},
+		"go_tree":   func(*node) {},
+		"go_cycle":  func() any { return cycle },
+		"go_call":   func(ctx context.Context, f func(context.Context) error) error { return f(ctx) },
+		"go_try":    func(ctx context.Context, f func(context.Context) error) { _ = f(ctx) },
 	}})
 	if err != nil {
 		return nil, nil, err

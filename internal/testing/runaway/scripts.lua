@@ -285,6 +285,8 @@ local text = ("x"):rep(1000)
 while true do go_list[#go_list + 1] = text end
 --- hoards go-map
 for i = 1, math.huge do go_map[i] = "x" end
+--- hoards go-record
+for i = 1, math.huge do go_record["key " .. i] = "value " .. i end
 --- hoards go-results
 local list
 while true do list = {list, go_bytes(1e5)} end

@@ -82,7 +82,7 @@ func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
 	}
 	b.st.steps++
 	b.commitToCall()
-	b.keepBorrowed(false)
+	b.keepBorrowed()
 	b.charge(0)
 	state := b.frameState(feedback.Invalidated)
 	call := b.effect(ir.Call, ir.Word, 0, b.int(int64(b.Stubs.Leaf)), fn.bits, b.int(count))

@@ -172,6 +172,13 @@ func (b *builder) copiedText(v val) val {
 	return b.refine(v)
 }
 
+// copyLiveTexts materializes the texts that outlive the instruction, which overwrites a Go string.
+func (b *builder) copyLiveTexts() {
+	for _, o := range b.liveAcross() {
+		b.copiedText(b.refTo(o))
+	}
+}
+
 // whenTextHasSlot builds found with t[key], if key is a short text, and the megamorphic cache leads
 // to a value for it. So handlers[e.kind] copies nothing.
 func (b *builder) whenTextHasSlot(t, key val, found func(v val)) {

@@ -182,15 +182,13 @@ func (b *builder) liveAcross() []*virtual {
 }
 
 // keepBorrowed has Go keep the borrowed views and the texts that are live after the instruction.
-// It must come just before the runtime call, with no check in between. If that only overwrites a
-// string and there is no text, what Go has from the last time will do.
-func (b *builder) keepBorrowed(onlyStrings bool) {
-	live := b.liveAcross()
-	if b.dead() || onlyStrings && !slices.ContainsFunc(live, func(o *virtual) bool { return o.kind == stackmap.VirtualText }) {
+// It must come just before the runtime call, with no check in between.
+func (b *builder) keepBorrowed() {
+	if b.dead() {
 		return
 	}
 	var addrs []*ir.Value
-	for _, o := range live {
+	for _, o := range b.liveAcross() {
 		addr := o.vals[stackmap.TextData].bits
 		if o.kind == stackmap.VirtualView {
 			addr = o.vals[stackmap.ViewBaseAddr].bits

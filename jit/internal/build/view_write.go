@@ -2,6 +2,7 @@ package build
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
@@ -52,14 +53,32 @@ func (b *builder) storePlace(place *object.Place, addr *ir.Value, v val) {
 		b.storeScalar(addr, place.Scalar, v)
 		return
 	}
-	if k := b.constantString(v); k != nil && place.Form == object.Text && k.Len <= maxUnrolledString {
-		// A state that is set again and again needs no store.
-		differs, load := b.newJoin(), memberAt(b, addr)
-		b.compareConstant(load(goPointer), load(goLen), k, func(cond ir.Cond, x, y *ir.Value) { b.when(cond, x, y, hot, func() { differs.arrive() }) })
-		b.result()
-		differs.meet(0)
+	if k := b.constantString(v); k != nil && place.Form == object.Text && !b.dead() {
+		if static := object.StaticText(k); static != nil {
+			b.storeStaticText(place, addr, static)
+			return
+		}
 	}
 	b.storeByGo(place, v, vm.HelperAssign, address(b, place), addr)
+}
+
+// storeStaticText ends the instruction by storing s, one of the object.StaticTexts, at addr. Over
+// another of those, that takes no write barrier.
+func (b *builder) storeStaticText(place *object.Place, addr *ir.Value, s *object.String) {
+	text, stored := b.literal(s.Value()), b.newJoin()
+	b.copyLiveTexts()
+	old := b.op(ir.Sub, b.load(relative(addr, goPointer)), address(b, &object.StaticTexts))
+	b.when(ir.AboveEq, old, b.int(int64(unsafe.Sizeof(object.StaticTexts))), hot, func() {
+		b.helper(vm.HelperAssign, address(b, place), addr, text.bits, text.tag)
+		stored.arrive()
+	})
+	data, length := b.textOf(text)
+	b.store(addr, word, data)
+	b.store(addr, word.plus(goLen.offset), length)
+	stored.arrive()
+	stored.meet(0)
+	b.clobber(changedByCalls.set())
+	b.result() // in place of the call of __newindex
 }
 
 // storeByGo ends the instruction by a helper that takes args and then v, and stores that in place.
@@ -69,8 +88,10 @@ func (b *builder) storeByGo(place *object.Place, v val, helper abi.Helper, args 
 	}
 	v = b.allocated(v)
 	isValue := place.Form == object.Plain || place.Form == object.Atomic
-	if !isValue {
-		b.keepBorrowed(place.Form == object.Text)
+	if place.Form == object.Text {
+		b.copyLiveTexts()
+	} else if !isValue {
+		b.keepBorrowed()
 	}
 	stored := b.helper(helper, append(args, b.word(v), v.tag)...)
 	b.clobber(changedByCalls.set() | goScalars.set())
