@@ -9,9 +9,6 @@ import (
 
 // HasPlanFor reports whether r gives its result for in without a State.
 func (r *Rule[In, Out]) HasPlanFor(in In) bool {
-	if r.plan == nil {
-		return false
-	}
 	_, _, ok := r.set.plans.Run(context.Background(), r.plan, in)
 	return ok
 }

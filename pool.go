@@ -68,23 +68,13 @@ func Prepare[In, Out any](ctx context.Context, prog *Program, cfg Config) (func(
 		return nil, err
 	}
 	eng := prog.inner().Engine()
-	plans := plan.NewSignature[In, Out](eng.PlanTypes(), false)
+	plans := plan.NewSignature[In, Out](eng.VM(), eng.PlanTypes(), false)
 	pool, entry, err := prog.inner().NewFunctionPool(ctx, checked, plans.Input())
 	if err != nil {
 		return nil, err
 	}
-	f, engine := &prepared[In, Out]{prog, pool, bind.NewCaller[In, Out]()}, eng.VM()
-	return func(ctx context.Context, in In) (Out, error) {
-		var calls *plan.Calls
-		if entry != nil && mayUsePlan(ctx, engine) {
-			out, made, ok := plans.Run(ctx, entry, in)
-			if ok {
-				return out, nil
-			}
-			calls = made
-		}
-		return f.callInState(ctx, in, calls)
-	}, nil
+	f := &prepared[In, Out]{prog, pool, bind.NewCaller[In, Out]()}
+	return plans.Func(entry, f.callInState), nil
 }
 
 // A prepared is what a function from Prepare needs when it has no plan, or that exits.

@@ -17,7 +17,6 @@ import (
 // concurrent use, and needs no closing. It does not keep the rules that it has compiled.
 type Rules[In, Out any] struct {
 	inner  *embed.Rules
-	engine *vm.Engine
 	caller bind.Caller[In, Out]
 	plans  *plan.Signature[In, Out]
 	// isCondition is set if only the truth of a result counts.
@@ -53,8 +52,8 @@ func NewRules[In, Out any](eng *Engine, input string, cfg Config) (*Rules[In, Ou
 	}
 	isCondition := reflect.TypeFor[Out]().Kind() == reflect.Bool
 	return &Rules[In, Out]{
-		inner: inner, engine: eng.inner().VM(), caller: bind.NewCaller[In, Out](), isCondition: isCondition,
-		plans: plan.NewSignature[In, Out](eng.inner().PlanTypes(), isCondition),
+		inner: inner, caller: bind.NewCaller[In, Out](), isCondition: isCondition,
+		plans: plan.NewSignature[In, Out](eng.inner().VM(), eng.inner().PlanTypes(), isCondition),
 	}, nil
 }
 
@@ -81,20 +80,11 @@ func (rs *Rules[In, Out]) Compile(name, src string) (*Rule[In, Out], error) {
 // Eval runs r on in. No call sees what another has changed, and none can change in. If the
 // rule fails, the error is an [*api.Error].
 func (r *Rule[In, Out]) Eval(ctx context.Context, in In) (Out, error) {
-	var calls *plan.Calls
-	if r.plan != nil && mayUsePlan(ctx, r.set.engine) {
-		out, made, ok := r.set.plans.Run(ctx, r.plan, in)
-		if ok {
-			return out, nil
-		}
-		calls = made
+	out, calls, ok := r.set.plans.Run(ctx, r.plan, in)
+	if !ok {
+		return r.evalInState(ctx, in, calls)
 	}
-	return r.evalInState(ctx, in, calls)
-}
-
-// mayUsePlan reports whether nobody is looking at the State that a call would run in.
-func mayUsePlan(ctx context.Context, e *vm.Engine) bool {
-	return !e.Sampling() && (!tracesExist.Load() || traceOf(ctx) == nil)
+	return out, nil
 }
 
 // evalInState is Eval after a plan has exited, having made the given calls.

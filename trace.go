@@ -2,10 +2,10 @@ package tycho
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/tycho-lua/tycho/internal/embed"
 	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/plan"
 )
 
 // A Trace follows the calls whose States a host does not otherwise see: those of a rule, of a
@@ -22,22 +22,13 @@ type Trace struct {
 
 type traceKey struct{}
 
-// tracesExist spares a process that has no Trace from searching the context of each call.
-var tracesExist atomic.Bool
-
 // WithTrace returns a context whose calls t follows, also those that Go functions make with it. They
 // give the same results as others, but always run in a State, which for a short rule is slower.
 func WithTrace(ctx context.Context, t Trace) context.Context {
-	if !tracesExist.Load() {
-		tracesExist.Store(true)
-	}
-	return context.WithValue(ctx, traceKey{}, &t)
+	return context.WithValue(plan.Forbid(ctx), traceKey{}, &t)
 }
 
 func traceOf(ctx context.Context) *Trace {
-	if !tracesExist.Load() {
-		return nil
-	}
 	t, _ := ctx.Value(traceKey{}).(*Trace)
 	return t
 }

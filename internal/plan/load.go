@@ -206,7 +206,7 @@ func (m *machine) reflectedEntry(v, key value) value {
 }
 
 // member returns v[key].
-func (m *machine) member(v value, key string) value {
+func (m *machine) member(v *value, key string) value {
 	switch v.t.kind {
 	case kindObject:
 		n := v.node()
@@ -215,7 +215,7 @@ func (m *machine) member(v value, key string) value {
 		}
 		return basic(kindNil)
 	case kindMap:
-		return m.entry(v, key)
+		return m.entry(*v, key)
 	case kindTable:
 		return v.table().member(key)
 	case kindStruct:
@@ -234,7 +234,7 @@ func (m *machine) index(v, key value) value {
 		if !m.spend(key.n / walk.ScannedPerStep) {
 			return value{}
 		}
-		return m.member(v, key.text())
+		return m.member(&v, key.text())
 	}
 	i, isInt := key.asInt()
 	switch {

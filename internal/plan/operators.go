@@ -118,6 +118,20 @@ func (m *machine) equal(a, b value) outcome {
 	return unordered
 }
 
+// sameText is ==. It compares a short string without a call, around which the evaluator would
+// have to save its variables.
+func sameText(a, b string) bool {
+	if len(a) != len(b) || len(a) > 8 {
+		return a == b
+	}
+	for i := range len(a) {
+		if a[i] != b[i] {
+			return false
+		}
+	}
+	return true
+}
+
 // scan counts the comparison of n bytes. That takes no steps in a State, but must not go on for long here.
 func (m *machine) scan(n int64) bool { return m.spend(n / walk.CopiedPerStep) }
 

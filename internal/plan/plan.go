@@ -37,6 +37,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/bind"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A Plan is immutable but for its backoff, and any goroutine may run it.
@@ -66,61 +67,125 @@ const (
 	backoffCalls = 64
 )
 
+type forbidKey struct{}
+
+// forbiddenSomewhere spares a process that never calls Forbid from searching each call's context.
+var forbiddenSomewhere atomic.Bool
+
+// Forbid returns a context whose calls all run in a State.
+func Forbid(ctx context.Context) context.Context {
+	if !forbiddenSomewhere.Load() {
+		forbiddenSomewhere.Store(true)
+	}
+	return context.WithValue(ctx, forbidKey{}, true)
+}
+
 // A Signature runs plans that take an In and give an Out.
 type Signature[In, Out any] struct {
+	signature
+	copies sync.Pool // of *In
+}
+
+// signature is the part that is not generic. Go compiles that better.
+type signature struct {
+	engine  *vm.Engine
 	in, out *Type
+	// byWord is set if the argument is one pointer, which stands for itself.
+	byWord bool
 	// isCondition is set if only the truth of a result counts.
 	isCondition bool
-	copies      sync.Pool // of *In
 }
 
 // NewSignature returns a Signature. If isCondition is set, Out must be a bool.
-func NewSignature[In, Out any](types *Types, isCondition bool) *Signature[In, Out] {
-	sig := &Signature[In, Out]{in: types.of(reflect.TypeFor[In]()), out: types.of(reflect.TypeFor[Out]()), isCondition: isCondition}
+func NewSignature[In, Out any](engine *vm.Engine, types *Types, isCondition bool) *Signature[In, Out] {
+	in, sig := types.of(reflect.TypeFor[In]()), &Signature[In, Out]{}
+	byWord := in.form == bind.Pointer && in.elem.form == bind.Struct || in.form == bind.Map || in.form == bind.Document
+	sig.signature = signature{engine, in, types.of(reflect.TypeFor[Out]()), byWord, isCondition}
 	sig.copies.New = func() any { return new(In) }
 	return sig
 }
 
 // Input returns the type of the argument.
-func (sig *Signature[In, Out]) Input() *Type { return sig.in }
+func (sig *signature) Input() *Type { return sig.in }
 
-// Run runs p. If it exits, the caller must run the call in a State, after a Replay of calls.
-func (sig *Signature[In, Out]) Run(ctx context.Context, p *Plan, in In) (out Out, calls *Calls, ok bool) {
-	if p.backoff.Load() > 0 {
-		p.backoff.Add(-1)
-		return out, nil, false
-	}
-	if ctx.Err() != nil {
-		return out, nil, false
-	}
-	m := machine{fuel: int64(p.fuel), laps: int64(p.laps), room: maxGarbage, ctx: ctx}
-	var copied *In
-	// To take the address of in would move it to Go's heap.
-	switch t := sig.in; {
-	case t.form == bind.Pointer && t.elem.form == bind.Struct:
-		if m.value.t, m.value.p = t.elem, *(*unsafe.Pointer)(unsafe.Pointer(&in)); m.value.p == nil {
-			m.value.t = nilType
+// Func returns a function that runs p, and if that exits, inState. p may be nil.
+func (sig *Signature[In, Out]) Func(p *Plan, inState func(context.Context, In, *Calls) (Out, error)) func(context.Context, In) (Out, error) {
+	if common := &sig.signature; sig.byWord { // this saves the call of Run
+		return func(ctx context.Context, in In) (out Out, err error) {
+			if calls, ok := common.run(ctx, p, *(*unsafe.Pointer)(unsafe.Pointer(&in)), unsafe.Pointer(&out)); !ok {
+				return inState(ctx, in, calls)
+			}
+			return out, nil
 		}
-	case t.form == bind.Map || t.form == bind.Document:
-		m.value = t.loadWord(*(*unsafe.Pointer)(unsafe.Pointer(&in)))
+	}
+	return func(ctx context.Context, in In) (Out, error) {
+		out, calls, ok := sig.Run(ctx, p, in)
+		if !ok {
+			return inState(ctx, in, calls)
+		}
+		return out, nil
+	}
+}
+
+// Run runs p, which may be nil. If that fails, the caller must run the call in a State, after a
+// Replay of calls.
+func (sig *Signature[In, Out]) Run(ctx context.Context, p *Plan, in In) (out Out, calls *Calls, ok bool) {
+	if p == nil {
+		return out, nil, false
+	} else if sig.byWord {
+		calls, ok = sig.run(ctx, p, *(*unsafe.Pointer)(unsafe.Pointer(&in)), unsafe.Pointer(&out))
+		return out, calls, ok
+	}
+	// To pass the address of in would move it to Go's heap.
+	copied := sig.copies.Get().(*In)
+	*copied = in
+	calls, ok = sig.run(ctx, p, unsafe.Pointer(copied), unsafe.Pointer(&out))
+	*copied = *new(In)
+	sig.copies.Put(copied)
+	return out, calls, ok
+}
+
+// run takes the argument if that is byWord, and else its address.
+func (sig *signature) run(ctx context.Context, p *Plan, in, out unsafe.Pointer) (calls *Calls, ok bool) {
+	// A profile is of what States do, and only a State can report that a context has ended.
+	if p == nil || sig.engine.Sampling() || ctx.Err() != nil || forbiddenSomewhere.Load() && ctx.Value(forbidKey{}) != nil {
+		return nil, false
+	} else if p.backoff.Load() > 0 {
+		p.backoff.Add(-1)
+		return nil, false
+	}
+	// Whole structs are not copied here. The CPU would wait for the stores of their fields,
+	// for as long as a short rule takes.
+	var m machine
+	var frame [smallFrame]value
+	m.fuel, m.laps, m.room, m.ctx = int64(p.fuel), int64(p.laps), maxGarbage, ctx
+	switch t := sig.in; {
+	case !sig.byWord:
+		frame[0] = m.load(t, in)
+	case t.form != bind.Pointer:
+		frame[0] = t.loadWord(in)
+	case in == nil:
+		frame[0].t = nilType
 	default:
-		copied = sig.copies.Get().(*In)
-		*copied = in
-		m.value = m.load(t, unsafe.Pointer(copied))
+		frame[0].t, frame[0].p = t.elem, in
+	}
+	var result value
+	if frame[0].t == nil {
+		return nil, false
+	} else if p.registers <= smallFrame {
+		result = m.execute(p.code, unsafe.Pointer(&frame))
+	} else {
+		result = m.executeLarge(p, frame[0])
 	}
 	switch {
-	case m.value.t == nil || !m.run(p):
+	case result.t == nil:
 		if m.fuel < 0 || m.laps < 0 || m.room < 0 {
 			p.backoff.Store(backoffCalls)
 		}
-	case sig.isCondition || sig.out.scalar == goBool && m.value.isBool():
-		*(*bool)(unsafe.Pointer(&out)), ok = m.value.truth(), true
+	case sig.isCondition || sig.out.scalar == goBool && result.isBool():
+		*(*bool)(out), ok = result.truth(), true
 	default:
-		ok = m.store(sig.out, unsafe.Pointer(&out), m.value) && m.fuel >= 0
+		ok = m.store(sig.out, out, result) && m.fuel >= 0
 	}
-	if copied != nil {
-		*copied = *new(In)
-		sig.copies.Put(copied)
-	}
-	return out, m.calls, ok
+	return m.calls, ok
 }

@@ -11,8 +11,6 @@ import (
 
 // A machine is one run of a plan. It and its registers stay on Go's stack.
 type machine struct {
-	// value is the argument, and then the result.
-	value value
 	// fuel is the steps that are left. The planner has taken those of each instruction once,
 	// and a loop takes those of its body each time that it goes round.
 	fuel int64
@@ -36,47 +34,36 @@ func (m *machine) allocate(bytes int) bool {
 // Go clears a frame before each run, so most plans get a small one.
 const smallFrame, maxFrame = 6, 48
 
-// run reports whether p has returned.
-func (m *machine) run(p *Plan) bool {
-	if p.registers > smallFrame {
-		return m.runLarge(p)
-	}
-	var frame [smallFrame]value
-	return m.execute(p.code, unsafe.Pointer(&frame))
-}
-
-//go:noinline
-func (m *machine) runLarge(p *Plan) bool {
+func (m *machine) executeLarge(p *Plan, argument value) value {
 	if p.registers <= 2*smallFrame {
 		var frame [2 * smallFrame]value
+		frame[0] = argument
 		return m.execute(p.code, unsafe.Pointer(&frame))
 	}
 	var frame [maxFrame]value
+	frame[0] = argument
 	return m.execute(p.code, unsafe.Pointer(&frame))
 }
 
-// execute runs code, for which frame has enough registers. It checks no bounds: the planner
-// ends all code with an opExit, and has counted the registers.
-func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
+// execute runs code, whose argument is in the first register of frame. It checks no bounds: the
+// planner ends all code with an opExit, and has counted the registers.
+func (m *machine) execute(code []instr, frame unsafe.Pointer) value {
 	reg := func(i uint8) *value { return (*value)(unsafe.Add(frame, uintptr(i)*unsafe.Sizeof(value{}))) }
 	after := func(in *instr, n uint16) *instr {
 		return (*instr)(unsafe.Add(unsafe.Pointer(in), uintptr(n)*unsafe.Sizeof(instr{})))
 	}
 	first := unsafe.SliceData(code)
-	*reg(0) = m.value
 	for in := first; ; {
 		var v value     // for the label result
 		var got outcome // for the label compared
 		a := reg(in.a)
 		switch in.op {
 		default:
-			return false
+			return value{}
 		case opReturn:
-			m.value = *a
-			return true
+			return *a
 		case opReturnK:
-			m.value = in.constant()
-			return true
+			return in.constant()
 		case opConst:
 			a.t, a.p, a.n = in.t, in.p, in.n
 		case opCopy:
@@ -87,39 +74,39 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 		case opFieldInt:
 			b := reg(in.b)
 			if b.t != in.t {
-				return false
+				return value{}
 			}
 			a.t, a.n = &basicTypes[kindInt], *(*int64)(unsafe.Add(b.p, in.n))
 		case opFieldFloat:
 			b := reg(in.b)
 			if b.t != in.t {
-				return false
+				return value{}
 			}
 			a.t, a.n = &basicTypes[kindFloat], *(*int64)(unsafe.Add(b.p, in.n))
 		case opFieldBool:
 			b := reg(in.b)
 			if b.t != in.t {
-				return false
+				return value{}
 			}
 			a.t = boolean(*(*bool)(unsafe.Add(b.p, in.n))).t
 		case opFieldString:
 			b := reg(in.b)
 			if b.t != in.t {
-				return false
+				return value{}
 			}
 			s := *(*header)(unsafe.Add(b.p, in.n))
 			a.t, a.p, a.n = &basicTypes[kindString], s.p, s.n
 		case opFieldSlice:
 			b := reg(in.b)
 			if b.t != in.t {
-				return false
+				return value{}
 			}
 			s := *(*header)(unsafe.Add(b.p, in.n))
 			a.t, a.p, a.n = (*field)(in.p).t, s.p, s.n
 		case opFieldPointer:
 			b := reg(in.b)
 			if b.t != in.t {
-				return false
+				return value{}
 			}
 			t, p := (*field)(in.p).t.elem, *(*unsafe.Pointer)(unsafe.Add(b.p, in.n))
 			if p == nil {
@@ -129,7 +116,7 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 		case opField:
 			b := reg(in.b)
 			if b.t != in.t {
-				return false
+				return value{}
 			}
 			v = m.field((*field)(in.p), b.p)
 			goto result
@@ -137,7 +124,7 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 		case opTestInt:
 			b := reg(in.b)
 			if b.t != in.t {
-				return false
+				return value{}
 			}
 			x := *(*int64)(unsafe.Add(b.p, in.n))
 			in = after(in, 1)
@@ -146,7 +133,7 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 		case opTestFloat:
 			b := reg(in.b)
 			if b.t != in.t {
-				return false
+				return value{}
 			}
 			x := *(*float64)(unsafe.Add(b.p, in.n))
 			in = after(in, 1)
@@ -155,7 +142,7 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 		case opTestBool:
 			b := reg(in.b)
 			if b.t != in.t {
-				return false
+				return value{}
 			}
 			x := *(*bool)(unsafe.Add(b.p, in.n))
 			a.t = boolean(x).t
@@ -165,16 +152,16 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 		case opTestString:
 			b := reg(in.b)
 			if b.t != in.t {
-				return false
+				return value{}
 			}
 			x := *(*string)(unsafe.Add(b.p, in.n))
-			if in, got = after(in, 1), unordered; x == in.constant().text() {
+			if in, got = after(in, 1), unordered; sameText(x, in.constant().text()) {
 				got = same
 			}
 			goto compared
 
 		case opMember:
-			v = m.member(*reg(in.b), in.constant().text())
+			v = m.member(reg(in.b), in.constant().text())
 			goto result
 		case opIndex:
 			v = m.index(*reg(in.b), *reg(in.c))
@@ -201,7 +188,7 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 			} else if b.isNumber() && c.isNumber() {
 				a.t, a.n = &basicTypes[kindFloat], float(b.asFloat()*c.asFloat()).n
 			} else {
-				return false
+				return value{}
 			}
 		case opArith:
 			v = arith(object.Event(in.n), *reg(in.b), *reg(in.c))
@@ -216,12 +203,12 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 			goto result
 		case opCheck:
 			if a.t != in.t {
-				return false
+				return value{}
 			}
 
 		case opBuiltin:
 			if !m.callBuiltin(builtin(in.n), in.p, unsafe.Slice(reg(in.b), in.count()), unsafe.Slice(a, in.results())) {
-				return false
+				return value{}
 			}
 		case opHost:
 			v = m.callHost((*hostFunction)(in.p), unsafe.Slice(reg(in.b), in.count()))
@@ -229,7 +216,7 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 		case opStartsWith:
 			b := reg(in.b)
 			if !b.is(kindString) {
-				return false
+				return value{}
 			}
 			a.t = boolean(b.n >= in.n && b.text()[:in.n] == in.constant().text()).t
 		case opContains:
@@ -254,7 +241,7 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 		case opEqualString:
 			if got = unordered; !a.is(kindString) {
 				got = m.equal(*a, in.constant())
-			} else if a.text() == in.constant().text() {
+			} else if sameText(a.text(), in.constant().text()) {
 				got = same
 			}
 			goto compared
@@ -285,7 +272,7 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 		case opForPrep:
 			limit, step := reg(in.a+1), reg(in.a+2)
 			if !a.is(kindInt) || !limit.is(kindInt) || !step.is(kindInt) || step.n == 0 {
-				return false
+				return value{}
 			} else if step.n > 0 && a.n > limit.n || step.n < 0 && a.n < limit.n {
 				goto jump
 			}
@@ -307,7 +294,7 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 			b, counter, item := reg(in.b), reg(in.c), reg(in.a+1)
 			if i := counter.n; !b.is(kindList) || b.t.elem.form != bind.Struct {
 				if more, ok := m.next(traversal(in.n), *b, &counter.n, a, item); !ok {
-					return false
+					return value{}
 				} else if !more {
 					goto jump
 				}
@@ -327,7 +314,7 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 
 	result:
 		if v.t == nil {
-			return false
+			return value{}
 		}
 		*reg(in.a), in = v, after(in, 1)
 		continue
@@ -335,17 +322,17 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) bool {
 		if got&in.when != 0 {
 			goto jump
 		} else if got == unknown {
-			return false
+			return value{}
 		}
 		in = after(in, 1)
 		continue
 	loop:
 		if m.laps -= in.n; m.laps < 0 {
-			return false
+			return value{}
 		}
 	repeat:
 		if !m.spend(in.n) {
-			return false
+			return value{}
 		}
 	jump:
 		in = after(first, in.target)

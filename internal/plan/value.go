@@ -113,7 +113,7 @@ func (v value) isNumber() bool { return v.t.kind-kindInt <= 1 }
 // The accessors assume the matching kind.
 
 func (v value) float() float64      { return math.Float64frombits(uint64(v.n)) }
-func (v value) text() string        { return *(*string)(unsafe.Pointer(&header{v.p, v.n})) }
+func (v value) text() string        { return unsafe.String((*byte)(v.p), v.n) }
 func (v value) table() *table       { return (*table)(v.p) }
 func (v value) node() *luajson.Node { return (*luajson.Node)(v.p) }
 func (v value) function() *function { return (*function)(v.p) }

@@ -34,7 +34,8 @@ func (m *Members) Find(key string) int {
 		return int(m.byKey[key]) - 1
 	}
 	for i := range m.List {
-		if m.List[i].Key == key {
+		// The first bytes tell most keys apart without a call.
+		if k := m.List[i].Key; len(k) == len(key) && (k == "" || k[0] == key[0]) && k == key {
 			return i
 		}
 	}
@@ -47,7 +48,7 @@ func Parse(data []byte) (root *Node, text string, err error) {
 	if text, err = validate(nil, string(data)); err != nil {
 		return nil, "", err
 	}
-	p := indexer{text: text, open: make([]Node, 0, 32)}
+	p := indexer{text: text, open: make([]Node, 0, min(len(text)/2, 24))}
 	return new(p.value()), text, nil
 }
 
