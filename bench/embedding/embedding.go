@@ -60,7 +60,10 @@ func size(most float64) target {
 }
 
 func jobs() []job {
-	return []job{structRule(), jsonRule(), luaCallsGo(), goCallsLua(), entityUpdate(), newState(), coroutines(), parallelRule()}
+	return []job{
+		hotRule(), rulesInTurn(), loadRule(), rulesOnJSON(), rulesInParallel(), nestedRule(),
+		structRule(), jsonRule(), luaCallsGo(), goCallsLua(), entityUpdate(), newState(), coroutines(), parallelRule(),
+	}
 }
 
 const sampleTime = 40 * time.Millisecond
@@ -128,7 +131,9 @@ func Run(ctx context.Context, out io.Writer, wanted func(name string) bool, roun
 }
 
 func must[T any](x T, err error) T {
-	check(err)
+	if err != nil {
+		panic(err)
+	}
 	return x
 }
 

@@ -135,7 +135,7 @@ func structRule() job {
 				}
 			}
 		}},
-	}, []target{speed("expr", 3), noAllocation}}
+	}, []target{speed("expr", 8), noAllocation}}
 }
 
 // event returns 1.5 KB of JSON with the rule's fields spread through it.
