@@ -4,6 +4,7 @@
 // to run it depends on the job:
 //
 //   - A [State] is a long-lived Lua world, as for a mod. One goroutine uses it at a time.
+//   - [NewRules] compiles any number of rules over one input type, which any goroutine may call.
 //   - [Prepare] turns a script into a Go function that any goroutine may call, and
 //     no call sees the changes of another. A [Pool] does the same for any use of a State.
 //   - [EvalInto] runs a configuration file and lays its result over a struct of defaults.

@@ -13,7 +13,7 @@ type Limits struct {
 	Memory int64
 	// Steps is the most work that one call from the host may do. A step is a loop
 	// iteration or a call, and library functions charge in proportion to their work.
-	// By default, Prepare and Eval allow 100 million to a call whose context has no
+	// By default, rules, Prepare and Eval allow 100 million to a call whose context has no
 	// deadline. A State or a Pool has no limit, and only the context ends a loop.
 	Steps int64
 }

@@ -6,7 +6,7 @@
 //	err = p.WritePprof(file)
 //	err = p.Explain(os.Stderr, os.ReadFile)
 //
-// A profile covers all States of the Engine, those of Pools and of Prepare too. It
+// A profile covers all States of the Engine, those of Pools, rules, Prepare and Eval too. It
 // measures elapsed time while they run, so a Go function that waits counts, and an
 // idle State does not. It deoptimizes nothing. docs/profiling.md tells more.
 package profiler

@@ -54,6 +54,21 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) value {
 	}
 	first := unsafe.SliceData(code)
 	for in := first; ; {
+		// The switch is an indirect jump, which takes longer than these two ops that most runs have.
+		for ; in.op == opFieldPointer; in = after(in, 1) {
+			a, b := reg(in.a), reg(in.b)
+			if b.t != in.t {
+				return value{}
+			}
+			t, p := (*field)(in.p).t.elem, *(*unsafe.Pointer)(unsafe.Add(b.p, in.n))
+			if p == nil {
+				t = &basicTypes[kindNil]
+			}
+			a.t, a.p = t, p
+		}
+		if in.op == opReturnK {
+			return in.constant()
+		}
 		var v value     // for the label result
 		var got outcome // for the label compared
 		a := reg(in.a)
@@ -62,8 +77,6 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) value {
 			return value{}
 		case opReturn:
 			return *a
-		case opReturnK:
-			return in.constant()
 		case opConst:
 			a.t, a.p, a.n = in.t, in.p, in.n
 		case opCopy:
@@ -103,16 +116,6 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) value {
 			}
 			s := *(*header)(unsafe.Add(b.p, in.n))
 			a.t, a.p, a.n = (*field)(in.p).t, s.p, s.n
-		case opFieldPointer:
-			b := reg(in.b)
-			if b.t != in.t {
-				return value{}
-			}
-			t, p := (*field)(in.p).t.elem, *(*unsafe.Pointer)(unsafe.Add(b.p, in.n))
-			if p == nil {
-				t = &basicTypes[kindNil]
-			}
-			a.t, a.p = t, p
 		case opField:
 			b := reg(in.b)
 			if b.t != in.t {
