@@ -1,7 +1,8 @@
 -- Each operation meets every pair of awkward operands several times over, as a tier does a case
 -- itself only once it has feedback for it. A line is a digest of one operation's results.
 local long = ("x"):rep(1100)
-local eq = {__eq = function() return true end}
+local function second(_, b) return b end
+local eq = {__eq = second, __lt = second, __le = function() end, __sub = second, __shl = second, __newindex = second}
 local plain, other = {}, setmetatable({}, {})
 local values = {
   0, 1, -1, 2, 3, -7, 63, 64, 255, math.maxinteger, math.mininteger, (1 << 53) + 1,

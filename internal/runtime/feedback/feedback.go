@@ -76,9 +76,10 @@ const MaxCases = 8
 // MaxCount is where counts stop, so that a busy site is only read.
 const MaxCount = 1000
 
-// A Cache is the polymorphic inline cache of one site.
+// A Cache is the polymorphic inline cache of one site. Most have one case or none, and a large
+// program has tens of thousands, so the cases are a list.
 type Cache[T comparable] struct {
-	cases       [MaxCases]atomic.Pointer[entry[T]]
+	first       atomic.Pointer[entry[T]]
 	megamorphic atomic.Bool
 	total       atomic.Uint32
 }
@@ -86,6 +87,7 @@ type Cache[T comparable] struct {
 type entry[T comparable] struct {
 	value T
 	count atomic.Uint32
+	next  atomic.Pointer[entry[T]]
 }
 
 // A Case is something that a site has met, and how often in its early runs.
@@ -96,12 +98,14 @@ type Case[T comparable] struct {
 
 // Record notes that the site has met v, and reports whether that added a case.
 func (c *Cache[T]) Record(v T) (added bool) {
-	for i := range c.cases {
-		e := c.cases[i].Load()
+	link := &c.first
+	for range MaxCases {
+		e := link.Load()
 		if e == nil {
-			added = c.cases[i].CompareAndSwap(nil, &entry[T]{value: v})
-			e = c.cases[i].Load()
+			added = link.CompareAndSwap(nil, &entry[T]{value: v})
+			e = link.Load()
 		}
+		link = &e.next
 		if e.value == v {
 			if c.total.Load() < MaxCount {
 				c.total.Add(1)
@@ -130,7 +134,7 @@ func (c *Cache[T]) Total() uint32 { return c.total.Load() }
 // Size returns the number of cases, plus 1 if c is megamorphic.
 func (c *Cache[T]) Size() int {
 	n := 0
-	for n < MaxCases && c.cases[n].Load() != nil {
+	for e := c.first.Load(); e != nil; e = e.next.Load() {
 		n++
 	}
 	if c.Megamorphic() {
@@ -142,10 +146,8 @@ func (c *Cache[T]) Size() int {
 // Cases returns what c holds, in the order that it was met.
 func (c *Cache[T]) Cases() []Case[T] {
 	var cases []Case[T]
-	for i := range c.cases {
-		if e := c.cases[i].Load(); e != nil {
-			cases = append(cases, Case[T]{e.value, e.count.Load()})
-		}
+	for e := c.first.Load(); e != nil; e = e.next.Load() {
+		cases = append(cases, Case[T]{e.value, e.count.Load()})
 	}
 	return cases
 }
@@ -214,29 +216,42 @@ type Age uint8
 // as the site has the same Age. The optimizer never repeats one that has failed.
 // Feedback is finite, so recompilation ends.
 type Failures struct {
+	log atomic.Pointer[failureLog] // nil until the first
+}
+
+type failureLog struct {
 	reasons atomic.Uint32
 	ages    [Invalidated]atomic.Uint32 // the latest Age that failed, plus 1
 }
 
 // Record notes that the speculation made at the given age failed.
 func (f *Failures) Record(r Reason, age Age) {
-	f.reasons.Or(1 << r)
+	if f.log.Load() == nil {
+		f.log.CompareAndSwap(nil, new(failureLog))
+	}
+	log := f.log.Load()
+	log.reasons.Or(1 << r)
 	for {
-		old := f.ages[r].Load()
-		if old > uint32(age) || f.ages[r].CompareAndSwap(old, uint32(age)+1) {
+		old := log.ages[r].Load()
+		if old > uint32(age) || log.ages[r].CompareAndSwap(old, uint32(age)+1) {
 			return
 		}
 	}
 }
 
 // Reasons returns all reasons recorded.
-func (f *Failures) Reasons() Reasons { return Reasons(f.reasons.Load()) }
+func (f *Failures) Reasons() Reasons {
+	if log := f.log.Load(); log != nil {
+		return Reasons(log.reasons.Load())
+	}
+	return 0
+}
 
 // FailedAt returns the reasons for which a speculation at the given age has failed already.
-func (f *Failures) FailedAt(age Age) Reasons {
-	var failed Reasons
-	for r := range f.ages {
-		if f.ages[r].Load() > uint32(age) {
+func (f *Failures) FailedAt(age Age) (failed Reasons) {
+	log := f.log.Load()
+	for r := 0; log != nil && r < len(log.ages); r++ {
+		if log.ages[r].Load() > uint32(age) {
 			failed |= 1 << r
 		}
 	}

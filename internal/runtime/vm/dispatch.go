@@ -194,6 +194,7 @@ func (s *State) call() action {
 	if s.profiling && (s.Ctx.Fuel <= s.samplePoint || s.native) {
 		s.sampleCall(p)
 	}
+	s.checkCycles()
 	extra := 0
 	if p.IsVararg {
 		extra = max(n-int(p.Params), 0)

@@ -36,12 +36,18 @@ func (s *State) resumeGenerated(entry uintptr) action {
 func (s *State) interpretOne() action {
 	s.stats.SlowPaths++
 	s.Megamorphic.Adapt()
-	if s.Ctx.Cycles < 0 {
-		s.refillCycles()
-		s.checkContext()
-	}
+	s.checkCycles()
 	if s.interruptPending {
 		s.interruptFrame()
 	}
 	return s.slowPath(s.top())
+}
+
+// checkCycles is for when the generated interpreter may have stopped because it has run for long
+// between steps, as through a long function.
+func (s *State) checkCycles() {
+	if s.Ctx.Cycles < 0 {
+		s.refillCycles()
+		s.checkContext()
+	}
 }

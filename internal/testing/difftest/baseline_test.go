@@ -20,6 +20,8 @@ func TestBaselineStaysInMachineCode(t *testing.T) {
 		local function tail(a) return two(a, a) end
 		local function upTo(n, i) if i < n then return i + 1 end end
 		local callable = setmetatable({}, {__call = two})
+		local ops = {__add = two, __lt = two, __eq = two, __newindex = two}
+		local left, right = setmetatable({}, ops), setmetatable({}, ops)
 		local x = 0`
 	for name, body := range map[string]string{
 		"arithmetic":   "x = (x + i * 3 - i // 2) % 1000 + (i & 7 | 1 << 2) + i / 2 + 2^(i % 4) - -i x = x // 1",
@@ -36,6 +38,7 @@ func TestBaselineStaysInMachineCode(t *testing.T) {
 		"strings":      "x = #(s:sub(2, 4) .. i .. tostring(s) .. tostring(i)) + s:byte(2, 5) + s:byte(-1) + #type(i)",
 		"tables":       "table.insert(list, i) x = table.remove(list) + table.unpack(list) + rawget(o, 'v')",
 		"metatables":   "assert(getmetatable(setmetatable({}, Base)) == Base)",
+		"operators":    "left.any = i if left < right and left == right then x = (left + i) + (right + 1) end",
 		"math":         "x = math.floor(i / 3) + math.max(i, 7) + math.abs(-i)",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -44,5 +47,25 @@ func TestBaselineStaysInMachineCode(t *testing.T) {
 				t.Errorf("%d instructions took the slow path in %d rounds, and %d functions were compiled", r.SlowPaths, rounds, r.JIT.Compiled)
 			}
 		})
+	}
+}
+
+// Frames of every size must fit a stack up to its last byte, and go on in machine code there.
+func TestBaselineAtEveryDepth(t *testing.T) {
+	needJIT(t)
+	r := agrees(t, Baseline, `
+		local function leaf(a, ...) return a end
+		local function plain(a) return a end
+		local function down(n)
+			if n > 0 then return (down(n - 1)) end
+			local sum = 0
+			for i = 1, 200 do sum = sum + plain(i) + leaf(i, i) end
+			return sum
+		end
+		local sum = 0
+		for depth = 1, 100 do sum = sum + down(depth) end
+		print(sum)`)
+	if r.SlowPaths > r.State.Steps/100 {
+		t.Errorf("%d instructions took the slow path in %d steps", r.SlowPaths, r.State.Steps)
 	}
 }

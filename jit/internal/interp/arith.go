@@ -6,6 +6,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -39,7 +40,7 @@ func arithmeticHandlers() (list []handler) {
 			forOp(o.op, func(b *builder) { b.arithmetic(o, false) }),
 			forOp(o.withConstant, func(b *builder) { b.arithmetic(o, true) }))
 	}
-	return append(list, forOp(bytecode.Unm, (*builder).negate), forOp(bytecode.BNot, func(b *builder) {
+	return append(list, handler{callOperator, "call operator", (*builder).callOperator}, forOp(bytecode.Unm, (*builder).negate), forOp(bytecode.BNot, func(b *builder) {
 		x := b.expect(b.reg(instrB), object.TagInt)
 		b.saw(feedback.IntInt)
 		b.result(b.typed(object.TagInt, b.op(ir.Not, x)))
@@ -56,24 +57,30 @@ func (b *builder) arithmetic(o operator, withConstant bool) {
 		right = func(b *builder) value { return b.read(p) }
 	}
 	both := func(tag object.Tag, seen feedback.Seen, body func(x, y word)) {
-		other := b.newLabel()
-		b.jumpIf(ir.Ne, b.read(left).tag, num(b, tag), other)
-		b.jumpIf(ir.Ne, right(b).tag, num(b, tag), other)
+		rest := b.newLabel()
+		b.jumpIf(ir.Ne, b.read(left).tag, num(b, tag), rest)
+		b.jumpIf(ir.Ne, right(b).tag, num(b, tag), rest)
 		b.saw(seen)
 		body(b.read(left).bits, right(b).bits)
-		b.bind(other)
+		b.bind(rest)
 	}
 	if o.ints != nil {
 		both(object.TagInt, feedback.IntInt, func(x, y word) { b.result(b.typed(object.TagInt, o.ints(b, x, y))) })
 	}
+	other := func() {
+		if withConstant {
+			b.need(ir.Eq, b.instr(instrC), b.int(0)) // or the constant is the left operand
+		}
+		b.byMetamethod(vm.EventOf(o.op), b.read(left), right(b))
+	}
 	if o.floats == nil {
-		b.giveUp()
+		other()
 		return
 	}
 	both(object.TagFloat, feedback.FloatFloat, func(x, y word) { b.result(b.floatValue(o.floats(b, b.float(x), b.float(y)))) })
 
 	x, y := b.read(left), right(b)
-	b.need(ir.BelowEq, b.or(b.numberKind(x.tag), b.numberKind(y.tag)), b.int(1))
+	b.rarely(ir.Above, b.or(b.numberKind(x.tag), b.numberKind(y.tag)), b.int(1), other)
 	first, second := x.tag, y.tag
 	if withConstant { // the feedback has the order of the source
 		flipped := b.instr(instrC)

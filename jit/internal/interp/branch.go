@@ -4,6 +4,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -12,7 +13,7 @@ func branchHandlers() []handler {
 	other := func(b *builder) value { return b.operand(instrB) }
 	k := (*builder).constant
 	order := func(op bytecode.Op, x, y func(*builder) value, ints, floats ir.Cond) handler {
-		return forOp(op, func(b *builder) { b.order(x(b), y(b), ints, floats) })
+		return forOp(op, func(b *builder) { b.order(vm.EventOf(op), x(b), y(b), ints, floats) })
 	}
 	return []handler{
 		forOp(bytecode.Jump, func(b *builder) { b.advance(b.instr(instrD)) }),
@@ -154,14 +155,16 @@ func (b *builder) equalTables(o outcomes, x, y word) {
 	b.when(ir.Eq, b.or(metas[0], metas[1]), b.int(0), func() { b.decide(o, ir.Eq, x, y) })
 	b.saw(feedback.Absent)
 	b.jumpIf(ir.Eq, x, y, o.holds)
-	for _, meta := range metas {
-		b.needNoMetamethod(meta, object.EventEq)
-	}
-	b.jump(o.fails)
+	b.failingTo(func() { b.byMetamethod(object.EventEq, b.typed(object.TagTable, x), b.typed(object.TagTable, y)) }, func() {
+		for _, meta := range metas {
+			b.needNoMetamethod(meta, object.EventEq)
+		}
+		b.jump(o.fails)
+	})
 }
 
 // order builds x < y or x <= y.
-func (b *builder) order(x, y value, ints, floats ir.Cond) {
+func (b *builder) order(e object.Event, x, y value, ints, floats ir.Cond) {
 	b.branching(func(o outcomes) {
 		both := func(tag object.Tag, body func()) {
 			b.when(ir.Eq, x.tag, num(b, tag), func() { b.when(ir.Eq, y.tag, num(b, tag), body) })
@@ -178,7 +181,7 @@ func (b *builder) order(x, y value, ints, floats ir.Cond) {
 			b.sawNumbers(x.tag, y.tag)
 			b.decide(o, floats, b.asExactFloat(x), b.asExactFloat(y))
 		})
-		b.need(ir.Eq, x.tag, num(b, object.TagString))
+		b.rarely(ir.Ne, x.tag, num(b, object.TagString), func() { b.byMetamethod(e, x, y) })
 		b.need(ir.Eq, y.tag, num(b, object.TagString))
 		b.saw(feedback.Strings)
 		b.decide(o, ints, b.stringOrder(x.bits, y.bits), b.int(0))

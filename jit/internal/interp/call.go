@@ -66,20 +66,20 @@ func (b *builder) site() word {
 // to another goroutine.
 func (b *builder) sawTarget(cache int64, proto, via word) {
 	site, done := b.site(), b.newLabel()
-	b.upTo(b.int(0), b.int(8*feedback.MaxCases), 8, func(i word) {
-		c := b.loadAt(place{site, i, cache}, targetCases)
-		b.when(ir.Ne, c, b.int(0), func() {
-			b.when(ir.Eq, b.load(c, caseProto), proto, func() {
-				b.when(ir.Eq, b.load(c, caseVia), via, func() {
-					total := b.load(site, targetTotal.plus(cache))
-					b.when(ir.Below, total, b.int(feedback.MaxCount), func() {
-						b.store(site, targetTotal.plus(cache), b.plus(total, 1))
-						b.store(c, caseCount, b.plus(b.load(c, caseCount), 1))
-					})
-					b.jump(done)
+	again, v := b.loop(b.load(site, targetFirst.plus(cache)))
+	c := v[0]
+	b.when(ir.Ne, c, b.int(0), func() {
+		b.when(ir.Eq, b.load(c, caseProto), proto, func() {
+			b.when(ir.Eq, b.load(c, caseVia), via, func() {
+				total := b.load(site, targetTotal.plus(cache))
+				b.when(ir.Below, total, b.int(feedback.MaxCount), func() {
+					b.store(site, targetTotal.plus(cache), b.plus(total, 1))
+					b.store(c, caseCount, b.plus(b.load(c, caseCount), 1))
 				})
+				b.jump(done)
 			})
 		})
+		b.jump(again, b.load(c, caseNext))
 	})
 	b.need(ir.Ne, b.load(site, targetMegamorphic.plus(cache)), b.int(0))
 	b.bind(done)
@@ -123,7 +123,7 @@ func (b *builder) callByKind(proto word) {
 // needStack needs room for a frame of size bytes, and returns the PinFrame that it would have.
 func (b *builder) needStack(size word) word {
 	frame := b.sub(b.frame(), size)
-	b.need(ir.AboveEq, frame, b.get(ctxStackLimit))
+	b.need(ir.AboveEq, b.plus(frame, frameBias), b.get(ctxStackLimit))
 	return frame
 }
 
@@ -234,7 +234,7 @@ func (b *builder) call(fn, n word) {
 	b.goTo(callPrepared)
 }
 
-// callMetamethod ends the handler with a call, whose first result receive will put in R[A].
+// callMetamethod ends the handler with a call, whose results receive will take.
 func (b *builder) callMetamethod(handler value, args ...value) {
 	b.need(ir.Eq, handler.tag, num(b, object.TagFunction))
 	b.sawTarget(siteTargets, b.load(handler.bits, closureProto), b.direct())
@@ -273,7 +273,8 @@ func (b *builder) enter(fn, count word, commit func()) {
 			b.jump(pushed)
 		})
 		b.need(ir.BelowEq, n, b.int(maxValues))
-		b.spendCycles(b.op(ir.Mul, b.load(proto, protoInstrs.length()), b.int(instrCycles)))
+		length := b.load(proto, protoInstrs.length())
+		b.rarely(ir.Above, length, b.int(object.LongFunction), func() { b.spendCycles(b.op(ir.Mul, length, b.int(instrCycles))) })
 		extra := b.choose(ir.Eq, b.load(proto, protoIsVararg), b.int(0), b.int(0), b.max(b.sub(n, params), b.int(0)))
 		whole := b.add(size, b.bytesOf(extra))
 		frame := b.needStack(whole)

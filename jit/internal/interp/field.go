@@ -250,8 +250,13 @@ func (b *builder) setField(p place) {
 	sawNewKey := func() {
 		meta, path, done := b.load(t, tableMeta), b.op(ir.Mul, shape, b.int(object.PathHashFactor)), b.newLabel()
 		b.jumpIf(ir.Eq, meta, b.int(0), done, path)
-		b.need(b.isNil(b.read(b.metamethod(meta, object.EventNewIndex)).tag))
-		b.sawPath(b.bind(done, b.add(path, b.load(meta, tableShape)))[0])
+		path = b.add(path, b.load(meta, tableShape))
+		handler := b.read(b.metamethod(meta, object.EventNewIndex))
+		b.rarely(ir.Ne, handler.tag, num(b, object.TagNil), func() {
+			b.sawPath(path)
+			b.callMetamethod(handler, b.typed(object.TagTable, t), b.typed(object.TagString, b.literal()), b.operand(instrA))
+		})
+		b.sawPath(b.bind(done, path)[0])
 	}
 	sawKeyAt := func(to place) {
 		done := b.newLabel()

@@ -30,6 +30,7 @@ const (
 	getComputed
 	setComputed
 	getInherited
+	callOperator
 
 	// Go and optimized code come in by these, which are the abi.Stubs of the same names.
 	runEntry

@@ -268,12 +268,10 @@ func (b *builder) setMetatable(args arguments) {
 	b.needNoFlags(meta, object.Forwards)
 	b.needNoMetamethod(meta, object.EventGC, object.EventMode) // the collector must hear of those
 	// The optimizer only asks whether there has been one shape of metatable, or more.
-	site := b.site()
-	b.when(ir.Eq, b.load(site, sitePaths.nth(1)), b.int(0), func() {
-		only, recorded := b.load(site, sitePaths), b.newLabel()
-		b.when(ir.Ne, only, b.int(0), func() { b.jumpIf(ir.Eq, b.load(only, pathShapes), b.load(meta, tableShape), recorded) })
-		b.goTo(slowPath)
-		b.bind(recorded)
+	first := b.load(b.site(), sitePaths)
+	b.rarely(ir.Eq, first, b.int(0), func() { b.goTo(slowPath) })
+	b.rarely(ir.Ne, b.load(first, pathShapes), b.load(meta, tableShape), func() {
+		b.when(ir.Eq, b.load(first, pathNext), b.int(0), func() { b.goTo(slowPath) })
 	})
 	b.store(t, tableMeta, meta)
 	b.returns(b.typed(object.TagTable, t))

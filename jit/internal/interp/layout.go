@@ -25,10 +25,10 @@ var layout = []int64{
 	object.FrameHeader, object.FrameFooter, object.LongString, object.LongReturn, object.CharSize, object.HashTagBits, object.HashRunBits,
 	int64(object.TagInt), int64(object.TagString), int64(object.TagTable), int64(object.TagFunction), int64(object.TagBox), int64(object.TagBuffer),
 	needsBarrier, object.LengthGuarded, object.Forwards, object.HasSleepers,
-	int64(object.EventIndex), int64(object.EventNewIndex), int64(object.EventLen), int64(object.EventEq), int64(object.EventCall),
+	int64(object.NumEvents), int64(object.EventIndex), int64(object.EventNewIndex), int64(object.EventLen), int64(object.EventEq), int64(object.EventCall),
 	int64(object.EventGC), int64(object.EventMode), int64(object.EventMetatable), int64(object.EventPairs), int64(object.EventToString),
 	int64(feedback.Taken), int64(feedback.Absent), int64(feedback.WithMeta), int64(feedback.HashedKey), int64(feedback.Inherited),
-	feedback.TagShift, feedback.MaxCases, feedback.MaxCount, vm.MinTransfer, int64(bytecode.Call), int64(bytecode.TailCall), int64(bytecode.NumOps),
+	feedback.TagShift, feedback.MaxCount, vm.MinTransfer, int64(bytecode.Call), int64(bytecode.TailCall), int64(bytecode.NumOps),
 }
 
 // field returns the member of T at a path of field names, which need not be exported. An element of
@@ -154,18 +154,21 @@ var (
 	instrWord     = field[object.Instr]("Word")
 	instrCache    = field[object.Instr]("cache")
 
-	siteTargets   = field[object.InlineCache]("Targets").offset
-	siteProtected = field[object.InlineCache]("Protected").offset
-	siteArgTags   = field[object.InlineCache]("ArgTags")
-	sitePaths     = field[object.InlineCache]("Paths.cases")
-	pathShapes    = field[object.InlineCache]("Paths.cases.*.value.Shapes")
+	siteTargets          = field[object.InlineCache]("Targets").offset
+	siteProtected        = field[object.InlineCache]("Protected").offset
+	siteArgTags          = field[object.InlineCache]("ArgTags")
+	sitePaths            = field[object.InlineCache]("Paths.first")
+	sitePathsMegamorphic = field[object.InlineCache]("Paths.megamorphic")
+	pathNext             = field[object.InlineCache]("Paths.first.*.next")
+	pathShapes           = field[object.InlineCache]("Paths.first.*.value.Shapes")
 
-	targetCases       = field[feedback.Cache[object.Target]]("cases")
+	targetFirst       = field[feedback.Cache[object.Target]]("first")
 	targetMegamorphic = field[feedback.Cache[object.Target]]("megamorphic")
 	targetTotal       = field[feedback.Cache[object.Target]]("total")
-	caseProto         = field[feedback.Cache[object.Target]]("cases.*.value.Proto")
-	caseVia           = field[feedback.Cache[object.Target]]("cases.*.value.Via")
-	caseCount         = field[feedback.Cache[object.Target]]("cases.*.count")
+	caseProto         = field[feedback.Cache[object.Target]]("first.*.value.Proto")
+	caseVia           = field[feedback.Cache[object.Target]]("first.*.value.Via")
+	caseNext          = field[feedback.Cache[object.Target]]("first.*.next")
+	caseCount         = field[feedback.Cache[object.Target]]("first.*.count")
 
 	protoEntry     = field[object.Proto]("Entry")
 	protoStart     = field[object.Proto]("Start")
