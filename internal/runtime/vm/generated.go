@@ -6,16 +6,20 @@ import "github.com/tycho-lua/tycho/internal/runtime/abi"
 // cases. It runs the same frames, and stops before an instruction in the same way, by a runtime
 // call. slowPath then performs that one instruction, and the generated interpreter goes on.
 //
-// It does not know of hooks, breakpoints, samples or origins. While there are any, Go interprets.
+// It does not know of hooks, breakpoints or origins, so Go interprets while there are any. While
+// a profile is taken, it gets to optimized code and back only by way of Go, which can then tell
+// whose time a tick fell in.
 
 // usesGenerated reports whether the generated interpreter is to run the frame at SP, whose
 // thread has no hook.
 func (s *State) usesGenerated() bool {
-	s.generated = s.Ctx.Stubs.Run != 0 && s.sampler == nil && !s.RecordsOrigins()
-	return s.generated && s.Ctx.TraceMask == 0
+	usable := s.Ctx.Stubs.Run != 0 && !s.RecordsOrigins()
+	s.generated = usable && s.sampler == nil
+	return usable && s.Ctx.TraceMask == 0 && s.stride == 0
 }
 
-// staysGenerated is usesGenerated for when Go has only done one thing for it.
+// staysGenerated reports whether usesGenerated would still hold, after Go has done one thing
+// for the generated interpreter, with nothing to be done first.
 func (s *State) staysGenerated() bool {
 	return s.generated && s.sampler == nil && s.Ctx.TraceMask == 0 && s.thread.HookMask == 0 && !s.interruptPending
 }
@@ -39,6 +43,9 @@ func (s *State) interpretOne() action {
 	s.checkCycles()
 	if s.interruptPending {
 		s.interruptFrame()
+	}
+	if s.sampler != nil {
+		return s.slowPathSampled()
 	}
 	return s.slowPath(s.top())
 }

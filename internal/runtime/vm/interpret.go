@@ -129,7 +129,7 @@ func (s *State) slowPath(h *header) action {
 		t := s.newTable(h.proto(), in, values)
 		if s.RecordsOrigins() {
 			s.noteConstructor(h, t, values)
-		} else if s.generated {
+		} else if s.Ctx.Stubs.Run != 0 {
 			planTable(h.proto(), in, t)
 		}
 		*a = t.Value()

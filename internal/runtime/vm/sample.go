@@ -151,6 +151,10 @@ func (s *State) sampleExit() {
 	if s.Ctx.Exit == abi.ExitHelper || !ticked && s.Ctx.Fuel > 0 {
 		return
 	}
+	if !s.native { // the generated interpreter has made the call
+		s.oweTick()
+		return
+	}
 	var spent time.Duration
 	var line InstrumentedLine
 	if ticked {
@@ -194,11 +198,7 @@ func (s *State) wantInstrumented(code *object.Code) {
 // instruction's. That of the fast path is not the fault of the instruction that ended it,
 // so it goes to a random one of those that follow.
 func (s *State) slowPathSampled() action {
-	if s.ticked.Load() {
-		if spent, _ := s.subscribe(); spent > 0 {
-			s.stride, s.owed = 1+int32(s.nextRandom()%maxStride), s.owed+spent
-		}
-	}
+	s.oweTick()
 	sp, pc := s.Ctx.SP, s.top().pc
 	if s.stride > 0 {
 		if s.stride--; s.stride == 0 {
@@ -215,6 +215,15 @@ func (s *State) slowPathSampled() action {
 		s.sampleInstruction(pc, spent)
 	}
 	return next
+}
+
+// oweTick keeps the time of a tick that fell in the fast path for an instruction to come.
+func (s *State) oweTick() {
+	if s.ticked.Load() {
+		if spent, _ := s.subscribe(); spent > 0 {
+			s.stride, s.owed = 1+int32(s.nextRandom()%maxStride), s.owed+spent
+		}
+	}
 }
 
 // sampleInstruction gives time to the running function, at pc if that is not 0.

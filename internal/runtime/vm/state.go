@@ -147,7 +147,8 @@ type State struct {
 	profiling   bool
 	// plainEntry is the Entry of functions that have no code.
 	plainEntry uintptr
-	// generated is set while the generated interpreter may run, if no hook or debugger objects.
+	// generated is set while the generated interpreter and optimized code may call each other,
+	// unless a hook or the debugger objects.
 	generated bool
 	busyCalls uint32 // Engine.BusyCalls, for it
 

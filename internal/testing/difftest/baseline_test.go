@@ -3,6 +3,8 @@ package difftest
 import (
 	"fmt"
 	"testing"
+
+	"github.com/tycho-lua/tycho/jit"
 )
 
 // Each body is the common case of some handlers, and must hardly ever leave machine code.
@@ -67,5 +69,35 @@ func TestBaselineAtEveryDepth(t *testing.T) {
 		print(sum)`)
 	if r.SlowPaths > r.State.Steps/100 {
 		t.Errorf("%d instructions took the slow path in %d steps", r.SlowPaths, r.State.Steps)
+	}
+}
+
+// A hot function and many cold ones call each other in every way, with no slow path between the tiers.
+func TestTiersCallEachOther(t *testing.T) {
+	needJIT(t)
+	r := agrees(t, Mode{Name: "mixed", JIT: jit.Options{Mode: jit.Eager, Threshold: 4096}}, `
+		local function hot(f, how, ...)
+			if how == 0 then return f(...) elseif how == 1 then return select("#", f(...)), 1 end
+			return pcall(f, ...)
+		end
+		local cold = {}
+		for i = 1, 40 do
+			cold[i] = load([[
+				local hot, k = ...
+				return function(n, next, ...)
+					if not next then return n + k, ... end
+					if n % 2 == 0 then return hot(next, n % 3, n, nil, ...) end
+					local a, b = hot(next, n % 3, n)
+					return a == true and b or a
+				end]])(hot, i)
+		end
+		local sum = 0
+		for n = 1, 30000 do
+			local a, b = hot(cold[n % 40 + 1], 0, n // 40, cold[n % 7 + 1], n)
+			sum = sum + (a == true and b or a)
+		end
+		print(sum)`)
+	if native := r.State.NativeSteps; native < r.State.Steps/8 || native > r.State.Steps*9/10 || r.SlowPaths > r.State.Steps/20 {
+		t.Errorf("%d of %d steps were optimized, and %d instructions took the slow path", native, r.State.Steps, r.SlowPaths)
 	}
 }

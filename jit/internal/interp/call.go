@@ -250,6 +250,7 @@ func (b *builder) callPrepared(fn, count word) {
 	entry := b.acquire(b.load(fn, closureProto), protoEntry)
 	b.when(ir.Eq, entry, b.get(stubEnter), func() { b.enter(fn, count, func() {}) })
 	b.rarely(ir.Eq, entry, b.get(stubCall), func() { b.leave(entry, fn, count) })
+	b.rarely(ir.Eq, b.get(stateGenerated), b.int(0), func() { b.leave(b.get(stubCall), fn, count) })
 	b.enterNative()
 	b.when(ir.Eq, b.load(b.frame(), frameReturn), b.get(stubReturn), func() {
 		// A real call is made, so that the CPU predicts its return.
@@ -302,7 +303,7 @@ func (b *builder) leaveNative() {
 	})
 }
 
-// needUnobserved needs the State to be one whose frames Go does not have to run itself.
+// needUnobserved needs the State to be one in which Go does not have to see a change of tier.
 func (b *builder) needUnobserved() {
 	b.need(ir.Ne, b.get(stateGenerated), b.int(0))
 	b.need(ir.Eq, b.or(b.load(b.get(ctxThread), threadHookMask), b.get(ctxTraceMask)), b.int(0))
@@ -372,6 +373,7 @@ func (b *builder) returnPrepared(n word) {
 		b.goTo(receive)
 	})
 	b.rarely(ir.Le, b.fuel(), b.get(ctxFuelFloor), func() { b.deliver(n) }) // an exact step is near
+	b.rarely(ir.Eq, b.get(stateGenerated), b.int(0), func() { b.deliver(n) })
 	b.enterNative()
 	b.emit(ir.Return, ir.Void, 0, n)
 }

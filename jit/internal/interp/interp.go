@@ -21,8 +21,8 @@
 // back for the next. An instruction with no handler always goes that way. So handlers raise no
 // errors, refill no allocator, and need no stack maps.
 //
-// Frames are those of the interpreter in Go, which runs them while a hook, a breakpoint or a
-// profile is active. Calls between interpreted functions are jumps. Optimized code calls and
+// Frames are those of the interpreter in Go, which runs them while a hook or a breakpoint is
+// set. Calls between interpreted functions are jumps. Optimized code calls and
 // returns into the interpreter, and is called by it, without Go.
 //
 // After changing a handler, or a struct that layout.go reads, run "go generate" here.
