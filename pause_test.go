@@ -213,6 +213,16 @@ func TestStatsHasTheTimeOfCalls(t *testing.T) {
 	})
 }
 
+func TestDeterministicRulesShowOneNaN(t *testing.T) {
+	rules := must(tycho.NewRules[float64, string](engines.Default(t).Engine, "x", tycho.Config{Deterministic: true}))
+	rule := must(rules.Compile("nan", `x / x .. " " .. -(x / x)`))
+	for range 200 {
+		if got := must(rule.Eval(t.Context(), 0)); got != "nan nan" {
+			t.Fatalf("got %q", got)
+		}
+	}
+}
+
 func TestTheSandboxHasOnlyTraceback(t *testing.T) {
 	engines.Each(t, func(t *testing.T, e engines.Engine) {
 		got := e.Run(e.State(tycho.Config{Compat51: true}), `assert(next(debug) == "traceback" and not next(debug, "traceback"))

@@ -163,6 +163,8 @@ func (m *machine) concat(parts []value) value {
 			size += int(v.n)
 		} else if size += maxNumeral; !v.isNumber() {
 			return value{}
+		} else if x := v.lua(); x.Tag == object.TagFloat && math.IsNaN(x.Float()) {
+			return value{} // how that reads depends on the State
 		}
 	}
 	if !m.allocate(size) {

@@ -175,7 +175,7 @@ func (s *State) beginHandler(f, a, b Value) action {
 
 func (s *State) call() action {
 	// The safepoint comes first, as a finalizer may run, move the stack or invalidate code.
-	if s.Ctx.Fuel <= 0 {
+	if s.Ctx.Fuel <= 0 && !s.onlyApproaching() {
 		if s.safepointBeforeCall(); s.mustPause() && !s.callsHelper() {
 			return s.pauseAtCall()
 		}

@@ -11,7 +11,7 @@ import "math"
 //	steps   fuel
 //	49152    828   the last slice ends at 49,980
 //	49983     -3   a loop of optimized code polls, and is deoptimized
-//	49984     -1   the fuel stays spent, so each step is a safepoint, and no call enters code
+//	49984     -1   the fuel stays spent, so each step comes to Go, and no call enters code
 //	50000     -1   the step is reached
 //
 // Two rules make that work. Optimized code takes at most MaxUnpolled steps, and the few of one
@@ -32,6 +32,13 @@ const (
 
 // approaching reports whether an exact step is so near that only the interpreter may run.
 func (s *State) approaching() bool { return s.Ctx.Fuel <= s.Ctx.FuelFloor }
+
+// onlyApproaching reports whether a call or a back edge can pass without its safepoint: the exact
+// step is still ahead, and there has been a safepoint so lately that all else can wait for it.
+func (s *State) onlyApproaching() bool {
+	steps := s.Steps()
+	return s.approaching() && s.safepointAt >= s.approachAt && steps < s.approachAt+approachSteps && steps <= s.stepLimit && s.fatal == nil
+}
 
 // aim finds the next exact step, and takes back the fuel that would go past its approach.
 func (s *State) aim() {

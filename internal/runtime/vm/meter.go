@@ -30,9 +30,10 @@ type meter struct {
 	issued    int64 // Steps is this less the fuel
 	stepLimit int64
 	// approachAt is the step at which the approach to the next exact step begins.
-	approachAt int64
-	timeSlice  timeSlice
-	entered    int32 // nesting of Enter
+	approachAt  int64
+	safepointAt int64 // the step of the last safepoint
+	timeSlice   timeSlice
+	entered     int32 // nesting of Enter
 	memoryMeter
 
 	native      bool

@@ -102,6 +102,9 @@ func (s *State) optimize(p *object.Proto, loop *object.Instr) {
 // charged: a safepoint, a sample, or both.
 func (s *State) afterBackEdge(loop *object.Instr) action {
 	if s.Ctx.Fuel < 0 {
+		if s.onlyApproaching() {
+			return run
+		}
 		s.top().paused = true
 		s.safepoint()
 		s.collectOnSchedule()
