@@ -8,6 +8,7 @@
 //	go run -C bench . -embedding
 //	go run -C bench . -boundary -workloads 'string|map'
 //	go run -C bench . -frames
+//	go run -C bench . -saving
 //	go run -C bench . -limits
 //	go run -C bench . -aging
 //	go run -C bench . -engines tycho,tycho-limited
@@ -31,6 +32,7 @@ import (
 
 	"github.com/tycho-lua/tycho/bench/boundary"
 	"github.com/tycho-lua/tycho/bench/embedding"
+	"github.com/tycho-lua/tycho/bench/saving"
 	"github.com/tycho-lua/tycho/internal/testing/workload"
 )
 
@@ -42,6 +44,7 @@ type options struct {
 	runs                 int
 	oneThread, small     bool
 	embedding, frames    bool
+	saving               bool
 	limits, aging        bool
 	boundary             bool
 	timeout              time.Duration
@@ -63,6 +66,7 @@ func main() {
 	flag.BoolVar(&o.embedding, "embedding", false, "time States, rules, calls and bound Go values instead, in this process; -workloads picks among them")
 	flag.BoolVar(&o.boundary, "boundary", false, "time single operations on Go data and Go functions instead, beside tables, Go and gopher-lua; -workloads picks among them")
 	flag.BoolVar(&o.frames, "frames", false, "time the frames of a loop over 100 MB of live data instead, on Tycho and Lua 5.4")
+	flag.BoolVar(&o.saving, "saving", false, "time Save, Restore and Fork instead, beside a JSON round trip and a deep copy")
 	flag.BoolVar(&o.limits, "limits", false, "measure how far runaway scripts get past deadlines and memory limits instead; -workloads picks among them")
 	flag.BoolVar(&o.aging, "aging", false, "time new code on an Engine that has run and dropped up to 100,000 Programs instead")
 	flag.DurationVar(&o.timeout, "timeout", 2*time.Minute, "limit for one run")
@@ -89,6 +93,9 @@ func bench(ctx context.Context, o options) error {
 	}
 	if name := os.Getenv(hoardVariable); name != "" {
 		return hoard(ctx, name)
+	}
+	if o.saving {
+		return saving.Run(ctx, os.Stdout, 10_000, o.runs)
 	}
 	if o.aging {
 		return measureAging(ctx, o, os.Stdout)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/bench/cputime"
 	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/jit"
 )
@@ -77,11 +78,11 @@ const warmUp, sampleTime = 60 * time.Millisecond, 20 * time.Millisecond
 func sample(pass func() float64, passes int) cost {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	start, used := time.Now(), cpuTime()
+	start, used := time.Now(), cputime.Used()
 	for range passes {
 		pass()
 	}
-	cpu, wall := cpuTime()-used, time.Since(start)
+	cpu, wall := cputime.Used()-used, time.Since(start)
 	runtime.ReadMemStats(&after)
 	n := float64(passes * population)
 	return cost{float64(cpu) / n, float64(wall) / n, float64(after.Mallocs-before.Mallocs) / n}
@@ -89,7 +90,7 @@ func sample(pass func() float64, passes int) cost {
 
 // warm lets the compiler finish, and returns how many passes take about sampleTime.
 func warm(pass func() float64) int {
-	for start := cpuTime(); cpuTime()-start < warmUp; {
+	for start := cputime.Used(); cputime.Used()-start < warmUp; {
 		pass()
 		runtime.Gosched()
 	}

@@ -31,6 +31,7 @@ func Save(s, scratch *host.Isolate, cfg *Config, keep []Value) (file []byte, err
 		for file == nil {
 			w := newWriter(s, cfg, all, standIns, absent)
 			w.walk(keep)
+			w.numbers.Release()
 			origins, indexes := bind.Locate(s, scratch, &cfg.Sources, w.goValues)
 			lost, replaced := map[Value]bool{}, false
 			for i, v := range w.goValues {

@@ -48,7 +48,6 @@ func newWriter(s *host.Isolate, cfg *Config, all recipes, standIns standIns, abs
 	w := &writer{s: s, cfg: cfg, recipes: all, standIns: standIns, objects: registryTable, pruned: absent != nil}
 	limit := effective(cfg.Memory)
 	w.mostBytes = maxData(limit, maxCode(limit))
-	w.bytes, w.bodies = make([]byte, 0, s.InUse()/4+4<<10), make([]body, 0, s.InUse()/128)
 	*w.numbers.Of(s.Main.Value()) = mainThread + 1
 	for _, v := range append(slices.Clip(absent), bind.Links(s)) {
 		if v.IsObject() {
@@ -73,8 +72,13 @@ func (w *writer) walk(keep []Value) {
 	live, due := s.Finalizable()
 	w.values(slices.DeleteFunc(live, w.isAbsent))
 	w.values(slices.DeleteFunc(due, w.isAbsent))
-	for i := 0; i < len(w.bodies); i++ {
-		w.body(w.bodies[i])
+	// Each round has the bodies whose heads the one before has written.
+	var round []body
+	for len(w.bodies) > 0 {
+		round, w.bodies = w.bodies, round[:0]
+		for _, b := range round {
+			w.body(b)
+		}
 	}
 }
 
@@ -150,7 +154,7 @@ func (w *writer) head(v Value, number *uint32) {
 		head = w.userdataHead(v.Userdata())
 	}
 	if head != tagGoValue {
-		w.bodies = append(w.bodies, body{uintptr(v.Bits), head})
+		w.bodies = append(object.Roomy(w.bodies, 1), body{uintptr(v.Bits), head})
 	}
 }
 
@@ -192,6 +196,7 @@ func (w *writer) userdataHead(u *object.Userdata) tag {
 }
 
 func (w *writer) body(b body) {
+	w.bytes = object.Roomy(w.bytes, 4<<10)
 	v := Value{Bits: uint64(b.addr), Tag: object.TagTable}
 	switch b.head {
 	case tagTable:

@@ -20,6 +20,7 @@ type Cloner struct {
 	index    AddressIndex
 	copies   []uintptr
 	done     int // of copies
+	inList   bool
 
 	// Userdata has each that has been copied.
 	Userdata []UserdataCopy
@@ -47,7 +48,7 @@ func (sp *Space) NewCloner(from *Space, parts CloneParts) *Cloner {
 	sp.program, sp.families = from.program, slices.Clone(from.families)
 	sp.Quota, sp.firstProgram, sp.lastProgram = from.Quota, from.firstProgram, from.lastProgram
 	sp.hasWeak, sp.ViewsInherit, sp.views.made = from.hasWeak, from.ViewsInherit, from.views.made
-	return &Cloner{from: from, to: sp, parts: parts, copies: make([]uintptr, 0, from.InUse()/96)}
+	return &Cloner{from: from, to: sp, parts: parts}
 }
 
 // Substitute makes to, which is whole, stand for the object from.
@@ -91,7 +92,7 @@ func (c *Cloner) object(v Value) uint64 {
 	}
 	number := c.index.Of(v)
 	if *number == 0 {
-		c.copies = append(c.copies, c.shallowCopy(v))
+		c.copies = append(Roomy(c.copies, 1), c.shallowCopy(v))
 		*number = uint32(len(c.copies))
 	}
 	return uint64(c.copies[*number-1])
@@ -144,8 +145,9 @@ func (c *Cloner) copyTo(to, from, size uintptr) uintptr {
 
 // Finish copies all that the copies refer to.
 func (c *Cloner) Finish() {
-	for ; c.done < len(c.copies); c.done++ {
-		switch v := objectAt(c.copies[c.done]); v.Tag {
+	for c.done < len(c.copies) {
+		c.done++
+		switch v := objectAt(c.copies[c.done-1]); v.Tag {
 		case TagTable:
 			c.table(v.Table())
 		case TagString:
@@ -182,11 +184,27 @@ func (c *Cloner) table(t *Table) {
 		t.Array = c.to.newValues(t.arrayCap(), t.Array, int(t.Len))
 	}
 	c.values(heap.Slice[Value](t.Slots, slots))
-	c.values(t.Items())
+	c.items(t.Items())
 	if t.Hash != 0 {
 		c.hashPart(t)
 	}
 	t.resetAppendLimit()
+}
+
+// items is values for an array part. A long list of records is finished a few at a time, while
+// they are in the CPU's cache, and so each also ends up near its parts.
+func (c *Cloner) items(list []Value) {
+	const few = 32
+	if c.inList || len(list) <= few {
+		c.values(list)
+		return
+	}
+	c.inList = true // which bounds the recursion
+	for part := range slices.Chunk(list, few) {
+		c.values(part)
+		c.Finish()
+	}
+	c.inList = false
 }
 
 func (c *Cloner) hashPart(t *Table) {
@@ -260,6 +278,7 @@ func (c *Cloner) Close() {
 	for _, u := range c.Userdata {
 		u.moveEmbedded()
 	}
+	c.index.Release()
 }
 
 // moveEmbedded points u at the copy of its memory, if that is in a view.
