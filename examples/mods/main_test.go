@@ -1,43 +1,72 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
 
-func TestGame(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("scripts")); err != nil {
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// frames reloads the mods of g, and runs n frames of a quarter of a second.
+func frames(t *testing.T, g *game, n int) {
+	t.Helper()
+	check(t, g.reload(t.Context()))
+	for range n {
+		g.frame(t.Context(), 0.25)
+	}
+}
+
+const firstOutput = `stopped broken.lua: broken.lua:3: main.Entity has no field "vell" (did you mean "vel"?)
+poison.lua: cured at 40 hp
+scout.lua: orcs are near elves in 198 places
+`
+
+func TestGame(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS("scripts")))
 	var out strings.Builder
 	g := newGame(os.DirFS(dir), &out)
-	play := func(wantOutput string, first, last Entity) {
+	play := func(n int, wantOutput string, first Entity) {
 		t.Helper()
 		out.Reset()
-		if err := g.reload(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-		for range 8 {
-			g.frame(t.Context(), 0.25)
-		}
-		if out.String() != wantOutput || g.entities[0] != first || g.entities[4999] != last {
-			t.Errorf("first is %v, last is %v, output:\n%s", g.entities[0], g.entities[4999], &out)
+		if frames(t, g, n); out.String() != wantOutput || g.entities[0] != first {
+			t.Errorf("the first entity is %v, and the output\n%s", g.entities[0], &out)
 		}
 	}
-	save := func(name, source string) {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(source), 0o666); err != nil {
-			t.Fatal(err)
-		}
-	}
-	play(`stopped broken.lua: broken.lua:3: main.Entity has no field "vyy" (did you mean "vy"?)`+"\npoison.lua: cured at 40 hp\n",
-		Entity{2, 4, 1, 2, 40}, Entity{2, 4, 1, 2, 100})
+	write := func(name, source string) { check(t, os.WriteFile(filepath.Join(dir, name), []byte(source), 0o666)) }
+	play(24, firstOutput, Entity{"elf", Vec{6, 12}, Vec{1, 2}, 40})
 
-	save("broken.lua", "entities[1].vy = 0")
-	save("greedy.lua", "on_frame(function() while true do pcall(type, 1) end end)")
-	save("typo.lua", "on_frame(updat)")
-	play("stopped typo.lua: typo.lua:1: bad argument #1 to 'on_frame' (want func(context.Context, float64) error, got nil)\n"+
-		"stopped greedy.lua: greedy.lua:1: step limit exceeded\n", Entity{4, 4, 1, 0, 40}, Entity{4, 8, 1, 2, 100})
+	write("broken.lua", "entities[1].vel = vec(1, 0)")
+	write("greedy.lua", `spawn(function() while true do pcall(type, 1) end end) spawn(function() log("still served") end)`)
+	write("stuck.lua", "spawn(function() table.sort({1, 2}, function() while true do end end) end)")
+	write("typo.lua", "spawn(updat)")
+	play(4, `stopped typo.lua: typo.lua:1: bad argument #1 to 'spawn' (want api.Function, got nil)
+stopped stuck.lua: stuck.lua:1: step limit exceeded
+greedy.lua: still served
+`, Entity{"elf", Vec{7, 12}, Vec{1, 0}, 40})
+}
+
+func TestLoadedGameGoesOnAsItWouldHave(t *testing.T) {
+	var out strings.Builder
+	unbroken, g := newGame(os.DirFS("scripts"), new(strings.Builder)), newGame(os.DirFS("scripts"), &out)
+	frames(t, unbroken, 24)
+	for range 8 {
+		frames(t, g, 3)
+		var file bytes.Buffer
+		check(t, g.save(&file))
+		g = newGame(os.DirFS("scripts"), &out)
+		check(t, g.load(&file))
+	}
+	if out.String() != firstOutput || !slices.Equal(g.entities, unbroken.entities) {
+		t.Errorf("the first entity is %v, and the output\n%s", g.entities[0], &out)
+	}
 }

@@ -1,4 +1,4 @@
 -- This mod has a misspelt field. The host stops it, and the others carry on.
-on_frame(function(dt)
-  entities[1].vyy = -9.8 * dt
+spawn(function()
+  entities[1].vell = vec(0, -9.8)
 end)

@@ -1,7 +1,11 @@
-on_frame(function(dt)
-  for i = 1, #entities do
-    local e = entities[i]
-    e.x = e.x + e.vx * dt
-    e.y = e.y + e.vy * dt
+local last = now()
+
+spawn(function(time)
+  while true do
+    local dt = time - last
+    for _, e in ipairs(entities) do
+      e.pos = e.pos + e.vel * dt
+    end
+    last, time = time, wait()
   end
 end)

@@ -4,7 +4,7 @@ spawn(function()
     while true do
       wait(0.5)
       if victim.hp <= 40 then error("cured", 0) end
-      victim.hp = victim.hp - 30
+      victim:Hurt(30)
     end
   end)
   log(("%s at %d hp"):format(why, victim.hp))
