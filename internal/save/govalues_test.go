@@ -265,3 +265,10 @@ func TestForkHasItsOwnCopies(t *testing.T) {
 	}
 	must(t, st.Close(t.Context()))
 }
+
+func TestParsedDocumentsMove(t *testing.T) {
+	doc, err := ffi.ParseJSON([]byte(`{"a": {"b": [1, 2]}, "c": 3}`))
+	must(t, err)
+	checkMoves(t, tycho.Options{}, func() tycho.Config { return tycho.Config{Globals: map[string]any{"doc": doc}} },
+		`local inner = doc.a for i, v in ipairs(inner.b) do print(i, v, doc.c) end for key in pairs(doc) do print(key) end`)
+}
