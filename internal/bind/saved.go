@@ -17,7 +17,7 @@ import (
 func StandIn(s *host.Isolate, v Value) (Value, bool) {
 	if v.Tag == object.TagFunction && v.Closure().Proto() == &mapIterator.Proto {
 		list, rest := keyList{v.Closure().Box(1).Value.Table()}, s.NewTable(0, 0)
-		for i := list.GetInt(0).Int() + 1; i <= int64(list.Len); i++ {
+		for i := v.Closure().Box(2).Value.Int() + 1; i <= int64(list.Len); i++ {
 			s.SetInt(rest, int64(rest.Len)+1, list.GetInt(i))
 		}
 		return s.Bind(RestoredIterator, v.Closure().Box(0).Value, rest.Value(), object.Int(0)).Value(), true
