@@ -5,7 +5,6 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
-	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
@@ -54,62 +53,12 @@ func (b *builder) resume(pc word) {
 	b.dispatch()
 }
 
-// site returns the instruction's object.InlineCache.
-func (b *builder) site() word {
-	site := b.instr(instrCache)
-	b.need(ir.Ne, site, b.int(0))
-	return site
-}
-
-// sawTarget needs the feedback.Cache at an offset in the instruction's inline cache to have the
-// object.Target of proto and via, or to be megamorphic, and counts the call. A count may be lost
-// to another goroutine.
-func (b *builder) sawTarget(cache int64, proto, via word) {
-	site, done := b.site(), b.newLabel()
-	again, v := b.loop(b.load(site, targetFirst.plus(cache)))
-	c := v[0]
-	b.when(ir.Ne, c, b.int(0), func() {
-		b.when(ir.Eq, b.load(c, caseProto), proto, func() {
-			b.when(ir.Eq, b.load(c, caseVia), via, func() {
-				total := b.load(site, targetTotal.plus(cache))
-				b.when(ir.Below, total, b.int(feedback.MaxCount), func() {
-					b.store(site, targetTotal.plus(cache), b.plus(total, 1))
-					b.store(c, caseCount, b.plus(b.load(c, caseCount), 1))
-				})
-				b.jump(done)
-			})
-		})
-		b.jump(again, b.load(c, caseNext))
-	})
-	b.need(ir.Ne, b.load(site, targetMegamorphic.plus(cache)), b.int(0))
-	b.bind(done)
-}
-
-func (b *builder) direct() word { return num(b, object.NoShape) }
-
-// sawCallee is sawTarget for a call instruction. Once that is busy, one callee goes uncounted.
-func (b *builder) sawCallee(proto word) {
-	b.rarely(ir.Ne, proto, b.instr(instrWord), func() {
-		site, done := b.site(), b.newLabel()
-		b.when(ir.Ne, b.load(site, targetMegamorphic.plus(siteTargets)), b.int(0), func() {
-			b.jumpIf(ir.Ne, b.instr(instrWord), b.int(0), done) // there is no more to learn
-		})
-		b.sawTarget(siteTargets, proto, b.direct())
-		b.jumpIf(ir.Ne, b.instr(instrWord), b.int(0), done)
-		b.jumpIf(ir.Below, b.load(site, targetTotal.plus(siteTargets)), b.get(stateBusyCalls), done)
-		b.store(b.pc(), instrWord, proto)
-		b.bind(done)
-	})
-}
-
 // callee returns the place of R[A], the function in it, and the proto of that.
 func (b *builder) callee() (r place, fn, proto word) {
 	r = b.reg(instrA)
 	b.rarely(ir.Ne, b.read(r).tag, num(b, object.TagFunction), func() { b.goTo(callObject) })
 	fn = b.read(r).bits
-	proto = b.load(fn, closureProto)
-	b.sawCallee(proto)
-	return r, fn, proto
+	return r, fn, b.sawCallee(fn)
 }
 
 // callByKind goes on with a Call or a TailCall that takes more than a new frame.
@@ -287,138 +236,6 @@ func (b *builder) enter(fn, count word, commit func()) {
 		b.copyPadded(registers(b.frame()), b.transfer(), b.bytesOf(params), b.bytesOf(n))
 		b.resume(b.load(proto, protoStart))
 	})
-}
-
-// enterNative and leaveNative count the steps of optimized code, as their namesakes in package vm do.
-func (b *builder) enterNative() {
-	b.set(stateNative, b.int(1))
-	b.set(stateNativeSince, b.sub(b.get(stateIssued), b.fuel()))
-}
-
-func (b *builder) leaveNative() {
-	b.when(ir.Ne, b.get(stateNative), b.int(0), func() {
-		b.set(stateNative, b.int(0))
-		steps := b.sub(b.sub(b.get(stateIssued), b.fuel()), b.get(stateNativeSince))
-		b.set(stateNativeSteps, b.add(steps, b.get(stateNativeSteps)))
-	})
-}
-
-// needUnobserved needs the State to be one in which Go does not have to see a change of tier.
-func (b *builder) needUnobserved() {
-	b.need(ir.Ne, b.get(stateGenerated), b.int(0))
-	b.need(ir.Eq, b.or(b.load(b.get(ctxThread), threadHookMask), b.get(ctxTraceMask)), b.int(0))
-}
-
-func (b *builder) enterEntry() {
-	fn, count := b.op(ir.Callee), b.op(ir.CountWord)
-	b.failingTo(func() { b.leave(b.get(stubCall), fn, count) }, func() {
-		b.setPin(ir.PinTable, b.get(stubHandlers), b.int(0))
-		b.needUnobserved()
-		b.enter(fn, count, b.leaveNative)
-	})
-}
-
-func (b *builder) receiveEntry() {
-	n := b.op(ir.CountWord)
-	b.failingTo(func() { b.deliver(n) }, func() {
-		b.setPin(ir.PinTable, b.get(stubHandlers), b.int(0))
-		b.when(ir.Eq, b.load(b.frame(), framePC), b.int(0), func() { b.need(ir.Eq, b.load(b.frame(), frameClosure), b.global(globalPcall)) })
-		b.needUnobserved()
-		b.leaveNative()
-		b.receive(n)
-	})
-}
-
-// deliver has Go give n results to the frame at PinFrame.
-func (b *builder) deliver(n word) { b.leave(b.get(stubDeliver), b.int(0), n) }
-
-func (b *builder) returnInstr() {
-	other := b.newLabel()
-	b.jumpIf(ir.Ne, b.instr(instrD), b.int(0), other)
-	caller := b.add(b.frame(), b.load(b.frame(), frameSize))
-	b.jumpIf(ir.Ne, b.load(caller, frameReturn), b.get(stubReturn), other)
-	call := b.load(caller, framePC)
-	b.jumpIf(ir.Eq, call, b.int(0), other)
-	b.jumpIf(ir.Ne, b.load(call, instrOp), num(b, bytecode.Call), other)
-	wanted, n := b.load(call, instrC), b.instr(instrB)
-	b.jumpIf(ir.Above, wanted, n, other)
-	resume := func() {
-		b.setPin(ir.PinFrame, caller, b.int(0))
-		b.setPin(ir.PinPC, call, num(b, object.InstrSize))
-		b.dispatch()
-	}
-	b.when(ir.Ne, wanted, b.int(0), func() {
-		results := b.reg(instrA)
-		first := b.read(results)
-		b.jumpIf(ir.BitClear, b.load(call, instrSeenTags), first.tag, other)
-		to := b.indexed(registers(caller), b.bytesOf(b.load(call, instrA)))
-		b.write(to, first)
-		b.rarely(ir.Ne, wanted, b.int(1), func() { b.copyValues(nth(to, 1), nth(results, 1), b.bytesOf(b.plus(wanted, -1))) })
-		resume()
-	})
-	b.when(ir.NoBits, b.load(call, instrD), b.int(bytecode.OpenResults), resume)
-
-	b.bind(other)
-	b.rarely(ir.AnyBits, b.instr(instrD), b.int(object.LongReturn), func() {
-		b.spendCycles(b.op(ir.Mul, b.load(b.proto(), protoInstrs.length()), b.int(instrCycles)))
-	})
-	b.returnPrepared(b.gather(b.reg(instrA), b.instr(instrB)))
-}
-
-// returnPrepared returns the n values in the transfer area from the running frame.
-func (b *builder) returnPrepared(n word) {
-	b.popFrame()
-	b.when(ir.Eq, b.load(b.frame(), frameReturn), b.get(stubReturn), func() {
-		b.set(ctxCount, n)
-		b.goTo(receive)
-	})
-	b.rarely(ir.Le, b.fuel(), b.get(ctxFuelFloor), func() { b.deliver(n) }) // an exact step is near
-	b.rarely(ir.Eq, b.get(stateGenerated), b.int(0), func() { b.deliver(n) })
-	b.enterNative()
-	b.emit(ir.Return, ir.Void, 0, n)
-}
-
-// receive gives the n values in the transfer area to the frame at PinFrame, which is not optimized.
-func (b *builder) receive(n word) {
-	b.failingTo(func() { b.deliver(n) }, func() {
-		pc := b.load(b.frame(), framePC)
-		b.rarely(ir.Eq, pc, b.int(0), func() { b.receiveProtected(n) })
-		b.setPin(ir.PinPC, pc, b.int(0))
-		results, op := b.transfer(), b.instr(instrOp)
-		first := b.read(at(b.choose(ir.Eq, n, b.int(0), b.absent(), results.base)))
-		b.when(ir.Eq, op, num(b, bytecode.Call), func() {
-			b.sawCount(b.pc(), n)
-			b.sawTag(first.tag)
-			wanted := b.instr(instrC)
-			b.when(ir.Eq, wanted, b.int(1), func() { b.result(first) })
-			b.set(stateOpen, n)
-			b.copyPadded(b.reg(instrA), results, b.bytesOf(wanted), b.bytesOf(n))
-			b.next()
-		})
-		b.when(ir.Eq, op, num(b, bytecode.TailCall), func() {
-			b.sawCount(b.pc(), n)
-			b.sawTag(first.tag)
-			b.set(ctxCount, n)
-			b.goTo(returnPrepared)
-		})
-		b.when(ir.Eq, op, num(b, bytecode.ForIn), func() { b.receiveIteration(results, n, first) })
-		// The rest have called a metamethod.
-		op = b.min(op, b.int(63))
-		b.when(ir.BitSet, b.int(opsOf(bytecode.TableSet)), op, b.next)
-		b.when(ir.BitSet, b.int(opsOf(bytecode.Comparison)), op, func() { b.concludeBy(ir.Above, first.tag, num(b, object.TagFalse)) })
-		b.need(ir.BitSet, b.int(opsOf(bytecode.TableGet)|opsOf(bytecode.Arithmetic)), op)
-		b.loaded(first)
-	})
-}
-
-// opsOf returns a bit for each opcode of a kind that is below 63.
-func opsOf(kind bytecode.Kind) (set int64) {
-	for op := range min(bytecode.NumOps, 63) {
-		if op.Kind() == kind {
-			set |= 1 << op
-		}
-	}
-	return set
 }
 
 func (b *builder) varArg() {

@@ -49,13 +49,25 @@ func (b *builder) getIndex(key value) {
 	t := b.expect(b.reg(instrB), object.TagTable)
 	b.whenInt(key, func() {
 		i := b.plus(key.bits, -1)
-		b.when(ir.Below, i, b.load(t, tableLen), func() {
-			v := b.read(b.item(t, i))
-			b.when(ir.Ne, v.tag, num(b, object.TagNil), func() {
-				b.saw(feedback.ArrayKey)
-				b.loaded(v)
-			})
+		length, missing := b.load(t, tableLen), b.newLabel()
+		b.when(ir.Below, i, length, func() {
+			b.saw(feedback.ArrayKey)
+			b.loadedUnlessNil(b.item(t, i))
+			b.jump(missing)
 		})
+		b.when(ir.Eq, i, length, func() {
+			b.saw(feedback.AppendKey)
+			b.jump(missing)
+		})
+		b.saw(feedback.SparseKey)
+		key, part := b.typed(object.TagInt, key.bits), b.load(t, tableHash)
+		b.jumpIf(ir.Eq, part, b.int(0), missing)
+		b.searchHashedWord(part, key.bits, b.wordHash(key), func(p place) {
+			b.loadedUnlessNil(p)
+			b.jump(missing)
+		})
+		b.bind(missing)
+		b.missingKey(t, key)
 	})
 	if !key.tag.IsConst() {
 		b.when(ir.Eq, key.tag, num(b, object.TagString), func() { b.getString(t, key.bits) })

@@ -93,7 +93,7 @@ func (in *Interpreter) link(image []byte, list []handler, base uintptr) {
 		}
 	}
 	g.hashSeed, g.hashFactor, g.chars = object.HashSeed, object.HashFactor, heap.AddressOf(&object.CharTable)
-	g.empty, g.typeNames = object.Empty, object.TypeNames
+	g.absent, g.empty, g.typeNames = object.Nil, object.Empty, object.TypeNames
 	for e := range object.NumEvents {
 		g.eventKeys[e] = e.Key()
 	}

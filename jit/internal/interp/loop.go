@@ -171,7 +171,7 @@ func (b *builder) forIn() {
 	b.bind(byCall)
 	b.saw(feedback.ByCall)
 	b.need(ir.Ne, b.read(nth(r, invariant)).tag, num(b, object.TagUserdata)) // its class is feedback too
-	b.sawCallee(b.load(fn, closureProto))
+	b.sawCallee(fn)
 	args := b.transfer()
 	b.write(args, b.read(nth(r, invariant)))
 	b.write(nth(args, 1), b.read(nth(r, control)))

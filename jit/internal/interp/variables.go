@@ -9,7 +9,7 @@ import (
 
 func variableHandlers() []handler {
 	return []handler{
-		forOp(bytecode.Move, func(b *builder) { b.result(b.operand(instrB)) }),
+		forOp(bytecode.Move, (*builder).move),
 		forOp(bytecode.LoadK, func(b *builder) { b.result(b.constant()) }),
 		forOp(bytecode.LoadNil, (*builder).loadNil),
 		forOp(bytecode.GetUpval, func(b *builder) { b.loaded(b.read(inBox(b.upvalue(b.instr(instrB))))) }),
@@ -27,6 +27,16 @@ func variableHandlers() []handler {
 }
 
 func inBox(box word) place { return place{base: box, offset: boxValue} }
+
+// move does a run of Moves, as before a call, in a loop. That is faster than a dispatch for each.
+func (b *builder) move() {
+	again, _ := b.loop()
+	b.write(b.reg(instrA), b.operand(instrB))
+	b.setPin(ir.PinPC, b.pc(), num(b, object.InstrSize))
+	op := b.instr(instrOp)
+	b.jumpIf(ir.Eq, op, num(b, bytecode.Move), again)
+	b.emit(ir.Dispatch, ir.Void, 0, op)
+}
 
 func (b *builder) loadNil() {
 	first := b.flat(b.reg(instrA))

@@ -1,0 +1,82 @@
+package interp
+
+import (
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/jit/internal/ir"
+)
+
+func (b *builder) nextPair(args arguments) {
+	t, start := b.plainTable(args), b.newLabel()
+	b.jumpIf(ir.Eq, args.n, b.int(1), start, b.int(0))
+	key := b.arg(args, 1)
+	b.jumpIf(ir.Eq, key.tag, num(b, object.TagNil), start, b.int(0))
+	b.needPlainKey(key.tag)
+	// The part that the key is in follows from the address of its value.
+	p := b.find(t, key)
+	b.need(ir.Ne, p, b.absent())
+	after := func(part object.Cursor, values, bytes word, shift int64) {
+		offset := b.sub(p, values)
+		b.when(ir.Below, offset, bytes, func() { b.jump(start, b.plus(b.shr(offset, shift), int64(part)+1)) })
+	}
+	after(0, b.load(t, tableArray), b.bytesOf(b.load(t, tableLen)), valueShift)
+	after(object.SlotCursor, b.load(t, tableSlots), b.bytesOf(b.load(t, tableSlotCap)), valueShift)
+	part := b.load(t, tableHash)
+	entry := b.shr(b.sub(p, b.add(part, b.load(part, hashFirst))), entryShift)
+
+	found := b.newLabel()
+	b.traverse(t, b.bind(start, b.plus(entry, int64(object.HashCursor)+1))[0], func(_ object.Cursor, key, v value, _ word) {
+		b.jump(found, key.bits, key.tag, v.bits, v.tag)
+	})
+	b.returns(b.nilValue())
+	pair := b.bind(found)
+	b.returns(value{pair[0], pair[1]}, value{pair[2], pair[3]})
+}
+
+func (b *builder) setMetatable(args arguments) {
+	b.need(ir.Eq, args.n, b.int(2))
+	t, meta := b.plainTable(args, object.EventMetatable), b.typedArg(args, 1, object.TagTable)
+	b.barrier(t)
+	b.needNoFlags(meta, object.Forwards)
+	b.needNoMetamethod(meta, object.EventGC, object.EventMode) // the collector must hear of those
+	// The optimizer only asks whether there has been one shape of metatable, or more.
+	first := b.load(b.site(), sitePaths)
+	b.rarely(ir.Eq, first, b.int(0), func() { b.goTo(slowPath) })
+	b.rarely(ir.Ne, b.load(first, pathShapes), b.load(meta, tableShape), func() {
+		b.when(ir.Eq, b.load(first, pathNext), b.int(0), func() { b.goTo(slowPath) })
+	})
+	b.store(t, tableMeta, meta)
+	b.returns(b.typed(object.TagTable, t))
+}
+
+func (b *builder) getMetatable(args arguments) {
+	meta := b.load(b.plainTable(args, object.EventMetatable), tableMeta)
+	b.returns(value{meta, b.choose(ir.Eq, meta, b.int(0), num(b, object.TagNil), num(b, object.TagTable))})
+}
+
+func (b *builder) tableInsert(args arguments) {
+	b.need(ir.Eq, args.n, b.int(2))
+	t := b.plainTable(args, object.EventLen, object.EventNewIndex)
+	b.barrier(t)
+	b.need(ir.Ne, b.arg(args, 1).tag, num(b, object.TagNil))
+	b.append(t, b.load(t, tableLen), func() value { return b.read(nth(args.first, 1)) })
+	b.returns()
+}
+
+func (b *builder) tableRemove(args arguments) {
+	b.need(ir.Eq, args.n, b.int(1))
+	t := b.plainTable(args, object.EventLen)
+	b.barrier(t)
+	length := b.load(t, tableLen)
+	b.need(ir.Ne, length, b.int(0))
+	b.pop(t, length)
+	b.returns(b.read(nth(b.item(t, length), -1)))
+}
+
+func (b *builder) tableUnpack(args arguments) {
+	t := b.plainTable(args, object.EventLen, object.EventIndex)
+	length := b.load(t, tableLen)
+	skipped, last := b.plus(b.optionalInt(args, 1, b.int(1)), -1), b.optionalInt(args, 2, length)
+	b.need(ir.BelowEq, last, length)
+	b.need(ir.BelowEq, skipped, last)
+	b.returnsList(b.item(t, skipped), b.sub(last, skipped))
+}
