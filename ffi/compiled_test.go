@@ -210,6 +210,12 @@ func (f *fuse) Renew(n int) {
 	f.Next, f.Name, f.Many, f.Any, f.Kids = &node{N: n}, strings.Repeat("x", 20+n%2), map[string]int{"n": n}, &node{N: n}, []*node{{N: n}}
 }
 
+// Overflow is Renew, with a result that is an error for a script.
+func (f *fuse) Overflow(n int) uint64 {
+	f.Renew(n)
+	return math.MaxUint64
+}
+
 // Watch starts watching the data that f has now.
 func (f *fuse) Watch() {
 	for i, p := range [...]unsafe.Pointer{
@@ -228,14 +234,22 @@ func (f *fuse) Alive(i int) bool {
 
 func TestWhatCompiledCodeHasReadOutlivesItsPlace(t *testing.T) {
 	engines.Each(t, func(t *testing.T, e engines.Engine) {
+		defer func() {
+			if stats := e.Stats(); stats.Compiled == 0 && stats.Unavailable == nil && strings.HasSuffix(t.Name(), "/eager") {
+				t.Error("nothing was compiled")
+			}
+		}()
 		for _, body := range []string{
 			`local next, many = f.Next, f.Many f:Renew(n + 1) assert(f:Alive(0) and f:Alive(2) and next.N == n and many.n == n)`,
 			`local at, any, kid = f.Next.At, f.Any, f.Kids[1] f:Renew(n + 1) assert(f:Alive(0) and f:Alive(3) and f:Alive(4) and at.X == 0 and any.N == n and kid.N == n)`,
 			`local next, kid = f.Next, f.Kids[1] f.Next = nil f.Kids[1] = f.Any assert(f:Alive(0) and f:Alive(4) and next.N == n and kid.N == n)`,
+			`local next = f.Next local ok, alive = xpcall(overflow, handler, f, n + 1) assert(not ok and alive and next.N == n)`,
 			`local name = f.Name f:Renew(n + 1) f:Alive(1) for _ = 1, 50 do f:Renew(n + 1) end assert(name == ("x"):rep(20 + n % 2))`,
 		} {
 			st := e.State(tycho.Config{Globals: vars{"f": ffi.Ref(new(fuse))}})
-			e.Run(st, `local function once(f, n) `+body+` end for n = 1, 6 do f:Renew(n) f:Watch() once(f, n) end`)
+			e.Run(st, `local function overflow(f, n) f:Overflow(n) end
+				local function handler() local kid = f.Kids[1] f:Alive(0) return f:Alive(0) and kid.N end
+				local function once(f, n) `+body+` end for n = 1, 5 do f:Renew(n) f:Watch() once(f, n) end`)
 		}
 	})
 }

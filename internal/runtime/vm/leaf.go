@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/goabi"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -273,6 +274,10 @@ func (s *State) noticeAfterLeaf() {
 func (s *State) showFailedLeaf() {
 	if s.Ctx.Exit != abi.ExitLeaf {
 		return
+	}
+	// A message handler is about to run, which may take over what holds the caller's borrowed views.
+	if _, optimized := s.optimizedAt(s.Ctx.SP); optimized && s.Ctx.Borrowed.Held {
+		s.deoptimizeTop(Deopt{Reason: feedback.General, Lazy: true})
 	}
 	const size = object.FrameHeader + object.FrameFooter
 	if s.Ctx.Exit = abi.ExitCall; s.Ctx.SP < s.thread.Limit+size {
