@@ -106,13 +106,13 @@ var grammar = map[byte]string{
 		req.active|true|false|req.user|req.nick|req.age > 1|req.score <= 1|req.name == "a"|2 > req.age|req.score ~= 1|req.age == 1.0|req.age < 1.5`,
 	'N': `($N + $N)|($N - $N)|($N * $N)|($N / $N)|($N // $N)|($N % $N)|($N ^ 2)|- $N|($N & 3)|(1 << $N)|#$L|#$S|($T - $T)|math.abs($N)|math.floor($N)|math.ceil($N)
 		math.max($N, $N)|math.min($N, $N, 1)|(tonumber($X) or 0)|($B and $N or $N)|($T):Hour()|($T):Weekday()|($T):Unix()|($T):Sub($T)|($U).age|req.codes[$N]|risk($S)|($S):len()
-		(req.counts[$S] or 1)|(select(2, 1, $N))|(($S):find("b") or 0)|twice($N)|twice(twice($N))|sum($L)|lookup($S).count
+		(req.counts[$S] or 1)|(select(2, 1, $N))|(($S):find("b") or 0)|twice($N)|twice(twice($N))|sum($L)|lookup($S).count|half($N)|nth($N)|origin.Y
 		0|1|2|2.5|-1|math.maxinteger|math.huge|req.age|req.big|req.level|req.score|req.ratio|req.wait|duration("1h")|req.owner.age|req.stock.a.price|limits.a|config.max`,
 	'S': `($S .. $S)|($S .. $N)|($S):lower()|string.upper($S)|($S):sub($N, $N)|($S):sub(-2)|tostring($N)|type($X)|($U).email|req.tags[$N]|(req.labels[$S] or "")|req.header:Get($S)
-		req.query:Get($S)|(($S):match("(%a)(%a)") or "a")|tostring(($S):match("%d+"))|($S):rep(2)|echo($S)
+		req.query:Get($S)|(($S):match("(%a)(%a)") or "a")|tostring(($S):match("%d+"))|($S):rep(2)|echo($S)|pair($S, $S)
 		"a"|"b"|""|"admin"|"/api"|req.name|req.body|req.owner.email|(req.nick or "b")|req.header:Get("a")`,
 	'T': `($T + $N)|($T - duration("1h"))|timestamp($T)|($T):UTC()|($T):Add($N)
-		req.at|req.at|req.expires|req.stamp|req.times.a|timestamp("2026-03-01T13:00:00Z")|now()`,
+		req.at|req.at|req.expires|req.stamp|req.times.a|timestamp("2026-03-01T13:00:00Z")|now()|epoch`,
 	'U': `req.friends[$N]|req.byid[$N]|($U or req.owner)
 		req.user|req.user|req.owner`,
 	'L': `($U).roles|{$X, $S}|{$N, 2}|$X

@@ -27,6 +27,10 @@ func hostOfRules(effects *[]string, steps int64) tycho.Config {
 	note := func(what string) { *effects = append(*effects, what) }
 	return tycho.Config{Limits: api.Limits{Steps: steps}, Globals: map[string]any{
 		"names": []string{"a", "b"}, "limits": map[string]int{"a": 2}, "many": ffi.Copy(strings.Split("a,b,c,d,e,f,g,h,i,admin", ",")),
+		"half":   func(x float64) float64 { note("half"); return x / 2 },
+		"pair":   func(a, b string) string { note(a); return b },
+		"nth":    func(i int) int { note("nth"); return []int{4, 5}[i] }, // it may panic
+		"origin": struct{ X, Y float64 }{1, 2}, "epoch": time.Unix(1772366400, 0).UTC(),
 		"log":  func(text string) { note(text) },
 		"echo": func(_ context.Context, text string) any { note(text); return text },
 		"now":  func() time.Time { note("now"); return time.Unix(1772366400+int64(len(*effects)), 0).UTC() },
@@ -199,7 +203,7 @@ func TestPlansAgreeWithStates(t *testing.T) {
 }
 
 func TestNaturalRulesNeedNoStateAndNoAllocation(t *testing.T) {
-	rules, in := newRules[*purchase, bool](t, tycho.Config{Limits: api.Limits{Steps: 1000}, Globals: map[string]any{"blocked": map[string]bool{"x": true}}}), newPurchase()
+	rules, in := newRules[*purchase, bool](t, tycho.Config{Limits: api.Limits{Steps: 1000}, Globals: map[string]any{"blocked": map[string]bool{"x": true}, "now": time.Now}}), newPurchase()
 	for _, src := range []string{
 		`req.user and contains(req.user.roles, "admin") and not req.guest`,
 		`req.labels.tier == "gold" and req.header:Get("x-tenant") ~= "" and req.header["X-Tenant"][1] == "acme"`,
@@ -207,6 +211,7 @@ func TestNaturalRulesNeedNoStateAndNoAllocation(t *testing.T) {
 		`startswith(req.path, "/api") and endswith(req.user.email:lower(), ".com") and req.path:find("^/api/%a+")`,
 		`req.at >= "2026-01-01T00:00:00Z" and req.at + duration("24h") > timestamp("2026-03-02") and req.at:Hour() == 12`,
 		`any(req.items, function(i) return i.price * i.count > 300 end) and all(req.user.roles, function(r) return #r > 0 end)`,
+		`now() - req.at ~= 0`,
 		`incidr(req.addr, "fe80::/10") and req.extra.score == 7 and contains(req.extra.tags, "new")`,
 		`local limits = {gold = 500, ["no tier"] = 50}
 		 local function total(items)
@@ -223,7 +228,7 @@ func TestNaturalRulesNeedNoStateAndNoAllocation(t *testing.T) {
 				t.Fatalf("%s: got %v, %v", src, ok, err)
 			}
 		})
-		if !rule.HasPlanFor(in) || allocations > 0 {
+		if !rule.HasPlanFor(in) || allocations > 0 && !strings.HasPrefix(src, "now") { // that takes from a sync.Pool, which the race detector empties
 			t.Errorf("%s: has a plan: %v; %v allocations", src, rule.HasPlanFor(in), allocations)
 		}
 	}

@@ -1,7 +1,9 @@
 package ffi_test
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -53,6 +55,35 @@ func TestParseJSONRefuses(t *testing.T) {
 	} {
 		if _, err := ffi.ParseJSON([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20s: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestADocumentSurvivesASave(t *testing.T) {
+	eng := tycho.New(tycho.Options{})
+	keep, _ := eng.Compile("keep", []byte(`kept = (...).user`))
+	read, _ := eng.Compile("read", []byte(`return kept.ids[2]`))
+	doc, _ := ffi.ParseJSON([]byte(`{"user": {"ids": [7, 8]}}`))
+	st, _ := eng.NewState(tycho.Config{})
+	var saved bytes.Buffer
+	_, err := st.Run(t.Context(), keep, doc)
+	if err := errors.Join(err, st.Save(&saved)); err != nil {
+		t.Fatal(err)
+	}
+	restored, _, restoreErr := eng.Restore(&saved, tycho.Config{})
+	twin, _, forkErr := st.Fork()
+	if err := errors.Join(restoreErr, forkErr); err != nil {
+		t.Fatal(err)
+	}
+	outcomes := map[string]bool{}
+	for _, st := range []*tycho.State{st, restored, twin} {
+		before := st.Stats().Steps
+		results, err := st.Run(t.Context(), read)
+		outcomes[fmt.Sprint(results, err, st.Stats().Steps-before)] = fmt.Sprint(results) == "[8]"
+	}
+	for outcome, ok := range outcomes {
+		if !ok || len(outcomes) > 1 {
+			t.Error(outcome)
 		}
 	}
 }

@@ -95,5 +95,8 @@ func ReadOnlyValue(v Value) (typ reflect.Type, p unsafe.Pointer, isCopy bool) {
 	if b.codec.kind == kindMap && !b.byPlace {
 		return b.codec.typ, unsafe.Pointer(new(u.Pointer())), true
 	}
+	if u.OwnerOf().Embeds() { // its memory is the State's
+		return b.codec.typ, b.codec.copyOf(b.codec.valueAt(u.Pointer())), true
+	}
 	return b.codec.typ, u.Pointer(), u.Small&object.Copied != 0
 }

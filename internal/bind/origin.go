@@ -47,6 +47,8 @@ const (
 	OriginMethod
 	// OriginDocument is the JSON in Name.
 	OriginDocument
+	// OriginIndexed is the same for a part of an ffi.Document, which takes other steps to read.
+	OriginIndexed
 )
 
 // An Origin says how to come by one Go value.
@@ -146,6 +148,9 @@ func (r *Reviver) revive(o *Origin) (Value, error) {
 		return r.types.reviveCopy(o)
 	case OriginMethod:
 		return r.types.reviveMethod(o)
+	case OriginIndexed:
+		root, _, err := luajson.Parse([]byte(o.Name))
+		return luajson.OpenNode(s.State, root), err
 	case OriginDocument:
 		return luajson.Open(s.State, []byte(o.Name), false), nil
 	}

@@ -371,6 +371,8 @@ func (l *locator) locateAlone(x *sought, lastResort bool) {
 		if name, ok := f.source.(loaderName); ok {
 			x.origin = l.add(Origin{Kind: OriginLoader, Name: string(name)})
 		}
+	} else if n := luajson.NodeOf(x.v); n != nil {
+		x.origin = l.add(Origin{Kind: OriginIndexed, Name: n.Text})
 	} else if luajson.IsDocument(x.v) {
 		x.origin = l.add(Origin{Kind: OriginDocument, Name: luajson.Text(l.s.State, x.v)})
 	} else if o, ok := l.types.methodOrigin(x.v); ok {

@@ -5,9 +5,12 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-// The steps of Lua's own loops that a plan may take if the Engine has a JIT. A prepared function
-// is likely to be hot, so machine code soon makes up for the cost of a State. One of many rules is not.
-const preparedLoopSteps, ruleLoopSteps = 1 << 10, 1 << 14
+// What plans leave to the JIT, if the Engine has one. A prepared function is likely to be hot, so
+// machine code soon makes up for the cost of a State. One of many rules is not.
+var (
+	preparedLimits = plan.Limits{LoopSteps: 1 << 10, NoReflection: true}
+	ruleLimits     = plan.Limits{LoopSteps: 1 << 14}
+)
 
 // PlanTypes returns the Go types as the plans of e see them.
 func (e *Engine) PlanTypes() *plan.Types {
@@ -32,15 +35,15 @@ func (st *State) hostGlobals() (globals []plan.Global) {
 
 // environment returns what plans need of a State that has been set up, or nil if its calls
 // must all run in it. That is so if they take locks, or if the debug library may have left hooks.
-func (e *Engine) environment(st *State, entry object.Value, globals []plan.Global, loopSteps int32) (env *plan.Environment) {
+func (e *Engine) environment(st *State, entry object.Value, globals []plan.Global, limits plan.Limits) (env *plan.Environment) {
 	s := st.Host()
 	if st.config.Library.Debug || s.HasRefs() {
 		return nil
 	}
-	limits := plan.Limits{Steps: st.config.Limits.Steps}
-	if e.vm.Optimizes() {
-		limits.LoopSteps = loopSteps
+	if !e.vm.Optimizes() {
+		limits = plan.Limits{}
 	}
+	limits.Steps = st.config.Limits.Steps
 	_ = s.Access(func() { env = plan.NewEnvironment(s.State, e.PlanTypes(), entry, globals, limits) }) // or it stays nil
 	return env
 }

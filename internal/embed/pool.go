@@ -125,13 +125,9 @@ func (prog *Program) NewFunctionPool(ctx context.Context, cfg *Config, in *plan.
 	isFirst := true
 	pool, err = prog.engine.NewPool(ctx, cfg, func(ctx context.Context, st *State) (f object.Value, err error) {
 		s := st.Host()
+		var globals []plan.Global
 		if isFirst {
-			globals := st.hostGlobals()
-			defer func() {
-				if env := prog.engine.environment(st, f, globals, preparedLoopSteps); err == nil && env != nil {
-					entry = env.Entry(in)
-				}
-			}()
+			globals = st.hostGlobals()
 		}
 		err = s.Do(ctx, func() {
 			if f = vm.First(s.Call(st.Load(s, prog))); f.Tag != object.TagFunction {
@@ -139,6 +135,9 @@ func (prog *Program) NewFunctionPool(ctx context.Context, cfg *Config, in *plan.
 			}
 			s.Anchor(f)
 		})
+		if isFirst && err == nil {
+			entry = prog.engine.environment(st, f, globals, preparedLimits).Entry(in)
+		}
 		s.LockUntilReset = true // the fast path of a call may enter again for its result
 		return f, err
 	})

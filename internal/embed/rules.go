@@ -42,7 +42,7 @@ func (e *Engine) NewRules(input string, in, out reflect.Type, cfg *Config) (*Rul
 	rs := &Rules{set: set, scope: scope}
 	rs.Pool, err = e.NewPool(context.Background(), cfg, func(_ context.Context, st *State) (object.Value, error) {
 		if rs.Pool == nil { // it is the first
-			rs.env = e.environment(st, object.Nil, st.hostGlobals(), ruleLoopSteps)
+			rs.env = e.environment(st, object.Nil, st.hostGlobals(), ruleLimits)
 		}
 		return object.Nil, nil
 	})
@@ -80,9 +80,6 @@ func (rs *Rules) Compile(name, text string) (*Rule, error) {
 
 // Plan returns that of r for an input of the type in, or nil.
 func (rs *Rules) Plan(r *Rule, in *plan.Type) *plan.Plan {
-	if rs.env == nil {
-		return nil
-	}
 	return rs.env.Rule(r.Rule, in)
 }
 

@@ -168,8 +168,12 @@ func (m *machine) helper(f builtin, constant unsafe.Pointer, x, y value) value {
 		return boolean(strings.HasPrefix(x.text(), y.text()))
 	case f == fnEndsWith && isText && y.is(kindString) && m.scan(y.n):
 		return boolean(strings.HasSuffix(x.text(), y.text()))
-	case f == fnMatches && isText && m.spend((*rule.Pattern)(constant).Steps(int(x.n))):
-		return boolean((*rule.Pattern)(constant).MatchString(x.text()))
+	case f == fnMatches && isText:
+		// A step of a match can take far longer than others do.
+		p := (*rule.Pattern)(constant)
+		if steps := p.Steps(int(x.n)); steps <= rule.StepsAtOnce && m.spend(steps) && m.ctx.Err() == nil {
+			return boolean(p.MatchString(x.text()))
+		}
 	case f == fnTimestamp && x.is(kindTime):
 		return x
 	case f == fnTimestamp && isText:

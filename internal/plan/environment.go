@@ -13,7 +13,7 @@ import (
 
 // An Environment is a copy of what a State has after its set-up, as far as a function can reach
 // that. It does not refer to the State, and any goroutine may make plans from it. A plan keeps
-// only the tables that it has to look into as it runs.
+// only the tables that it has to look into as it runs. A nil Environment makes no plans.
 type Environment struct {
 	types   *Types
 	limits  Limits

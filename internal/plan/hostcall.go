@@ -2,13 +2,16 @@ package plan
 
 import (
 	"context"
+	"math"
 	"reflect"
 	"runtime/debug"
+	"sync"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/walk"
 )
 
 // A call of one of the host's functions is an effect, which must not happen a second time if
@@ -29,6 +32,9 @@ type hostFunction struct {
 	params                []*Type
 	result                *Type // or nil
 	takesContext, canFail bool
+	// direct is nil for a function that is called by reflection.
+	direct directCall
+	kinds  []kind
 }
 
 // newHostFunction returns nil unless plans can call x.
@@ -55,64 +61,101 @@ func newHostFunction(types *Types, name string, x any) *hostFunction {
 	if results > 1 || results == 1 && h.result.form == bind.Unlisted {
 		return nil
 	}
+	h.direct, h.kinds = directCallOf(types, x)
 	return h
 }
 
 // Calls is the record of the calls that a run has made.
-type Calls struct {
-	list  []call
-	first [2]call
+type Calls struct{ list []call }
+
+// spareCalls has the records of the runs that did not exit.
+var spareCalls = sync.Pool{New: func() any { return new(Calls) }}
+
+func (calls *Calls) release() {
+	clear(calls.list)
+	calls.list = calls.list[:0]
+	spareCalls.Put(calls)
 }
 
 type call struct {
 	*hostFunction
+	// A direct call has a result, and any other has results.
+	result  value
 	results []reflect.Value
 	panic   *api.Panic
 }
 
-// callHost returns the result of h, which is nil if it has none. The planner has made sure that
-// a struct among args is the host's own, and no copy.
+// callHost returns the result of h, which is nil if it has none.
 func (m *machine) callHost(h *hostFunction, args []value) value {
+	var direct [2]value
 	var room [4]reflect.Value
-	in := room[:0]
-	if h.takesContext {
-		in = append(in, reflect.ValueOf(m.ctx))
+	reflected, ok := room[:0], m.allocate(int(unsafe.Sizeof(call{})))
+	for i := 0; ok && i < len(h.kinds); i++ {
+		direct[i], ok = converted(args[i], h.kinds[i])
+		ok = ok && (!direct[i].is(kindString) || m.spend(direct[i].n/walk.ScannedPerStep))
 	}
-	for i, t := range h.params {
-		if v := args[i]; t.form == bind.Pointer && v.t == t.elem {
-			in = append(in, reflect.NewAt(v.t.typ, v.p))
-		} else if x := reflect.New(t.typ); t.typ != nothingType && m.store(t, x.UnsafePointer(), v) {
-			in = append(in, x.Elem())
-		} else {
-			return value{}
-		}
+	if ok && h.direct == nil {
+		reflected, ok = m.appendArguments(reflected, h, args)
 	}
-	if !m.allocate(int(unsafe.Sizeof(call{}))) {
+	if !ok {
 		return value{}
 	} else if m.calls == nil {
-		m.calls = new(Calls)
-		m.calls.list = m.calls.first[:0]
+		m.calls = spareCalls.Get().(*Calls)
 	}
-	c := h.call(in)
-	m.calls.list = append(m.calls.list, c)
-	switch {
+	m.calls.list = append(m.calls.list, call{hostFunction: h})
+	c := &m.calls.list[len(m.calls.list)-1]
+	switch c.run(direct[0], direct[1], reflected); {
 	case c.panic != nil || h.canFail && !c.results[len(c.results)-1].IsNil() || m.ctx.Err() != nil:
 		return value{}
+	case h.direct != nil:
+		return c.result
 	case h.result == nil:
 		return basic(kindNil)
 	}
 	return m.copyOf(h.result, c.results[0])
 }
 
-func (h *hostFunction) call(in []reflect.Value) (c call) {
-	c.hostFunction = h
+// appendArguments converts args for reflection. The planner has made sure that a struct among
+// them is the host's own, and no copy.
+func (m *machine) appendArguments(in []reflect.Value, h *hostFunction, args []value) ([]reflect.Value, bool) {
+	if h.takesContext {
+		in = append(in, reflect.ValueOf(m.ctx))
+	}
+	for i, t := range h.params {
+		if v := args[i]; t.form == bind.Pointer && v.t == t.elem && v.is(kindStruct) {
+			in = append(in, reflect.NewAt(v.t.typ, v.p))
+		} else if x := reflect.New(t.typ); t.typ != nothingType && m.store(t, x.UnsafePointer(), v) {
+			in = append(in, x.Elem())
+		} else {
+			return nil, false
+		}
+	}
+	return in, true
+}
+
+func (c *call) run(a, b value, reflected []reflect.Value) {
 	defer func() {
 		if r := recover(); r != nil {
 			c.panic = &api.Panic{Value: r, Stack: debug.Stack()}
 		}
 	}()
-	c.results = h.f.Call(in)
-	return c
+	if c.direct != nil {
+		c.result = c.direct(a, b)
+	} else {
+		c.results = c.f.Call(reflected)
+	}
+}
+
+// again gives what c gave.
+func (c *call) again() []reflect.Value {
+	if c.panic != nil {
+		panic(c.panic.Value)
+	} else if c.direct == nil {
+		return c.results
+	}
+	m, x := machine{fuel: math.MaxInt64}, reflect.New(c.f.Type().Out(0))
+	m.store(c.hostFunction.result, x.UnsafePointer(), c.result) // it came from such a value
+	return []reflect.Value{x.Elem()}
 }
 
 // Replay gives s the stand-ins for the functions that were called, until it is reset. It may
@@ -132,11 +175,9 @@ func (calls *Calls) Replay(s *host.Isolate) {
 			if len(rest) == 0 || rest[0].hostFunction != h {
 				return h.f.Call(in)
 			}
-			c := rest[0]
-			if rest = rest[1:]; c.panic != nil {
-				panic(c.panic.Value)
-			}
-			return c.results
+			c := &rest[0]
+			rest = rest[1:]
+			return c.again()
 		})
 		s.SetName(s.Globals, h.name, s.Converter.ToLua(s, standIn.Interface()))
 	}

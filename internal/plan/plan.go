@@ -56,11 +56,13 @@ type Limits struct {
 	Steps int64
 	// LoopSteps bounds the steps of Lua's own loops, past which machine code does better. 0 is no bound.
 	LoopSteps int32
+	// NoReflection leaves to a State the calls of the host that a plan would make by reflection.
+	NoReflection bool
 }
 
 const (
-	// maxFuel ends a run within milliseconds, so a plan need not poll its context.
-	maxFuel = 1 << 20
+	// maxFuel ends a run within milliseconds, so a plan polls its context only around slow work.
+	maxFuel = 1 << 18
 	// maxGarbage bounds the bytes that a run allocates, which no memory limit sees.
 	maxGarbage = 32 << 10
 	// backoffCalls makes the time that is lost in runs that are too long a small part of the whole.
@@ -186,6 +188,10 @@ func (sig *signature) run(ctx context.Context, p *Plan, in, out unsafe.Pointer) 
 		*(*bool)(out), ok = result.truth(), true
 	default:
 		ok = m.store(sig.out, out, result) && m.fuel >= 0
+	}
+	if ok && m.calls != nil {
+		m.calls.release()
+		return nil, true
 	}
 	return m.calls, ok
 }

@@ -109,13 +109,16 @@ type planner struct {
 
 // Rule returns the plan of r for an argument of the type in, or nil.
 func (env *Environment) Rule(r *rule.Rule, in *Type) *Plan {
+	if env == nil {
+		return nil
+	}
 	f := &function{proto: r.Main, upvalues: []*box{{fact: constant(env.globals), frozen: true}}}
 	return (&planner{Environment: env, patterns: r.Patterns}).plan(f, in)
 }
 
 // Entry returns the plan of the function that set-up gave, or nil.
 func (env *Environment) Entry(in *Type) *Plan {
-	if !env.entry.is(kindFunc) || env.entry.function().proto == nil {
+	if env == nil || !env.entry.is(kindFunc) || env.entry.function().proto == nil {
 		return nil
 	}
 	return (&planner{Environment: env}).plan(env.entry.function(), in)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"net/textproto"
 	"unsafe"
 
@@ -143,7 +144,7 @@ func (p *planner) padResults(s site, n int) bool {
 }
 
 func (p *planner) hostCall(s site, h *hostFunction) bool {
-	if s.args < len(h.params) || s.exact && h.result == nil {
+	if s.args < len(h.params) || s.exact && h.result == nil || h.direct == nil && p.limits.NoReflection {
 		return false
 	}
 	for i, t := range h.params {
@@ -216,9 +217,10 @@ func (p *planner) builtinCall(s site, id builtin) bool {
 	p.cost += stepsPerInstr
 	// Go data may change between calls, so only scalars, strings and times are folded.
 	if args, ok := constants(s.facts[s.at+1 : s.at+1+s.args]); ok && in.op == opBuiltin && in.n == int64(id) && s.results == 1 && allPlain(args) {
-		m, results := machine{fuel: maxFuel, room: maxGarbage}, make([]value, 1)
-		ok = m.callBuiltin(id, in.p, args, results)
-		p.cost += maxFuel - m.fuel
+		// All the folding for one plan has the fuel of one run.
+		m, results := machine{fuel: maxFuel - p.cost, room: maxGarbage, ctx: context.Background()}, make([]value, 1)
+		ok = m.fuel > 0 && m.callBuiltin(id, in.p, args, results)
+		p.cost = maxFuel - m.fuel
 		return ok && p.fold(s.frame, s.at, results[0])
 	}
 	p.emit(in)

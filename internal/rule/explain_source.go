@@ -3,6 +3,7 @@ package rule
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -132,10 +133,7 @@ func (f *siteFinder) tested(e *syntax.Expr) []site {
 
 // instrument compiles the copy of r in which sites report to a recorder.
 func instrument(r *Rule, sites []site) (*bytecode.Proto, error) {
-	src, name := r.Source, "why_"
-	for n := 0; strings.Contains(src.Text, name) || name == src.Params[0]; n++ {
-		name = fmt.Sprintf("why_%d_", n*len(src.Text)) // no text has room for all of these
-	}
+	src, name := r.Source, fmt.Sprintf("why%x", rand.Uint64()) // which no rule has
 	type insertion struct {
 		at, end syntax.Pos // end is 0 for a closing parenthesis
 		text    string

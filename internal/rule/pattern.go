@@ -30,8 +30,8 @@ const (
 	triesPerStep     = 64 // of one instruction at one byte
 	stepsPerTextByte = 16 // of compiling
 	bytesPerInstr    = 128
-	// stepsAtOnce is the most that a match may cost without looking at the limits as it goes.
-	stepsAtOnce = 1 << 12
+	// StepsAtOnce is the most that a match may cost without looking at the limits as it goes.
+	StepsAtOnce = 1 << 12
 )
 
 // Steps returns what a match in n bytes costs.
@@ -138,7 +138,7 @@ func patternArg(s *vm.State, i int) *Pattern {
 
 // match reports whether text has a match of p, within the limits of s.
 func (p *Pattern) match(s *vm.State, text string) bool {
-	if steps := p.Steps(len(text)); steps <= stepsAtOnce {
+	if steps := p.Steps(len(text)); steps <= StepsAtOnce {
 		s.Spend(steps)
 		return p.MatchString(text)
 	}
