@@ -21,20 +21,11 @@ type callee struct {
 
 // as returns a Go function of the type c that calls f.
 func (f callee) as(c *codec) reflect.Value {
-	// Stored callbacks are mostly of these types, which then need no reflection.
-	switch c.typ {
-	case reflect.TypeFor[func(context.Context) error]():
-		return reflect.ValueOf(func(ctx context.Context) error {
-			return f.Do(ctx, func(s *host.Isolate, f Value) { s.CallPrepared(f, 0) })
-		})
-	case reflect.TypeFor[func(context.Context, float64) error]():
-		call := caller1[float64, struct{}](f.Handle)
-		return reflect.ValueOf(func(ctx context.Context, x float64) error {
-			_, err := call(ctx, x)
-			return err
-		})
-	}
 	sig := c.signature()
+	if sig.registers != nil {
+		made := sig.registers.MakeFunc((&directCallee{f, sig}).run)
+		return c.valueAt(unsafe.Pointer(&made))
+	}
 	return reflect.MakeFunc(c.typ, func(in []reflect.Value) []reflect.Value {
 		out := make([]reflect.Value, len(sig.results), len(sig.results)+1)
 		err := f.call(sig, in, out)
@@ -119,9 +110,12 @@ func lockCallee(h *host.Handle) (f Value, ok bool) {
 
 // fastCall calls f, whose n arguments are in place, and converts its result.
 func fastCall[R any](ctx context.Context, s *host.Isolate, f Value, n int, c *codec) (r R, err error) {
-	v, err := s.CallLocked(ctx, f, n)
-	if err != nil || c.tryDecode(v, unsafe.Pointer(&r)) || c == nothingCodec {
+	if err := s.CallLocked(ctx, f, n, 1); err != nil {
 		return r, err
+	}
+	v := s.Results(1)[0]
+	if c.tryDecode(v, unsafe.Pointer(&r)) || c == nothingCodec {
+		return r, nil
 	}
 	return whileLocked(ctx, s, func() R { return convertResult[R](s, c, v, true) })
 }

@@ -30,6 +30,8 @@ type registerPlan struct {
 	receiver, context, variadic, failure []goabi.Part
 	// params has those of the signature. results lacks the Layouts, which depend on the Engine.
 	params, results []vm.Operand
+	// arguments and returned are the same for a Lua function of the type: each goes the other way.
+	arguments, returned []vm.Operand
 }
 
 // planRegisters returns the plan for sig, which is that of t, or nil.
@@ -47,12 +49,14 @@ func planRegisters(sig *signature, t reflect.Type, isMethod bool) *registerPlan 
 	}
 	for i, c := range sig.params {
 		p.params = append(p.params, c.parameter(in[i]))
+		p.arguments = append(p.arguments, c.result(in[i]))
 	}
 	if sig.variadic != nil {
 		p.variadic = in[len(in)-1]
 	}
 	for i, c := range sig.results {
 		p.results = append(p.results, c.result(p.Out[i]))
+		p.returned = append(p.returned, c.parameter(p.Out[i]))
 	}
 	if sig.canFail {
 		p.failure = p.Out[len(p.Out)-1]

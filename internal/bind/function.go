@@ -70,7 +70,7 @@ func functionOf(f any, m mode) *Function {
 			return iterate(s, x, m&writable)
 		}}
 	}
-	if x.Pointer() == madeFunc {
+	if x.Pointer() == madeFunc || goabi.IsMade(goabi.FuncOf(f)) {
 		m = 0 // it may be a script's own, which could return a read-only view
 	}
 	sig, code := c.signature(), goabi.FuncOf(f)

@@ -132,11 +132,11 @@ func (s *Isolate) runAndUnlock(ctx context.Context, p Token, body func()) error 
 }
 
 // CallLocked is the fast path of a call of f, a function, with the n values in Results(n), for
-// the goroutine that holds the lock of a State that runs nothing. It returns
-// the first result, and leaves the State locked.
-func (s *Isolate) CallLocked(ctx context.Context, f object.Value, n int) (v object.Value, err error) {
+// the goroutine that holds the lock of a State that runs nothing. It leaves want results
+// there, and the State locked.
+func (s *Isolate) CallLocked(ctx context.Context, f object.Value, n, want int) (err error) {
 	if err := s.lockRefs(ctx); err != nil {
-		return v, err
+		return err
 	}
 	finished := false
 	defer func() {
@@ -146,13 +146,12 @@ func (s *Isolate) CallLocked(ctx context.Context, f object.Value, n int) (v obje
 	}()
 	s.forgetStored()
 	s.dropReleased()
-	v, failure := s.EnterCall(ctx, f.Closure(), n)
-	if failure != nil {
+	if failure := s.EnterCall(ctx, f.Closure(), n, want); failure != nil {
 		err = s.Converter.Error(ctx, s, failure)
 	}
 	s.unlockRefs()
 	finished = true
-	return v, err
+	return err
 }
 
 // DoLocked is Do for a goroutine that holds the lock, and keeps it.

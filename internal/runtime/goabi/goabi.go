@@ -1,4 +1,4 @@
-// Package goabi calls Go functions of any type without reflect.Call.
+// Package goabi calls and makes Go functions of any type without reflect.Call and reflect.MakeFunc.
 //
 // Go's internal ABI (src/cmd/compile/abi-internal.md in the Go tree) breaks each argument
 // and result into scalars, and gives those the next integer or float register. So
@@ -51,8 +51,8 @@ type Part struct {
 type Signature struct {
 	In, Out [][]Part
 
-	pointerResults uint16 // a set of integer registers
-	small          bool   // callSmall has all that it needs
+	pointerArgs, pointerResults uint16 // sets of integer registers
+	small                       bool   // callSmall has all that it needs
 }
 
 // Classify returns the Signature of the function type t, or nil if some argument or
@@ -75,7 +75,7 @@ func Classify(t reflect.Type) *Signature {
 	if spill += 8; in.failed || out.failed || spill > fullSpill {
 		return nil
 	}
-	sig.pointerResults = out.pointers
+	sig.pointerArgs, sig.pointerResults = in.pointers, out.pointers
 	sig.small = in.ints <= smallIntsIn && out.ints <= smallIntsOut && max(in.floats, out.floats) <= smallFloats && spill <= smallSpill
 	return sig
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"unsafe"
 )
 
 // call calls f as reflect.Value.Call would.
@@ -32,6 +33,27 @@ func call(sig *Signature, f reflect.Value, in []reflect.Value) (out []reflect.Va
 		out = append(out, p.Elem())
 	}
 	return out
+}
+
+// madeOf returns a function from MakeFunc that passes its calls on to f.
+func madeOf(sig *Signature, f reflect.Value) reflect.Value {
+	made := sig.MakeFunc(func(r *Registers, pointers *Pointers) {
+		deep(100)
+		runtime.Gosched()
+		var in []reflect.Value
+		for i, parts := range sig.In {
+			p := reflect.New(f.Type().In(i))
+			r.Store(parts, pointers, p.UnsafePointer())
+			in = append(in, p.Elem())
+		}
+		for i, x := range f.Call(in) {
+			p := reflect.New(x.Type())
+			p.Elem().Set(x)
+			r.Load(sig.Out[i], p.UnsafePointer())
+			pointers.Keep(sig.Out[i], p.UnsafePointer())
+		}
+	})
+	return reflect.NewAt(f.Type(), unsafe.Pointer(&made)).Elem()
 }
 
 var basicTypes = func() (types []reflect.Type) {
@@ -153,6 +175,9 @@ func TestGeneratedSignatures(t *testing.T) {
 		if !equal(call(sig, f, values(seed, in)), values(^seed, out)) {
 			t.Errorf("%v gave wrong results", typ)
 		}
+		if !equal(madeOf(sig, f).Call(values(seed, in)), values(^seed, out)) {
+			t.Errorf("a made %v gave wrong results", typ)
+		}
 	}
 	if small < 100 || full < 100 {
 		t.Errorf("only %d small and %d full signatures were called", small, full)
@@ -212,5 +237,26 @@ func TestRefusesWhatIsOnTheStack(t *testing.T) {
 		if Classify(reflect.TypeOf(f)) != nil {
 			t.Errorf("%T was classified", f)
 		}
+	}
+}
+
+// Only the call has its argument, and only the made function its result.
+func TestMadeFunctionKeepsPointersAlive(t *testing.T) {
+	skipIfUnknown(t)
+	collectConstantly(t)
+	type next = func(n *int) *int
+	sig := Classify(reflect.TypeFor[next]())
+	made := sig.MakeFunc(func(r *Registers, pointers *Pointers) {
+		runtime.Gosched()
+		result := new(*(*int)(pointers[0]) + 1)
+		pointers[0], r[0] = unsafe.Pointer(result), uint64(uintptr(unsafe.Pointer(result)))
+		runtime.Gosched()
+	})
+	f, n := *(*next)(unsafe.Pointer(&made)), new(0)
+	for range 2000 {
+		n = f(n)
+	}
+	if *n != 2000 || !IsMade(made) || IsMade(FuncOf(deep)) {
+		t.Errorf("counted to %d, want 2000; IsMade gives %t and %t, want true and false", *n, IsMade(made), IsMade(FuncOf(deep)))
 	}
 }

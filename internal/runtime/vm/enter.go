@@ -2,7 +2,9 @@ package vm
 
 import (
 	"context"
+	"slices"
 
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
@@ -32,7 +34,9 @@ func (s *State) Enter(ctx context.Context, body func()) *Failure {
 func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 	if atEnd := s.AtCallEnd; atEnd != nil && s.entered == 1 {
 		s.AtCallEnd = nil
+		results := [MaxEntryResults]Value(s.transfer)
 		ok = s.try(func() { s.unlimited(func() { atEnd(!ok) }) }) && ok
+		copy(s.transfer, results[:])
 	}
 	if s.entered == 1 && s.Output != nil {
 		ok = s.try(func() { s.Output.Flush(true) }) && ok
@@ -57,7 +61,7 @@ func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 			s.fatal, s.failure, s.cause, s.causeValue = nil, nil, nil, object.Nil
 		}
 		if len(s.transfer) > 1<<12 {
-			s.setTransfer(make([]Value, MinTransfer))
+			s.setTransfer(slices.Clone(s.transfer[:MinTransfer]))
 		}
 		if s.thread.Top-s.thread.Limit > largeStack {
 			s.releaseStack()
@@ -66,9 +70,12 @@ func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 	return failure
 }
 
+// MaxEntryResults is the most results that EnterCall can leave.
+const MaxEntryResults = goabi.NumInts + goabi.NumFloats
+
 // EnterCall is an outermost Enter whose body calls f with the n values in Results(n),
-// and returns its first result. It is one function, as hosts do this all the time.
-func (s *State) EnterCall(ctx context.Context, f *object.Closure, n int) (Value, *Failure) {
+// and leaves want results there. It is one function, as hosts do this all the time.
+func (s *State) EnterCall(ctx context.Context, f *object.Closure, n, want int) *Failure {
 	t, outer := s.thread, s.context
 	s.context, s.entered = ctx, 1
 	s.Barrier(&t.Header)
@@ -88,17 +95,17 @@ func (s *State) EnterCall(ctx context.Context, f *object.Closure, n int) (Value,
 		s.setFatal(s.stepsError())
 		s.escaping = true
 	}
-	var result Value
 	ok := !s.escaping
 	if !ok {
 		s.escaping = false
 		s.recoverAtProtectedFrame(0)
 		s.roots = s.roots[:0]
-	} else if s.Ctx.Count > 0 {
-		result = s.transfer[0]
+	}
+	for i := int(s.Ctx.Count); ok && i < want; i++ {
+		s.transfer[i] = object.Nil
 	}
 	s.Ctx.SP = t.Top
-	return result, s.leave(outer, ok)
+	return s.leave(outer, ok)
 }
 
 func (s *State) takeFailure() *Failure {
