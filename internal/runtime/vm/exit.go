@@ -70,7 +70,8 @@ func (s *State) operate(in *object.Instr, n int) action {
 		next = s.checkClosable(a)
 	default:
 		callee := Value{Bits: s.Ctx.Args[0], Tag: object.Tag(s.Ctx.Args[1])}
-		if s.Ctx.Count&abi.TailCall == 0 {
+		// What cannot be called raises its error from this frame, in tail position too.
+		if s.Ctx.Count&abi.TailCall == 0 || s.Metamethod(callee, object.EventCall).IsNil() {
 			return s.beginCall(callee, n)
 		}
 		// Only an interpreter frame can be replaced from here.

@@ -20,7 +20,7 @@ func (b *builder) switchOperands(e object.Event, x, y val, numbers func(x, y val
 	for _, c := range paths.Cases() {
 		shapes[c.Value.Shapes[0]] = append(shapes[c.Value.Shapes[0]], c.Value.Shapes[1])
 	}
-	if b.saw(feedback.Unusual) || paths.Megamorphic() {
+	if b.saw(feedback.Unusual) {
 		b.stopSpeculating(feedback.OperandType, feedback.Metatable)
 	}
 	b.viewOperator(e, x, y)
@@ -202,8 +202,8 @@ func (b *builder) length(v val) {
 			b.produce(b.intVal(b.stringLen(v)))
 			return
 		}
-		if paths := b.lua().cache().Paths.Cases(); len(paths) > 0 {
-			b.withMetamethod(v, []object.ShapeID{paths[0].Value.Shapes[1]}, object.EventLen, func(handler val) { b.callMetamethod(handler, v, v) })
+		if shapes := b.metaShapes(); len(shapes) > 0 {
+			b.withMetamethod(v, shapes, object.EventLen, func(handler val) { b.callMetamethod(handler, v, v) })
 			return
 		}
 		b.checkNoMetamethod(v, object.EventLen, b.saw(feedback.Absent))

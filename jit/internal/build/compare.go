@@ -117,14 +117,14 @@ func (b *builder) equalObjects(x, y val, tag object.Tag) {
 	}
 	cond, left, right := b.identical(x, y)
 	b.exitIf(cond, left, right, b.way(true))
-	paths := b.lua().cache().Paths.Cases()
+	shapes := b.metaShapes()
 	if b.saw(feedback.Unusual) {
 		b.stopSpeculating(feedback.Metatable)
 	}
 	switch {
 	case b.dead():
-	case len(paths) > 0:
-		b.withMetamethod(x, []object.ShapeID{paths[0].Value.Shapes[1]}, object.EventEq, func(handler val) { b.callMetamethod(handler, x, y) })
+	case len(shapes) > 0:
+		b.withMetamethod(x, shapes, object.EventEq, func(handler val) { b.callMetamethod(handler, x, y) })
 	default:
 		b.checkNoMetamethod(x, object.EventEq, b.saw(feedback.Absent))
 		b.checkNoMetamethod(y, object.EventEq, b.saw(feedback.Absent))

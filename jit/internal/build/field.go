@@ -282,7 +282,12 @@ func (b *builder) setField(t val, key *object.String, v val) {
 		return
 	}
 	if _, known := b.knownShape(t); !complete && !known {
-		b.setString(t, b.literal(key.Value()), v, vm.HelperSetLiteral)
+		literal := b.literal(key.Value())
+		if b.lua().cache().Targets.Size() > 0 {
+			t = b.materialize(t)
+			b.whenNewIndex(t, literal, v)
+		}
+		b.setString(t, literal, v, vm.HelperSetLiteral)
 		return
 	}
 	b.switchShapes(t, ps.firsts(), feedback.Shape, b.alikeFor(key, ps, false), func(id object.ShapeID) {

@@ -150,9 +150,29 @@ func (b *builder) switchMeta(meta val, shapes []object.ShapeID, body func(meta v
 	b.switchShape(b.asTable(meta), present, feedback.Metatable, func(id object.ShapeID) { body(b.asTable(meta), id) })
 }
 
+// fewShapes is how many shapes of a metatable are worth a branch each.
+const fewShapes = 3
+
+// metaShapes returns the shapes of the metatables in which an operator of one operand, or a
+// comparison for equality, has found its metamethod.
+func (b *builder) metaShapes() (ids []object.ShapeID) {
+	for _, c := range b.lua().cache().Paths.Cases() {
+		ids = append(ids, c.Value.Shapes[1])
+	}
+	return ids
+}
+
 // withMetamethod builds body with the metamethod e of the table t, whose metatable has
-// had one of shapes.
+// had one of shapes. With more than a few, or after one was new, it may have any.
 func (b *builder) withMetamethod(t val, shapes []object.ShapeID, e object.Event, body func(handler val)) {
+	if len(shapes) > fewShapes || b.hasFailed(feedback.Metatable) {
+		meta := b.metaOf(t)
+		b.check(ir.Ne, b.metaAddress(meta), b.int(0), feedback.Metatable)
+		if handler := b.metamethod(b.asTable(meta), e); !b.dead() {
+			body(handler)
+		}
+		return
+	}
 	b.switchMeta(b.metaOf(t), shapes, func(meta val, id object.ShapeID) {
 		if id == object.NoShape {
 			b.failCheck(feedback.Metatable)
