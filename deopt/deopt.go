@@ -9,6 +9,7 @@ package deopt
 import (
 	"fmt"
 
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
@@ -44,26 +45,43 @@ func Describe(point *stackmap.Safepoint, why vm.Deopt) Event {
 	return Event{Function: stackmap.Name(f.Proto), Line: max(f.Line(), 0), Reason: Reason(why.Reason.String()), Lazy: why.Lazy}
 }
 
-// Record is for the engine. It records at its instruction that the speculation behind the
-// guard at point was wrong, and reports whether the code should be compiled again.
+// Record is for the engine. It counts a deoptimization at point against its code, and reports
+// whether the code should be compiled again. A wrong speculation is also recorded at its instruction.
 //
-// A few exits cost far less than a compilation, and each teaches the interpreter
-// more, so tolerance of them pass, and more for code that has been replaced before.
-// The code then stays in use until its successor is ready, unless it fails so often
-// that the interpreter is faster. With no tolerance it is invalidated at once.
-func Record(point *stackmap.Safepoint, tolerance int32) (replace bool) {
+// A few exits cost far less than a compilation, and each teaches the interpreter more, so
+// tolerance of them pass, and more for large code. Then code that has run long enough to have paid for
+// itself stays in use until its successor is ready, unless it fails so often that the interpreter
+// is faster. Other code is invalidated, and has to get hot again. With no tolerance that is at once.
+func Record(point *stackmap.Safepoint, reason feedback.Reason, tolerance int32) (replace bool) {
 	state, code := point.State, point.Code
+	if tolerance > 0 {
+		tolerance = max(tolerance, int32(code.Size/bytesPerFailure))
+	}
+	if !reason.IsSpeculation() {
+		// A successor would do the same, so only the rate matters.
+		if reason == feedback.General && tolerance > 0 &&
+			code.Errors.Add(1) > int64(invalidateFactor*tolerance)+code.Steps.Load()/stepsPerError {
+			code.Invalidate()
+		}
+		return false
+	}
 	// Record it even if the code stays, so that whichever compilation comes next knows.
 	// The instruction may be in an inlined function, whose other callers then learn too.
 	in := &state.SpeculatedAt.Proto.Instrs[state.SpeculatedAt.PC]
 	in.Cache().Failures.Record(state.Reason, state.Age)
 	in.RecordPathsAgain()
-	tolerance <<= min(code.Proto.History.Deopts.Load()/2, 6)
 	failures := code.Failures.Add(1)
-	if failures > invalidateFactor*tolerance {
+	if failures > tolerance && code.Steps.Load() < int64(code.Size)*stepsPerByte || failures > invalidateFactor*tolerance {
 		code.Invalidate()
 	}
 	return failures > tolerance && code.Current()
 }
 
-const invalidateFactor = 64
+// A deoptimization takes about as long as making 8 bytes of code, or as optimized code gains in
+// stepsPerError steps. stepsPerByte of those pay for the making of a byte.
+const (
+	bytesPerFailure  = 128
+	invalidateFactor = 16
+	stepsPerError    = 100
+	stepsPerByte     = 20
+)

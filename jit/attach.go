@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	defaultThreshold = 3000
-	// autoTolerance is how many guards may fail before their code is replaced.
+	defaultThreshold, defaultMaxThreshold = 3000, 15000
+	// autoTolerance is how many guards may fail before small code is replaced.
 	autoTolerance = 24
 )
 
@@ -30,6 +30,9 @@ func attach(e *vm.Engine, opt Options, debug debugflags.Flags) (stats func() Sta
 	}
 	if debug.NoOptimizer {
 		e.Threshold = 1 << 28
+	}
+	if opt.Mode == Auto && opt.Threshold <= 0 && !debug.NoOptimizer {
+		e.MaxThreshold = defaultMaxThreshold
 	}
 	if debug.Trace&debugflags.TraceCache != 0 {
 		e.TraceCache = func(at stackmap.Position, cases int) {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -56,7 +57,9 @@ func (c *compiler) Optimize(p *object.Proto, loop *object.Instr) {
 	if c.options.Mode == Eager {
 		c.serve(request{p, loop})
 	} else {
-		c.queue.add(request{p, loop})
+		if c.queue.add(request{p, loop}); p.History.Busy.Load() && runtime.GOMAXPROCS(0) == 1 {
+			runtime.Gosched() // or the compiler would wait for Go to preempt the script
+		}
 	}
 }
 

@@ -27,9 +27,7 @@ func (c *compiler) Deoptimize(s *vm.State, t *object.Thread, frame stackmap.Read
 		return open // that is how code for a loop ends
 	}
 	c.engine.NoteDeopt(point, why)
-	// Only a failed speculation counts against the code. The other reasons would strike
-	// its successor just the same.
-	if p := point.Code.Proto; why.Reason.IsSpeculation() && deopt.Record(point, c.tolerance) && p.History.Busy.CompareAndSwap(false, true) {
+	if p := point.Code.Proto; deopt.Record(point, why.Reason, c.tolerance) && p.History.Busy.CompareAndSwap(false, true) {
 		c.Optimize(p, point.Code.Loop)
 	}
 	c.counters.update(func(stats *Stats) {

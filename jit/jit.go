@@ -26,7 +26,8 @@ const (
 type Options struct {
 	Mode Mode
 	// Threshold is about how many calls or iterations make a small function or
-	// loop hot. Zero or less means the default of the Mode.
+	// loop hot. Zero or less means the default of the Mode. That of Auto weighs what
+	// each would cost to compile against what it would gain.
 	Threshold int
 	// OnDeopt, if set, is called for each deoptimization, on the goroutine of the
 	// script. It must not use the script's State.

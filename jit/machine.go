@@ -56,10 +56,10 @@ func (m *machine) routine(r build.Routine) (uintptr, error) { return m.routines[
 
 func (m *machine) compileRoutine(r build.Routine) (uintptr, error) {
 	f := r.Build()
-	if err := opt.Run(f, opt.Options{Verify: true}); err != nil {
+	if err := opt.Run(f, opt.Options{}); err != nil {
 		return 0, err
 	}
-	out, err := codegen.Compile(f, m.target, codegen.Options{Verify: true})
+	out, err := codegen.Compile(f, m.target, codegen.Options{})
 	if err != nil {
 		return 0, err
 	}

@@ -143,6 +143,14 @@ func (c *Cache[T]) Size() int {
 	return n
 }
 
+// First returns the first case that the site met, if it has run.
+func (c *Cache[T]) First() (v T, ok bool) {
+	if e := c.first.Load(); e != nil {
+		return e.value, true
+	}
+	return v, false
+}
+
 // Cases returns what c holds, in the order that it was met.
 func (c *Cache[T]) Cases() []Case[T] {
 	var cases []Case[T]

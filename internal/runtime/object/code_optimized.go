@@ -19,6 +19,8 @@ type Code struct {
 	WithoutBreakpoints []*Proto
 	// Instrumented code tells a profiler which line it is at.
 	Instrumented bool
+	// Steps estimates the steps that it has taken.
+	Steps atomic.Int64
 
 	variant *Code // guarded by Proto.codeMu
 	retired bool  // likewise

@@ -12,6 +12,8 @@ import (
 type Quota struct {
 	// CodeBytes is the size of its functions' machine code.
 	CodeBytes atomic.Int64
+	// Interpreted estimates the steps that it has taken in the interpreter, up to a limit.
+	Interpreted atomic.Int64
 
 	shapes, sortCopies atomic.Int32
 	globals            atomic.Pointer[weakShape]

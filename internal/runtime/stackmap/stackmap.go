@@ -27,6 +27,8 @@ type Code struct {
 	object.Code
 	// Failures counts the guards that have failed.
 	Failures atomic.Int32
+	// Errors counts the instructions that it has left to the interpreter, mostly to raise an error.
+	Errors atomic.Int64
 	// Pinned holds what the instructions have the address of.
 	Pinned    Pinned
 	LineTable *LineTable // if it is Instrumented

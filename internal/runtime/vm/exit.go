@@ -17,6 +17,7 @@ func (s *State) exit() action {
 		return s.operate(object.InstrAt(s.Ctx.Callee), int(uint32(s.Ctx.Count)))
 	case abi.ExitPoll:
 		s.Cleared, s.traceMaskChanged = false, false
+		s.sampleCode(nil)
 		if s.safepoint(); s.Cleared || s.wantsFinalizers() || s.traceMaskChanged || s.approaching() || s.RoomyBytes() > largeStack {
 			// The loop may have hoisted loads of what is about to change.
 			reason := feedback.Collector

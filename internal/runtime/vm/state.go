@@ -59,9 +59,11 @@ type Deopt struct {
 // An Engine is what its States share.
 type Engine struct {
 	Shapes *object.Shapes
-	// Threshold is the number of steps that make a function or a loop hot.
-	Threshold int32
-	Stress    Stress
+	// Threshold is the number of steps that make a function or a loop hot. If it is a small share
+	// of its Program, that takes up to MaxThreshold. Both are for code that repays the optimizer at
+	// once. If MaxThreshold is 0, all code is taken to do so.
+	Threshold, MaxThreshold int32
+	Stress                  Stress
 	// TraceCache, if set, hears of each inline cache that gains a case.
 	TraceCache func(at stackmap.Position, cases int)
 	// Published is written after code is installed and read at each runtime call.
@@ -205,6 +207,8 @@ type State struct {
 	// that only tests use.
 	Library Library
 	Host    Host
+
+	sampledAt int64 // the step of the last safepoint
 }
 
 // A Library is the data that the standard library keeps for a State, outside its heap.

@@ -1,24 +1,32 @@
 package vm
 
 import (
-	"runtime"
+	"cmp"
+	"math/bits"
+	"sync/atomic"
 
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-// The interpreter finds what is hot by sampling its steps, so that it needs no counter of
-// its own. The sample point is a level of fuel. The call or back edge that reaches it adds
-// a whole period to the heat of its function or loop, so heat estimates how often that ran.
-// The period varies, or it could keep time with a loop and always miss some call in it.
+// Optimizing a function takes as long as interpreting it some thousands of times, and nobody
+// knows how long a script will run. So code is optimized once the interpreter has lost about as much
+// time on it as that will take (payback.go). It has to wait longer if it is a small share of what its
+// Program does: such code is plentiful, and less likely to go on running.
 //
-// Take a threshold of 3000, and this in a chunk of a few instructions:
+// The interpreter finds what is hot by sampling its steps, so that it needs no counter of its
+// own. The sample point is a level of fuel. The call or back edge that takes that very step adds a
+// whole period to the heat of its function or loop, so heat estimates how often that ran. Every
+// step has the same chance, whatever optimized code or a builtin has taken just before it.
 //
-//	for i = 1, 1e6 do f(i) end
+// Take this in a chunk of a few instructions:
+//
+//	for i = 1, 1e7 do f(i) end
 //
 // Half of the steps are calls and half are back edges, so each gets half of the samples.
-// After about 3000 iterations both are hot, and the Optimizer is asked for code. The script goes
+// After some thousands of iterations both are hot, and the Optimizer is asked for code. The script goes
 // on meanwhile. Once f has code, its next call enters that. Once the loop has code, the
 // next sample at its back edge replaces the frame, by on-stack replacement.
 //
@@ -37,14 +45,21 @@ func (s *State) period() int32 { return min(samplePeriod, max(s.Engine.Threshold
 func (s *State) setSamplePoint() {
 	s.samplePoint = max(s.Ctx.Fuel-pollPeriod, 0)
 	if s.profiling {
-		period := uint64(s.period())
-		s.samplePoint = max(s.Ctx.Fuel-int64(period/2+s.nextRandom()%period), 0)
+		// The distance is about geometric: each further halfLife is half as likely.
+		r, halfLife := s.nextRandom(), uint64(s.period())*2/3
+		distance := uint64(min(bits.LeadingZeros16(uint16(r)), 7))*halfLife + r>>16&0xff*halfLife>>8
+		s.samplePoint = max(s.Ctx.Fuel-int64(distance), 0)
 	}
 }
+
+// isSample reports whether a step that began with the given fuel is the one to be sampled. It
+// allows for the step of an iterator, which does not stop at the sample point.
+func (s *State) isSample(fuel int64) bool { return uint64(s.samplePoint-fuel) <= 1 || s.period() == 1 }
 
 // safepointBeforeCall is a safepoint that keeps the call that is set up.
 func (s *State) safepointBeforeCall() {
 	callee, count, roots := s.Ctx.Callee, s.Ctx.Count, len(s.roots)
+	s.sampleCode(heap.At[object.Closure](callee).Proto().Code.Load())
 	s.Root(heap.At[object.Closure](callee).Value())
 	s.keeping(int(uint32(count)), func() {
 		s.safepoint()
@@ -61,16 +76,20 @@ func (s *State) safepointBeforeCall() {
 	}
 }
 
-// sampleCall counts a call of p. Each call from machine code is a sample, as it
-// costs two passes through the trampoline.
+// sampleCall counts a call of p that Go makes. One from optimized code has cost two passes
+// through the trampoline, and so counts even if it is no sample.
 func (s *State) sampleCall(p *object.Proto) {
 	if p.Code.Load() == nil && s.thread.HookMask == 0 && !s.approaching() {
-		if p.Heat.Load() >= s.threshold(p) {
+		var more int32
+		if s.isSample(s.Ctx.Fuel) {
+			more = s.takeSample(p)
+		} else if s.native {
+			more = min(s.period(), 4)
+		}
+		if heat := p.Heat.Load(); s.isHot(p, nil, true, heat, more) {
 			s.optimize(p, nil)
-		} else if s.Ctx.Fuel <= s.samplePoint {
-			p.Heat.Add(s.period())
-		} else {
-			p.Heat.Add(max(s.period()/4, 1))
+		} else if more != 0 {
+			p.Heat.Add(more)
 		}
 	}
 	if s.Ctx.Fuel <= s.samplePoint {
@@ -78,12 +97,78 @@ func (s *State) sampleCall(p *object.Proto) {
 	}
 }
 
-// threshold is the heat at which p is worth optimizing. It grows with the cost of
-// that, and with each time that it was in vain.
-func (s *State) threshold(p *object.Proto) int32 {
-	base := int64(s.Engine.Threshold)
-	base += base * int64(len(p.Instrs)) / 256
-	return int32(min(base<<min(p.History.Deopts.Load()/2, 8), 1<<28))
+// interpretedSteps returns the count of the steps that have been interpreted for the running Program.
+func (s *State) interpretedSteps(p *object.Proto) *atomic.Int64 {
+	return &cmp.Or(s.Quota, p.Unit.Quota).Interpreted
+}
+
+// hotShare is the share of its Program's interpreted steps, as a denominator, that makes a function or
+// a loop hot before it has reached Engine.MaxThreshold.
+const hotShare = 24
+
+// takeSample counts a sample in p, and returns the heat that it stands for.
+func (s *State) takeSample(p *object.Proto) int32 {
+	if n := s.interpretedSteps(p); n.Load() < hotShare*int64(s.Engine.MaxThreshold) { // beyond which it is only read
+		n.Add(int64(s.period()))
+	}
+	return s.period()
+}
+
+// isHot reports whether heat is enough to optimize p as a whole, or else only its loop. The heat is
+// that of the loop, or of p if that is nil. more is about to be added to it.
+func (s *State) isHot(p *object.Proto, loop *object.Instr, whole bool, heat, more int32) bool {
+	e := s.Engine
+	base := max(int64(e.Threshold), min(s.interpretedSteps(p).Load()/hotShare, int64(e.MaxThreshold)))
+	if e.MaxThreshold == 0 {
+		base += base * int64(len(p.Instrs)) / 256
+	}
+	if base = min(base<<min(p.History.Deopts.Load()/2, 8), 1<<26); int64(heat) < base {
+		return false
+	}
+	if e.MaxThreshold == 0 || int64(heat) >= maxPayback*base {
+		return true
+	}
+	// An estimate takes time, so one is made only now and then.
+	if interval := int32(base/2) + 1; heat/interval == (heat+more)/interval {
+		return false
+	}
+	var cost, runs estimate
+	if loop != nil {
+		last := p.PC(heap.AddressOf(loop))
+		runs = estimateRange(p, bytecode.PC(p.Source.Code[last].D), last)
+		cost = runs
+	}
+	if whole {
+		if cost = estimateRange(p, 0, bytecode.PC(len(p.Instrs)-1)); loop == nil {
+			runs = cost
+		}
+	}
+	if e.Published.Load() == 0 {
+		cost.cost += firstCost
+	}
+	return float32(heat) >= float32(base)*estimate{cost.cost, runs.gain}.payback()
+}
+
+// sampleCode is for a safepoint. It adds the steps since the last one to the optimized code that is
+// running, if any, and to the code that is being called, which may be nil.
+func (s *State) sampleCode(callee *object.Code) {
+	steps := min(s.Steps()-s.sampledAt, fuelSlice)
+	if s.sampledAt = s.Steps(); callee != nil {
+		callee.Steps.Add(steps)
+	}
+	code := callee
+	if ret := *returnAddress(s.Ctx.SP); ret != s.Ctx.Stubs.Return {
+		if code = s.Engine.optimizer.CodeAt(ret); code != callee {
+			code.Steps.Add(steps)
+		}
+	}
+	if code == nil {
+		return
+	}
+	// A Program that mostly runs optimized has shown that this pays, and grows less cautious.
+	if n := s.interpretedSteps(code.Proto); n.Load() > 0 {
+		n.Add(-steps / 4)
+	}
 }
 
 func (s *State) optimize(p *object.Proto, loop *object.Instr) {
@@ -92,19 +177,18 @@ func (s *State) optimize(p *object.Proto, loop *object.Instr) {
 		s.Engine.optimizer.Waiting()
 	} else if p.History.Busy.CompareAndSwap(false, true) {
 		s.Engine.optimizer.Optimize(p, loop)
-		if p.History.Busy.Load() && runtime.GOMAXPROCS(0) == 1 {
-			runtime.Gosched() // or the compiler would wait for Go to preempt us
-		}
 	}
 }
 
 // afterBackEdge is the slow end of the back edge loop, which has been taken and
 // charged: a safepoint, a sample, or both.
 func (s *State) afterBackEdge(loop *object.Instr) action {
+	isSample := s.isSample(s.Ctx.Fuel + 1)
 	if s.Ctx.Fuel < 0 {
 		if s.onlyApproaching() {
 			return run
 		}
+		s.sampledAt = s.Steps()
 		s.top().paused = true
 		s.safepoint()
 		s.collectOnSchedule()
@@ -120,13 +204,17 @@ func (s *State) afterBackEdge(loop *object.Instr) action {
 	}
 	p, site := s.top().proto(), loop.Cache()
 	if site.OSR.Load() == nil {
-		heat, threshold := int32(loop.Aux.Load()), s.threshold(p)
+		var more int32
+		if isSample {
+			more = s.takeSample(p)
+		}
+		// If the function is called again and again, its next call may do.
+		heat, whole := int32(loop.Aux.Load()), p.Heat.Load() >= 2*s.period() && p.Code.Load() == nil && s.period() > 1
 		switch {
-		case heat < threshold:
-			loop.Aux.Add(uint32(s.period()))
-		case p.Heat.Load() >= 2*s.period() && p.Code.Load() == nil && s.period() > 1:
-			// The function is called again and again, so its next call may do.
-			loop.Aux.Store(uint32(threshold / 2))
+		case !s.isHot(p, loop, whole, heat, more):
+			loop.Aux.Add(uint32(more))
+		case whole:
+			loop.Aux.Store(uint32(heat / 2))
 			s.optimize(p, nil)
 		default:
 			s.optimize(p, loop)

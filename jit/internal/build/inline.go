@@ -3,6 +3,7 @@ package build
 import (
 	"slices"
 
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -35,6 +36,9 @@ const (
 	tinyFunction   = 24
 	mediumFunction = 64
 	largeFunction  = 160
+	// sizePerRun is the size that a site can afford if it runs as often as what is being compiled.
+	// One that runs a tenth as often can afford a tenth.
+	sizePerRun = 200
 	// largeCode is the size of machine code that is not worth having twice.
 	largeCode = 2000
 	// A function is inlined into itself for as long as the copies stay within this.
@@ -84,7 +88,7 @@ func (b *builder) inlineFailure(p *object.Proto, args list) stackmap.InlineFailu
 	// A call would force the arguments to be allocated, so inlining gains more here.
 	case virtuals && size <= mediumFunction:
 		budget = virtualBudget
-	case !busy:
+	case !busy || b.Engine.MaxThreshold != 0 && b.frequency()*sizePerRun < float32(size):
 		if size > tinyFunction || used >= quietBudget {
 			return stackmap.NotWanted
 		}
@@ -97,6 +101,31 @@ func (b *builder) inlineFailure(p *object.Proto, args list) stackmap.InlineFailu
 		return stackmap.CallerTooLarge
 	}
 	return stackmap.Inlinable
+}
+
+// iterations is how often a loop is taken to go round.
+const iterations = 4
+
+// frequency estimates how often the instruction being built calls one of its targets, for one run of the
+// function or the loop that is being compiled.
+func (b *builder) frequency() float32 {
+	f := b.lua()
+	if f.loops.runs == nil {
+		f.loops.runs = f.proto.Frequencies(0, bytecode.PC(len(f.proto.Instrs)-1))
+	}
+	runs := f.loops.runs[f.pc] * f.frequency
+	if first := f.loops.runs[f.first]; first > 0 {
+		runs /= first
+	}
+	for _, l := range f.building {
+		if l.header != f.first {
+			runs *= iterations
+		}
+	}
+	if targets := &f.cache().Targets; targets.Size() > 1 {
+		runs /= float32(targets.Size())
+	}
+	return runs
 }
 
 // pushFrame makes f the current frame, called from the instruction being built.
@@ -159,7 +188,7 @@ func (b *builder) inline(fn val, args list, then func(list)) {
 	b.pin(p)
 	b.graph.Inlined++
 	f := b.newFrame(p, fn, b.int(flags))
-	f.onReturn = then
+	f.onReturn, f.frequency = then, b.frequency()
 	regs := b.vals.Make(int(p.Source.Registers))
 	copy(regs, b.take(args, int(p.Params)))
 	if p.IsVararg && len(args.vals) > int(p.Params) {

@@ -31,7 +31,8 @@ import (
 type loopTable struct {
 	end     []bytecode.PC // for each header, and -1 elsewhere
 	hasLoop bool
-	targets []bool // the instructions that something jumps to
+	runs    []float32 // its Frequencies, once they are needed
+	targets []bool    // the instructions that something jumps to
 }
 
 func (j *compilation) loopsOf(p *object.Proto) *loopTable {

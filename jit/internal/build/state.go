@@ -68,6 +68,9 @@ type activation struct {
 	// outerObjects is the virtual objects that frame states refer to besides through registers.
 	outerObjects []stackmap.ObjectID
 
+	// frequency is how often it is thought to run, for one run of the outermost.
+	frequency float32
+
 	copyID      stableID
 	loops       *loopTable
 	first, last bytecode.PC        // the part that is being compiled
@@ -85,7 +88,7 @@ type activation struct {
 }
 
 func (b *builder) newFrame(p *object.Proto, closure val, count *ir.Value) *activation {
-	f := &activation{proto: p, closure: closure, count: count}
+	f := &activation{proto: p, closure: closure, count: count, frequency: 1}
 	if !p.IsBuiltin {
 		f.loops, f.pending, f.last = b.loopsOf(p), make([][]*abstractState, len(p.Instrs)), bytecode.PC(len(p.Instrs)-1)
 		f.breakpointBit = b.breakpointBit(p)
