@@ -60,8 +60,9 @@ func Record(point *stackmap.Safepoint, reason feedback.Reason, tolerance int32) 
 	if !reason.IsSpeculation() {
 		// A successor would do the same, so only the rate matters.
 		if reason == feedback.General && tolerance > 0 &&
-			code.Errors.Add(1) > int64(invalidateFactor*tolerance)+code.Steps.Load()/stepsPerError {
+			code.Errors.Add(1) > int64(invalidateFactor*tolerance)+code.Steps.Load()/stepsPerError && code.Current() {
 			code.Invalidate()
+			code.Proto.History.Deopts.Add(3) // so that the wait for the next grows fourfold
 		}
 		return false
 	}

@@ -36,7 +36,7 @@ func TestCodeThatKeepsRaisingStopsRunning(t *testing.T) {
 		run(function(i) pcall(failing, i) end)
 		for i = 1, 100000 do pcall(failing, i) end`, nil)
 	deopts := r.JIT.EagerDeopts + r.JIT.LazyDeopts
-	if r.Err != nil || deopts == 0 || deopts > 25_000 {
+	if r.Err != nil || deopts == 0 || deopts > 15_000 {
 		t.Errorf("error %v, and %d deoptimizations in more than 60,000 failing calls", r.Err, deopts)
 	}
 }
