@@ -83,7 +83,7 @@ func BenchmarkHotRules(b *testing.B) {
 				eng := newEngine(b, jit.Options{Threshold: 100}) // which leaves out most of the warming up
 				var calls []func(context.Context, int) (int, error)
 				for i := range rules {
-					src := fmt.Sprintf("return function(n) if n %% 7 == 3 then return n * %d end return n // 3 + 1 end", i)
+					src := fmt.Sprintf("return function(n) last = n if n %% 7 == 3 then return n * %d end return n // 3 + 1 end", i) // the store makes it need a State
 					calls = append(calls, must(tycho.Prepare[int, int](b.Context(), program(eng, src), tycho.Config{})))
 				}
 				b.StartTimer()
