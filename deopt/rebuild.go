@@ -97,14 +97,17 @@ func (r *rebuilder) materialize(objects []*stackmap.Object) {
 			r.made[o.ID] = s.NewClosure(o.Proto, o.Values.Len()).Value()
 		case stackmap.VirtualBox:
 			r.made[o.ID] = s.NewBox(object.Nil).Ref()
+		case stackmap.VirtualOrphan:
+			values := r.values(o.Values)
+			if r.made[o.ID] = values[stackmap.OrphanMade]; r.made[o.ID].IsNil() {
+				class := heap.At[object.Class](uintptr(values[stackmap.CopyClass].Bits))
+				r.made[o.ID] = withParts(s.NewOrphan(class), class, values)
+			}
 		case stackmap.VirtualCopy:
 			values := r.values(o.Values)
-			layout := heap.At[object.Class](uintptr(values[stackmap.CopyClass].Bits)).Copy
-			u := s.NewCopy(layout)
-			for i, part := range layout.Parts {
-				part.Write(u.Pointer(), values[stackmap.FirstCopyPart+i].Bits)
-			}
-			u.Companion, r.made[o.ID] = uintptr(values[stackmap.CopyZone].Bits), u.Value()
+			class := heap.At[object.Class](uintptr(values[stackmap.CopyClass].Bits))
+			u := s.NewCopy(class.Copy)
+			u.Companion, r.made[o.ID] = uintptr(values[stackmap.CopyZone].Bits), withParts(u, class, values)
 		// A view refers to no virtual object, so it can be made whole at once.
 		case stackmap.VirtualView:
 			values := r.values(o.Values)
@@ -138,4 +141,12 @@ func (r *rebuilder) materialize(objects []*stackmap.Object) {
 			s.Fill(r.made[o.ID].Table(), o.Shape, r.values(o.Values)[1:1+len(o.Shape.Fields)])
 		}
 	}
+}
+
+// withParts gives the new view u the value of a virtual copy or orphan.
+func withParts(u *object.Userdata, c *object.Class, values []object.Value) object.Value {
+	for i, part := range c.Copy.Parts {
+		part.Write(u.Pointer(), values[stackmap.FirstCopyPart+i].Bits)
+	}
+	return u.Value()
 }

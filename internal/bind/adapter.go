@@ -13,24 +13,34 @@ import (
 
 // valuesFunction readies a function that does its own conversions.
 func valuesFunction(f func([]api.Value) (api.Value, error)) *Function {
-	run := func(s *host.Isolate, args []Value) vm.Results {
-		v, err := withValues(s, args, f)
-		if err != nil {
-			return throw(s, err)
-		}
-		return s.Return1(s.Import(host.Value(v)))
-	}
 	return &Function{
-		run: func(s *host.Isolate) vm.Results { return run(s, s.Args()) },
-		fastCall: func(s *vm.State, args []Value) bool {
-			for _, v := range args {
+		run: func(s *host.Isolate) vm.Results {
+			v, err := withValues(s, s.Args(), f)
+			if err != nil {
+				return throw(s, err)
+			}
+			return s.Return1(s.Import(host.Value(v)))
+		},
+		fastCall: func(state *vm.State, args []Value) bool {
+			s := host.Of(state)
+			c := converterOf(s)
+			if len(args) > cap(c.spareArgs) {
+				return false
+			}
+			// Without a handle f runs no Lua, so nothing else can want the list meanwhile.
+			list := c.spareArgs[:len(args)]
+			for i, v := range args {
 				if v.Tag > object.TagFloat { // a vm.FastCall's arguments are not rooted
 					return false
 				}
+				list[i] = api.Value(host.Scalar(v))
 			}
-			if run(host.Of(s), args) < 0 {
+			v, err := callWithValues(s, list, f)
+			if err != nil {
+				throw(s, err)
 				s.Rethrow()
 			}
+			s.Return1(s.Import(host.Value(v)))
 			return true
 		},
 	}
@@ -56,20 +66,16 @@ func listFunction(f func([]api.Value) ([]api.Value, error)) *Function {
 // withValues calls f, which may use the State, with args in the State's spare list.
 func withValues[R any](s *host.Isolate, args []Value, f func([]api.Value) (R, error)) (r R, err error) {
 	c := converterOf(s)
-	list := c.spareArgs[:0]
-	// Numbers are the common case, and are worth not calling a generic function for.
-	for ; len(args) > 0 && args[0].Tag <= object.TagFloat; args = args[1:] {
-		list = append(list, api.Value(host.Scalar(args[0])))
-	}
-	if len(args) > 0 {
-		list = host.ExportAll(s, list, args)
-	}
+	list := host.ExportAll(s, c.spareArgs[:0], args)
 	c.spareArgs = nil // f may call Lua, which may call another such function
-	if failed := withReentry(s, func() { r, err = f(list) }); failed != nil {
-		err = failed
-	}
+	r, err = callWithValues(s, list, f)
 	if clear(list); len(list) <= vm.MinTransfer {
 		c.spareArgs = list
 	}
 	return r, err
+}
+
+func callWithValues[R any](s *host.Isolate, list []api.Value, f func([]api.Value) (R, error)) (r R, err error) {
+	defer endReentry(s, s.BeginReentry(), &err)
+	return f(list)
 }

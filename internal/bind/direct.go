@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"context"
 	"reflect"
 	"runtime"
 	"slices"
@@ -196,6 +195,8 @@ func (c *codec) fromRegisters(s *host.Isolate, op *vm.Operand, r *goabi.Register
 		return c.elem.pointeeToLua(s, pointers[op.Parts[0].Reg], m|made)
 	case c.kind == kindMap:
 		return c.mapView(s, c.mapAt(pointers[op.Parts[0].Reg]), m|made)
+	case c.kind == kindInterface && c.typ.NumMethod() == 0:
+		return heldToLua(s, *(*any)(unsafe.Pointer(&pointers[op.Parts[0].Reg])), (m | made | detached).deeper(s))
 	case c.kind == kindSlice:
 		return c.copyView(s, unsafe.Pointer(new(vm.SliceIn(op.Parts, r, pointers))), m|made|detached)
 	}
@@ -218,26 +219,33 @@ func (sig *signature) callDirect(s *host.Isolate, f goabi.Func, receiver unsafe.
 		load(plan.receiver, unsafe.Pointer(&receiver))
 		next++
 	}
-	d, handles := newDecoder(s), s.Serial
-	d.token = s.NextToken()
+	var d *decoder // most calls need none
+	token, handles := s.NextToken(), s.Serial
+	decoder := func() *decoder {
+		if d == nil {
+			d = new(newDecoder(s))
+			d.token = token
+		}
+		return d
+	}
 	if sig.takesContext {
-		var ctx context.Context = s.ReentryContext(d.token)
+		ctx := s.ReentryContext(token)
 		load(plan.context, unsafe.Pointer(&ctx))
 	}
 	for i, c := range sig.params {
 		if op := &plan.params[i]; !s.Pass(op, s.Arg(next), &r, &kept) {
-			load(op.Parts, d.argumentAt(c, next, c.alloc()))
+			load(op.Parts, decoder().argumentAt(c, next, c.alloc()))
 		}
 		next++
 	}
 	if sig.variadic != nil {
-		list := d.variadicArguments(sig, next)
+		list := decoder().variadicArguments(sig, next)
 		header := object.SliceHeader{Data: list.UnsafePointer(), Len: int64(list.Len()), Cap: int64(list.Len())}
 		load(plan.variadic, unsafe.Pointer(&header))
 	}
 	var err error
 	if sig.takesContext || sig.builds || s.Serial != handles {
-		err = withReentry(s, func() { plan.Call(f, &r, &pointers) })
+		err = plan.callWithReentry(s, f, &r, &pointers)
 	} else {
 		plan.Call(f, &r, &pointers)
 	}
@@ -245,11 +253,17 @@ func (sig *signature) callDirect(s *host.Isolate, f goabi.Func, receiver unsafe.
 	if err == nil && sig.canFail {
 		err = *(*error)(unsafe.Pointer(&pointers[plan.failure[0].Reg])) // its two words are neighbours
 	}
-	if d.takeBack(s); err != nil {
+	if d != nil {
+		d.takeBack(s)
+	}
+	if err != nil {
 		return throw(s, err)
 	}
-	if len(sig.results) == 1 && sig.results[0].mayBeSpecial() {
+	if len(sig.results) == 1 {
 		c := sig.results[0]
+		if !c.mayBeSpecial() || c.holdsJSON() && isSimple(*(*any)(unsafe.Pointer(&pointers))) {
+			return s.Return1(c.fromRegisters(s, &plan.results[0], &r, &pointers, m))
+		}
 		p := c.alloc()
 		r.Store(plan.results[0].Parts, &pointers, p)
 		return c.answer(s, c.valueAt(p), m)
@@ -265,4 +279,19 @@ func (sig *signature) callDirect(s *host.Isolate, f goabi.Func, receiver unsafe.
 // mayBeSpecial reports whether a function whose only result is a c may yield or iterate.
 func (c *codec) mayBeSpecial() bool {
 	return c.kind == kindInterface || c.kind == kindYield || c.kind == kindSeq
+}
+
+// isSimple reports whether x is of a common type that is not special.
+func isSimple(x any) bool {
+	switch x.(type) {
+	case nil, bool, int, int64, float64, string:
+		return true
+	}
+	return false
+}
+
+func (p *registerPlan) callWithReentry(s *host.Isolate, f goabi.Func, r *goabi.Registers, pointers *goabi.Pointers) (err error) {
+	defer endReentry(s, s.BeginReentry(), &err)
+	p.Call(f, r, pointers)
+	return nil
 }

@@ -161,7 +161,11 @@ func (sig *signature) callReflected(s *host.Isolate, f, receiver reflect.Value, 
 	var out []reflect.Value
 	var err error
 	if sig.takesContext || sig.builds || s.Serial != handles {
-		err = withReentry(s, func() { out = call(f, in) })
+		err = func() (err error) {
+			defer endReentry(s, s.BeginReentry(), &err)
+			out = call(f, in)
+			return nil
+		}()
 	} else {
 		out = call(f, in)
 	}
@@ -202,26 +206,21 @@ func (d *decoder) variadicArguments(sig *signature, first int) reflect.Value {
 	return list
 }
 
-// withReentry runs a Go function that may use the State. If that calls a Lua function
-// whose Go type cannot return an error, the error comes as a panic, and withReentry returns it.
-func withReentry(s *host.Isolate, body func()) (err error) {
-	token := s.BeginReentry()
-	defer func() {
-		s.EndReentry(token)
-		if raised := s.Panicked; raised != nil {
-			s.Panicked = nil
-			if r := recover(); r == any(raised) {
-				err = raised
-			} else if r != nil {
-				panic(r)
-			}
+// endReentry must be deferred around a Go function that may use the State. If that calls a Lua function
+// whose Go type cannot return an error, the error comes as a panic, and endReentry puts it in err.
+func endReentry(s *host.Isolate, token host.Token, err *error) {
+	s.EndReentry(token)
+	if raised := s.Panicked; raised != nil {
+		s.Panicked = nil
+		if r := recover(); r == any(raised) {
+			*err = raised
+		} else if r != nil {
+			panic(r)
 		}
-		if err == nil {
-			err = s.Fatal() // even if the function ignored it
-		}
-	}()
-	body()
-	return nil
+	}
+	if fatal := s.Fatal(); fatal != nil {
+		*err = fatal // even if the function ignored it
+	}
 }
 
 // throw raises the error of a Go function.

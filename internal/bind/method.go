@@ -48,7 +48,13 @@ func (b *binding) method(m reflect.Method) *Function {
 		}
 		return b.methodLeaf(t, m, how)
 	}
+	code, plain := goabi.FuncOf(m.Func.Interface()), len(embedded) == 0 && b.callsInPlace(m, how)
 	return &Function{leaf: leaf, run: func(s *host.Isolate) vm.Results {
+		if v := s.Arg(1); plain && bindingOf(v) == b && isPlainTarget(v) && !isOrphan(v.Userdata().OwnerOf()) {
+			if sig := signature(); sig.registers != nil {
+				return sig.callDirect(s, code, v.Userdata().Pointer(), b.mode())
+			}
+		}
 		arg := object.Forwarded(s.Arg(1))
 		if self := bindingOf(arg); self == nil || self.codec != c {
 			s.Raisef("method %s wants a %s as self, got %s (call it with ':')", m.Name, c.name(), walk.Describe(arg))
@@ -80,17 +86,22 @@ func (b *binding) method(m reflect.Method) *Function {
 	}}
 }
 
+// callsInPlace reports whether m may be given the very address of a view of b's class.
+func (b *binding) callsInPlace(m reflect.Method, how receiverMode) bool {
+	return b.codec.isStruct() && (b.access == readWrite || how == onValue || how == onCopy && hasMethod(b.codec.typ, m.Name))
+}
+
 // methodLeaf returns the Leaf that calls m on a view of b's own class, or nil.
 func (b *binding) methodLeaf(t *Types, m reflect.Method, how receiverMode) *vm.Leaf {
 	c := b.codec
-	onValue, hasValueReceiver := c.typ.MethodByName(m.Name)
-	if !c.isStruct() || b.access != readWrite && (how == refused || how == onCopy && !hasValueReceiver) {
+	byValue, hasValueReceiver := c.typ.MethodByName(m.Name)
+	if !b.callsInPlace(m, how) {
 		return nil
 	}
 	receiver := vm.Operand{Kind: vm.PointerOperand, Identity: heap.AddressOf(c), Class: t.class(c, b.variant)}
 	// A small value goes in registers, where optimized code may have it already.
-	if hasValueReceiver && how != refused && c.embedded != nil && goabi.Classify(onValue.Type) != nil {
-		m, receiver.Kind = onValue, vm.StructOperand
+	if hasValueReceiver && how != refused && c.embedded != nil && goabi.Classify(byValue.Type) != nil {
+		m, receiver.Kind = byValue, vm.StructOperand
 	}
 	sig := signatureOf(m.Type, true)
 	if sig.registers == nil {

@@ -265,3 +265,9 @@ func (v view) looksAppended(old *object.Userdata) bool {
 func (b *binding) EvictViews(s *vm.State, p unsafe.Pointer) {
 	place{codec: b.codec, at: p}.evictViews(host.Of(s))
 }
+
+// NewOrphan implements vm.Evictor.
+func (b *binding) NewOrphan(s *vm.State, c *object.Class) *object.Userdata {
+	orphan := newCell(host.Of(s), &cell{codec: b.codec, memory: b.codec.alloc()})
+	return s.View(c, orphan.Pointer(), orphan.Address())
+}

@@ -136,5 +136,7 @@ func (s *Isolate) EndReentry(token Token) {
 		}
 		time.Sleep(50 * time.Microsecond)
 	}
-	s.endLoans(token)
+	if len(s.lent) > 0 {
+		s.endLoans(token)
+	}
 }

@@ -57,7 +57,7 @@ func (f *VirtualFrame) String() string {
 }
 
 func (o *Object) String() string {
-	return fmt.Sprintf("object %d %s", o.ID, [...]string{"materialized", "table", "closure", "box", "view", "copy", "text"}[o.Kind])
+	return fmt.Sprintf("object %d %s", o.ID, [...]string{"materialized", "table", "closure", "box", "view", "copy", "text", "orphan"}[o.Kind])
 }
 
 func (o *Open) String() string { return "open" + [...]string{"", " +transfer", " +varargs"}[o.Tail] }

@@ -216,6 +216,8 @@ const (
 	VirtualCopy
 	// VirtualText: the values below. It is a Go string that has not been copied.
 	VirtualText
+	// VirtualOrphan: a view whose place has been overwritten, with the values of a VirtualCopy.
+	VirtualOrphan
 )
 
 // The values of a VirtualView are the fields of an object.VirtualView, all integers but
@@ -244,6 +246,10 @@ const (
 	CopyZone             // what keeps the Location of a time, or nil
 	FirstCopyPart        // the payloads from here on are the parts of the Go value
 )
+
+// OrphanMade is where a VirtualOrphan has the view itself, if that exists, and else nil. Only
+// then do its parts count.
+const OrphanMade = CopyZone
 
 // An Object is the contents, at some Safepoints, of an object that was not allocated.
 type Object struct {

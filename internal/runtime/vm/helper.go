@@ -59,12 +59,22 @@ const (
 	HelperKeepZone
 	// HelperEvictViews: class, address -> 1. It must come before the value there is overwritten.
 	HelperEvictViews
+	// HelperOrphan: class -> view. It is NewOrphan, and uses Context.View as HelperView does.
+	HelperOrphan
 )
 
 // An Evictor is the Binding of a class whose values machine code overwrites.
 type Evictor interface {
 	// EvictViews makes the views of the value at p keep that value when its place gets another.
 	EvictViews(s *State, p unsafe.Pointer)
+	// NewOrphan returns a view of class c, as EvictViews would leave one of the zero value.
+	NewOrphan(s *State, c *object.Class) *object.Userdata
+}
+
+// NewOrphan asks the Evictor of c, whatever the memory limit.
+func (s *State) NewOrphan(c *object.Class) (u *object.Userdata) {
+	s.unlimited(func() { u = c.Binding.(Evictor).NewOrphan(s, c) })
+	return u
 }
 
 func (s *State) help() {
@@ -101,6 +111,8 @@ func (s *State) help() {
 		}
 	case HelperSetList:
 		s.unlimited(func() { s.SetList(heap.At[object.Table](uintptr(args[0])), int(args[1]), s.transfer[:args[2]]) })
+	case HelperOrphan:
+		s.Ctx.View[0] = s.NewOrphan(heap.At[object.Class](s.Ctx.View[0])).Address()
 	case HelperView:
 		s.helpMaterialize()
 	case HelperLoadEntry:

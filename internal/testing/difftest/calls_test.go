@@ -39,6 +39,7 @@ type unit struct {
 
 func (u *unit) Move(dx, dy float64) { u.Pos = u.Pos.Add(vec{dx, dy}) }
 func (u *unit) Is(kind string) bool { return u.Kind == kind }
+func (u *unit) Try(int) error       { return nil }
 func (u *unit) Self() *unit         { return u }
 func (u unit) Health() int          { return u.HP }
 
@@ -104,6 +105,10 @@ var callCases = map[string]string{
 		return u.Pos.X, 8 / vec(2, i), u.Pos < u.Vel, type(u.Pos + u.Vel)`,
 	"sum in a loop": `local sum = vec(0, 0) for k = 1, i % 5 do sum = k == 3 and -sum or sum + world.Units[k].Vel end return sum.X, sum.Y`,
 	"old value":     `local u = world.Units[1] local old = u.Pos u.Pos = old + vec(1, 1) old.Y = -1 return old.X, u.Pos.X, u.Pos.Y, old == u.Pos`,
+	"old value read": `local u = world.Units[i % 2 + 1] if i % 10 == 0 then held = u.Pos end local old = u.Pos u.Pos = old + u.Vel
+		if i % 20 == 0 then held.Y = -i end local d = u.Pos + -old if i % 15 == 0 then u.Vel = old old.X = 3 end return d.X, old.Y, old == held, u.Vel.X`,
+	"old value of self": `step = step or function(u) local p, v = u.Pos, u.Vel u.Vel = v * 0.5 u:Move(0, 1) u.Pos = p + v return p.Y, v.Y, p end
+		local y, speed, p = select(2, pcall(step, world.Units[2])) return y, speed, p.X`,
 	"old value elsewhere": `local u = world.Units[i % 2 + 1] if i % 10 == 0 then held = u.Pos end
 		local other = world.Units[i % 3 + 1].Pos u.Pos = vec(i, i) return held and held.X, other.X`,
 	"items":        `local path, first = world.Path, world.Path[1] path[i % 3 + 1] = vec(i, 1) return first.X, path[1].X`,
@@ -201,7 +206,8 @@ return function()
     u:Move(1, i)
     local ok = u:Is("orc") or u:Is(names[i % 2 + 1]) or u:Self().Born + 1 < world.Units[1].Born
     sum = (vec(i, 1) + u.Vel * 2).X + mix(i).Share
-    if compiled then u.Pos = u.Pos + u.Vel end
+    if compiled then local p = u.Pos u.Pos = p + u.Vel sum = p.X end
+    u:Try(i)
   end
 end`
 	if !registersAreKnown() {

@@ -91,7 +91,9 @@ func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
 	if converts(l) {
 		b.clobber(allMemory)
 	} else {
+		restore := b.knownOfViews(0)
 		b.clobber(changedByCalls.set() | goScalars.set())
+		restore()
 	}
 	if l.Next != nil {
 		b.when(ir.Eq, call, b.int(0), hot, func() {
@@ -201,8 +203,8 @@ func (b *builder) unbox(op *vm.Operand, i int, v val) []*ir.Value {
 		}
 		return j.meet(1)
 	}
-	if o := b.asVirtual(v); o != nil && o.kind == stackmap.VirtualCopy && suits(op, o.class) {
-		return partsOf(o)
+	if o := b.asCopy(v); o != nil && suits(op, o.class) {
+		return b.currentParts(o)
 	}
 	p := b.viewFor(op, v)
 	if b.dead() {

@@ -99,7 +99,7 @@ func (b *builder) refTo(o *virtual) val {
 	tag := [...]object.Tag{
 		stackmap.VirtualTable: object.TagTable, stackmap.VirtualClosure: object.TagFunction,
 		stackmap.VirtualBox: object.TagBox, stackmap.VirtualView: object.TagUserdata,
-		stackmap.VirtualCopy: object.TagUserdata, stackmap.VirtualText: object.TagString,
+		stackmap.VirtualCopy: object.TagUserdata, stackmap.VirtualText: object.TagString, stackmap.VirtualOrphan: object.TagUserdata,
 	}[o.kind]
 	return val{tag: b.tagConst(tag), object: o.id, proto: o.proto}
 }
@@ -121,11 +121,14 @@ func (b *builder) materialize(v val) val {
 		return v
 	}
 	o := b.virtualOf(v.object)
-	if o.kind == stackmap.VirtualView {
+	switch o.kind {
+	case stackmap.VirtualView:
 		return b.materializeView(o)
-	} else if o.kind == stackmap.VirtualCopy {
+	case stackmap.VirtualCopy:
 		return b.materializeCopy(o)
-	} else if o.kind == stackmap.VirtualText {
+	case stackmap.VirtualOrphan:
+		return b.materializeOrphan(o)
+	case stackmap.VirtualText:
 		return b.materializeText(o)
 	}
 	size, header := boxSize, int64(object.TagBox)
