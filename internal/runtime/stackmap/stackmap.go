@@ -247,8 +247,8 @@ const (
 	FirstCopyPart        // the payloads from here on are the parts of the Go value
 )
 
-// OrphanMade is where a VirtualOrphan has the view itself, if that exists, and else nil. Only
-// then do its parts count.
+// OrphanMade is where a VirtualOrphan has the view itself if that exists. Its parts count only
+// if this is nil.
 const OrphanMade = CopyZone
 
 // An Object is the contents, at some Safepoints, of an object that was not allocated.

@@ -121,6 +121,7 @@ func (s *State) Pass(op *Operand, v Value, r *goabi.Registers, kept *goabi.Point
 	switch op.Kind {
 	case ScalarOperand:
 		// Both CPUs are little-endian, so a narrow scalar goes to the low bits.
+		r[op.Parts[0].Reg] = 0
 		return op.Scalar.Store(unsafe.Pointer(&r[op.Parts[0].Reg]), v)
 	case DurationOperand:
 		d, ok := ToDuration(v)
