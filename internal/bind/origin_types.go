@@ -79,11 +79,6 @@ func (x *typeIndex) update() {
 		for _, n := range slices.Concat(x.sources.Globals, x.sources.Preload) {
 			x.exposeValue(n.Value, readable, 0)
 		}
-		if t := typesOf(x.s); t != nil {
-			for c := range t.members {
-				x.expose(c, readable)
-			}
-		}
 	}
 	for t := range x.seeds {
 		x.expose(t.codec, t.exposure)
@@ -102,11 +97,11 @@ func (x *typeIndex) exposeValue(v any, e exposure, depth int) {
 	case Copy:
 		x.exposeValue(v.Target, e, depth)
 	case *Function:
-		if t := v.goType(); t != nil {
-			x.expose(codecOf(t), e)
-		}
+		x.expose(codecOf(cmp.Or(v.goType(), reflect.TypeFor[any]())), e)
 	default:
-		x.expose(codecOf(r.Type()), e)
+		if c := codecOf(r.Type()); c.kind != kindModule || depth >= maxDepth { // else its members say it all
+			x.expose(c, e)
+		}
 		if members := reflect.TypeFor[map[string]any](); r.CanConvert(members) && depth < maxDepth {
 			for _, member := range r.Convert(members).Interface().(map[string]any) {
 				x.exposeValue(member, e, depth+1)
@@ -126,6 +121,10 @@ func (x *typeIndex) expose(c *codec, e exposure) {
 	if c.kind == kindFunc || c.kind == kindSeq {
 		x.exposeSignature(c.typ, 0, e)
 		return
+	} else if c.kind == kindInterface && e&readable != 0 {
+		x.exposeDeclared(c.typ)
+	} else if c.kind == kindModule && e&readable != 0 {
+		x.exposeDeclared(reflect.TypeFor[any]())
 	} else if c.kind >= kindStruct && e&readable != 0 {
 		x.byName[typeName(c.typ)] = c
 		x.exposeMembers(c, e)
@@ -134,6 +133,18 @@ func (x *typeIndex) expose(c *codec, e exposure) {
 	x.expose(c.elem, e)
 	for _, f := range c.fields {
 		x.expose(f.codec, e)
+	}
+}
+
+// exposeDeclared takes the types of Options.Types that a value of the interface type t can have. The
+// others may be for other States of the Engine.
+func (x *typeIndex) exposeDeclared(t reflect.Type) {
+	if declared := typesOf(x.s); declared != nil {
+		for c := range declared.members {
+			if reflect.PointerTo(c.typ).Implements(t) {
+				x.expose(c, readable)
+			}
+		}
 	}
 }
 
