@@ -17,7 +17,7 @@ func (w *writer) hook(t *object.Thread) {
 }
 
 func (w *writer) coroutineBody(t *object.Thread) {
-	w.value(t.Error)
+	w.value(t.Failure())
 	w.hook(t)
 	w.frames = w.s.AppendFrames(w.frames[:0], t)
 	w.count(len(w.frames))

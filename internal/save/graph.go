@@ -178,7 +178,7 @@ func (g *graph) expandTable(t *object.Table) {
 }
 
 func (g *graph) expandCoroutine(t *object.Thread) {
-	g.reach(t.Error, " > error")
+	g.reach(t.Failure(), " > error")
 	g.reach(t.Hook, " > hook")
 	if t == g.s.Main {
 		return

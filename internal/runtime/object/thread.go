@@ -41,7 +41,16 @@ type Thread struct {
 	// Overflowed is set while the stack has extra room for the handler of its overflow.
 	Overflowed bool
 	Hook       Value
-	Error      Value // if it has Failed
+	// Error is what it has Failed with. While Paused is set, it may have the Go error of the call so far.
+	Error Value
+}
+
+// Failure returns what t has Failed with, or nil.
+func (t *Thread) Failure() Value {
+	if t.Status != Failed {
+		return Nil
+	}
+	return t.Error
 }
 
 func (t *Thread) Value() Value { return Value{uint64(heap.AddressOf(t)), TagThread} }

@@ -112,9 +112,33 @@ func (s *State) pause(at int32, call []Value) action {
 	headerAt(inner.SP).state = at
 	s.Barrier(&root.Header)
 	root.Parent, root.Paused = 0, heap.AddressOf(inner)
+	s.keepCause(root)
 	s.enterThread(s.timeSlice.resumer)
 	s.Ctx.Count = 0
 	return deliver
+}
+
+// A keptCause is the Go value of a paused coroutine's Error, whose User is the Lua value of the cause.
+type keptCause struct{ cause error }
+
+// keepCause lets the latest Go error outlast the host's call, as root may yet raise it again. A save
+// drops it, so in a deterministic State it may keep alive only a string, which no weak table would show.
+func (s *State) keepCause(root *object.Thread) {
+	if s.cause == nil || s.deterministic && s.causeValue.Tag != object.TagString {
+		return
+	}
+	s.unlimited(func() {
+		u := s.NewUserdata(keptCause{s.cause}, 0)
+		u.User, root.Error = s.causeValue, u.Value()
+	})
+}
+
+// resumeCause undoes keepCause.
+func (s *State) resumeCause(root *object.Thread) {
+	if kept := root.Error; !kept.IsNil() {
+		s.Remember(kept.Userdata().User, s.GoValue(kept.Userdata().Go).(keptCause).cause)
+		root.Error = object.Nil
+	}
 }
 
 func unpause(s *State) Results {
@@ -132,6 +156,7 @@ func unpause(s *State) Results {
 		s.Barrier(&t.Header)
 		t.Depth = uint16(int(t.Depth) + shift)
 	}
+	s.resumeCause(root)
 	s.spend(-1) // for this call, so that a run takes the same steps however it is sliced
 	s.saveThread()
 	root.Parent, root.Paused = heap.AddressOf(s.thread), 0
@@ -167,6 +192,7 @@ func (s *State) closePaused(root *object.Thread) (err Value, failed bool) {
 		s.Root(u.Value())
 	}
 	s.Barrier(&root.Header)
+	s.resumeCause(root)
 	root.Paused = 0
 	// A fatal error closes no more variables, but must leave no thread waiting for a dead one.
 	defer func() {
