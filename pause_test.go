@@ -1,6 +1,7 @@
 package tycho_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -261,4 +262,35 @@ func BenchmarkResumeFor(b *testing.B) {
 			b.ReportMetric(float64(best[1])/float64(best[0]), "sliced/unbroken")
 		})
 	}
+}
+
+func TestAPauseKeepsTheCauseOfACaughtError(t *testing.T) {
+	engines.Each(t, func(t *testing.T, e engines.Engine) {
+		causes := map[string]error{"a": errors.New("a"), "b": errors.New("b")}
+		st := e.State(tycho.Config{Deterministic: true, Globals: map[string]any{"fail": func(name string) error { return causes[name] }}})
+		const src = "local _, err = pcall(fail, ...) for i = 1, 500 do end error(err, 0)"
+		a, b := task(e, st, src), task(e, st, src)
+		wantSlice(t, a, 100, paused, "a")
+		wantSlice(t, b, 100, paused, "b")
+		e.Run(st, "collectgarbage()")
+		wantSlice(t, a, 100, paused)
+		var file bytes.Buffer
+		wantIs(t, st.Save(&file, a.Value()), nil)
+		_, _, err := e.Restore(&file, tycho.Config{Globals: map[string]any{"fail": func(string) error { return nil }}})
+		wantIs(t, err, nil)
+		_, kept, err := st.Fork(a.Value(), b.Value())
+		wantIs(t, err, nil)
+		wantIs(t, kept[1].Coroutine().Close(t.Context()), nil)
+		for i, co := range []api.Coroutine{a, b, kept[0].Coroutine()} {
+			_, _, err := co.Resume(t.Context())
+			wantIs(t, err, causes["aba"[i:i+1]])
+		}
+	})
+}
+
+func TestCopyingAHeadTakesStepsInADeterministicState(t *testing.T) {
+	e := engines.Default(t)
+	st := e.State(tycho.Config{Deterministic: true, Limits: api.Limits{Steps: 20_000}})
+	wantIs(t, e.Fail(st, `local s = ("x"):rep(100000) for i = 1, 1000 do local _ = s .. "y" end`), api.ErrSteps)
+	e.Run(st, `local s = ("x"):rep(100000) for i = 1, 1000 do s = s .. "y" end`)
 }

@@ -77,6 +77,9 @@ const (
 	tagBox
 	tagCursor
 	tagTombstone
+
+	// tagAppendString is a head too.
+	tagAppendString
 )
 
 // The objects that have numbers from the start.

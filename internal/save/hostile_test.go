@@ -123,6 +123,21 @@ func TestRestoreMakesUpNoGoValue(t *testing.T) {
 	wantError(t, refusal(e, saved(t, st), tycho.Config{Globals: map[string]any{"x": ffi.Ref(&Hidden{&Unit{}})}}), "x.Secret", "is now")
 }
 
+func TestRestoreGivesNoTypeOfAnotherState(t *testing.T) {
+	type Vault struct{ Path string }
+	members := map[string]any{"read": func(v Vault) string { return v.Path }}
+	e := engines.Engine{Engine: tycho.New(tycho.Options{Types: []ffi.TypeSpec{ffi.Type[Vault](members)}}), T: t}
+	admin := tycho.Config{Globals: map[string]any{"open": func() any { return Vault{"secret"} }}}
+	guest := tycho.Config{Preload: map[string]any{"log": ffi.Module{"write": func(any) error { return nil }}}}
+	for _, src := range []string{`x = open()`, `x = open().read`} {
+		st := e.State(admin)
+		e.Run(st, src+` open = nil`)
+		file := saved(t, st)
+		must(t, refusal(e, file, admin))
+		wantError(t, refusal(e, file, guest), "nothing in Config has that type")
+	}
+}
+
 // A forger changes a State as no script could. Save does not check, so the file then says the same.
 type forger struct{ *host.Isolate }
 
@@ -214,6 +229,18 @@ func TestForgeriesAreRefused(t *testing.T) {
 			list := f.closure("first").Box(0).Value.Table()
 			f.SetInt(list, 1, object.True)
 			list.Items()[0] = object.Nil
+		}},
+		{"shares its bytes", func(f forger) {
+			list, head := f.closure("first").Box(0).Value.Table(), f.NewString(strings.Repeat("x", 2000))
+			f.Set(list, head, object.True)
+			longer, _ := f.Extend(head.Str(), 2001)
+			list.Entries()[0].Key = longer.Value().Bits
+		}},
+		{"key twice", func(f forger) {
+			list, long := f.closure("first").Box(0).Value.Table(), strings.Repeat("x", 2000)
+			f.Set(list, f.NewString(long), object.True)
+			f.Set(list, f.NewString(long+"y"), object.True)
+			list.Entries()[1].Key, list.Entries()[1].Value = f.NewString(long).Bits, object.Nil
 		}},
 		{"key twice", func(f forger) {
 			list := f.closure("first").Box(0).Value.Table()

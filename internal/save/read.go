@@ -29,6 +29,7 @@ type reader struct {
 	chunks   chunkReader
 	shapes   *object.LayoutBuilder
 	layouts  []object.Layout
+	buffers  []object.SavedBuffer
 	goValues []Value // in the order that the heap has them
 	objects  []Value
 	bodies   []unfinished
@@ -242,6 +243,8 @@ func (r *reader) head(t tag) (v Value) {
 	switch t {
 	case tagString:
 		return r.string()
+	case tagAppendString:
+		return r.appendString()
 	case tagGoValue:
 		return r.goValue()
 	case tagTable:
@@ -345,7 +348,7 @@ func (r *reader) builtinBody(c *object.Closure) {
 func (r *reader) verify() {
 	useBox := func(vm.BoxUse) error { return nil }
 	if !r.chunks.mutable {
-		c := &variableChecker{declared: map[*object.Proto]*declarations{}}
+		c := &variableChecker{declared: map[*object.Proto]*declarations{}, equal: map[[2]Value]bool{}}
 		for _, f := range r.closures {
 			check(c.checkClosure(f))
 		}

@@ -235,3 +235,15 @@ func TestConfigMayGrow(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestStringsGoOnSharingTheirBytes(t *testing.T) {
+	e, cfg := engines.Default(t), tycho.Config{Limits: api.Limits{Memory: 1 << 20}}
+	st := e.State(cfg)
+	e.Run(st, `past = {("x"):rep(50000)} for i = 2, 40 do past[i] = past[i - 1] .. i end local _ = past[40] .. ("s"):rep(3) .. "ecret"`)
+	file := saved(t, st)
+	if strings.Contains(string(file), "sssecret") {
+		t.Error("the save has a string that has gone")
+	}
+	st, _ = restored(e, file, cfg)
+	e.Run(st, `for i = 2, 40 do assert(past[i] == past[i - 1] .. i) end assert((past[40] .. "!"):sub(-3) == "40!")`)
+}

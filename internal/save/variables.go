@@ -47,6 +47,8 @@ type variableChecker struct {
 	numbers  object.AddressIndex
 	boxes    []boxRecord
 	declared map[*object.Proto]*declarations
+	// equal has the long strings that have been compared with a constant, as any number of boxes may hold one.
+	equal map[[2]Value]bool
 }
 
 var (
@@ -125,7 +127,7 @@ func (c *variableChecker) initializer(v variable) *object.Instr {
 func (c *variableChecker) use(box *object.Box, v variable, trusted, stored bool) (*boxRecord, error) {
 	number := c.numbers.Of(box.Ref())
 	if *number == 0 {
-		if in := c.initializer(v); in != nil && !isResult(box.Value, in, v.in) {
+		if in := c.initializer(v); in != nil && !c.isResult(box.Value, in, v.in) {
 			return nil, errConstant
 		}
 		c.boxes = append(c.boxes, boxRecord{variable: v})
@@ -139,11 +141,16 @@ func (c *variableChecker) use(box *object.Box, v variable, trusted, stored bool)
 }
 
 // isResult reports whether the instruction in of p can have made v.
-func isResult(v Value, in *object.Instr, p *object.Proto) bool {
+func (c *variableChecker) isResult(v Value, in *object.Instr, p *object.Proto) bool {
 	switch in.Op {
 	case bytecode.LoadK:
 		k := in.Constant()
-		return v == k || v.Tag == object.TagString && object.RawEqual(v, k)
+		if v.Tag != object.TagString || v.Str().Len <= object.LongString {
+			return v == k || v.Tag == object.TagString && object.RawEqual(v, k)
+		}
+		pair := [2]Value{v, k}
+		c.equal[pair] = c.equal[pair] || object.RawEqual(v, k)
+		return c.equal[pair]
 	case bytecode.Closure:
 		return v.Tag == object.TagFunction && v.Closure().Proto() == p.Protos[in.D]
 	}

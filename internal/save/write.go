@@ -20,7 +20,7 @@ type writer struct {
 	cfg      *Config
 	recipes  recipes
 	standIns standIns
-	// mostBytes bounds the output. Strings that share their bytes could make it far larger than the heap.
+	// mostBytes bounds the output. What stands in for Go values could make it far larger than the heap.
 	mostBytes uint64
 
 	// numbers has for each object its number plus 1.
@@ -34,6 +34,7 @@ type writer struct {
 
 	layouts  []uint32 // by half a ShapeID, the number of its layout plus 1
 	nLayouts uint32
+	buffers  map[object.SavedBuffer]writtenBuffer
 	chunks   chunkWriter
 	frames   []vm.SavedFrame
 }
@@ -46,6 +47,7 @@ type body struct {
 
 func newWriter(s *host.Isolate, cfg *Config, all recipes, standIns standIns, absent []Value) *writer {
 	w := &writer{s: s, cfg: cfg, recipes: all, standIns: standIns, objects: registryTable, pruned: absent != nil}
+	w.buffers = map[object.SavedBuffer]writtenBuffer{}
 	limit := effective(cfg.Memory)
 	w.mostBytes = maxData(limit, maxCode(limit))
 	*w.numbers.Of(s.Main.Value()) = mainThread + 1
@@ -133,7 +135,10 @@ func (w *writer) head(v Value, number *uint32) {
 	var head tag
 	switch v.Tag {
 	case object.TagString:
-		if uint64(len(w.bytes))+uint64(v.Str().Len) > w.mostBytes {
+		if v.Str().IsAppendString() {
+			w.appendString(v.Str())
+			return
+		} else if uint64(len(w.bytes))+uint64(v.Str().Len) > w.mostBytes {
 			w.tooLarge()
 		}
 		w.byte(tagString)

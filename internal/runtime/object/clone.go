@@ -153,7 +153,9 @@ func (c *Cloner) Finish() {
 		case TagString:
 			if v.Str().IsAppendString() {
 				s := heap.At[AppendString](uintptr(v.Bits))
+				capacity := heap.At[appendBuffer](s.Buffer).usable()
 				s.Buffer = c.Address(s.Buffer)
+				heap.At[appendBuffer](s.Buffer).capacity = capacity
 			}
 		case TagBox:
 			v.Box().Value = c.Value(v.Box().Value)

@@ -25,6 +25,14 @@ type appendBuffer struct {
 	used, capacity uint32
 }
 
+// usable returns the capacity, without the room in a permanent buffer: a Reset would not undo its use.
+func (b *appendBuffer) usable() uint32 {
+	if b.Mark == heap.Permanent {
+		return b.used
+	}
+	return b.capacity
+}
+
 // slackShare is the part of its length that a new buffer has room for.
 const slackShare = 8
 
@@ -53,8 +61,7 @@ func (s *String) lastWord() uint64 {
 // the rest of, and how many bytes of head it had to copy.
 func (sp *Space) Extend(head *String, n int) (s *String, copied int) {
 	if head.IsAppendString() {
-		// A Reset would not undo the use of a permanent buffer.
-		if buf := heap.At[appendBuffer](head.holder()); buf.used == head.Len && n <= int(buf.capacity) && buf.Mark != heap.Permanent {
+		if buf := heap.At[appendBuffer](head.holder()); buf.used == head.Len && n <= int(buf.usable()) {
 			return sp.newAppendString(buf, n), 0
 		}
 	}
@@ -63,10 +70,15 @@ func (sp *Space) Extend(head *String, n int) (s *String, copied int) {
 		s = sp.AllocString(n)
 		return s, copy(s.Bytes(), head.Text())
 	}
-	addr := initBuffer(sp.Heap.AllocText(StringSize(capacity)), StringSize(capacity))
-	heap.At[appendBuffer](addr).capacity = uint32(capacity)
+	addr := sp.newAppendBuffer(capacity)
 	copied = copy(heap.Slice[byte](addr+StringData, capacity), head.Text())
 	return sp.newAppendString(heap.At[appendBuffer](addr), n), copied
+}
+
+func (sp *Space) newAppendBuffer(capacity int) uintptr {
+	addr := initBuffer(sp.Heap.AllocText(StringSize(capacity)), StringSize(capacity))
+	heap.At[appendBuffer](addr).capacity = uint32(capacity)
+	return addr
 }
 
 func (sp *Space) newAppendString(buf *appendBuffer, n int) *String {

@@ -185,6 +185,10 @@ func (sp *Space) AppendEntry(t *Table, key, v Value) error {
 	switch {
 	case !ValidKey(key):
 		return errors.New("a table has a key that is nil or NaN")
+	case key.Tag == TagString && key.Str().IsAppendString():
+		return errors.New("a table has a key that shares its bytes")
+	case key.Tag == TagString && key.Str().Len > LongString && t.find(key) != nil:
+		return ErrRepeatedKey // even a removed one, or a few bytes of a save could each cost a long comparison
 	case key.Tag == TagString && sp.Shapes.At(t.Shape).Find(key.Str()) != nil, t.find(key) != nil,
 		key.Tag == TagInt && (key.Bits-1 < uint64(t.Len) || key.Bits-1 == uint64(t.Len) && !v.IsNil()):
 		if v.IsNil() {

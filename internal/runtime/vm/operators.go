@@ -269,12 +269,8 @@ func (s *State) join(operands []Value) Value {
 	head := operands[0].Str()
 	result, copied := s.Extend(head, total)
 	to := result.Bytes()[head.Len:]
-	if s.deterministic {
-		// Whether head has room to grow in place is something that a save does not keep.
-		s.AddWork(copied)
-		if copied = 0; total > object.LongString {
-			s.NoteBulk(len(to) + min(int(head.Len), 64<<10)) // a longer head is seldom copied
-		}
+	if total > object.LongString {
+		s.NoteBulk(copied + len(to))
 	}
 	s.spend(int64((copied + len(to)) / (object.LongString + 1)))
 	for _, v := range operands[1:] {

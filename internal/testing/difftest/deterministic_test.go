@@ -100,6 +100,14 @@ var telltales = map[string]struct {
 	"appending": {src: `
 			local text, weak = "", setmetatable({}, {__mode = "k"})
 			for i = 1, 3000 do text, weak[{}] = text .. "line " .. i, i if i % 300 == 0 then print(select(2, next(weak))) end end`},
+	"strings that share a buffer": {src: `
+			local text, past = ("x"):rep(3000), {}
+			for i = 1, 400 do
+				past[i % 7] = text .. ""
+				text = (i % 5 == 0 and past[i % 3] or text) .. i
+				if i % 9 == 0 then local _ = text .. "gone" end
+				if i % 40 == 0 then print(#text, text:sub(-20), past[2]:sub(-20)) end
+			end`},
 	"step limit": {limits: api.Limits{Steps: 5003}, src: `
 			progress = 0
 			local function tick() progress = progress + 1 end
