@@ -1,9 +1,10 @@
 package arena
 
 import (
-	"math/bits"
+	"slices"
 	"sync"
 	"unsafe"
+	"weak"
 )
 
 // A Scratch allocates zeroed tables of any type from one supply, so that each stage of the
@@ -14,20 +15,55 @@ import (
 // the slice itself is not in a Scratch.
 type Scratch struct {
 	used []*block
-	free []uint64 // the rest of the last of the smallest blocks
+	free []uint64 // the rest of the block that small tables come from
 }
 
-// A block has minBlockWords << class words, which are zero while it is idle.
+// A block is memory that is zero while it is idle.
 type block struct {
 	words []uint64
 	dirty int // how many may have been written
+	self  weak.Pointer[block]
 }
 
 const minBlockWords = 4 << 10
 
-var idleBlocks [bits.UintSize]sync.Pool // by class
+// idle has the blocks that no Scratch is using, until Go's collector frees them. A sync.Pool would
+// keep a set for each thread that has compiled, and count them as live for two collections.
+var idle struct {
+	sync.Mutex
+	blocks []idleBlock // by size
+}
 
-func class(words int) int { return bits.Len(uint(words-1) / minBlockWords) }
+type idleBlock struct {
+	words int
+	block weak.Pointer[block]
+}
+
+func bySize(b idleBlock, words int) int { return b.words - words }
+
+// takeBlock returns the smallest idle block that has the words and not much more, or a new one.
+func takeBlock(words int) *block {
+	idle.Lock()
+	defer idle.Unlock()
+	i, _ := slices.BinarySearchFunc(idle.blocks, words, bySize)
+	for i < len(idle.blocks) && idle.blocks[i].words <= 4*max(words, minBlockWords) {
+		b := idle.blocks[i].block.Value()
+		if idle.blocks = slices.Delete(idle.blocks, i, i+1); b != nil {
+			return b
+		}
+	}
+	b := &block{words: make([]uint64, (words+minBlockWords-1)/minBlockWords*minBlockWords)}
+	b.self = weak.Make(b)
+	return b
+}
+
+func (b *block) release() {
+	clear(b.words[:b.dirty])
+	idle.Lock()
+	defer idle.Unlock()
+	i, _ := slices.BinarySearchFunc(idle.blocks, len(b.words), bySize)
+	idle.blocks = slices.Insert(idle.blocks, i, idleBlock{len(b.words), b.self})
+}
 
 // Table returns n zero values from s, with no spare capacity.
 func Table[T any](s *Scratch, n int) []T {
@@ -41,10 +77,7 @@ func Table[T any](s *Scratch, n int) []T {
 
 func (s *Scratch) take(words int) []uint64 {
 	if words > len(s.free) {
-		b, _ := idleBlocks[class(words)].Get().(*block)
-		if b == nil {
-			b = &block{words: make([]uint64, minBlockWords<<class(words))}
-		}
+		b := takeBlock(words)
 		if s.used, b.dirty = append(s.used, b), words; words > minBlockWords/2 {
 			return b.words
 		}
@@ -61,8 +94,7 @@ func (s *Scratch) Release() {
 		if n := len(s.free); n > 0 && &s.free[n-1] == &b.words[len(b.words)-1] {
 			b.dirty -= n
 		}
-		clear(b.words[:b.dirty])
-		idleBlocks[class(len(b.words))].Put(b)
+		b.release()
 	}
 	clear(s.used)
 	s.used, s.free = s.used[:0], nil
