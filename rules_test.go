@@ -202,3 +202,41 @@ func TestDroppedRulesAreFreed(t *testing.T) {
 	}
 	runtime.KeepAlive(rules)
 }
+
+func TestPatternsCostWhatTheyTake(t *testing.T) {
+	rules := newRules[string, bool](t, tycho.Config{Limits: api.Limits{Steps: 10_000}})
+	var many strings.Builder
+	for i := range 5 {
+		fmt.Fprintf(&many, `matches(req, [[\pL{900}%d]]) or `, i)
+	}
+	for src, want := range map[string]string{
+		`matches(req, [[(?i)[` + strings.Repeat(`B-\x{1e942}`, 300) + `]x]])`:   "too much to build",
+		`matches(req, [[(?si:[` + strings.Repeat("B-\U0001e942", 600) + `])]])`: "too much to build",
+		`matches(req, [[` + strings.Repeat(`\pL{1000}`, 4) + `]])`:              "too much to build",
+		many.String() + "false": "too large together",
+	} {
+		if _, err := rules.Compile("r", src); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.50s: got %.200v", src, err)
+		}
+	}
+	for _, src := range []string{
+		`for i = 1, 500 do matches("", "(?:a?){1000}") end return true`,
+		`matches("a", [[\pL{900}]] .. req)`,
+		`pcall(matches, "a", [[(?i)[B-\x{1e942}](]] .. req)`,
+	} {
+		if _, err := compileRule(t, rules, src).Eval(t.Context(), ""); !errors.Is(err, api.ErrSteps) {
+			t.Errorf("%s: got %v", src, err)
+		}
+	}
+	for _, src := range []string{`matches(req, [[(?i)^[\pL\pNа-я一-龥 -]{1,255}$]])`, `local p = [[^\pL{1,30}]] .. req:sub(9) return matches(req, p) and matches(req, p)`} {
+		if ok, err := compileRule(t, rules, src).Eval(t.Context(), "Zoë"); !ok {
+			t.Errorf("%s: got %v, %v", src, ok, err)
+		}
+	}
+}
+
+func TestParseJSONSkipsAByteOrderMark(t *testing.T) {
+	if doc, err := ffi.ParseJSON([]byte("\ufeff{}\r\n")); err != nil || doc.String() != "{}" {
+		t.Errorf("got %v, %v", doc, err)
+	}
+}

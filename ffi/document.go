@@ -8,7 +8,8 @@ import types "github.com/tycho-lua/tycho/internal/ffi"
 type Document types.Document
 
 // ParseJSON returns a Document of a copy of data. Invalid JSON, a repeated key, or nesting
-// more than 1,000 deep is an error. The index takes about 60 bytes for each value.
+// more than 1,000 deep is an error, and a byte order mark is skipped. The index takes about
+// 60 bytes for each value.
 func ParseJSON(data []byte) (Document, error) {
 	d, err := types.ParseJSON(data)
 	return Document(d), err

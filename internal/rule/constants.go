@@ -23,6 +23,7 @@ func (set *Set) buildConstants(r *Rule) (faults []Fault) {
 		fault  Fault
 	}
 	var bad []call
+	var weight int64
 	var assigned [NumHelpers]bool
 	// texts has the locals that are literals for good, by where they are declared.
 	texts := map[syntax.Pos]string{}
@@ -49,7 +50,7 @@ func (set *Set) buildConstants(r *Rule) (faults []Fault) {
 				if !known {
 					continue
 				}
-				if err := r.build(h, i, text); err != nil {
+				if err := r.build(h, i, text, &weight); err != nil {
 					bad = append(bad, call{h, Fault{arg.Pos, fmt.Sprintf("bad argument #%d to '%s' (%v)", i, h, err)}})
 				}
 			}
@@ -64,11 +65,11 @@ func (set *Set) buildConstants(r *Rule) (faults []Fault) {
 	return faults
 }
 
-// build makes what h does of text as its argument i.
-func (r *Rule) build(h Helper, i int, text string) (err error) {
+// build makes what h does of text as its argument i. weight is that of r's patterns so far.
+func (r *Rule) build(h Helper, i int, text string, weight *int64) (err error) {
 	switch {
 	case h == Matches && i == 2:
-		err = r.Patterns.add(text)
+		err = r.Patterns.add(text, weight)
 	case h == Timestamp && i == 1:
 		_, err = ParseTimestamp(text)
 	case h == Duration && i == 1:

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -21,64 +22,115 @@ type Pattern struct {
 	*regexp.Regexp
 	// size is about how many instructions it has. A match may try each at each byte.
 	size int64
+	// weight is what it takes to build, as the number of plain instructions that would take as much
+	// time and memory.
+	weight int64
 }
 
 // Go's regexp cannot be stopped while it compiles, so these bound that.
-const maxPatternText, maxPatternSize, maxPatterns = 4096, 10_000, 1000
+// maxWeight is for one pattern, and for all the constant ones of a rule.
+const maxPatternText, maxPatternSize, maxPatterns, maxWeight = 4096, 10_000, 1000, 250_000
+
+var (
+	errTooHeavy         = errors.New("pattern is too large: its classes of characters take too much to build")
+	errTooHeavyTogether = errors.New("the rule's patterns are too large together")
+)
 
 const (
 	triesPerStep     = 64 // of one instruction at one byte
 	stepsPerTextByte = 16 // of compiling
 	bytesPerInstr    = 128
+	boundsPerInstr   = 16 // of the ranges of a class
+	foldsPerInstr    = 8
+	maxCachedWeight  = 2048
 	// StepsAtOnce is the most that a match may cost without looking at the limits as it goes.
 	StepsAtOnce = 1 << 12
 )
 
 // Steps returns what a match in n bytes costs.
-func (p *Pattern) Steps(n int) int64 { return p.size * int64(n) / triesPerStep }
+func (p *Pattern) Steps(n int) int64 { return p.size * int64(n+1) / triesPerStep }
 
 func compilePattern(text string) (*Pattern, error) {
 	if len(text) > maxPatternText {
 		return nil, fmt.Errorf("pattern has %d bytes, and the limit is %d", len(text), maxPatternText)
 	}
+	folding := foldingWeight(text)
+	if folding > maxWeight {
+		return nil, errTooHeavy
+	}
 	tree, err := syntax.Parse(text, syntax.Perl)
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
 		return nil, fmt.Errorf("invalid pattern: %s: %.60q", fault.Code, fault.Expr)
 	}
-	p := &Pattern{size: sizeOf(tree)}
+	size, bounds := sizeOf(tree)
+	p := &Pattern{size: size, weight: size + bounds/boundsPerInstr + folding}
 	if p.size > maxPatternSize {
 		return nil, fmt.Errorf("pattern is too large: with its repeats written out it has %d parts, and the limit is %d", p.size, maxPatternSize)
+	} else if p.weight > maxWeight {
+		return nil, errTooHeavy
 	}
 	p.Regexp, err = regexp.Compile(text)
 	return p, err
 }
 
-func sizeOf(re *syntax.Regexp) int64 {
-	size := int64(1)
+// sizeOf counts the parts of re, and the bounds of the ranges in its classes, with repeats written out.
+func sizeOf(re *syntax.Regexp) (size, bounds int64) {
+	size, bounds = 1, int64(len(re.Rune))
 	if re.Op == syntax.OpLiteral {
-		size = int64(len(re.Rune))
+		size, bounds = bounds, 0
 	}
 	for _, sub := range re.Sub {
-		size += sizeOf(sub)
+		s, b := sizeOf(sub)
+		size, bounds = size+s, bounds+b
 	}
 	if re.Op == syntax.OpRepeat {
-		size *= int64(max(re.Min, re.Max, 1))
+		times := int64(max(re.Min, re.Max, 1))
+		return size * times, bounds * times
 	}
-	return size
+	return size, bounds
+}
+
+// foldingWeight bounds the work that (?i) gives the parser, which looks up the other cases of each
+// character in a range. That must be known before parsing, so any '-' is taken for a range from 0.
+func foldingWeight(text string) int64 {
+	const lastWithCase = 0x1ffff
+	mayFold, folds := false, int64(0)
+	for _, group := range strings.Split(text, "(?")[1:] {
+		mayFold = mayFold || strings.HasPrefix(strings.TrimLeft(group, "msU"), "i")
+	}
+	if !mayFold {
+		return 0
+	}
+	for _, rest := range strings.Split(text, "-")[1:] {
+		if escape, ok := strings.CutPrefix(rest, `\x{`); ok {
+			digits, _, _ := strings.Cut(escape, "}")
+			last, _ := strconv.ParseUint(digits, 16, 32) // the parser refuses what this does
+			folds += int64(min(last, lastWithCase))
+		} else if last, n := utf8.DecodeRuneInString(rest); n > 1 {
+			folds += int64(min(last, lastWithCase))
+		}
+	}
+	return folds / foldsPerInstr
 }
 
 // Patterns has the constant patterns of one rule, by their text.
 type Patterns map[string]*Pattern
 
-func (all *Patterns) add(text string) error {
+// add counts the weight of a new pattern in total, as far as that is known of a bad one.
+func (all *Patterns) add(text string, total *int64) error {
 	if (*all)[text] != nil {
 		return nil
 	} else if len(*all) == maxPatterns {
 		return fmt.Errorf("rule has more than %d patterns", maxPatterns)
+	} else if *total > maxWeight {
+		return errTooHeavyTogether
 	}
 	p, err := sharedPattern(text)
 	if err != nil {
+		*total += min(foldingWeight(text), maxWeight/2)
 		return err
+	} else if *total += p.weight; *total > maxWeight {
+		return errTooHeavyTogether
 	} else if *all == nil {
 		*all = Patterns{}
 	}
@@ -123,16 +175,27 @@ func patternArg(s *vm.State, i int) *Pattern {
 			return p
 		}
 	}
-	s.Spend(int64(min(len(text), maxPatternText)) * stepsPerTextByte)
-	p := computedPatterns.Get(text, s.Arg(i).Str().Hash(), func(text string) *computedPattern {
-		p, err := compilePattern(strings.Clone(text[:min(len(text), maxPatternText+1)]))
-		return &computedPattern{p, err}
+	source := text[:min(len(text), maxPatternText+1)]
+	folding := min(foldingWeight(source), maxWeight) // a bad pattern costs this too
+	s.Spend(int64(len(source))*stepsPerTextByte + folding)
+	var p computedPattern
+	build := func() { p.Pattern, p.err = compilePattern(strings.Clone(source)) }
+	cached := computedPatterns.Get(text, s.Arg(i).Str().Hash(), func(string) *computedPattern {
+		if build(); p.err == nil && p.weight > maxCachedWeight { // no memory limit sees the cache
+			return nil
+		}
+		return new(p)
 	})
+	if cached != nil {
+		p = *cached
+	} else if p.Pattern == nil {
+		build()
+	}
 	if p.err != nil {
 		s.ArgError(i, "%v", p.err)
 	}
-	s.Reserve(p.size * bytesPerInstr)
-	s.Spend(p.size)
+	s.Reserve((p.weight - folding) * bytesPerInstr)
+	s.Spend(p.weight - folding)
 	return p.Pattern
 }
 

@@ -43,9 +43,9 @@ func (m *Members) Find(key string) int {
 }
 
 // Parse validates a copy of data, as Validate does, and indexes all of it. It also returns
-// the copy, without the space around it.
+// the copy, without a byte order mark or the space around it.
 func Parse(data []byte) (root *Node, text string, err error) {
-	if text, err = validate(nil, string(data)); err != nil {
+	if text, err = validate(nil, strings.TrimPrefix(string(data), "\ufeff")); err != nil {
 		return nil, "", err
 	}
 	p := indexer{text: text, open: make([]Node, 0, min(len(text)/2, 24))}
