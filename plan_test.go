@@ -255,3 +255,59 @@ func TestAPanicInAPlanKeepsItsStack(t *testing.T) {
 }
 
 func panicInHost() bool { panic("boom") }
+
+func TestAStateTakesOverAfterTheHostHasChangedData(t *testing.T) {
+	for _, src := range []string{
+		`quota.left > 0 and take()`, `req.age == 0 and grow(req)`, `usage().left > 0 and take()`, `({quota})[req.age + 1].left > 0 and take()`,
+		`all({1, 2}, function(i) return (i == 1 or take()) and quota.left == 2 - i end)`,
+	} {
+		quota := map[string]int{"left": 1}
+		rules := newRules[*shopper, bool](t, tycho.Config{Globals: map[string]any{
+			"quota": quota, "usage": func() map[string]int { return quota },
+			"take": func() bool { quota["left"]--; return true }, "grow": func(u *shopper) bool { u.Age++; return true },
+		}})
+		if ok, err := compileRule(t, rules, src+` and ("x"):rep(2) == "xx"`).Eval(t.Context(), &shopper{}); !ok || err != nil {
+			t.Errorf("%s: got %v, %v", src, ok, err)
+		}
+	}
+}
+
+func TestARuleThatRunsItselfFails(t *testing.T) {
+	var rule *tycho.Rule[int, bool]
+	again := func(ctx context.Context, n int) (bool, error) { return rule.Eval(ctx, n) }
+	rule = compileRule(t, newRules[int, bool](t, tycho.Config{Globals: map[string]any{"again": again}}), `req == 0 or again(req - 1)`)
+	if ok, err := rule.Eval(t.Context(), 20); !ok || err != nil {
+		t.Errorf("20 deep: got %v, %v", ok, err)
+	}
+	if _, err := rule.Eval(t.Context(), -1); err == nil || !strings.Contains(err.Error(), "nested more than 200 deep") {
+		t.Errorf("without end: got %.200v", err)
+	}
+}
+
+func TestAFloatStaysOneFromRuleToRule(t *testing.T) {
+	give := compileRule(t, newRules[int, any](t, tycho.Config{}), `req / 1`)
+	show := compileRule(t, newRules[[]any, string](t, tycho.Config{}), `tostring(req[1])`)
+	x, _ := give.Eval(t.Context(), 2)
+	if got, err := show.Eval(t.Context(), []any{x}); got != "2.0" || !give.HasPlanFor(2) || !show.HasPlanFor([]any{x}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestPlansHeedTheMetatablesOfSetUp(t *testing.T) {
+	for src, want := range map[string]string{
+		`getmetatable("").__tostring = function() return "T" end return function(s) return tostring(s) end`: "T",
+		`local t = setmetatable({{}}, {__mode = "v"}) return function() return type(t[1]) end`:              "nil",
+	} {
+		prog, err := tycho.New(tycho.Options{}).Compile("p", []byte(src))
+		if err != nil {
+			t.Fatal(err)
+		}
+		f, err := tycho.Prepare[string, string](t.Context(), prog, tycho.Config{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := f(t.Context(), "a"); got != want {
+			t.Errorf("%s: got %q, %v", src, got, err)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package embed
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -71,9 +72,15 @@ func (p *Pool) offer(s *Pooled) {
 	p.recent.Put(s)
 }
 
+// maxNesting stops a rule that runs itself through a Go function. Each level holds a State, so it is
+// enough to look when none is free.
+const maxNesting = 200
+
 func (p *Pool) claimAnother(ctx context.Context) (*Pooled, error) {
 	if s := p.all.claim(); s != nil {
 		return s, nil
+	} else if host.Nesting(ctx) >= maxNesting {
+		return nil, fmt.Errorf("calls through Go functions are nested more than %d deep", maxNesting)
 	}
 	st, err := p.engine.NewState(p.config)
 	if err != nil {

@@ -98,8 +98,20 @@ type reentryContext struct {
 func (c *reentryContext) Value(key any) any {
 	if s, ok := key.(*Isolate); ok && s.id == c.isolate {
 		return c
+	} else if n, ok := key.(*nesting); ok {
+		*n++
 	}
 	return c.Context.Value(key)
+}
+
+// A nesting is a key that no context has, and that counts the reentryContexts that it passes.
+type nesting int
+
+// Nesting returns the number of calls from scripts to Go functions that ctx has come through.
+func Nesting(ctx context.Context) int {
+	var n nesting
+	ctx.Value(&n)
+	return int(n)
 }
 
 // NextToken returns the token that the next BeginReentry will. A function's arguments

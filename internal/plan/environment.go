@@ -93,14 +93,16 @@ func (c *copier) copyObject(v object.Value) value {
 			return text(strings.Clone(v.Str().Text()))
 		}
 	case object.TagTable:
-		if t := v.Table(); t.Flags&object.Forwards == 0 && c.entries+int(t.Span()) <= maxCopied {
+		if t := v.Table(); t.Flags&object.Forwards == 0 && !c.has(v, object.EventMode) && c.entries+int(t.Span()) <= maxCopied {
 			c.entries, c.pending = c.entries+1+int(t.Span()), append(c.pending, v)
 			return (&table{hasMetatable: t.Meta != 0}).value()
 		}
 	case object.TagFunction:
 		f, p := &function{}, v.Closure().Proto()
 		if b := vm.BuiltinOf(p); b != nil {
-			f.builtin = builtinsByName[b.Name]
+			if f.builtin = builtinsByName[b.Name]; f.builtin == fnToString && c.has(object.Empty.Value(), object.EventToString) {
+				f.builtin = noBuiltin
+			}
 		} else if !p.Hidden && !p.Source.Undumped {
 			f.proto, c.pending = p.Source, append(c.pending, v)
 		}
@@ -110,6 +112,8 @@ func (c *copier) copyObject(v object.Value) value {
 	}
 	return value{}
 }
+
+func (c *copier) has(v object.Value, e object.Event) bool { return !c.s.Metamethod(v, e).IsNil() }
 
 // view returns the value of Go data. The host may change that between calls, so it has to be
 // a value that is only an address.

@@ -30,6 +30,8 @@ func (o op) jumps() bool { return o >= opJump }
 
 func (o op) fallsThrough() bool { return o > opReturnK && o != opJump && o != opLoop && o != opRepeat }
 
+func (o op) goesBack() bool { return o == opForLoop || o == opLoop || o == opRepeat }
+
 // onlyWrites reports whether o cannot exit, and so is needless if nothing reads its result.
 func (o op) onlyWrites() bool { return o == opConst || o == opCopy || o == opMove || o == opNot }
 
@@ -92,7 +94,7 @@ func (p *planner) finish() *Plan {
 	}
 	returns := slices.ContainsFunc(p.nodes, func(n planNode) bool { return n.reached && (n.op == opReturn || n.op == opReturnK) })
 	registers := p.renumberRegisters()
-	if !returns || p.cost > int64(plan.fuel) || registers > maxFrame || len(p.nodes) > math.MaxUint16 {
+	if !returns || p.cost > int64(plan.fuel) || registers > maxFrame || len(p.nodes) > math.MaxUint16 || p.callsAfterReading() {
 		return nil
 	}
 	plan.fuel, plan.registers, plan.code = plan.fuel-int32(p.cost), uint8(registers), p.pack()

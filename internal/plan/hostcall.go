@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -24,6 +25,13 @@ import (
 //
 // The stand-in takes the place of a global. So a plan calls a function only if it has found it
 // there, under the name that the host gave it.
+//
+// The State must also take the same way to each call as the plan did, so no call may have changed
+// what was read before it. Here take may, and a State would find that nothing is left:
+//
+//	quota.left > 0 and take()
+//
+// So a plan gives no pointer to a function, and calls none once it may have read the host's data.
 
 // A hostFunction is a Go function among the host's globals.
 type hostFunction struct {
@@ -51,6 +59,9 @@ func newHostFunction(types *Types, name string, x any) *hostFunction {
 			h.params = append(h.params, types.of(t.In(i)))
 		}
 	}
+	if slices.ContainsFunc(h.params, func(t *Type) bool { return t.form == bind.Pointer }) {
+		return nil
+	}
 	results := t.NumOut()
 	if h.canFail = results > 0 && t.Out(results-1) == reflect.TypeFor[error](); h.canFail {
 		results--
@@ -63,6 +74,35 @@ func newHostFunction(types *Types, name string, x any) *hostFunction {
 	}
 	h.direct, h.kinds = directCallOf(types, x)
 	return h
+}
+
+// callsAfterReading reports whether a call of the host may follow a read of Go data other than the argument.
+func (p *planner) callsAfterReading() bool {
+	if !slices.ContainsFunc(p.nodes, func(n planNode) bool { return n.op == opHost }) {
+		return false
+	}
+	reads, calls, seen := false, false, map[value]bool{}
+	for _, n := range p.nodes {
+		switch {
+		case !n.reached:
+		case reads && (n.op == opHost || calls && n.op.goesBack()):
+			return true
+		case n.op == opHost:
+			t := (*hostFunction)(n.p).result
+			calls, reads = true, t != nil && !slices.Contains([]bind.Form{bind.Scalar, bind.String, bind.Duration, bind.Time}, t.form)
+		case n.op == opConst && !reads && !seen[n.constant()]:
+			seen[n.constant()], reads = true, mayLeadToGoData(n.constant())
+		}
+	}
+	return false
+}
+
+func mayLeadToGoData(v value) bool {
+	if v.is(kindTable) {
+		t := v.table()
+		return !allPlain(t.items) || !allPlain(t.values) || t.sparse != nil
+	}
+	return v.is(kindStruct) || v.is(kindList) || v.is(kindMap)
 }
 
 // Calls is the record of the calls that a run has made.
@@ -115,20 +155,23 @@ func (m *machine) callHost(h *hostFunction, args []value) value {
 	return m.copyOf(h.result, c.results[0])
 }
 
-// appendArguments converts args for reflection. The planner has made sure that a struct among
-// them is the host's own, and no copy.
+// nestedKey marks the context that a plan gives to a function. That may run a rule in turn, and
+// only States bound how deep such calls go.
+type nestedKey struct{}
+
+// appendArguments converts args for reflection.
 func (m *machine) appendArguments(in []reflect.Value, h *hostFunction, args []value) ([]reflect.Value, bool) {
-	if h.takesContext {
-		in = append(in, reflect.ValueOf(m.ctx))
+	if h.takesContext && m.ctx.Value(nestedKey{}) != nil {
+		return nil, false
+	} else if h.takesContext {
+		in = append(in, reflect.ValueOf(context.WithValue(m.ctx, nestedKey{}, true)))
 	}
 	for i, t := range h.params {
-		if v := args[i]; t.form == bind.Pointer && v.t == t.elem && v.is(kindStruct) {
-			in = append(in, reflect.NewAt(v.t.typ, v.p))
-		} else if x := reflect.New(t.typ); t.typ != nothingType && m.store(t, x.UnsafePointer(), v) {
-			in = append(in, x.Elem())
-		} else {
+		x := reflect.New(t.typ)
+		if t.typ == nothingType || !m.store(t, x.UnsafePointer(), args[i]) {
 			return nil, false
 		}
+		in = append(in, x.Elem())
 	}
 	return in, true
 }

@@ -84,7 +84,7 @@ func (m *machine) held(all *Types, x any) value {
 	case string:
 		return text(y)
 	case float64:
-		return scalar(object.Normalize(object.Float(y)))
+		return scalar(object.UnboxFloat(x))
 	case bool:
 		return boolean(y)
 	case int:

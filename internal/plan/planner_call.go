@@ -5,7 +5,6 @@ import (
 	"net/textproto"
 	"unsafe"
 
-	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/rule"
 	"github.com/tycho-lua/tycho/internal/stdlib/pattern"
@@ -146,12 +145,6 @@ func (p *planner) padResults(s site, n int) bool {
 func (p *planner) hostCall(s site, h *hostFunction) bool {
 	if s.args < len(h.params) || s.exact && h.result == nil || h.direct == nil && p.limits.NoReflection {
 		return false
-	}
-	for i, t := range h.params {
-		// A struct that was read through a pointer is the host's own.
-		if t.form == bind.Pointer && s.arg(i).place != t {
-			return false
-		}
 	}
 	p.compute(s.frame, s.at, instr{op: opHost, b: s.reg(s.at + 1), c: uint8(len(h.params)), p: unsafe.Pointer(h)}, h.result)
 	return p.padResults(s, 1)

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/bind"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/walk"
 )
@@ -73,7 +74,7 @@ func storeAny(p unsafe.Pointer, v value) bool {
 	case kindInt:
 		return put[any](p, v.n)
 	case kindFloat:
-		return put[any](p, v.float())
+		return put(p, object.BoxFloat(v.float()))
 	case kindString:
 		return put[any](p, v.text())
 	}
