@@ -260,3 +260,24 @@ func TestMadeFunctionKeepsPointersAlive(t *testing.T) {
 		t.Errorf("counted to %d, want 2000; IsMade gives %t and %t, want true and false", *n, IsMade(made), IsMade(FuncOf(deep)))
 	}
 }
+
+// A struct of two pointers and an interface share a function, which must take both words for pointers.
+func TestYielderOfTwoPointers(t *testing.T) {
+	skipIfUnknown(t)
+	collectConstantly(t)
+	type edge struct{ From, To *int }
+	checkYielder(t, func(i int) edge { return edge{new(i), new(-i)} })
+	checkYielder(t, func(i int) any { return strconv.Itoa(i) })
+	checkYielder(t, func(i int) error { return errors.New(strconv.Itoa(i)) })
+}
+
+func checkYielder[V any](t *testing.T, item func(i int) V) {
+	got := new(V)
+	f := Yielder(reflect.TypeFor[func(V) bool](), [2]unsafe.Pointer{unsafe.Pointer(got)}, func() bool { return true })
+	yield := *(*func(V) bool)(unsafe.Pointer(&f))
+	for i := range 10_000 {
+		if !yield(item(i)) || !reflect.DeepEqual(*got, item(i)) {
+			t.Fatalf("item %d is %v, want %v", i, *got, item(i))
+		}
+	}
+}

@@ -51,8 +51,12 @@ type yielder struct {
 	build func(t reflect.Type, to [2]unsafe.Pointer, then func() bool) Func
 }
 
+// twoPointers also stands for an interface. The reverse would be wrong: Go stores the first word of
+// an interface with no write barrier, and does not scan it.
+type twoPointers struct{ X, Y unsafe.Pointer }
+
 var yielders = [...]yielder{
-	yielderFor[unsafe.Pointer](), yielderFor[uint64](), yielderFor[string](), yielderFor[float64](), yielderFor[any](),
+	yielderFor[unsafe.Pointer](), yielderFor[uint64](), yielderFor[string](), yielderFor[float64](), yielderFor[twoPointers](),
 	yielderFor[[]byte](), yielderFor[uint32](), yielderFor[uint8](), yielderFor[float32](),
 	yielderFor[struct{ X, Y float64 }](), yielderFor[struct{ X, Y uint64 }](), yielderFor[struct{ X, Y, Z float64 }](),
 }
