@@ -232,6 +232,9 @@ func (f *fuse) Alive(i int) bool {
 	return f.watched[i].Value() != nil
 }
 
+// AliveAsArgument is Alive for a value that is also passed, and that the method itself does not keep.
+func (f *fuse) AliveAsArgument(i int, _ *node) bool { return f.Alive(i) }
+
 func TestWhatCompiledCodeHasReadOutlivesItsPlace(t *testing.T) {
 	engines.Each(t, func(t *testing.T, e engines.Engine) {
 		defer func() {
@@ -243,11 +246,13 @@ func TestWhatCompiledCodeHasReadOutlivesItsPlace(t *testing.T) {
 			`local next, many = f.Next, f.Many f:Renew(n + 1) assert(f:Alive(0) and f:Alive(2) and next.N == n and many.n == n)`,
 			`local at, any, kid = f.Next.At, f.Any, f.Kids[1] f:Renew(n + 1) assert(f:Alive(0) and f:Alive(3) and f:Alive(4) and at.X == 0 and any.N == n and kid.N == n)`,
 			`local next, kid = f.Next, f.Kids[1] f.Next = nil f.Kids[1] = f.Any assert(f:Alive(0) and f:Alive(4) and next.N == n and kid.N == n)`,
+			`local t = {next = f.Next, kid = f.Kids[1]} f:Renew(n + 1) assert(f:AliveAsArgument(0, take(t)) and t.kid.N == n)`,
 			`local next = f.Next local ok, alive = xpcall(overflow, handler, f, n + 1) assert(not ok and alive and next.N == n)`,
 			`local name = f.Name f:Renew(n + 1) f:Alive(1) for _ = 1, 50 do f:Renew(n + 1) end assert(name == ("x"):rep(20 + n % 2))`,
 		} {
 			st := e.State(tycho.Config{Globals: vars{"f": ffi.Ref(new(fuse))}})
 			e.Run(st, `local function overflow(f, n) f:Overflow(n) end
+				local function take(t) local next = t.next t.next = t.kid return next end
 				local function handler() local kid = f.Kids[1] f:Alive(0) return f:Alive(0) and kid.N end
 				local function once(f, n) `+body+` end for n = 1, 5 do f:Renew(n) f:Watch() once(f, n) end`)
 		}

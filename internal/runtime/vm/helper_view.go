@@ -24,10 +24,13 @@ func oneIf(ok bool) uint64 {
 
 // holdBorrowed must come before Go code that may overwrite a Go pointer while machine code has
 // virtual views or texts. It keeps the memory of those that the code has listed.
+//
+// The list has what is live after the instruction, and so may lack its operands. Nothing but the
+// list before may be keeping those, so that is held for one more turn.
 func (s *State) holdBorrowed() {
 	if list := &s.Ctx.Borrowed; list.Count != 0 {
 		for i, addr := range list.Addrs[:list.Count] {
-			s.borrowed[i] = goPointer(addr)
+			s.lastBorrowed[i], s.borrowed[i] = s.borrowed[i], goPointer(addr)
 		}
 		list.Count, list.Held = 0, true
 	}
@@ -36,7 +39,8 @@ func (s *State) holdBorrowed() {
 // releaseBorrowed ends the host's call.
 func (s *State) releaseBorrowed() {
 	if s.Ctx.Borrowed.Held {
-		s.borrowed, s.Ctx.Borrowed.Held = [abi.MaxBorrowed]unsafe.Pointer{}, false
+		var none [abi.MaxBorrowed]unsafe.Pointer
+		s.borrowed, s.lastBorrowed, s.Ctx.Borrowed.Held = none, none, false
 		s.releaseResults()
 	}
 }

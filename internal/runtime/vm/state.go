@@ -209,6 +209,8 @@ type State struct {
 	Host    Host
 
 	sampledAt int64 // the step of the last safepoint
+	// lastBorrowed has the pointers that holdBorrowed has replaced.
+	lastBorrowed [abi.MaxBorrowed]unsafe.Pointer
 }
 
 // A Library is the data that the standard library keeps for a State, outside its heap.
