@@ -153,7 +153,12 @@ func (s *State) resolveCall(f Value, n int) (Value, int, bool) {
 		}
 		s.prepend(f, n)
 		f, n = handler, n+1
-		s.Spend(int64(n) / 64)
+		// Machine code follows the first link itself, for no steps.
+		if depth == 0 {
+			s.ChargeWork(n * object.ValueSize)
+		} else {
+			s.Spend(int64(n) / 64)
+		}
 	}
 	return f, n, true
 }
