@@ -229,7 +229,7 @@ func (b *builder) lookupAnyShape(t val, key *object.String, depth int) {
 	b.chargeKeySearch(literal.bits)
 	b.followChain(b.word(t), chain{
 		has:    func(t *ir.Value, found func(v val)) { b.whenHasLiteral(t, literal.bits, found) },
-		result: func(v val, _ *ir.Value) { b.found(v) },
+		result: func(v val) { b.found(v) },
 		other: func(t *ir.Value, handler val) {
 			b.whenIndexFunction(t, handler, literal)
 			b.failCheck(feedback.Metatable)

@@ -33,7 +33,7 @@ func (b *builder) indexThrough(t, key val, get lookup) {
 			v := get(b.typed(object.TagTable, t))
 			b.when(ir.Ne, v.tag, b.tagConst(object.TagNil), hot, func() { found(v) })
 		},
-		result: func(v val, _ *ir.Value) { b.produce(b.specialize(v)) },
+		result: func(v val) { b.produce(b.specialize(v)) },
 		other: func(t *ir.Value, handler val) {
 			b.whenIndexFunction(t, handler, key)
 			b.markCold()

@@ -8,8 +8,7 @@ import (
 )
 
 // This file looks keys up in tables of any shape, by the State's megamorphic cache. Package
-// object explains that. Nothing here reads feedback or needs a frame state, and keys need not
-// be constants, so it serves any machine code.
+// object explains that. Nothing here reads feedback or needs a frame state, so routines use it too.
 
 // A probe is a look at the one entry that the cache has for a key and a shape.
 type probe struct {
@@ -120,10 +119,8 @@ func (b *builder) handlerIn(meta *ir.Value, e object.Event) val {
 type chain struct {
 	// has builds found with what t itself has for the key, unless that is nil, and then goes on.
 	has func(t *ir.Value, found func(v val))
-	// path is the object.PathHash up to the first table, or nil if none is wanted.
-	path *ir.Value
-	// result takes the value, which may be nil, and the hash of the whole path.
-	result func(v val, path *ir.Value)
+	// result takes the value, which may be nil.
+	result func(v val)
 	// other takes the last table and its __index, which is no table unless the chain is too long.
 	other func(t *ir.Value, handler val)
 }
@@ -136,27 +133,15 @@ func (b *builder) followChain(t *ir.Value, c chain) {
 	if b.dead() {
 		return
 	}
-	zero, hashed := b.int(0), c.path != nil
-	then := func(path, shape *ir.Value) *ir.Value {
-		if !hashed {
-			return zero
-		}
-		return b.op(ir.Add, b.opConst(ir.Mul, path, object.PathHashFactor), shape)
-	}
-	if !hashed {
-		c.path = zero
-	}
-	done := b.newJoin()
-	loop := b.beginLocalLoop(t, c.path, b.int(1))
+	zero, done := b.int(0), b.newJoin()
+	loop := b.beginLocalLoop(t, b.int(1))
 	t = loop.vars[0]
-	path := then(loop.vars[1], b.load(t, tableShape))
-	c.has(t, func(v val) { done.arrive(v.bits, v.tag, path) })
+	c.has(t, func(v val) { done.arrive(v.bits, v.tag) })
 	meta := b.load(t, tableMeta)
-	b.when(ir.Eq, meta, zero, hot, func() { done.arrive(zero, zero, then(path, zero)) })
-	path = then(path, b.load(meta, tableShape))
+	b.when(ir.Eq, meta, zero, hot, func() { done.arrive(zero, zero) })
 	handler, more, stopped := b.handlerIn(meta, object.EventIndex), b.newJoin(), b.newJoin()
 	b.when(ir.Eq, handler.tag, b.tagConst(object.TagTable), hot, func() {
-		passed := loop.vars[2]
+		passed := loop.vars[1]
 		b.when(ir.Eq, b.opConst(ir.And, passed, linksPerCharge-1), zero, cold, func() {
 			b.when(ir.AboveEq, passed, b.int(vm.MaxChain-linksPerCharge), cold, func() { stopped.arrive() })
 			b.helper(vm.HelperChargeWork, b.int(linksPerCharge*vm.WorkPerLookup), zero)
@@ -164,24 +149,14 @@ func (b *builder) followChain(t *ir.Value, c chain) {
 		})
 		more.arrive()
 		more.meet(0)
-		loop.repeat(handler.bits, path, b.add(passed, 1))
+		loop.repeat(handler.bits, b.add(passed, 1))
 	})
-	b.when(ir.Eq, handler.tag, zero, hot, func() { done.arrive(zero, zero, path) })
+	b.when(ir.Eq, handler.tag, zero, hot, func() { done.arrive(zero, zero) })
 	stopped.arrive()
 	if stopped.meet(0); !b.dead() {
 		c.other(t, handler)
 	}
-	if end := done.meet(3); !b.dead() {
-		c.result(b.dynamic(end[1], end[0], object.AnyTag), end[2])
+	if end := done.meet(2); !b.dead() {
+		c.result(b.dynamic(end[1], end[0], object.AnyTag))
 	}
-}
-
-// hasPath returns a comparison that holds if filter, which is the Aux of a field access, has the
-// path. It is object.Instr.HasPath.
-func (b *builder) hasPath(filter, path *ir.Value) (ir.Cond, *ir.Value, *ir.Value) {
-	factor := uint64(object.WordHashFactor)
-	h := b.opConst(ir.Mul, path, int64(factor))
-	first := b.op(ir.Shr, filter, b.opConst(ir.Shr, h, object.FirstPathBit))
-	second := b.op(ir.Shr, filter, b.opConst(ir.And, b.opConst(ir.Shr, h, object.SecondPathBit), 31))
-	return ir.AnyBits, b.op(ir.And, first, second), b.int(1)
 }
