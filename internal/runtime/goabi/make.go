@@ -35,6 +35,7 @@ func IsMade(f Func) bool { return known && *(*uintptr)(f) == stubAddress() }
 //go:nosplit
 //go:norace
 //go:nocheckptr
+//lint:ignore U1000 assembly calls it
 func enter(m *made, r *Registers) {
 	var pointers Pointers
 	for i, set := 0, m.pointerArgs; set != 0; i, set = i+1, set>>1 {

@@ -22,6 +22,14 @@ func (r Result) RequireNative(t *testing.T) {
 	}
 }
 
+// RequireGenerated is RequireNative for the generated interpreter, which shows only by what it leaves to Go.
+func (r Result) RequireGenerated(t *testing.T) {
+	t.Helper()
+	if r.JIT.Unavailable == nil && r.SlowPaths == 0 {
+		t.Error("the generated interpreter did not run")
+	}
+}
+
 // RequireDeopt is RequireNative for a deoptimization with the given reason.
 func (r Result) RequireDeopt(t *testing.T, reason deopt.Reason) {
 	t.Helper()

@@ -90,7 +90,9 @@ func TestWorkloads(t *testing.T) {
 				if got.JIT.Declined != 0 || steps != 0 && got.State.Steps != steps {
 					t.Errorf("%s: %d functions declined and %d steps, want none and %d", m.Name, got.JIT.Declined, got.State.Steps, steps)
 				}
-				if steps = got.State.Steps; m.Name != Off.Name && m.Name != Auto.Name {
+				if steps = got.State.Steps; m.Name == Baseline.Name {
+					got.RequireGenerated(t)
+				} else if m.Name != Off.Name && m.Name != Auto.Name {
 					got.RequireNative(t)
 				}
 				if m.Name == StressDeopt.Name {
