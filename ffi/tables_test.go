@@ -55,6 +55,8 @@ func (a *arena) Pop()              { a.Values = a.Values[1:] }
 func (a *arena) Replace()          { a.Values = newArena().Values[1:] }
 func (p *point) Move(dx int)       { p.X += dx }
 
+func (p point) Sum() int { return p.X + p.Y }
+
 func (a *arena) Heal() {
 	for i := range a.Values {
 		a.Values[i].HP += 10
@@ -69,6 +71,7 @@ func arenaVars() vars {
 		"doc":   func() map[string]any { return a.Doc },
 		"query": url.ParseQuery,
 		"nudge": func(p *point) { p.Y++ },
+		"far":   func(p point) bool { return p.X > 1 },
 		"sum":   func(list []float64) float64 { return list[0] + list[1] },
 	}
 }
@@ -101,6 +104,9 @@ func TestWritesReachTheHost(t *testing.T) {
 		`local u = w.Values[2] w:Pop() u.HP = 99 return ro.Values[1].HP`:                                       "99",
 		`local u = w.Values[2] w:Spawn(9) local before = u.HP w:Heal() return before, u.HP`:                    "1 11",
 		`local u = w.Values[2] w:Spawn(9) w:Heal() return u.HP`:                                                "error: the host has moved and changed",
+		`local p = w.Values[2].Pos p:Sum() w:Spawn(9) w:Heal() return (p:Sum())`:                               "error: the host has moved and changed",
+		`local p = w.Values[2].Pos far(p) w:Spawn(9) w:Heal() return (far(p))`:                                 "error: the host has moved and changed",
+		`local p = w.Values[2].Pos w:Spawn(9) w.Values[2].Pos.X = 7 return far(p)`:                             "true",
 		`local u = w.Values[2] w:Replace() return u.HP`:                                                        "1",
 		`local u = w.Values[2] w:Pop() w:Heal() return u.HP`:                                                   "11",
 		`w.Values[1].Pos = {X = 1.5}`:                                                                          "error: want int, got number 1.5",

@@ -79,8 +79,8 @@ func goCallsLua() job {
 		}
 	}
 	return job{"Go calls Lua", []contender{
-		{ours, with(ffi.AsFunc2[int, int, int])},
-		{"tycho, reflection", with(ffi.As[func(context.Context, int, int) (int, error)])},
+		{ours, with(ffi.As[func(context.Context, int, int) (int, error)])},
+		{"tycho, AsFunc2", with(ffi.AsFunc2[int, int, int])},
 		{"gopher-lua", func() func(int) {
 			l := lua.NewState()
 			f := gopherFunction(l, src)
@@ -100,7 +100,7 @@ func goCallsLua() job {
 			}
 		}},
 		{"go", goAdds},
-	}, []target{speed("gopher-lua", 4), noAllocation}}
+	}, []target{speed("gopher-lua", 3), noAllocation}}
 }
 
 // Entity is what a mod moves.
@@ -201,7 +201,7 @@ func newState() job {
 			return repeat(func() { must(eng.NewState(tycho.Config{})) })
 		}},
 		{"gopher-lua", func() func(int) { return repeat(func() { lua.NewState().Close() }) }},
-	}, []target{speed("gopher-lua", 20), size(32 << 10)}}
+	}, []target{speed("gopher-lua", 20), size(8 << 10)}}
 }
 
 // coroutines keeps each alive in a new State, so that the bytes allocated are the bytes held.

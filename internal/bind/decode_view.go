@@ -13,6 +13,9 @@ import (
 func (d *decoder) fromView(c *codec, v Value, p unsafe.Pointer) (done bool, m *walk.Mismatch) {
 	from := viewOf(d.s, v)
 	from.checkDense("pass on")
+	if d.s != nil {
+		from.beforeRead()
+	}
 	held, inCell := from.codec, isAttachedCell(from.u.OwnerOf())
 	if inCell {
 		refresh(d.s, from.u.OwnerOf())

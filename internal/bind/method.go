@@ -65,6 +65,8 @@ func (b *binding) method(m reflect.Method) *Function {
 			self.beforeWrite()
 		} else if how == refused {
 			s.Raisef("method %s could change a read-only %s (the host can allow it with ffi.Type, or pass the value by ffi.Ref)", m.Name, c.name())
+		} else {
+			self.beforeRead()
 		}
 		receiver := self.pointer()
 		if !writes && how == onCopy {

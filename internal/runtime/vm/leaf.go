@@ -146,10 +146,11 @@ func (s *State) Pass(op *Operand, v Value, r *goabi.Registers, kept *goabi.Point
 		return true
 	case StructOperand:
 		u := op.viewOf(v)
-		if u != nil {
-			r.Load(op.Parts, u.Pointer())
+		if u == nil || u.OwnerOf().Stale() {
+			return false
 		}
-		return u != nil
+		r.Load(op.Parts, u.Pointer())
+		return true
 	}
 	return false
 }

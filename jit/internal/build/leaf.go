@@ -210,7 +210,7 @@ func (b *builder) unbox(op *vm.Operand, i int, v val) []*ir.Value {
 	if b.dead() {
 		return nil
 	}
-	b.checkNotInCell(p)
+	b.checkCurrent(p)
 	return b.loadParts(op.Parts, p.addr)
 }
 

@@ -121,15 +121,6 @@ func (b *builder) checkOwner(p view, checked member, kinds int64) {
 	done.meet(0)
 }
 
-// checkNotInCell checks that the memory of p is no copy of what a map or an interface holds.
-func (b *builder) checkNotInCell(p view) {
-	done := b.newJoin()
-	b.whenBorrowed(p, func() { done.arrive() })
-	b.check(ir.Eq, b.opConst(ir.And, b.load(b.ownerOf(p), ownerKind), object.IsCell), b.int(0), feedback.Domain)
-	done.arrive()
-	done.meet(0)
-}
-
 // typeTag returns the tag by which the type function names v.
 func (b *builder) typeTag(v val) *ir.Value {
 	if o := b.asVirtual(v); o != nil && o.class != nil && o.class.IsTable {
