@@ -11,3 +11,16 @@ func GoValue[T any](v Value) (x T, ok bool) {
 	}
 	return x, false
 }
+
+// IsIP reports whether t is net.IP. To import package net would make hosts link with cgo.
+func IsIP(t reflect.Type) bool {
+	return t.Kind() == reflect.Slice && t.Name() == "IP" && t.PkgPath() == "net"
+}
+
+// GoIP returns the bytes of the net.IP that v is a view of.
+func GoIP(v Value) ([]byte, bool) {
+	if b := bindingOf(v); b != nil && b.access != owned && IsIP(b.codec.typ) {
+		return *(*[]byte)(v.Userdata().Pointer()), true
+	}
+	return nil, false
+}

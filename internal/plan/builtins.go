@@ -2,14 +2,13 @@ package plan
 
 import (
 	"math"
-	"net"
 	"net/netip"
-	"net/textproto"
 	"reflect"
 	"strings"
 	"time"
 	"unsafe"
 
+	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/rule"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -110,7 +109,6 @@ func methodOf(t *Type, name string) builtin {
 var (
 	addrType     = reflect.TypeFor[netip.Addr]()
 	addrPortType = reflect.TypeFor[netip.AddrPort]()
-	ipType       = reflect.TypeFor[net.IP]()
 )
 
 // callBuiltin calls f, which the planner may have given a constant. results may overlap args.
@@ -241,7 +239,7 @@ func inCIDR(x, y value, known *netip.Prefix) value {
 		address = *(*netip.Addr)(x.p)
 	case x.t.typ == addrPortType:
 		address = (*netip.AddrPort)(x.p).Addr()
-	case x.t.typ == ipType:
+	case bind.IsIP(x.t.typ):
 		address, _ = netip.AddrFromSlice(unsafe.Slice((*byte)(x.p), x.n))
 	}
 	var prefix netip.Prefix
@@ -307,15 +305,33 @@ func (m *machine) firstValue(f builtin, canonical *string, x, y value) value {
 	key := y.text()
 	if canonical != nil {
 		key = *canonical
-	} else if f == fnHeaderGet && m.allocate(len(key)) {
-		key = textproto.CanonicalMIMEHeaderKey(key)
 	} else if f == fnHeaderGet {
-		return value{}
+		var ok bool
+		if key, ok = headerKey(key); !ok || !m.allocate(len(key)) {
+			return value{}
+		}
 	}
 	if values := mapOf[[]string](x.p)[key]; len(values) > 0 {
 		return text(values[0])
 	}
 	return text("")
+}
+
+// headerKey returns the name under which an http.Header has key, if that is made of letters, digits,
+// hyphens and underscores. Package textproto has the whole rule, but imports package net.
+func headerKey(key string) (string, bool) {
+	name := []byte(key)
+	for i, c := range name {
+		switch lower := c | 0x20; {
+		case 'a' <= lower && lower <= 'z' && (i == 0 || name[i-1] == '-'):
+			name[i] = lower &^ 0x20
+		case 'a' <= lower && lower <= 'z':
+			name[i] = lower
+		case c != '-' && c != '_' && (c < '0' || c > '9'):
+			return "", false
+		}
+	}
+	return string(name), true
 }
 
 // timeMethod calls a method of x, which an opCheck has found to be a time.

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"net/textproto"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
@@ -259,7 +258,9 @@ func (p *planner) specialize(s site, id builtin, in *instr) bool {
 		in.p, in.c = pointerTo(prefix), 1
 		return err == nil
 	case id == fnHeaderGet && isText:
-		in.p = pointerTo(textproto.CanonicalMIMEHeaderKey(second.value.text()))
+		key, ok := headerKey(second.value.text())
+		in.p = pointerTo(key)
+		return ok
 	case id == fnFind || id == fnMatch:
 		return specializeSearch(s, id, in)
 	}

@@ -1,7 +1,6 @@
 package rule
 
 import (
-	"net"
 	"net/netip"
 	"strings"
 	"time"
@@ -184,7 +183,7 @@ func duration(s *vm.State) vm.Results {
 
 // goAddress returns v if it is one of Go's types of IP address.
 func goAddress(v vm.Value) (netip.Addr, bool) {
-	if ip, ok := bind.GoValue[net.IP](v); ok {
+	if ip, ok := bind.GoIP(v); ok {
 		address, _ := netip.AddrFromSlice(ip)
 		return address.Unmap(), true
 	} else if withPort, ok := bind.GoValue[netip.AddrPort](v); ok {
