@@ -14,6 +14,9 @@ import (
 
 // Options configures an Engine. The zero value suits most hosts.
 type Options struct {
+	// Language is the version of Lua that the Engine runs: lang.Lua54, which is the zero
+	// value, lang.Lua51 or lang.Lua55. It refuses the dumps and saves of another.
+	Language lang.Version
 	// JIT says when to compile to machine code, and whom to tell of deoptimizations.
 	JIT jit.Options
 	// Types adds members, such as operators, to Go types. See ffi.Type.

@@ -3,6 +3,7 @@ package tycho
 import (
 	"context"
 
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/embed"
 	"github.com/tycho-lua/tycho/internal/rule"
 )
@@ -15,7 +16,7 @@ func (r *Rule[In, Out]) HasPlanFor(in In) bool {
 
 // CompileUnchecked is Compile for a rule that may have faults.
 func (rs *Rules[In, Out]) CompileUnchecked(src string) (*Rule[In, Out], error) {
-	set, err := rule.NewSet("req", nil)
+	set, err := rule.NewSet(bytecode.Lua54, "req", nil)
 	if err != nil {
 		return nil, err
 	}

@@ -72,7 +72,7 @@ func TestProgramsVerifyAndRoundTrip(t *testing.T) {
 	for path, text := range scripts(t, "../testdata/cases/*.lua", "../bench/workloads/*.lua") {
 		p := verified(t, text)
 		markUndumped(p)
-		if q, err := bytecode.Undump(bytecode.Dump(p, false), path); err != nil || !reflect.DeepEqual(p, q) {
+		if q, err := bytecode.Undump(bytecode.Dump(p, false), path, p.Version); err != nil || !reflect.DeepEqual(p, q) {
 			t.Errorf("%s changed in a dump (error: %v)", path, err)
 		}
 	}

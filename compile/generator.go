@@ -14,11 +14,12 @@ type reg int
 // Registers form a stack: variables in order of declaration, then temporaries,
 // up to top. All from top on are free.
 type generator struct {
-	source string
-	plenty reg // constructors hold items back only in registers below this
-	arena  *syntax.Arena
-	pos    syntax.Pos      // for an error
-	meter  func(bytes int) // or nil
+	source  string
+	version bytecode.Version
+	plenty  reg // constructors hold items back only in registers below this
+	arena   *syntax.Arena
+	pos     syntax.Pos      // for an error
+	meter   func(bytes int) // or nil
 
 	code      buffer[bytecode.Instr]
 	lines     buffer[int32]
@@ -49,7 +50,7 @@ func newGenerator(src bytecode.Source, plenty reg) *generator {
 		spine     [4]*syntax.Expr
 	})
 	g := &small.generator
-	g.source, g.plenty, g.meter = src.Name, plenty, src.Meter
+	g.source, g.version, g.plenty, g.meter = src.Name, src.Version, plenty, src.Meter
 	g.code.last, g.lines.last, g.constants.list.last = small.code[:0], small.lines[:0], small.constants[:0]
 	g.operands.last, g.spine = small.operands[:0], small.spine[:0]
 	return g
@@ -57,7 +58,7 @@ func newGenerator(src bytecode.Source, plenty reg) *generator {
 
 // reset drops what is left of a function that stopped halfway.
 func (g *generator) reset() {
-	*g = *newGenerator(bytecode.Source{Name: g.source, Meter: g.meter}, g.plenty)
+	*g = *newGenerator(bytecode.Source{Name: g.source, Version: g.version, Meter: g.meter}, g.plenty)
 }
 
 func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
@@ -72,7 +73,7 @@ func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
 	g.endVariables(scope{})
 
 	p := &bytecode.Proto{
-		Source: g.source, LineDefined: tree.Line,
+		Source: g.source, Version: g.version, LineDefined: tree.Line,
 		Params: uint8(params), IsVararg: tree.IsVararg, Registers: uint8(g.frameSize),
 		Code: g.code.take(), Lines: g.lines.take(), Constants: g.constants.take(),
 		Templates: g.templates.take(), Protos: g.protos.take(),

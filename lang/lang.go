@@ -1,7 +1,7 @@
-// Package lang checks the syntax of Lua 5.4 source, and reports faults in the
+// Package lang checks the syntax of Lua source, and reports faults in the
 // words of reference Lua.
 //
-// Hosts have [Check] and [Error]. The functions that are for the engine take
+// Hosts have [Check], [Version] and [Error]. The functions that are for the engine take
 // internal types, and may change.
 package lang
 
@@ -32,10 +32,8 @@ func (e *Error) Error() string {
 // Check returns the first fault in src, the contents of the file called name, as
 // an [*Error]. It finds all that compiling does, except an expression that needs
 // more registers than a function has. It takes name and text as Engine.Compile does,
-// and is safe for concurrent use.
-func Check(name string, src []byte) error {
-	return Parse(bytecode.File(name, src), nil)
-}
+// and is safe for concurrent use. The source is Lua 5.4; [Version.Check] takes the others.
+func Check(name string, src []byte) error { return Lua54.Check(name, src) }
 
 // Parse is for the engine. It gives the tree of each function to done, if that is not
 // nil, as the function ends: inner ones first, and the chunk last. A tree lasts until done

@@ -14,6 +14,7 @@ type lexer struct {
 	name, src string
 	pos       int   // of the next byte
 	line      int32 // of pos
+	version   bytecode.Version
 
 	token  token
 	start  int           // of token
@@ -22,7 +23,7 @@ type lexer struct {
 }
 
 func newLexer(src bytecode.Source) lexer {
-	return lexer{name: src.Name, src: src.Text, line: 1}
+	return lexer{name: src.Name, src: src.Text, line: 1, version: src.Version}
 }
 
 func (l *lexer) at(i int) int {

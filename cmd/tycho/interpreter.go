@@ -56,7 +56,7 @@ func newInterpreter(o *options, env environment, engine *tycho.Engine) (*interpr
 	}
 	if o.ignoreEnvironment {
 		// The package library reads these as it opens. Scripts may still see them.
-		for _, name := range [...]string{"LUA_PATH", "LUA_PATH_5_4", "LUA_CPATH", "LUA_CPATH_5_4"} {
+		for _, name := range [...]string{"LUA_PATH", o.versioned("LUA_PATH"), "LUA_CPATH", o.versioned("LUA_CPATH")} {
 			if value, ok := os.LookupEnv(name); ok {
 				os.Unsetenv(name)
 				defer os.Setenv(name, value)
@@ -176,7 +176,7 @@ func (in *interpreter) runInit() error {
 	if in.ignoreEnvironment || in.sandbox {
 		return nil
 	}
-	for _, name := range [...]string{"LUA_INIT_5_4", "LUA_INIT"} {
+	for _, name := range [...]string{in.versioned("LUA_INIT"), "LUA_INIT"} {
 		if text, ok := os.LookupEnv(name); ok {
 			if path, isFile := strings.CutPrefix(text, "@"); isFile {
 				return in.runFile(path)

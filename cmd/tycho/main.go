@@ -1,4 +1,4 @@
-// Tycho runs Lua 5.4 scripts. It takes the options of the lua command, and more:
+// Tycho runs Lua scripts. It takes the options of the lua command, and more:
 //
 //	tycho [options] [script [args]]
 //
@@ -50,7 +50,7 @@ func run(args []string) int {
 		o.interactive, o.version = true, true
 	}
 	if o.version {
-		fmt.Println(banner())
+		fmt.Println(o.banner())
 	}
 	return execute(program, o, processEnvironment())
 }
@@ -71,7 +71,7 @@ func processEnvironment() environment {
 // execute runs what o asks for, and returns the exit status.
 func execute(program string, o *options, env environment) int {
 	o.debug.Output, o.debug.Verify = os.Stderr, os.Getenv("TYCHO_VERIFY") == "1"
-	engine := embed.NewEngine(embed.Options{JIT: jit.Options{Mode: o.jit}, MaxSource: api.Unlimited}, o.debug)
+	engine := embed.NewEngine(embed.Options{Language: o.language, JIT: jit.Options{Mode: o.jit}, MaxSource: api.Unlimited}, o.debug)
 	in, err := newInterpreter(o, env, (*tycho.Engine)(engine))
 	if err != nil {
 		o.report(env.stderr, program+": ", err)
@@ -107,12 +107,12 @@ func execute(program string, o *options, env environment) int {
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // banner starts as lua's does, for the tools that look for the version there.
-func banner() string {
+func (o *options) banner() string {
 	version := "(devel)"
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		version = info.Main.Version
 	}
-	return "Lua 5.4  Tycho " + version
+	return o.language.String() + "  Tycho " + version
 }
 
 // report prints err, with the option that set the limit if one is its cause.

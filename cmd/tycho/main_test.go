@@ -123,7 +123,7 @@ func TestLuaOptions(t *testing.T) {
 		{name: "stdin", stdin: "#!lua\nprint(...)", want: prints("\n")},
 		{name: "dash", args: words("- a"), stdin: "print(...) error('x')", want: outcome{"a\n", "tycho: stdin:1: x\n", 1}},
 		{name: "stdin is left to -e", args: words("-e print(io.read())"), stdin: "data", want: prints("data\n")},
-		{name: "version", args: words("-v"), stdin: "error()", want: prints(banner() + "\n")},
+		{name: "version", args: words("-v"), stdin: "error()", want: prints(new(options).banner() + "\n")},
 		{name: "warnings", args: words("-e warn'a' -W -e warn'b'"), want: outcome{stderr: "Lua warning: b\n"}},
 		{name: "warnings without warn", args: words("-e w,warn=warn -W -e w'b'"), want: outcome{stderr: "Lua warning: b\n"}},
 		{name: "metamethods of _G", args: words("-e r,require,a,arg=require,nil,{7} -e setmetatable(_G,{__index={require=r,arg=a},__newindex=function(_,...)print(...)end}) -lm s.lua"),
@@ -273,7 +273,7 @@ func TestREPL(t *testing.T) {
 		{name: "no print", stdin: "print = nil\n1\n", want: outcome{stdout: "> > > \n", stderr: "error calling 'print' ("}},
 		{name: "exit", stdin: "os.exit(5)\n1\n", want: outcome{stdout: "> ", status: 5}},
 	} {
-		c.args, c.want.stdout = words("-i"), banner()+"\n"+c.want.stdout
+		c.args, c.want.stdout = words("-i"), new(options).banner()+"\n"+c.want.stdout
 		c.check(t)
 	}
 }

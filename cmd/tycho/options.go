@@ -9,8 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/debugflags"
 	"github.com/tycho-lua/tycho/jit"
+	"github.com/tycho-lua/tycho/lang"
 )
 
 const usage = `usage: %s [options] [script [args]]
@@ -25,6 +27,7 @@ Available options are:
   --        stop handling options
   -         stop handling options and execute stdin
 
+  --lua=VERSION    run Lua 5.1, 5.4 (the default) or 5.5
   --sandbox        allow no files, processes, environment or debug library
   --memory=SIZE    limit memory, as in 64MiB
   --steps=N        limit the number of calls and loop iterations
@@ -51,6 +54,7 @@ type options struct {
 
 	interactive, version, help, ignoreEnvironment bool
 
+	language          lang.Version
 	sandbox, compat51 bool
 	memory, steps     int64 // 0 if not given
 	memoryText        string
@@ -74,6 +78,11 @@ type action struct {
 // executes reports whether there is a -e.
 func (o *options) executes() bool {
 	return slices.ContainsFunc(o.actions, func(a action) bool { return a.letter == 'e' })
+}
+
+// versioned returns the name that an environment variable has for one version of Lua, as in LUA_PATH_5_4.
+func (o *options) versioned(variable string) string {
+	return variable + "_" + strings.ReplaceAll(bytecode.Version(o.language).Number(), ".", "_")
 }
 
 // parseOptions takes args with the program's name first. It cannot use package
@@ -139,6 +148,10 @@ func (o *options) set(name, value string) (err error) {
 			mode = int(jit.Auto)
 		}
 		o.jit = jit.Mode(mode)
+	case "--lua":
+		var i int
+		i, err = oneOf(value, "5.1", "5.4", "5.5")
+		o.language = [...]lang.Version{lang.Lua51, lang.Lua54, lang.Lua55}[i]
 	case "--compat":
 		_, err = oneOf(value, "5.1")
 		o.compat51 = true

@@ -7,7 +7,7 @@ import (
 
 // A binary chunk is:
 //
-//	header    reference Lua 5.4's 31 bytes, which scripts and tools look for
+//	header    reference Lua 5.4's 31 bytes, which scripts and tools look for. The fifth is the Version
 //	tag       "Tycho"
 //	version   one byte, formatVersion
 //	size      of the body, 8 bytes, little-endian
@@ -30,10 +30,12 @@ import (
 // Any change to this, or to the number or meaning of an Op, needs a new version.
 const formatVersion = 1
 
+const versionAt = len(Signature)
+
 // headerParts are the header and the tag, each part with the complaint if it differs.
 var headerParts = [...]struct{ bytes, complaint string }{
 	{Signature, "not a binary chunk"},
-	{"\x54", "version mismatch"},
+	{"\x54", "version mismatch"}, // at versionAt
 	{"\x00", "format mismatch"},
 	{"\x19\x93\r\n\x1a\n", "corrupted chunk"},
 	{"\x04", "Instruction size mismatch"},
@@ -54,7 +56,9 @@ func Dump(p *Proto, strip bool) []byte {
 		e.string(p.Source)
 	}
 	e.function(p)
-	return seal(e.body)
+	chunk := seal(e.body)
+	chunk[versionAt] = p.Version.Byte()
+	return chunk
 }
 
 // seal makes a chunk of a body.

@@ -34,7 +34,7 @@ func read(t testing.TB, name string) []byte {
 // the compiler makes of that source now.
 func TestVersion1(t *testing.T) {
 	chunk := read(t, "version1.bin")
-	p, err := Undump(chunk, "=s")
+	p, err := Undump(chunk, "=s", Lua54)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +58,7 @@ func TestStrip(t *testing.T) {
 			t.Errorf("chunk contains %q", word)
 		}
 	}
-	q, err := Undump(chunk, "=s")
+	q, err := Undump(chunk, "=s", Lua54)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +70,7 @@ func TestStrip(t *testing.T) {
 func TestRefusedChunks(t *testing.T) {
 	refused := func(chunk []byte, name, want string) {
 		t.Helper()
-		if _, err := Undump(chunk, name); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := Undump(chunk, name, Lua54); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -98,11 +98,11 @@ func FuzzUndump(f *testing.F) {
 		f.Add(body)
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		p, err := Undump(Seal(body), "=s")
+		p, err := Undump(Seal(body), "=s", Lua54)
 		if err != nil {
 			return
 		}
-		if q, err := Undump(Dump(p, false), "=s"); err != nil || !reflect.DeepEqual(p, q) {
+		if q, err := Undump(Dump(p, false), "=s", Lua54); err != nil || !reflect.DeepEqual(p, q) {
 			t.Fatalf("changed in a second dump (error: %v)", err)
 		}
 		for _, p := range append([]*Proto{p}, p.Protos...) {

@@ -11,6 +11,7 @@ type Proto struct {
 
 	// Undumped is set if the function comes from a binary chunk, not from the compiler.
 	Undumped bool
+	Version  Version
 
 	Params    uint8 // they arrive in the first registers, unboxed
 	IsVararg  bool

@@ -13,6 +13,8 @@ const Signature = "\x1bLua"
 type Source struct {
 	Name string // as for Proto.Source
 	Text string
+	// Version is that of the Lua in which Text is written.
+	Version Version
 	// Meter, if set, hears of about how many bytes compiling takes, as
 	// the compiler goes. It stops the compiler by panicking.
 	Meter func(bytes int)

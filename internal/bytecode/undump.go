@@ -12,9 +12,9 @@ import (
 // Undump returns the verified function in a chunk that Dump made, and ignores
 // any bytes after the chunk. The loader must give the function fresh upvalues.
 // chunkName is as load takes it, and serves only for the error. The result does
-// not share data.
-func Undump(data []byte, chunkName string) (*Proto, error) {
-	p, err := undump(data)
+// not share data. A chunk of another Version than v is refused.
+func Undump(data []byte, chunkName string, v Version) (*Proto, error) {
+	p, err := undump(data, v)
 	if err == nil {
 		return p, nil
 	}
@@ -28,12 +28,15 @@ func Undump(data []byte, chunkName string) (*Proto, error) {
 
 var errTruncated = errors.New("truncated chunk")
 
-func undump(data []byte) (*Proto, error) {
+func undump(data []byte, v Version) (*Proto, error) {
 	body, err := unseal(data)
+	if err == nil {
+		err = v.Accept("version mismatch: the chunk", data[versionAt])
+	}
 	if err != nil {
 		return nil, err
 	}
-	d := decoder{rest: body}
+	d := decoder{rest: body, version: v}
 	d.source = d.string()
 	p := d.function(0)
 	if d.failed || len(d.rest) > 0 {
@@ -47,9 +50,14 @@ func undump(data []byte) (*Proto, error) {
 
 // unseal returns the body of a chunk.
 func unseal(data []byte) ([]byte, error) {
-	for _, part := range headerParts {
+	for i, part := range headerParts {
 		if len(data) < len(part.bytes) {
 			return nil, errTruncated
+		}
+		for v := range NumVersions {
+			if i == 1 && data[0] == v.Byte() {
+				part.bytes = string(data[:1])
+			}
 		}
 		var ok bool
 		if data, ok = bytes.CutPrefix(data, []byte(part.bytes)); !ok {
@@ -74,9 +82,10 @@ func unseal(data []byte) ([]byte, error) {
 
 // A decoder reads a body. Once it has failed it reads only zeros.
 type decoder struct {
-	rest   []byte
-	failed bool
-	source string
+	rest    []byte
+	failed  bool
+	source  string
+	version Version
 }
 
 func (d *decoder) require(ok bool) bool {
@@ -143,8 +152,8 @@ func decodeList[T any](d *decoder, element func() T) []T {
 func (d *decoder) function(depth int) *Proto {
 	d.require(depth <= maxDepth)
 	p := &Proto{
-		Undumped: true,
-		Source:   d.source, LineDefined: d.int32(), LastLineDefined: d.int32(),
+		Undumped: true, Version: d.version,
+		Source: d.source, LineDefined: d.int32(), LastLineDefined: d.int32(),
 		Params: d.byte(), IsVararg: d.flag(), Registers: d.byte(),
 	}
 	p.Code = decodeList(d, func() Instr {

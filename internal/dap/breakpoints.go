@@ -89,6 +89,12 @@ func lineResolver(path filePath) func(line int) (int, error) {
 		return func(line int) (int, error) { return line, nil }
 	}
 	main, err := compile.Chunk(source)
+	// The States of a server may run any version of Lua, and no State need exist yet.
+	for source.Version++; err != nil && source.Version < bytecode.NumVersions; source.Version++ {
+		if other, fault := compile.Chunk(source); fault == nil {
+			main, err = other, nil
+		}
+	}
 	return func(line int) (int, error) {
 		if fault, ok := errors.AsType[*lang.Error](err); ok {
 			// Its message would quote a file that the client may have no right to read.

@@ -36,28 +36,31 @@ type binding struct {
 
 const chunkName = "=(debugger)"
 
-func parse(text string) *lang.Error {
-	err := lang.Parse(bytecode.Source{Name: chunkName, Text: text}, nil)
+func parse(v bytecode.Version, text string) *lang.Error {
+	err := lang.Parse(bytecode.Source{Name: chunkName, Text: text, Version: v}, nil)
 	fault, _ := errors.AsType[*lang.Error](err)
 	return fault
 }
 
-// checkExpression returns why text is not an expression, or nil.
+// checkExpression returns why text is not an expression, or nil. A Trigger belongs to no
+// State, so any version of Lua will do.
 func checkExpression(text string) error {
-	if fault := parse("return " + text); fault != nil {
-		return fault
+	for v := range bytecode.NumVersions {
+		if parse(v, "return "+text) == nil {
+			return nil
+		}
 	}
-	return nil
+	return parse(bytecode.Lua54, "return "+text)
 }
 
 // asStatements returns code, with "return" in front if it is a list of expressions.
-func asStatements(code string) (string, error) {
+func asStatements(v bytecode.Version, code string) (string, error) {
 	const prefix = "return "
-	asValues := parse(prefix + code)
+	asValues := parse(v, prefix+code)
 	if asValues == nil {
 		return prefix + code, nil
 	}
-	fault := parse(code)
+	fault := parse(v, code)
 	if fault == nil {
 		return code, nil
 	}
@@ -96,7 +99,7 @@ func (f *Frame) compile(statements string) (*snippet, error) {
 		}
 	}
 	text := "local " + strings.Join(names, ", ") + "; return function(...) " + statements + "\nend"
-	main, err := compile.Chunk(bytecode.Source{Name: chunkName, Text: text})
+	main, err := compile.Chunk(bytecode.Source{Name: chunkName, Text: text, Version: f.stop.state.Engine.Version})
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +164,7 @@ func (f *Frame) run(code *snippet) []object.Value {
 
 // Evaluate runs expressions or statements as if they stood at f.
 func (f *Frame) Evaluate(ctx context.Context, code string) (results []host.Value, err error) {
-	statements, err := asStatements(code)
+	statements, err := asStatements(f.stop.state.Engine.Version, code)
 	if err != nil {
 		return nil, err
 	}

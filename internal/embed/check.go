@@ -47,7 +47,7 @@ func (p *Program) Check(cfg *Config) error {
 	if err != nil {
 		return err
 	}
-	src := bytecode.Source{Name: p.unit.Main.Source.Source, Text: p.text}
+	src := bytecode.Source{Name: p.unit.Main.Source.Source, Text: p.text, Version: p.engine.vm.Version}
 	return check.Join(src, scope.Check(src))
 }
 

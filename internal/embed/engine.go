@@ -28,6 +28,7 @@ import (
 
 // Options has the fields of tycho.Options, which converts to it.
 type Options struct {
+	Language  lang.Version
 	JIT       jit.Options
 	Types     []ffi.TypeSpec
 	MaxSource int64
@@ -40,7 +41,7 @@ type Engine struct {
 	stats     func() jit.Stats
 	types     *bind.Types
 	maxSource int64
-	// badTypes is what is wrong with Options.Types. tycho.New has no way to say so.
+	// badTypes is what is wrong with Options.Types or Options.Language. tycho.New has no way to say so.
 	badTypes error
 
 	planTypes     *plan.Types
@@ -50,12 +51,18 @@ type Engine struct {
 // NewEngine returns an Engine.
 func NewEngine(opt Options, debug debugflags.Flags) *Engine {
 	e := &Engine{vm: vm.NewEngine(), debug: debug, maxSource: cmp.Or(opt.MaxSource, bytecode.DefaultMaxSource)}
+	var badLanguage error
+	if e.vm.Version = bytecode.Version(opt.Language); e.vm.Version >= bytecode.NumVersions {
+		e.vm.Version = bytecode.Lua54
+		badLanguage = fmt.Errorf("Options.Language is %d, want lang.Lua51, lang.Lua54 or lang.Lua55", opt.Language)
+	}
 	e.stats = jit.Attach(e.vm, opt.JIT, debug)
 	var specs []bind.TypeSpec
 	for _, spec := range opt.Types {
 		specs = append(specs, bind.TypeSpec(spec))
 	}
 	e.types, e.badTypes = bind.NewTypes(specs)
+	e.badTypes = cmp.Or(badLanguage, e.badTypes)
 	return e
 }
 
@@ -83,10 +90,13 @@ func (e *Engine) Compile(name string, src []byte) (*Program, error) {
 		return nil, err
 	}
 	source := bytecode.File(name, src)
+	source.Version = e.vm.Version
 	binary := strings.HasPrefix(source.Text, bytecode.Signature[:1])
 	translate := compile.Chunk
 	if binary {
-		translate = func(s bytecode.Source) (*bytecode.Proto, error) { return bytecode.Undump([]byte(s.Text), s.Name) }
+		translate = func(s bytecode.Source) (*bytecode.Proto, error) {
+			return bytecode.Undump([]byte(s.Text), s.Name, s.Version)
+		}
 	}
 	main, err := translate(source)
 	if err != nil {
@@ -139,7 +149,7 @@ func (p *Program) Name() string { return bytecode.ShortSource(p.unit.Main.Source
 // Interpreted returns p linked to a new Engine that is like its own, but has no JIT.
 func (p *Program) Interpreted() *Program {
 	e := &Engine{vm: vm.NewEngine(), types: p.engine.types, badTypes: p.engine.badTypes}
-	e.vm.Stress.GC = p.engine.debug.Stress.GC
+	e.vm.Version, e.vm.Stress.GC = p.engine.vm.Version, p.engine.debug.Stress.GC
 	e.vm.JoinSampler(p.engine.vm)
 	return &Program{engine: e, unit: e.vm.Link(p.unit.Main.Source), binary: p.binary}
 }

@@ -29,7 +29,7 @@ func (e *Engine) NewRules(input string, in, out reflect.Type, cfg *Config) (*Rul
 	for _, g := range cfg.Globals {
 		globals = append(globals, g.Name)
 	}
-	set, err := rule.NewSet(input, globals)
+	set, err := rule.NewSet(e.vm.Version, input, globals)
 	if err != nil {
 		return nil, err
 	}

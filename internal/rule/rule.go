@@ -29,29 +29,30 @@ type Rule struct {
 
 // A Set is what the rules of one input have in common.
 type Set struct {
-	params []string
+	version bytecode.Version
+	params  []string
 	// replaced has the helpers whose names the host has given to globals of its own.
 	replaced [NumHelpers]bool
 }
 
 // NewSet returns the Set whose rules call their input by the given name.
-func NewSet(input string, globals []string) (*Set, error) {
-	if !isName(input) {
+func NewSet(version bytecode.Version, input string, globals []string) (*Set, error) {
+	if !isName(input, version) {
 		return nil, fmt.Errorf("name of the input is %q, want a Lua name such as \"req\"", input)
 	} else if slices.Contains(globals, input) {
 		return nil, fmt.Errorf("name of the input is %q, which Config.Globals has too", input)
 	}
-	set := &Set{params: []string{input}}
+	set := &Set{version: version, params: []string{input}}
 	for h := range NumHelpers {
 		set.replaced[h] = slices.Contains(globals, h.String())
 	}
 	return set, nil
 }
 
-func isName(text string) bool {
+func isName(text string, version bytecode.Version) bool {
 	const letters = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 	return strings.Trim(text, letters) == "" && text != "_ENV" &&
-		lang.Parse(bytecode.Source{Text: "local " + text}, nil) == nil // that refuses keywords and digits
+		lang.Parse(bytecode.Source{Text: "local " + text, Version: version}, nil) == nil // that refuses keywords and digits
 }
 
 // A Fault is what is wrong at one place of a rule whose syntax is valid.
@@ -64,6 +65,7 @@ type Fault struct {
 // must not run.
 func (set *Set) Compile(name, text string) (*Rule, []Fault, error) {
 	src := bytecode.File(name, nil)
+	src.Version = set.version
 	// Packing would only hide the tree from the search for constants.
 	src.Text, src.Params, src.Expression, src.Window = Text(text), set.params, true, math.MaxInt
 	main, err := compile.Chunk(src)

@@ -170,7 +170,7 @@ func (r *reader) link(dump []byte, role role) *object.Unit {
 		}
 	}
 	allow(int64(len(dump)) * memoryPerDumpByte)
-	main, err := bytecode.Undump(dump, "=code")
+	main, err := bytecode.Undump(dump, "=code", r.s.Engine.Version)
 	check(err)
 	allow(object.CodeSize(main))
 	u := r.s.Engine.Link(main)

@@ -1,11 +1,15 @@
 package save
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/tycho-lua/tycho/internal/bytecode"
+)
 
 // Seal and Unseal let tests get past the checksums.
 
-func Seal(code, data []byte) []byte { return seal(code, data) }
+func Seal(code, data []byte) []byte { return seal(bytecode.Lua54, code, data) }
 
 func Unseal(file []byte) (code, data []byte, err error) {
-	return unseal(bytes.NewReader(file), effective(0))
+	return unseal(bytes.NewReader(file), bytecode.Lua54, effective(0))
 }

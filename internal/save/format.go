@@ -24,6 +24,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
@@ -35,8 +36,6 @@ const (
 	signature = "\x1bTycho save\n"
 	// formatVersion is the one that is written. All up to it are read.
 	formatVersion = 1
-	// lua54 is the version of Lua, with a digit in each half.
-	lua54 = 0x54
 
 	versionAt = len(signature)
 	luaAt     = versionAt + 2
@@ -133,13 +132,13 @@ func (n sizes) check(limit int64) error {
 }
 
 // seal makes a file of the code and the pieces of the data.
-func seal(code []byte, data ...[]byte) []byte {
+func seal(lua bytecode.Version, code []byte, data ...[]byte) []byte {
 	size := 0
 	for _, piece := range data {
 		size += len(piece)
 	}
 	file := append(make([]byte, 0, headerSize+len(code)+size+4), signature...)
-	file = append(binary.LittleEndian.AppendUint16(file, formatVersion), lua54)
+	file = append(binary.LittleEndian.AppendUint16(file, formatVersion), lua.Byte())
 	file = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(file, uint64(len(code))), uint64(size))
 	file = append(binary.LittleEndian.AppendUint32(file, crc32.ChecksumIEEE(file)), code...)
 	for _, piece := range data {
@@ -151,7 +150,7 @@ func seal(code []byte, data ...[]byte) []byte {
 var errCut = fmt.Errorf("the save is cut short: %w", io.ErrUnexpectedEOF)
 
 // unseal reads one save from r, and no further. It returns the sections.
-func unseal(r io.Reader, limit int64) (code, data []byte, err error) {
+func unseal(r io.Reader, lua bytecode.Version, limit int64) (code, data []byte, err error) {
 	var header [headerSize]byte
 	got, err := io.ReadFull(r, header[:])
 	if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF {
@@ -169,8 +168,9 @@ func unseal(r io.Reader, limit int64) (code, data []byte, err error) {
 		return nil, nil, errCut
 	case version == 0 || crc32.ChecksumIEEE(header[:sumAt]) != binary.LittleEndian.Uint32(header[sumAt:]):
 		return nil, nil, errors.New("the save is damaged: its header fails its checksum")
-	case header[luaAt] != lua54:
-		return nil, nil, fmt.Errorf("the save is of Lua %d.%d, and this Engine runs Lua 5.4", header[luaAt]>>4, header[luaAt]&15)
+	}
+	if err := lua.Accept("the save", header[luaAt]); err != nil {
+		return nil, nil, err
 	}
 	n := sizes{binary.LittleEndian.Uint64(header[sizesAt:]), binary.LittleEndian.Uint64(header[sizesAt+8:])}
 	if err := n.check(limit); err != nil {

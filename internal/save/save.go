@@ -66,7 +66,7 @@ func Save(s, scratch *host.Isolate, cfg *Config, keep []Value) (file []byte, err
 // Restore reads a save into s, which has been entered, has no limits yet, and has only its library. It
 // returns the values that were kept. If it fails, or raises an error, s must be dropped.
 func Restore(s *host.Isolate, cfg *Config, from io.Reader) (kept []Value, err error) {
-	code, data, err := unseal(from, effective(cfg.Memory))
+	code, data, err := unseal(from, s.Engine.Version, effective(cfg.Memory))
 	if err != nil {
 		return nil, err
 	}

@@ -254,5 +254,5 @@ func (w *writer) finish(start output, origins []bind.Origin, indexes []int) []by
 	if err := (sizes{uint64(len(code)), uint64(len(start.bytes) + len(w.bytes))}).check(effective(w.cfg.Memory)); err != nil {
 		w.tooLarge()
 	}
-	return seal(code, start.bytes, w.bytes)
+	return seal(w.s.Engine.Version, code, start.bytes, w.bytes)
 }

@@ -3,14 +3,22 @@ package stdlib
 import (
 	"strings"
 
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
-var version = object.Static("Lua 5.4")
+var versionKey = object.Static("_VERSION")
+
+var versionNames = func() (names [bytecode.NumVersions]*object.String) {
+	for v := range bytecode.NumVersions {
+		names[v] = object.Static(v.String())
+	}
+	return names
+}()
 
 var baseLibrary = newLibrary("_G",
-	constant("_VERSION", version.Value()),
+	constant("_VERSION", versionNames[bytecode.Lua54].Value()),
 	function("assert", baseAssert).withIntrinsic(vm.IntrinsicAssert),
 	function("collectgarbage", collectGarbage),
 	function("error", baseError),
@@ -37,6 +45,9 @@ var baseLibrary = newLibrary("_G",
 func openBase(s *vm.State) {
 	s.Globals = baseLibrary.newTable(s, 20)
 	baseLibrary.publish(s, s.Globals)
+	if v := s.Engine.Version; v != bytecode.Lua54 {
+		s.SetString(s.Globals, versionKey, versionNames[v].Value(), object.Literal)
+	}
 	if Of(s).cfg.Files {
 		fileLoaders.addTo(s, s.Globals)
 	}

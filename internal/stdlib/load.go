@@ -113,12 +113,12 @@ func (c *compilation) compile() (*object.Unit, error) {
 	if c.src.Name != text {
 		name = strings.Clone(c.src.Name)
 	}
-	c.src = bytecode.Source{Name: name, Text: text, Meter: c.meter}
+	c.src = bytecode.Source{Name: name, Text: text, Version: c.s.Engine.Version, Meter: c.meter}
 
 	var main *bytecode.Proto
 	var err error
 	if c.binary {
-		main, err = bytecode.Undump([]byte(text), name)
+		main, err = bytecode.Undump([]byte(text), name, c.src.Version)
 	} else {
 		main, err = compile.Chunk(c.src)
 	}

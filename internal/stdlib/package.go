@@ -60,14 +60,16 @@ func openPackage(s *vm.State, cfg *Config) {
 		add(s.Bind(searcher, t.Value()).Value())
 	}
 	packageFiles.addTo(s, t)
-	s.SetName(t, "path", s.NewString(initialPath(cfg, "LUA_PATH", defaultLuaPath)))
-	s.SetName(t, "cpath", s.NewString(initialPath(cfg, "LUA_CPATH", defaultCPath)))
+	s.SetName(t, "path", s.NewString(initialPath(s, cfg, "LUA_PATH", defaultLuaPath)))
+	s.SetName(t, "cpath", s.NewString(initialPath(s, cfg, "LUA_CPATH", defaultCPath)))
 }
 
 // initialPath returns the path that an environment variable sets, in which ";;"
 // stands for the default.
-func initialPath(cfg *Config, variable, otherwise string) string {
-	path, ok := os.LookupEnv(variable + "_5_4")
+func initialPath(s *vm.State, cfg *Config, variable, otherwise string) string {
+	version := s.Engine.Version.Number()
+	otherwise = strings.ReplaceAll(otherwise, "5.4", version)
+	path, ok := os.LookupEnv(variable + "_" + strings.ReplaceAll(version, ".", "_"))
 	if !ok {
 		path, ok = os.LookupEnv(variable)
 	}

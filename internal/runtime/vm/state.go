@@ -83,6 +83,9 @@ type Engine struct {
 	optimizer Optimizer
 	stubs     abi.Stubs
 	engineSampling
+
+	// Version is the Lua that its States run. It is set before any other use.
+	Version bytecode.Version
 }
 
 // Stress makes rare events common.

@@ -1,4 +1,4 @@
-// Package reflua finds and runs reference Lua 5.4, for tests and benchmarks that compare with it.
+// Package reflua finds and runs reference Lua, for tests and benchmarks that compare with it.
 package reflua
 
 import (
@@ -8,23 +8,31 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
+
+	"github.com/tycho-lua/tycho/lang"
 )
 
 // ErrNotInstalled reports that no reference Lua was named and none is on PATH.
-var ErrNotInstalled = errors.New("no Lua 5.4 found: set LUA54, or put lua5.4, lua54 or lua on PATH")
+var ErrNotInstalled = errors.New("no reference Lua found")
 
 // Find returns the program that $LUA54 names, or else the first Lua 5.4 on PATH.
-func Find() (string, error) {
-	if path := os.Getenv("LUA54"); path != "" {
-		return path, Check(path)
+func Find() (string, error) { return FindVersion(lang.Lua54) }
+
+// FindVersion is Find for any version. The variables are LUA51, LUA54 and LUA55.
+func FindVersion(v lang.Version) (string, error) {
+	dotted := strings.TrimPrefix(v.String(), "Lua ")
+	digits := strings.ReplaceAll(dotted, ".", "")
+	if path := os.Getenv("LUA" + digits); path != "" {
+		return path, check(path, v.String())
 	}
-	for _, name := range []string{"lua5.4", "lua54", "lua"} {
-		if path, err := exec.LookPath(name); err == nil && Check(path) == nil {
+	for _, name := range []string{"lua" + dotted, "lua" + digits, "lua"} {
+		if path, err := exec.LookPath(name); err == nil && check(path, v.String()) == nil {
 			return path, nil
 		}
 	}
-	return "", ErrNotInstalled
+	return "", fmt.Errorf("%w: set LUA%s, or put lua%s, lua%[2]s or lua on PATH", ErrNotInstalled, digits, dotted)
 }
 
 // Check returns an error unless the program at path says that it is Lua 5.4.
@@ -54,7 +62,9 @@ func check(path, version string) error {
 // Run runs source on the Lua at path and returns its standard output, with Unix line ends.
 func Run(ctx context.Context, path, source string) (string, error) {
 	var stderr strings.Builder
-	cmd := exec.CommandContext(ctx, path, "-E", "-")
+	cmd := exec.CommandContext(ctx, path, "-")
+	// Lua 5.1 has no -E.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LUA_") })
 	cmd.Stdin = strings.NewReader(source)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
@@ -69,7 +79,7 @@ func Quote(s string) string {
 	b := []byte{'"'}
 	for _, c := range []byte(s) {
 		if c < ' ' || c > '~' || c == '"' || c == '\\' {
-			b = fmt.Appendf(b, `\x%02x`, c)
+			b = fmt.Appendf(b, `\%03d`, c)
 		} else {
 			b = append(b, c)
 		}

@@ -8,12 +8,19 @@ import (
 	"testing"
 
 	"github.com/tycho-lua/tycho/internal/testing/reflua"
+	"github.com/tycho-lua/tycho/lang"
 )
 
-// Lua returns the path of reference Lua, or skips the test if there is none.
+// Lua returns the path of reference Lua 5.4, or skips the test if there is none.
 func Lua(t testing.TB) string {
 	t.Helper()
-	path, err := reflua.Find()
+	return Version(t, lang.Lua54)
+}
+
+// Version is Lua for any version.
+func Version(t testing.TB, v lang.Version) string {
+	t.Helper()
+	path, err := reflua.FindVersion(v)
 	if errors.Is(err, reflua.ErrNotInstalled) {
 		t.Skip(err)
 	} else if err != nil {
