@@ -10,6 +10,9 @@ import (
 // have a sign. A hexadecimal integer wraps around; a decimal one that does not
 // fit becomes a float.
 func Parse(s string) (Number, bool) {
+	if n, ok := parseShort(s); ok {
+		return n, true
+	}
 	for s != "" && isSpace(s[0]) {
 		s = s[1:]
 	}
@@ -95,11 +98,14 @@ func AppendFloat(dst []byte, f float64) []byte {
 	}
 	switch {
 	case f < 1e14 && float64(int64(f)) == f:
-		return append(strconv.AppendInt(dst, int64(f), 10), ".0"...)
+		return append(AppendInt(dst, int64(f)), ".0"...)
 	case math.IsNaN(f):
 		return append(dst, "nan"...)
 	case f > math.MaxFloat64:
 		return append(dst, "inf"...)
+	}
+	if short, ok := AppendShort(dst, f, 14); ok {
+		return short
 	}
 	start := len(dst)
 	dst = strconv.AppendFloat(dst, f, 'g', 14, 64)

@@ -1,11 +1,11 @@
 package stdlib
 
 import (
-	"fmt"
 	"math"
 	"strings"
 	"time"
 
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
@@ -74,13 +74,18 @@ var dateKeys = func() (keys []*object.String) {
 	return keys
 }()
 
+var greenwich = time.FixedZone("GMT", 0)
+
 func osDate(s *vm.State) vm.Results {
 	format, utc := strings.CutPrefix(s.OptString(1, "%c"), "!")
-	seconds := s.OptInt(2, time.Now().Unix())
-	t := time.Unix(seconds, 0).In(localZone())
-	if utc {
-		t = t.In(time.FixedZone("GMT", 0))
+	seconds, zone := s.OptInt(2, 0), greenwich
+	if s.Arg(2).IsNil() {
+		seconds = time.Now().Unix()
 	}
+	if !utc {
+		zone = localZone()
+	}
+	t := time.Unix(seconds, 0).In(zone)
 	if seconds < -1<<60 || seconds > 1<<60 || !representable(t) {
 		s.Errorf("date result cannot be represented in this installation")
 	}
@@ -90,18 +95,27 @@ func osDate(s *vm.State) vm.Results {
 		return s.Return1(table)
 	}
 	const longest = 32 // of what a conversion gives
-	conversions := strings.Count(format, "%")
-	s.Reserve(int64(len(format)) + longest*int64(conversions))
-	text, bad := appendDate(s, nil, format, t)
-	if bad != "" {
+	b, d := newBuffer(s), date{Time: t}
+	b.need(len(format) + longest*strings.Count(format, "%"))
+	d.year, d.month, d.day = t.Date()
+	d.hour, d.minute, d.second = t.Clock()
+	var bad string
+	if b.bytes, bad = appendDate(s, b.bytes, format, &d); bad != "" {
 		s.ArgError(1, "invalid conversion specifier '%s'", bad)
 	}
-	return s.Return1(s.NewStringBytes(text))
+	return s.Return1(b.finish())
+}
+
+// A date is a time with the fields that most formats use, which are slow to work out one by one.
+type date struct {
+	time.Time
+	year, day, hour, minute, second int
+	month                           time.Month
 }
 
 // appendDate is C's strftime in the C locale. If it meets a conversion that C99
 // lacks, it returns the rest of format from there.
-func appendDate(s *vm.State, b []byte, format string, t time.Time) (_ []byte, bad string) {
+func appendDate(s *vm.State, b []byte, format string, t *date) (_ []byte, bad string) {
 	for {
 		plain, rest, found := strings.Cut(format, "%")
 		s.Spend(1 + int64(len(plain))/64)
@@ -124,14 +138,14 @@ func appendDate(s *vm.State, b []byte, format string, t time.Time) (_ []byte, ba
 // dateLayouts has the conversions that Go can format, and dateMacros those that
 // stand for others.
 var (
-	dateLayouts = [...]string{'a': "Mon", 'A': "Monday", 'b': "Jan", 'h': "Jan", 'B': "January", 'd': "02", 'e': "_2",
-		'H': "15", 'I': "03", 'j': "002", 'm': "01", 'M': "04", 'p': "PM", 'S': "05", 'z': "-0700", 'Z': "MST",
+	dateLayouts = [...]string{'a': "Mon", 'A': "Monday", 'b': "Jan", 'h': "Jan", 'B': "January", 'e': "_2",
+		'I': "03", 'j': "002", 'p': "PM", 'z': "-0700", 'Z': "MST",
 		'n': "\n", 't': "\t", '%': "%"}
 	dateMacros = [len(dateLayouts)]string{'c': "%a %b %e %T %Y", 'D': "%m/%d/%y", 'x': "%m/%d/%y", 'F': "%Y-%m-%d",
 		'r': "%I:%M:%S %p", 'R': "%H:%M", 'T': "%H:%M:%S", 'X': "%H:%M:%S"}
 )
 
-func appendConversion(s *vm.State, b []byte, verb byte, t time.Time) []byte {
+func appendConversion(s *vm.State, b []byte, verb byte, t *date) []byte {
 	if layout := dateLayouts[verb]; layout != "" {
 		return t.AppendFormat(b, layout)
 	}
@@ -139,31 +153,49 @@ func appendConversion(s *vm.State, b []byte, verb byte, t time.Time) []byte {
 		b, _ = appendDate(s, b, macro, t)
 		return b
 	}
+	n, twoDigits := t.field(verb)
+	if twoDigits {
+		return append(b, '0'+byte(n/10), '0'+byte(n%10))
+	}
+	return number.AppendInt(b, int64(n))
+}
+
+// field returns the number that a conversion stands for.
+func (t *date) field(verb byte) (n int, twoDigits bool) {
 	inCentury := func(year int) int { return (year%100 + 100) % 100 }
+	switch verb {
+	case 'Y':
+		return t.year, false
+	case 'C':
+		return (t.year - inCentury(t.year)) / 100, false
+	case 'y':
+		return inCentury(t.year), true
+	case 'm':
+		return int(t.month), true
+	case 'd':
+		return t.day, true
+	case 'H':
+		return t.hour, true
+	case 'M':
+		return t.minute, true
+	case 'S':
+		return t.second, true
+	}
 	weekYear, week := t.ISOWeek()
 	sinceSunday, sinceMonday := int(t.Weekday()), (int(t.Weekday())+6)%7
-	n, width := 0, 1
 	switch verb {
-	case 'C':
-		n = (t.Year() - inCentury(t.Year())) / 100
-	case 'Y':
-		n = t.Year()
 	case 'G':
-		n = weekYear
-	case 'u':
-		n = sinceMonday + 1
-	case 'w':
-		n = sinceSunday
-	case 'y':
-		n, width = inCentury(t.Year()), 2
+		return weekYear, false
 	case 'g':
-		n, width = inCentury(weekYear), 2
+		return inCentury(weekYear), true
+	case 'u':
+		return sinceMonday + 1, false
+	case 'w':
+		return sinceSunday, false
 	case 'U':
-		n, width = (t.YearDay()+6-sinceSunday)/7, 2
+		return (t.YearDay() + 6 - sinceSunday) / 7, true
 	case 'W':
-		n, width = (t.YearDay()+6-sinceMonday)/7, 2
-	case 'V':
-		n, width = week, 2
+		return (t.YearDay() + 6 - sinceMonday) / 7, true
 	}
-	return fmt.Appendf(b, "%0*d", width, n)
+	return week, true
 }

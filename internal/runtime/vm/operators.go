@@ -2,7 +2,6 @@ package vm
 
 import (
 	"math"
-	"strconv"
 	"strings"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
@@ -225,7 +224,7 @@ func (s *State) length(v Value) (Value, action) {
 // AppendNumber appends the text of a number.
 func AppendNumber(dst []byte, v Value) []byte {
 	if v.Tag == object.TagInt {
-		return strconv.AppendInt(dst, v.Int(), 10)
+		return number.AppendInt(dst, v.Int())
 	}
 	return number.AppendFloat(dst, v.Float())
 }
@@ -240,6 +239,11 @@ func (s *State) AppendNumber(dst []byte, v Value) []byte {
 
 // NumberToString returns the text of a number.
 func (s *State) NumberToString(v Value) Value {
+	if v.Tag == object.TagInt && v.Bits >= 10 {
+		str := s.AllocString(number.IntLen(v.Int()))
+		number.PutInt(str.Bytes(), v.Int())
+		return str.Value()
+	}
 	var text [40]byte
 	return s.NewStringBytes(s.AppendNumber(text[:0], v))
 }

@@ -3,6 +3,8 @@ package format
 import (
 	"math"
 	"strconv"
+
+	"github.com/tycho-lua/tycho/internal/number"
 )
 
 // AppendInt appends n, for an item of kind Integer.
@@ -14,7 +16,7 @@ func (it *Item) AppendInt(dst []byte, n int64) []byte {
 		return it.pad(append(dst, byte(n)), start)
 	case 'd', 'i':
 		if it.flags&^flagLeft == 0 && it.precision < 0 {
-			return it.pad(strconv.AppendInt(dst, n, 10), start)
+			return it.pad(number.AppendInt(dst, n), start)
 		}
 		if dst = it.appendSign(dst, n < 0); n < 0 {
 			magnitude = -magnitude
@@ -82,7 +84,7 @@ func AppendIntLiteral(dst []byte, n int64) []byte {
 	if n == math.MinInt64 {
 		return append(dst, "0x8000000000000000"...) // in decimal it would read back as a float
 	}
-	return strconv.AppendInt(dst, n, 10)
+	return number.AppendInt(dst, n)
 }
 
 // AppendFloatLiteral appends f as %q does.

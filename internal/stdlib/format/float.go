@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"strconv"
+
+	"github.com/tycho-lua/tycho/internal/number"
 )
 
 const (
@@ -47,6 +49,9 @@ func (it *Item) appendDecimal(dst []byte, f float64, alt bool) []byte {
 	default:
 		precision = max(precision, 1)
 		if !alt {
+			if short, ok := number.AppendShort(dst, f, precision); ok {
+				return short
+			}
 			return strconv.AppendFloat(dst, f, 'g', precision, 64)
 		}
 		// strconv's 'g' drops the trailing zeros that '#' keeps, so choose the notation here.
@@ -86,13 +91,13 @@ func appendFixed(dst []byte, f float64, precision int) []byte {
 			whole, decimals = whole+1, 0
 		}
 	}
-	dst = strconv.AppendUint(dst, whole, 10)
+	dst = number.AppendInt(dst, int64(whole))
 	if precision == 0 {
 		return dst
 	}
 	// Adding scale supplies the leading zeros, and a digit to overwrite with the point.
 	point := len(dst)
-	dst = strconv.AppendUint(dst, scale+decimals, 10)
+	dst = number.AppendInt(dst, int64(scale+decimals))
 	dst[point] = '.'
 	return dst
 }
