@@ -179,17 +179,12 @@ func patternArg(s *vm.State, i int) *Pattern {
 	folding := min(foldingWeight(source), maxWeight) // a bad pattern costs this too
 	s.Spend(int64(len(source))*stepsPerTextByte + folding)
 	var p computedPattern
-	build := func() { p.Pattern, p.err = compilePattern(strings.Clone(source)) }
-	cached := computedPatterns.Get(text, s.Arg(i).Str().Hash(), func(string) *computedPattern {
-		if build(); p.err == nil && p.weight > maxCachedWeight { // no memory limit sees the cache
-			return nil
-		}
-		return new(p)
-	})
-	if cached != nil {
+	if cached := computedPatterns.Find(s.Arg(i).Str()); cached != nil {
 		p = *cached
-	} else if p.Pattern == nil {
-		build()
+	} else if p.Pattern, p.err = compilePattern(strings.Clone(source)); p.err != nil {
+		computedPatterns.Add(s.Arg(i).Str(), new(p), len(source))
+	} else if p.weight <= maxCachedWeight {
+		computedPatterns.Add(s.Arg(i).Str(), new(p), int(p.weight*bytesPerInstr))
 	}
 	if p.err != nil {
 		s.ArgError(i, "%v", p.err)

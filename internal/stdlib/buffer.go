@@ -38,6 +38,7 @@ type workspace struct {
 	spare   [4][]byte
 	spares  int
 	matcher pattern.Matcher
+	pattern *pattern.Pattern // or nil; for those that are not cached
 }
 
 // workspaceOf makes the workspace at its first use, which keeps a fresh State small.
@@ -63,6 +64,7 @@ func newWorkspace(s *vm.State) *workspace {
 // heap, where the memory limit sees it, and an error leaves it to the collector.
 type buffer struct {
 	s *vm.State
+	w *workspace
 	// bytes may be appended to directly, within what need has provided.
 	bytes []byte
 	home  *object.Box // roots the heap string that bytes is in, if it is
@@ -73,10 +75,10 @@ const maxGoBuffer = 32 << 10
 func newBuffer(s *vm.State) buffer {
 	w := workspaceOf(s)
 	if w.spares == 0 {
-		return buffer{s: s}
+		return buffer{s: s, w: w}
 	}
 	w.spares--
-	return buffer{s: s, bytes: w.spare[w.spares]}
+	return buffer{s: s, w: w, bytes: w.spare[w.spares]}
 }
 
 // need makes room for n more bytes.
@@ -104,9 +106,17 @@ func (b *buffer) grow(n int) {
 
 // add appends text, and charges for that.
 func (b *buffer) add(text string) {
-	spendBytes(b.s, len(text))
-	b.need(len(text))
-	b.bytes = append(b.bytes, text...)
+	if len(text) >= bytesPerStep || len(text) > cap(b.bytes)-len(b.bytes) {
+		spendBytes(b.s, len(text))
+		b.need(len(text))
+	}
+	// Unlike append, this stores no pointer, and so has no write barrier.
+	start := len(b.bytes)
+	if b.bytes = b.bytes[:start+len(text)]; len(text) == 1 {
+		b.bytes[start] = text[0]
+	} else if text != "" {
+		copy(b.bytes[start:], text)
+	}
 }
 
 func (b *buffer) addByte(c byte) {
@@ -146,7 +156,7 @@ func (b *buffer) addAll(r io.Reader) error {
 
 // release ends the use of b.
 func (b *buffer) release() {
-	if w := Of(b.s).work; b.home == nil && w.spares < len(w.spare) {
+	if w := b.w; b.home == nil && w.spares < len(w.spare) {
 		w.spare[w.spares] = b.bytes[:0]
 		w.spares++
 	}

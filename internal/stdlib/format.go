@@ -3,23 +3,32 @@ package stdlib
 import (
 	"strings"
 
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib/format"
-	"github.com/tycho-lua/tycho/internal/stdlib/memo"
 )
 
-var formats memo.Cache[format.Format]
-
 func stringFormat(s *vm.State) vm.Results {
-	s.CheckString(1)
-	items := compiled(s, &formats, s.Arg(1).Str(), format.BytesPerSourceByte, format.Parse).Items
+	if s.Arg(1).Tag != object.TagString {
+		s.CheckString(1)
+	}
+	items := formatOf(s, s.Arg(1).Str()).Items
 	b := newBuffer(s)
 	for i := range items {
 		tick(s, i, 2*lookupsPerStep)
 		item := &items[i]
-		b.add(item.Text)
-		if item.Kind != format.End {
+		if item.Text != "" {
+			b.add(item.Text)
+		}
+		switch v := s.Arg(i + 2); {
+		case item.Kind == format.End:
+		case v.Tag == object.TagInt && item.IsPlain('d'):
+			b.need(format.MaxItem)
+			b.bytes = number.AppendInt(b.bytes, v.Int())
+		case v.Tag == object.TagString && item.IsPlain('s') && s.Handler(s.Ctx.StringMeta, object.EventToString).IsNil():
+			b.add(v.Str().Text())
+		default:
 			b.addConversion(item, i+2)
 		}
 	}

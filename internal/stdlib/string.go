@@ -1,6 +1,8 @@
 package stdlib
 
 import (
+	"encoding/binary"
+
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
@@ -89,7 +91,7 @@ func substring(s *vm.State, v Value, start, end int) Value {
 		return v
 	}
 	spendBytes(s, end-start)
-	return s.NewString(v.Str().Text()[start:end])
+	return s.Substring(v.Str(), start, end)
 }
 
 func stringSub(s *vm.State) vm.Results {
@@ -121,13 +123,18 @@ func stringByte(s *vm.State) vm.Results {
 
 func stringChar(s *vm.State) vm.Results {
 	b := newBuffer(s)
-	for i := range s.NumArgs() {
+	b.need(s.NumArgs())
+	b.bytes = b.bytes[:s.NumArgs()]
+	for i, v := range s.Args() {
 		tick(s, i, itemsPerStep)
-		c := s.CheckInt(i + 1)
+		c := v.Int()
+		if v.Tag != object.TagInt {
+			c = s.CheckInt(i + 1)
+		}
 		if uint64(c) > 255 {
 			s.ArgError(i+1, "value out of range")
 		}
-		b.addByte(byte(c))
+		b.bytes[i] = byte(c)
 	}
 	return s.Return1(b.finish())
 }
@@ -136,15 +143,21 @@ func stringChar(s *vm.State) vm.Results {
 func flipCase(s *vm.State, a byte) vm.Results {
 	text := s.CheckString(1)
 	result := s.AllocString(len(text))
-	to := result.Bytes()
-	for i := range to {
-		tick(s, i, scannedPerStep)
-		c := text[i]
-		if c-a < 26 {
-			c ^= 0x20
+	// Both strings are padded, so this goes a word at a time. Adding to seven bits of a byte
+	// carries into the eighth if it is at least some letter.
+	const ones = 0x0101010101010101
+	toFirst, pastLast := ones*uint64(0x80-a), ones*uint64(0x80-a-26)
+	from, to := s.Arg(1).Str().Padded(), result.Padded()
+	for i := 0; i < len(text); i += 8 {
+		if i+8 <= len(text) {
+			tick(s, i/8, scannedPerStep/8)
 		}
-		to[i] = c
+		word := binary.LittleEndian.Uint64(from[i:])
+		low := word & (ones * 0x7f)
+		letters := (low + toFirst) &^ (low + pastLast) &^ word & (ones * 0x80)
+		binary.LittleEndian.PutUint64(to[i:], word^letters>>2)
 	}
+	clear(to[len(text):][:8]) // what follows an append string is no padding
 	return s.Return1(result.Value())
 }
 
@@ -159,6 +172,9 @@ func stringReverse(s *vm.State) vm.Results {
 	return s.Return1(result.Value())
 }
 
+// shortRepeat is the length up to which string.rep adds one copy at a time.
+const shortRepeat = 24
+
 func stringRep(s *vm.State) vm.Results {
 	text, n, separator := s.CheckString(1), s.CheckInt(2), s.OptString(3, "")
 	period := int64(len(text) + len(separator))
@@ -169,6 +185,17 @@ func stringRep(s *vm.State) vm.Results {
 		s.Errorf("resulting string too large")
 	}
 	result := s.AllocString(int(period*n) - len(separator))
+	if result.Len <= shortRepeat {
+		f := result.Filler().Add(s.Arg(1).Str())
+		for range n - 1 {
+			if separator != "" {
+				f = f.Add(s.Arg(3).Str())
+			}
+			f = f.Add(s.Arg(1).Str())
+		}
+		f.End()
+		return s.Return1(result.Value())
+	}
 	to := result.Bytes()
 	filled := copy(to, text)
 	filled += copy(to[filled:], separator)

@@ -259,8 +259,12 @@ func tableConcat(s *vm.State) vm.Results {
 		return s.Return1(object.Empty.Value())
 	}
 	if first >= 1 {
+		between := object.Empty
+		if separator != "" {
+			between = s.Arg(2).Str()
+		}
 		if items, ok := l.items(first, last-first+1); ok {
-			if joined, ok := joinStrings(s, items, separator); ok {
+			if joined, ok := joinStrings(s, items, between); ok {
 				return s.Return1(joined)
 			}
 		}
@@ -280,8 +284,8 @@ func tableConcat(s *vm.State) vm.Results {
 }
 
 // joinStrings joins items straight into the result, if they are all strings.
-func joinStrings(s *vm.State, items []Value, separator string) (joined Value, ok bool) {
-	total := (len(items) - 1) * len(separator)
+func joinStrings(s *vm.State, items []Value, separator *object.String) (joined Value, ok bool) {
+	total := (len(items) - 1) * int(separator.Len)
 	for i, v := range items {
 		if v.Tag != object.TagString {
 			return object.Nil, false
@@ -291,14 +295,13 @@ func joinStrings(s *vm.State, items []Value, separator string) (joined Value, ok
 	}
 	result := s.AllocString(total)
 	spendBytes(s, total)
-	to := result.Bytes()
-	for _, v := range items {
-		to = to[copy(to, v.Str().Text()):]
-		if len(separator) == 1 && len(to) > 0 {
-			to[0], to = separator[0], to[1:]
-		} else if separator != "" {
-			to = to[copy(to, separator):]
+	to := result.Filler()
+	for i, v := range items {
+		if separator.Len > 0 && i > 0 {
+			to = to.Add(separator)
 		}
+		to = to.Add(v.Str())
 	}
+	to.End()
 	return result.Value(), true
 }

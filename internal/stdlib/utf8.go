@@ -185,10 +185,12 @@ func utf8Codes(s *vm.State) vm.Results {
 }
 
 func codeAfter(s *vm.State, lax bool) vm.Results {
-	text := s.CheckString(1)
-	previous, ok := s.ToInteger(s.Arg(2))
-	if !ok {
-		previous = 0
+	text, previous := s.CheckString(1), s.Arg(2).Int()
+	if v := s.Arg(2); v.Tag != object.TagInt {
+		var ok bool
+		if previous, ok = s.ToInteger(v); !ok {
+			previous = 0
+		}
 	}
 	i := int(min(uint64(previous), uint64(len(text))))
 	for skipped := 0; continues(text, i); skipped++ {
@@ -202,5 +204,5 @@ func codeAfter(s *vm.State, lax bool) vm.Results {
 	if size == 0 || continues(text, i+size) {
 		s.Errorf(invalidUTF8)
 	}
-	return s.Return(object.Int(int64(i)+1), object.Int(int64(code)))
+	return s.Return2(object.Int(int64(i)+1), object.Int(int64(code)))
 }

@@ -114,15 +114,23 @@ func (s *State) callBuiltin(closure uintptr, b *Builtin, n int) action {
 	size := object.FrameHeader + uintptr(n)*object.ValueSize + object.FrameFooter
 	s.needStack(size)
 	s.Ctx.Fuel--
-	base := s.push(closure, 0, size, n).base()
-	for i, v := range s.transfer[:n] {
-		*object.ValueAt(base, i) = v
+	base, from := s.push(closure, 0, size, n).base(), s.Ctx.Transfer
+	for i := range n {
+		*object.ValueAt(base, i) = *object.ValueAt(from, i)
 	}
 	if s.thread.HookMask != 0 {
 		s.hookCall()
 	}
 	roots := len(s.roots)
-	return s.afterBuiltin(b.Run(s), roots)
+	r := b.Run(s)
+	if r < 0 || s.Ctx.Fuel <= 0 || s.thread.HookMask != 0 || s.ticked.Load() || s.alerted.Load() {
+		return s.afterBuiltin(r, roots)
+	}
+	// This is all that afterBuiltin would do.
+	s.roots = s.roots[:roots]
+	s.pop()
+	s.Ctx.Count = uint64(r)
+	return deliver
 }
 
 func (s *State) afterBuiltin(r Results, roots int) action {
@@ -156,7 +164,9 @@ func (s *State) Arg(i int) Value {
 
 // Args returns the arguments. The slice is valid until Lua code runs, and what is
 // stored in it stays alive.
-func (s *State) Args() []Value { return s.top().varArgs() }
+func (s *State) Args() []Value {
+	return heap.Slice[Value](s.Ctx.SP+object.FrameHeader, int(s.top().count))
+}
 
 // Return is for a builtin to return values, which must not be in the transfer area.
 func (s *State) Return(values ...Value) Results {
@@ -172,6 +182,13 @@ func (s *State) Return(values ...Value) Results {
 func (s *State) Return1(v Value) Results {
 	*heap.At[Value](s.Ctx.Transfer) = v
 	return 1
+}
+
+// Return2 is Return for two values.
+func (s *State) Return2(a, b Value) Results {
+	to := heap.At[[2]Value](s.Ctx.Transfer)
+	to[0], to[1] = a, b
+	return 2
 }
 
 // CallThen is for a builtin to return. It calls f with the n values in Results(n),

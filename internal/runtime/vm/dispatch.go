@@ -54,7 +54,10 @@ func handleRuntimeCall(ctx *abi.Context) {
 		return
 	}
 	s.Engine.Published.Load()
-	s.thread = heap.At[object.Thread](s.Ctx.Thread) // machine code switches threads itself
+	// Machine code switches threads itself. The test saves Go's write barrier.
+	if t := heap.At[object.Thread](s.Ctx.Thread); t != s.thread {
+		s.thread = t
+	}
 	if s.sampler != nil {
 		s.sampleExit()
 	}

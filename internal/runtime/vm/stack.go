@@ -59,11 +59,12 @@ func (s *State) top() *header { return headerAt(s.Ctx.SP) }
 
 // push makes a frame of size bytes, for which there must be room.
 func (s *State) push(closure, pc, size uintptr, count int) *header {
-	s.Ctx.SP -= size
-	h := s.top()
+	sp := s.Ctx.SP - size
+	s.Ctx.SP = sp
+	h := headerAt(sp)
 	h.closure, h.pc, h.size, h.count = closure, pc, uint32(size), uint32(count)
 	h.tail, h.paused, h.state = false, false, 0
-	*returnAddress(s.Ctx.SP) = s.Ctx.Stubs.Return
+	*returnAddress(sp) = s.Ctx.Stubs.Return
 	return h
 }
 

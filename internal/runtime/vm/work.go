@@ -16,7 +16,9 @@ const (
 
 	// WorkPerLookup is for one table of a long chain of __index.
 	WorkPerLookup = 256
-	workPerDigit  = 8
+	// WorkPerMatchUnit is for one unit of the work of matching a pattern.
+	WorkPerMatchUnit = 8
+	workPerDigit     = 8
 )
 
 // ChargeWork notes unmetered work, and ends the host's call if that is cancelled.

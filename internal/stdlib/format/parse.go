@@ -15,6 +15,7 @@ package format
 import (
 	"errors"
 	"strings"
+	"unsafe"
 )
 
 // MaxItem bounds the bytes that one conversion appends, other than those of a string argument.
@@ -62,26 +63,40 @@ type Item struct {
 	precision int8 // -1 if absent
 }
 
+// IsPlain reports whether the conversion is just a '%' and verb.
+func (it *Item) IsPlain(verb byte) bool { return it.verb == verb && !it.Modified }
+
 // A Format is a parsed format string. It is immutable, so goroutines may share it.
 // Its last item is an End or has an Err.
 type Format struct{ Items []Item }
 
+// Size returns about the bytes of memory that f refers to.
+func (f *Format) Size() int {
+	size := cap(f.Items) * int(unsafe.Sizeof(Item{}))
+	for i := range f.Items {
+		size += len(f.Items[i].Text)
+	}
+	return size
+}
+
 // Parse parses src. The result does not refer to src's memory.
 func Parse(src string) *Format {
 	items := make([]Item, 0, min(strings.Count(src, "%"), (len(src)+1)/2)+1)
-	var text []byte
-	for {
+	var text strings.Builder // of all items
+	text.Grow(len(src))
+	for start := 0; ; {
 		plain, rest, found := strings.Cut(src, "%")
-		text = append(text, plain...)
+		text.WriteString(plain)
 		if !found {
-			return &Format{append(items, Item{Text: string(text)})}
+			return &Format{append(items, Item{Text: text.String()[start:]})}
 		}
 		if strings.HasPrefix(rest, "%") {
-			text, src = append(text, '%'), rest[1:]
+			text.WriteByte('%')
+			src = rest[1:]
 			continue
 		}
-		it := Item{Text: string(text), precision: -1}
-		text, src = text[:0], it.parse(rest)
+		it := Item{Text: text.String()[start:], precision: -1}
+		start, src = text.Len(), it.parse(rest)
 		if items = append(items, it); it.Err != nil {
 			return &Format{items}
 		}

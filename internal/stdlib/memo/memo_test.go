@@ -3,35 +3,45 @@ package memo
 import (
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
+
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-func clone(s string) *string { s = strings.Clone(s); return &s }
-
-func TestKeepsShortKeysOnly(t *testing.T) {
-	var c Cache[string]
-	if first := c.Get("a", 7, clone); first != c.Get("a", 7, clone) {
-		t.Error("a short key was built twice")
+func TestKeepsThousandsOfKeys(t *testing.T) {
+	var c Cache[int]
+	keys := make([]*object.String, 2000)
+	for i := range keys {
+		keys[i] = object.Static("a common head " + strconv.Itoa(i))
+		c.Add(keys[i], &i, 300)
 	}
-	long := strings.Repeat("a", MaxKey+1)
-	if first := c.Get(long, 7, clone); first == c.Get(long, 7, clone) {
-		t.Error("a long key was kept")
+	hits := 0
+	for i, key := range keys {
+		if v := c.Find(key); v != nil && *v != i {
+			t.Fatalf("key %d has the value %d", i, *v)
+		} else if v != nil {
+			hits++
+		}
+	}
+	if hits < len(keys)*9/10 {
+		t.Errorf("%d hits of %d", hits, len(keys))
 	}
 }
 
-func TestEvictionUnderContention(t *testing.T) {
-	var c Cache[string]
-	var wg sync.WaitGroup
-	for range 4 {
-		wg.Go(func() {
-			for i := range 5000 {
-				key := strconv.Itoa(i % 700)
-				if got := *c.Get(key, uint32(i%700), clone); got != key {
-					t.Errorf("Get(%q) = %q", key, got)
-				}
-			}
-		})
+func TestMemoryIsBounded(t *testing.T) {
+	var c Cache[int]
+	for i := range 5000 {
+		c.Add(object.Static(strconv.Itoa(i)+strings.Repeat("x", 500)), &i, 50_000)
 	}
-	wg.Wait()
+	kept := 0
+	for i := range c.slots {
+		for way := range ways {
+			if e := c.slots[i][way].Load(); e != nil {
+				kept += int(e.bytes)
+			}
+		}
+	}
+	if kept > maxBytes || kept < maxBytes/2 || int64(kept) != c.bytes.Load() {
+		t.Errorf("it keeps %d bytes, and counts %d", kept, c.bytes.Load())
+	}
 }

@@ -8,59 +8,68 @@ package pattern
 // A fault counts as a success here, as it also ends the search.
 //
 // A deep pattern may be "too complex", depending on which choices are tried, so all of them stay.
-func (p *Pattern) analyze(deep bool) {
+func (p *Pattern) analyze() {
+	if p.deep {
+		for i := range p.items {
+			if it := &p.items[i]; it.Op == Lazy {
+				it.scan = scanSet // of a Passed that is empty
+			}
+		}
+		return
+	}
 	first, certain, backrefs := anyByte, true, false
 	for i := len(p.items) - 1; i >= 0; i-- {
 		it := &p.items[i]
-		switch it.op {
-		case opByte, opLiteral, opSet, opBalance:
-			first, certain = it.set, false
-		case opFrontier:
-			first, certain = first.and(it.set), false
-		case opEnd:
-			first, certain = set{}, false
-		case opBackref:
+		switch it.Op {
+		case Byte, Literal, OneOf, Balance:
+			first, certain = it.Set, false
+		case Frontier:
+			first, certain = first.and(it.Set), false
+		case End:
+			first, certain = Set{}, false
+		case Backref:
 			first, certain, backrefs = anyByte, false, true
-		case opOptional, opGreedy, opLazy:
-			forced := first.and(it.set) == set{} || certain && it.op != opLazy
+		case Optional, Greedy, Lazy:
+			forced := first.and(it.Set) == Set{} || certain && it.Op != Lazy
 			switch {
-			case deep:
-				it.follow = &anyByte
-			case forced && it.op == opOptional:
-				it.op = opMaybe
+			case forced && it.Op == Optional:
+				it.Op = Maybe
 			case forced:
-				it.op = opSpan
+				it.Op = Span
+			case it.Op == Lazy:
+				it.Passed = first.not().and(it.Set)
+				it.scan = it.Passed.scan()
 			default:
-				it.follow = new(first)
+				it.Passed = first.not()
 			}
-			if it.min > 0 {
-				first, certain = it.set, false
+			if it.Min > 0 {
+				first, certain = it.Set, false
 			} else {
-				first = first.or(it.set)
+				first = first.or(it.Set)
 			}
 		}
 	}
-	if deep {
-		return
+	if p.skipped = first.not(); !p.anchored {
+		p.planSearch(backrefs)
 	}
-	p.skip.set = first.not()
-	p.skip.chooseScan()
+}
+
+func (p *Pattern) planSearch(backrefs bool) {
+	p.skipScan = p.skipped.scan()
 	for i := range p.items {
-		switch it := &p.items[i]; it.op {
-		case opOpen, opClose:
+		switch it := &p.items[i]; it.Op {
+		case Open, Close:
 			continue
-		case opLiteral:
-			if len(it.text) <= maxPrefix {
-				p.prefix = it.text
-			}
-		case opGreedy, opLazy, opSpan:
+		case Literal:
+			p.prefix = it.Text[:min(len(it.Text), maxPrefix)]
+		case Greedy, Lazy, Span:
 			// A later start within the run offers the rest only positions that it has refused,
 			// and without back references the rest cannot tell where the match began.
 			if !backrefs {
-				p.leading = it
+				p.leading, p.leadingScan = &it.Set, it.Set.scan()
 			}
 		}
-		break
+		return
 	}
 }
 

@@ -28,7 +28,7 @@ func (m *Matcher) Capture(i int) (Capture, error) {
 		return Capture{}, errUnfinished
 	}
 	c := &m.captures[i]
-	if p.positions>>uint(i)&1 != 0 {
+	if p.IsPosition(i) {
 		return Capture{c.start, c.start, true}, nil
 	}
 	return Capture{Start: c.start, End: c.end}, nil

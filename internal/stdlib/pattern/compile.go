@@ -15,7 +15,9 @@ package pattern
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"unsafe"
 )
 
 // MaxCaptures is the most captures that a pattern may have.
@@ -26,7 +28,7 @@ const MaxCaptures = 32
 const maxDepth = 200
 
 // BytesPerSourceByte bounds what Compile allocates for each byte of a long pattern.
-const BytesPerSourceByte = 80
+const BytesPerSourceByte = 104
 
 var (
 	errEndsWithEscape = errors.New("malformed pattern (ends with '%')")
@@ -40,60 +42,78 @@ var (
 	errBadReplacement = errors.New("invalid use of '%' in replacement string")
 )
 
-type op uint8
+// An Op is what an Item matches.
+type Op uint8
 
 const (
-	opByte     op = iota // the byte a
-	opLiteral            // the bytes of text
-	opSet                // one byte of set
-	opOptional           // set?
-	opGreedy             // set* or set+, giving bytes back until the rest matches
-	opLazy               // set-, taking bytes until the rest matches
-	opMaybe              // set?, where leaving the byte cannot help the rest
-	opSpan               // a repetition where only the longest run can let the rest match
-	opOpen               // capture a starts here
-	opClose              // capture a ends here
-	opBackref            // the text of capture a
-	opBalance            // %b with the delimiters a and b
-	opFrontier           // %f with set
-	opEnd                // the end of the subject
-	opFault              // raises Pattern.fault
+	Byte     Op = iota // the byte A
+	Literal            // the bytes of Text
+	OneOf              // one byte of Set
+	Optional           // Set?
+	Greedy             // Set* or Set+, giving bytes back until the rest matches
+	Lazy               // Set-, taking bytes until the rest matches
+	Maybe              // Set?, where leaving the byte cannot help the rest
+	Span               // a repetition where only the longest run can let the rest match
+	Open               // capture A starts here
+	Close              // capture A ends here
+	Backref            // the text of capture A
+	Balance            // %b with the delimiters A and B
+	Frontier           // %f with Set
+	End                // the end of the subject
+	Fault              // raises Pattern.fault
 )
 
-// A scan is the quickest way to find the end of a run of a set's bytes.
-type scan uint8
-
-const (
-	scanSet    scan = iota // test each byte
-	scanAll                // every byte is in the set
-	scanAllBut             // every byte but one is in the set
-)
-
-type item struct {
-	op     op
-	a, b   byte // a repetition with scanAllBut has the missing byte in a
-	min    uint8
-	scan   scan
-	set    set
-	text   string
-	follow *set // opGreedy and opLazy: the rest fails at once on any other byte
+// An Item is one part of a pattern.
+type Item struct {
+	Op   Op
+	A, B byte
+	Min  uint8 // the bytes that a repetition needs
+	scan scan  // of Passed for Lazy, and otherwise of Set
+	Set  Set
+	// Passed has the bytes at which Greedy and Lazy need not try the rest, as that would fail at
+	// once. For Lazy it has only bytes of Set.
+	Passed Set
+	Text   string
 }
 
-// A Pattern is a compiled pattern. It is immutable, so goroutines may share it.
+// A Pattern is a compiled pattern. Goroutines may share it, as only Compile changes it.
 type Pattern struct {
-	items    []item
-	fault    error
+	items    []Item
 	anchored bool
+	deep     bool // it may be "too complex"
 
-	captures   int
-	positions  uint32 // bit i: capture i is "()"
-	unfinished uint32 // bit i: capture i is never closed
+	skipScan, leadingScan scan
+	captures              int
+	positions             uint32 // bit i: capture i is "()"
+	unfinished            uint32 // bit i: capture i is never closed
 
 	// What the search for a starting point knows.
+	skipped Set    // no match starts at one of these bytes
 	prefix  string // every match starts with this
-	skip    item   // a run of skip.set holds no start
-	leading *item  // if a match fails within a run of this item, it fails in all the rest of the run
+	leading *Set   // if a match fails within a run of these bytes, it fails in all the rest of the run
+
+	fault error
+	text  []byte // of the Literal items
 }
+
+// Items returns the items of p, for a compiler to machine code. It reports false if
+// matching p can raise an error.
+func (p *Pattern) Items() ([]Item, bool) {
+	return p.items, p.fault == nil && p.unfinished == 0 && !p.deep
+}
+
+// Skipped returns the bytes at which no match starts.
+func (p *Pattern) Skipped() *Set { return &p.skipped }
+
+// Leading returns nil, or bytes such that a match which fails within a run of them fails
+// in all the rest of the run, and at the byte after it.
+func (p *Pattern) Leading() *Set { return p.leading }
+
+// IsPosition reports whether capture i is "()".
+func (p *Pattern) IsPosition(i int) bool { return p.positions>>uint(i)&1 != 0 }
+
+// Size returns the bytes of memory that p refers to.
+func (p *Pattern) Size() int { return cap(p.items)*int(unsafe.Sizeof(Item{})) + cap(p.text) }
 
 // Anchored reports whether the pattern starts with '^'.
 func (p *Pattern) Anchored() bool { return p.anchored }
@@ -101,12 +121,21 @@ func (p *Pattern) Anchored() bool { return p.anchored }
 // Captures returns the number of captures in the pattern.
 func (p *Pattern) Captures() int { return p.captures }
 
+// What a byte means outside a set.
+const (
+	special    = 1 << iota // it keeps a pattern from being plain text
+	closing                // it is special too, but only in a pattern that is not plain
+	quantifier             // it repeats what comes before
+)
+
+var meaning = [256]uint8{'^': special, '$': special, '.': special, '(': special, '[': special, '%': special, ')': closing,
+	'*': special | quantifier, '+': special | quantifier, '?': special | quantifier, '-': special | quantifier}
+
 // IsPlain reports whether string.find takes src as plain text. Such text may still
 // be a malformed pattern, as ")" is.
 func IsPlain(src string) bool {
 	for i := range len(src) {
-		switch src[i] {
-		case '^', '$', '*', '+', '?', '.', '(', '[', '%', '-':
+		if meaning[src[i]]&special != 0 {
 			return false
 		}
 	}
@@ -123,52 +152,75 @@ func LiteralCaret(src string) string {
 
 // Compile compiles src. The result does not refer to src's memory.
 func Compile(src string) *Pattern {
-	p := &Pattern{}
+	p := new(Pattern)
+	p.Compile(src)
+	return p
+}
+
+// Compile makes p the pattern src. It allocates only if p has never been as long.
+func (p *Pattern) Compile(src string) {
+	p.parse(src)
+	p.analyze()
+}
+
+func (p *Pattern) parse(src string) {
+	*p = Pattern{items: p.items[:0], text: p.text[:0]}
 	src, p.anchored = strings.CutPrefix(src, "^")
+	if cap(p.items) < len(src) {
+		p.items = slices.Grow(p.items, mostItems(src))
+	}
+	p.text = slices.Grow(p.text, len(src)) // items point into it, so it must not move
 	c := compiler{Pattern: p}
-	p.items = make([]item, 0, mostItems(src))
 	for src != "" && p.fault == nil {
 		src = src[c.item(src):]
 	}
 	c.endLiteral()
-	p.analyze(c.nesting >= maxDepth)
-	return p
+	p.deep = c.nesting >= maxDepth
 }
 
 // mostItems bounds the items of src: plain bytes join up, and every other item has a special byte.
 func mostItems(src string) int {
-	special := 0
+	others := 0
 	for i := range len(src) {
-		if src[i] == ')' || !IsPlain(src[i:i+1]) {
-			special++
+		if meaning[src[i]] != 0 {
+			others++
 		}
 	}
-	return min(len(src), 2*special+1)
+	return min(len(src), 2*others+1)
 }
 
 type compiler struct {
 	*Pattern
-	literal []byte // plain bytes that are not in items yet
-	open    []byte // captures that are not closed yet
-	nesting int    // items that count towards maxDepth
+	literal int               // where in text the bytes start that are in no item yet
+	open    [MaxCaptures]byte // captures that are not closed yet
+	opened  int
+	nesting int // items that count towards maxDepth
 }
 
 func (c *compiler) endLiteral() {
-	if len(c.literal) == 1 {
-		c.items = append(c.items, item{op: opByte, a: c.literal[0], set: single(c.literal[0])})
-	} else if len(c.literal) > 1 {
-		c.items = append(c.items, item{op: opLiteral, text: string(c.literal), set: single(c.literal[0])})
+	text := c.text[c.literal:]
+	if c.literal = len(c.text); len(text) == 0 {
+		return
 	}
-	c.literal = c.literal[:0]
+	it := c.emit(Byte, text[0])
+	if it.Set.add(text[0]); len(text) > 1 {
+		it.Op, it.Text = Literal, unsafe.String(&text[0], len(text))
+	}
 }
 
-func (c *compiler) emit(it item) {
-	c.endLiteral()
-	c.items = append(c.items, it)
+// emit adds an item, for the caller to fill in the rest of.
+func (c *compiler) emit(op Op, a byte) *Item {
+	if c.literal < len(c.text) {
+		c.endLiteral()
+	}
+	c.items = append(c.items, Item{})
+	it := &c.items[len(c.items)-1]
+	it.Op, it.A = op, a
+	return it
 }
 
 func (c *compiler) fail(err error) int {
-	c.emit(item{op: opFault})
+	c.emit(Fault, 0)
 	c.fault = err
 	return 0
 }
@@ -182,7 +234,7 @@ func (c *compiler) item(src string) int {
 		return c.closeCapture()
 	case '$':
 		if len(src) == 1 {
-			c.emit(item{op: opEnd})
+			c.emit(End, 0)
 			return 1
 		}
 	case '%':
@@ -196,7 +248,7 @@ func (c *compiler) item(src string) int {
 		}
 		return n + c.repeat(s, src[n:])
 	}
-	return 1 + c.repeat(single(src[0]), src[1:])
+	return c.plain(src)
 }
 
 func (c *compiler) openCapture(position bool) int {
@@ -206,25 +258,26 @@ func (c *compiler) openCapture(position bool) int {
 	n := byte(c.captures)
 	c.captures++
 	c.nesting++
-	c.emit(item{op: opOpen, a: n})
+	c.emit(Open, n)
 	if position {
 		c.positions |= 1 << n
 		return 2
 	}
 	c.unfinished |= 1 << n
-	c.open = append(c.open, n)
+	c.open[c.opened] = n
+	c.opened++
 	return 1
 }
 
 func (c *compiler) closeCapture() int {
-	if len(c.open) == 0 {
+	if c.opened == 0 {
 		return c.fail(errStrayClose)
 	}
-	n := c.open[len(c.open)-1]
-	c.open = c.open[:len(c.open)-1]
+	c.opened--
+	n := c.open[c.opened]
 	c.unfinished &^= 1 << n
 	c.nesting++
-	c.emit(item{op: opClose, a: n})
+	c.emit(Close, n)
 	return 1
 }
 
@@ -237,7 +290,8 @@ func (c *compiler) escape(src string) int {
 		if len(src) < 4 {
 			return c.fail(errBalanceArgs)
 		}
-		c.emit(item{op: opBalance, a: src[2], b: src[3], set: single(src[2])})
+		it := c.emit(Balance, src[2])
+		it.B, it.Set = src[3], single(src[2])
 		return 4
 	case letter == 'f':
 		if !strings.HasPrefix(src[2:], "[") {
@@ -247,7 +301,7 @@ func (c *compiler) escape(src string) int {
 		if n == 0 {
 			return c.fail(errOpenSet)
 		}
-		c.emit(item{op: opFrontier, set: s})
+		c.emit(Frontier, 0).Set = s
 		return 2 + n
 	case '0' <= letter && letter <= '9':
 		n := int(letter - '0')
@@ -255,48 +309,49 @@ func (c *compiler) escape(src string) int {
 			return c.fail(fmt.Errorf("invalid capture index %%%d", n))
 		}
 		if c.positions&(1<<(n-1)) != 0 {
-			c.emit(item{op: opSet}) // a position equals no text, and the empty set matches none
+			c.emit(OneOf, 0) // a position equals no text, and the empty set matches none
 		} else {
-			c.emit(item{op: opBackref, a: byte(n - 1)})
+			c.emit(Backref, byte(n-1))
 		}
 		return 2
 	}
 	return 2 + c.repeat(escaped(src[1]), src[2:])
 }
 
-// repeat compiles s with the quantifier that rest may start with, and returns that one's length.
-func (c *compiler) repeat(s set, rest string) int {
-	it := item{op: opSet, set: s}
-	if rest != "" {
-		switch rest[0] {
-		case '?':
-			it.op = opOptional
-		case '*':
-			it.op = opGreedy
-		case '+':
-			it.op, it.min = opGreedy, 1
-		case '-':
-			it.op = opLazy
-		}
+// plain compiles the byte that src starts with, which means itself, and the like that follow.
+func (c *compiler) plain(src string) int {
+	n := 1
+	for n < len(src) && meaning[src[n]] == 0 {
+		n++
 	}
-	if it.op != opSet {
-		it.chooseScan()
-		c.nesting++
-		c.emit(it)
-		return 1
+	if n == len(src) || meaning[src[n]]&quantifier == 0 {
+		c.text = append(c.text, src[:n]...)
+		return n
 	}
-	if b, ok := s.only(); ok {
-		c.literal = append(c.literal, b)
-	} else {
-		c.emit(it)
-	}
-	return 0
+	c.text = append(c.text, src[:n-1]...)
+	return n + c.repeat(single(src[n-1]), src[n:])
 }
 
-func (it *item) chooseScan() {
-	if it.set == anyByte {
-		it.scan = scanAll
-	} else if b, ok := it.set.not().only(); ok {
-		it.scan, it.a = scanAllBut, b
+// repeat compiles s with the quantifier that rest may start with, and returns that one's length.
+func (c *compiler) repeat(s Set, rest string) int {
+	if rest == "" || meaning[rest[0]]&quantifier == 0 {
+		if b, ok := s.only(); ok {
+			c.text = append(c.text, b)
+		} else {
+			c.emit(OneOf, 0).Set = s
+		}
+		return 0
 	}
+	it := c.emit(Greedy, 0)
+	switch rest[0] {
+	case '?':
+		it.Op = Optional
+	case '+':
+		it.Min = 1
+	case '-':
+		it.Op = Lazy
+	}
+	it.Set, it.scan = s, s.scan()
+	c.nesting++
+	return 1
 }

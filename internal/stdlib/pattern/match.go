@@ -6,6 +6,10 @@ import "strings"
 // A unit is one item tried or one byte examined.
 const HookInterval = 4096
 
+// The library charges no steps for a search that takes less than FreeWork units, so machine code
+// need not count as a Matcher does. Nor does it charge for compiling up to FreeSource bytes.
+const FreeWork, FreeSource = 512, 256
+
 // Results of matching that are no position in the subject.
 const (
 	failed  = -1
@@ -56,17 +60,22 @@ func (m *Matcher) callHook() bool {
 // passed over: gmatch and gsub give the end of their last match, and others -1.
 // An error is the Hook's, or has the message that Lua raises.
 func (m *Matcher) Find(p *Pattern, s string, from, notEnd int) (bool, error) {
-	m.pattern = p
 	for pos := from; pos <= len(s); pos++ {
-		if !p.anchored {
+		if uint(pos) < uint(len(s)) && p.skipped.Has(s[pos]) {
+			if p.anchored {
+				break
+			}
 			if p.prefix != "" {
 				pos = m.index(s, p.prefix, pos)
-			} else if pos < len(s) && p.skip.set.has(s[pos]) {
-				pos = m.span(&p.skip, s, pos)
+			} else {
+				pos = m.span(&p.skipped, p.skipScan, s, pos+1)
 			}
 			if pos < 0 {
 				return m.stop(pos)
 			}
+		}
+		if m.pattern != p {
+			m.pattern = p
 		}
 		end := m.match(p.items, s, pos, maxDepth)
 		if end >= 0 && end != notEnd {
@@ -77,7 +86,7 @@ func (m *Matcher) Find(p *Pattern, s string, from, notEnd int) (bool, error) {
 			return m.stop(end)
 		}
 		if end == failed && p.leading != nil {
-			if pos = m.span(p.leading, s, pos); pos < 0 {
+			if pos = m.span(p.leading, p.leadingScan, s, pos); pos < 0 {
 				return m.stop(pos)
 			}
 		}
@@ -96,14 +105,19 @@ var noCaptures Pattern
 
 // FindPlain is Find for plain text.
 func (m *Matcher) FindPlain(text, s string, from int) (bool, error) {
-	m.pattern = &noCaptures
+	if m.pattern != &noCaptures {
+		m.pattern = &noCaptures
+	}
 	head := text[:min(len(text), maxPrefix)]
 	tail := text[len(head):]
 	for pos := from; len(text) <= len(s)-pos; pos++ {
 		if pos = m.index(s[:len(s)-len(tail)], head, pos); pos < 0 {
 			return m.stop(pos)
 		}
-		end := m.equal(s, tail, pos+len(head))
+		end := pos + len(head)
+		if tail != "" {
+			end = m.equal(s, tail, end)
+		}
 		if end == aborted {
 			return m.stop(end)
 		}
@@ -117,46 +131,46 @@ func (m *Matcher) FindPlain(text, s string, from int) (bool, error) {
 
 // match returns where items stop matching s, starting from pos. It recurses only for a choice.
 // Captures need no undoing, as every successful path sets all of them.
-func (m *Matcher) match(items []item, s string, pos, depth int) int {
+func (m *Matcher) match(items []Item, s string, pos, depth int) int {
 	if !m.spend(1) {
 		return aborted
 	}
 	for i := range items {
 		it := &items[i]
 		m.work++
-		switch it.op {
-		case opByte:
-			if uint(pos) >= uint(len(s)) || s[pos] != it.a {
+		switch it.Op {
+		case Byte:
+			if uint(pos) >= uint(len(s)) || s[pos] != it.A {
 				return failed
 			}
 			pos++
 			continue
-		case opSet:
-			if uint(pos) >= uint(len(s)) || !it.set.has(s[pos]) {
+		case OneOf:
+			if uint(pos) >= uint(len(s)) || !it.Set.Has(s[pos]) {
 				return failed
 			}
 			pos++
 			continue
-		case opMaybe:
-			if uint(pos) < uint(len(s)) && it.set.has(s[pos]) {
+		case Maybe:
+			if uint(pos) < uint(len(s)) && it.Set.Has(s[pos]) {
 				pos++
 			}
 			continue
-		case opOpen:
-			m.captures[it.a%MaxCaptures].start = pos
+		case Open:
+			m.captures[it.A%MaxCaptures].start = pos
 			depth--
-		case opClose:
-			m.captures[it.a%MaxCaptures].end = pos
+		case Close:
+			m.captures[it.A%MaxCaptures].end = pos
 			depth--
-		case opSpan:
-			if uint(pos) < uint(len(s)) && it.set.has(s[pos]) {
-				pos = m.span(it, s, pos+1)
-			} else if it.min > 0 {
+		case Span:
+			if uint(pos) < uint(len(s)) && it.Set.Has(s[pos]) {
+				pos = m.span(&it.Set, it.scan, s, pos+1)
+			} else if it.Min > 0 {
 				return failed
 			}
-		case opOptional, opGreedy, opLazy:
-			if uint(pos) >= uint(len(s)) || !it.set.has(s[pos]) {
-				if it.min > 0 {
+		case Optional, Greedy, Lazy:
+			if uint(pos) >= uint(len(s)) || !it.Set.Has(s[pos]) {
+				if it.Min > 0 {
 					return failed
 				}
 				continue
@@ -164,32 +178,32 @@ func (m *Matcher) match(items []item, s string, pos, depth int) int {
 			if depth == 1 {
 				return m.abort(errTooComplex)
 			}
-			switch rest := items[i+1:]; it.op {
-			case opGreedy:
+			switch rest := items[i+1:]; it.Op {
+			case Greedy:
 				return m.greedy(it, rest, s, pos, depth-1)
-			case opLazy:
+			case Lazy:
 				return m.lazy(it, rest, s, pos, depth-1)
 			default:
 				if end := m.match(rest, s, pos+1, depth-1); end != failed {
 					return end
 				}
 			}
-		case opLiteral:
-			pos = m.equal(s, it.text, pos)
-		case opBackref:
-			c := m.captures[it.a]
+		case Literal:
+			pos = m.equal(s, it.Text, pos)
+		case Backref:
+			c := m.captures[it.A]
 			pos = m.equal(s, s[c.start:c.end], pos)
-		case opBalance:
-			pos = m.balance(s, pos, it.a, it.b)
-		case opFrontier:
-			if it.set.has(byteOrZero(s, pos-1)) || !it.set.has(byteOrZero(s, pos)) {
+		case Balance:
+			pos = m.balance(s, pos, it.A, it.B)
+		case Frontier:
+			if it.Set.Has(byteOrZero(s, pos-1)) || !it.Set.Has(byteOrZero(s, pos)) {
 				return failed
 			}
-		case opEnd:
+		case End:
 			if pos != len(s) {
 				return failed
 			}
-		case opFault:
+		case Fault:
 			return m.abort(m.pattern.fault)
 		}
 		if pos < 0 {
@@ -214,57 +228,71 @@ func byteOrZero(s string, i int) byte {
 	return 0
 }
 
-func (m *Matcher) greedy(it *item, rest []item, s string, pos, depth int) int {
-	at := m.span(it, s, pos+1)
+func (m *Matcher) greedy(it *Item, rest []Item, s string, pos, depth int) int {
+	at := m.span(&it.Set, it.scan, s, pos+1)
 	if at < 0 {
 		return at
 	}
-	for shortest := pos + int(it.min); at >= shortest; at-- {
-		if at == len(s) || it.follow.has(s[at]) {
-			if end := m.match(rest, s, at, depth); end != failed {
-				return end
-			}
-		} else if !m.spend(1) {
-			return aborted
+	for shortest := pos + int(it.Min); at >= shortest; at-- {
+		start, stop := at, max(shortest, at-HookInterval)
+		for at > stop && uint(at) < uint(len(s)) && it.Passed.Has(s[at]) {
+			at--
+		}
+		m.work += start - at
+		if end := m.match(rest, s, at, depth); end != failed {
+			return end
 		}
 	}
 	return failed
 }
 
-func (m *Matcher) lazy(it *item, rest []item, s string, pos, depth int) int {
-	for ; pos < len(s); pos++ {
-		c := s[pos]
-		if it.follow.has(c) {
-			if end := m.match(rest, s, pos, depth); end != failed {
-				return end
-			}
-		} else if !m.spend(1) {
-			return aborted
+func (m *Matcher) lazy(it *Item, rest []Item, s string, pos, depth int) int {
+	for ; ; pos++ {
+		if pos = m.span(&it.Passed, it.scan, s, pos); pos < 0 {
+			return pos
 		}
-		if !it.set.has(c) {
-			return failed
+		if end := m.match(rest, s, pos, depth); end != failed || pos == len(s) || !it.Set.Has(s[pos]) {
+			return end
 		}
 	}
-	return m.match(rest, s, pos, depth)
 }
 
-// span returns the end of the run of it.set's bytes from pos. Like the other scans it goes
-// a stretch at a time, so that a huge subject does not delay the hook.
-func (m *Matcher) span(it *item, s string, pos int) int {
-	if it.scan == scanAll {
+// shortRun is the length up to which testing each byte is quicker than setting up a search.
+const shortRun = 12
+
+// span returns the end of the run of set's bytes from pos.
+func (m *Matcher) span(set *Set, how scan, s string, pos int) int {
+	if how == scanAll {
 		return len(s)
 	}
+	end := pos + shortRun
+	if how == scanSet {
+		end = pos + HookInterval
+	}
+	for start, near := pos, s[:min(end, len(s))]; ; pos++ {
+		if uint(pos) >= uint(len(near)) || !set.Has(near[pos]) {
+			if m.work += pos - start; pos < end && m.work < HookInterval {
+				return pos
+			}
+			return m.longSpan(set, how, s, pos)
+		}
+	}
+}
+
+// longSpan goes on with a span. Like the other scans it goes a stretch at a time, so that a
+// huge subject does not delay the hook.
+func (m *Matcher) longSpan(set *Set, how scan, s string, pos int) int {
 	for {
 		stretch := s[pos:]
 		if len(stretch) > HookInterval {
 			stretch = stretch[:HookInterval]
 		}
 		n := 0
-		if it.scan == scanSet {
-			for n < len(stretch) && it.set.has(stretch[n]) {
+		if how == scanSet {
+			for n < len(stretch) && set.Has(stretch[n]) {
 				n++
 			}
-		} else if n = strings.IndexByte(stretch, it.a); n < 0 {
+		} else if n = strings.IndexByte(stretch, byte(how)); n < 0 {
 			n = len(stretch)
 		}
 		if !m.spend(n) {
@@ -278,6 +306,13 @@ func (m *Matcher) span(it *item, s string, pos int) int {
 
 // index returns where the short text next occurs in s.
 func (m *Matcher) index(s, text string, pos int) int {
+	if last := len(s) - len(text); last-pos <= shortRun && text != "" {
+		for m.work += max(last-pos, 0); pos <= last; pos++ {
+			if s[pos] == text[0] && (len(text) == 1 || s[pos+1] == text[1] && s[pos:pos+len(text)] == text) {
+				return pos
+			}
+		}
+	}
 	for ; len(text) <= len(s)-pos; pos += HookInterval {
 		stretch := s[pos:]
 		stretch = stretch[:min(len(stretch), HookInterval+len(text))]

@@ -191,6 +191,19 @@ func TestReuseCostsTheSameAndAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestCompilingAgainAllocatesNothing(t *testing.T) {
+	var m Matcher
+	var p Pattern
+	for _, tt := range findTests {
+		if p.Compile(tt.pattern); find(&m, &p, tt.s, 0) != tt.want {
+			t.Errorf("find(%.40q, %.40q) = %q, want %q", tt.s, tt.pattern, find(&m, &p, tt.s, 0), tt.want)
+		}
+	}
+	if n := testing.AllocsPerRun(100, func() { p.Compile("^/api/([^/]+)/(.-)%.json$") }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
 func TestReplacementLimit(t *testing.T) {
 	var m Matcher
 	m.Find(Compile(".+"), "abcd", 0, -1)
@@ -201,14 +214,11 @@ func TestReplacementLimit(t *testing.T) {
 
 // unoptimized compiles src with every choice kept and every starting point tried.
 func unoptimized(src string) *Pattern {
-	c := compiler{Pattern: &Pattern{}}
-	src, c.anchored = strings.CutPrefix(src, "^")
-	for src != "" && c.fault == nil {
-		src = src[c.item(src):]
-	}
-	c.endLiteral()
-	c.analyze(true)
-	return c.Pattern
+	p := new(Pattern)
+	p.parse(src)
+	p.deep = true
+	p.analyze()
+	return p
 }
 
 // FuzzPattern checks that the analysis changes no result.

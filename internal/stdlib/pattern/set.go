@@ -1,24 +1,31 @@
 package pattern
 
-import "math/bits"
+import (
+	"math"
+	"math/bits"
+)
 
-// A set has one bit for each byte value.
-type set [4]uint64
+// A Set has one bit for each byte value.
+type Set [4]uint64
 
-func (s *set) has(c byte) bool { return s[c>>6]&(1<<(c&63)) != 0 }
+// Has reports whether c is in s.
+func (s *Set) Has(c byte) bool { return s[c>>6]&(1<<(c&63)) != 0 }
 
-func (s *set) addRange(lo, hi byte) {
-	for c := int(lo); c <= int(hi); c++ {
-		s[c>>6] |= 1 << (c & 63)
+func (s *Set) add(c byte) { s[c>>6] |= 1 << (c & 63) }
+
+func (s *Set) addRange(lo, hi byte) {
+	for word := lo >> 6; lo <= hi && word <= hi>>6; word++ {
+		first, last := max(lo, word<<6)&63, min(hi, word<<6|63)&63
+		s[word] |= math.MaxUint64 << first & (math.MaxUint64 >> (63 - last))
 	}
 }
 
-func (s set) or(t set) set  { return set{s[0] | t[0], s[1] | t[1], s[2] | t[2], s[3] | t[3]} }
-func (s set) and(t set) set { return set{s[0] & t[0], s[1] & t[1], s[2] & t[2], s[3] & t[3]} }
-func (s set) not() set      { return set{^s[0], ^s[1], ^s[2], ^s[3]} }
+func (s Set) or(t Set) Set  { return Set{s[0] | t[0], s[1] | t[1], s[2] | t[2], s[3] | t[3]} }
+func (s Set) and(t Set) Set { return Set{s[0] & t[0], s[1] & t[1], s[2] & t[2], s[3] & t[3]} }
+func (s Set) not() Set      { return Set{^s[0], ^s[1], ^s[2], ^s[3]} }
 
 // only returns the member of a set that has exactly one.
-func (s set) only() (c byte, ok bool) {
+func (s Set) only() (c byte, ok bool) {
 	n := 0
 	for i, w := range s {
 		if w != 0 {
@@ -29,15 +36,35 @@ func (s set) only() (c byte, ok bool) {
 	return c, n == 1
 }
 
-var anyByte = set{}.not()
+// A scan is the quickest way to find the end of a run of a set's bytes. One that is not
+// negative is the only byte that the set lacks.
+type scan int16
 
-func single(c byte) (s set) {
-	s.addRange(c, c)
+const (
+	scanSet scan = -1 // test each byte
+	scanAll scan = -2 // every byte is in the set
+)
+
+func (s *Set) scan() scan {
+	switch bits.OnesCount64(s[0]) + bits.OnesCount64(s[1]) + bits.OnesCount64(s[2]) + bits.OnesCount64(s[3]) {
+	case 256:
+		return scanAll
+	case 255:
+		c, _ := s.not().only()
+		return scan(c)
+	}
+	return scanSet
+}
+
+var anyByte = Set{}.not()
+
+func single(c byte) (s Set) {
+	s.add(c)
 	return s
 }
 
 // classes holds what %a to %z match in the C locale; a letter that is no class has the empty set.
-var classes = func() (table [26]set) {
+var classes = func() (table [26]Set) {
 	// Each class is a list of inclusive ranges.
 	for letter, ranges := range map[byte]string{
 		'a': "azAZ", 'c': "\x00\x1f\x7f\x7f", 'd': "09", 'g': "!~", 'l': "az", 'p': "!/:@[`{~",
@@ -51,18 +78,18 @@ var classes = func() (table [26]set) {
 }()
 
 // escaped returns what '%' followed by c matches.
-func escaped(c byte) set {
+func escaped(c byte) Set {
 	switch {
-	case 'a' <= c && c <= 'z' && classes[c-'a'] != set{}:
+	case 'a' <= c && c <= 'z' && classes[c-'a'] != Set{}:
 		return classes[c-'a']
-	case 'A' <= c && c <= 'Z' && classes[c-'A'] != set{}:
+	case 'A' <= c && c <= 'Z' && classes[c-'A'] != Set{}:
 		return classes[c-'A'].not()
 	}
 	return single(c)
 }
 
 // bracket reads the [set] that src starts with and returns its length, or 0 if it is not closed.
-func bracket(src string) (s set, n int) {
+func bracket(src string) (s Set, n int) {
 	first := 1
 	if first < len(src) && src[first] == '^' {
 		first++
@@ -86,7 +113,7 @@ func bracket(src string) (s set, n int) {
 			s.addRange(src[i], src[i+2])
 			i += 2
 		default:
-			s.addRange(src[i], src[i])
+			s.add(src[i])
 		}
 	}
 	if first == 2 {

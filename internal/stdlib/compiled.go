@@ -1,0 +1,84 @@
+package stdlib
+
+import (
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+	"github.com/tycho-lua/tycho/internal/stdlib/format"
+	"github.com/tycho-lua/tycho/internal/stdlib/memo"
+	"github.com/tycho-lua/tycho/internal/stdlib/pattern"
+)
+
+// Patterns and formats are compiled, and the process caches them. What a call is charged
+// depends only on the length of the source, and so is the same on a hit and on a miss.
+
+var (
+	patterns memo.Cache[pattern.Pattern]
+	// gmatchPatterns has those that start with a caret, which to gmatch is no anchor.
+	gmatchPatterns memo.Cache[pattern.Pattern]
+	formats        memo.Cache[format.Format]
+)
+
+// chargeCompiling charges for compiling src, at memoryPerByte for each byte of it.
+func chargeCompiling(s *vm.State, src *object.String, memoryPerByte int64) {
+	s.Spend(int64(src.Len / lookupsPerStep))
+	if src.Len > memo.MaxKey {
+		size := int64(src.Len) * memoryPerByte
+		s.Reserve(min(size, heap.MaxObject+1))
+		// It stays while callbacks run, so it has to count as theirs do.
+		s.Root(s.NewUserdata(nil, size).Value())
+	}
+}
+
+// patternOf returns the pattern src. That may be w's own, which the next call overwrites.
+func (w *workspace) patternOf(s *vm.State, src *object.String) *pattern.Pattern {
+	if src.Len > pattern.FreeSource {
+		chargeCompiling(s, src, pattern.BytesPerSourceByte)
+	}
+	if p := patterns.Find(src); p != nil {
+		return p
+	}
+	return w.compile(&patterns, src, src.Text())
+}
+
+// gmatchPatternOf is patternOf for string.gmatch.
+func (w *workspace) gmatchPatternOf(s *vm.State, src *object.String) *pattern.Pattern {
+	if src.Len == 0 || src.Text()[0] != '^' {
+		return w.patternOf(s, src)
+	}
+	if src.Len > pattern.FreeSource {
+		chargeCompiling(s, src, pattern.BytesPerSourceByte)
+	}
+	if p := gmatchPatterns.Find(src); p != nil {
+		return p
+	}
+	return w.compile(&gmatchPatterns, src, pattern.LiteralCaret(src.Text()))
+}
+
+// compile compiles src, which cache lacks under key. A script that builds its patterns uses
+// most of them once, so those that the cache does not want reuse the memory of the last.
+func (w *workspace) compile(cache *memo.Cache[pattern.Pattern], key *object.String, src string) *pattern.Pattern {
+	if key.Len > pattern.FreeSource || cache.Admits(key) {
+		p := pattern.Compile(src)
+		cache.Add(key, p, p.Size())
+		return p
+	}
+	if w.pattern == nil {
+		w.pattern = new(pattern.Pattern)
+	}
+	w.pattern.Compile(src)
+	return w.pattern
+}
+
+func formatOf(s *vm.State, src *object.String) *format.Format {
+	if src.Len > pattern.FreeSource {
+		chargeCompiling(s, src, format.BytesPerSourceByte)
+	}
+	f := formats.Find(src)
+	if f == nil {
+		if f = format.Parse(src.Text()); formats.Admits(src) {
+			formats.Add(src, f, f.Size())
+		}
+	}
+	return f
+}
