@@ -127,14 +127,15 @@ func evaluate[T any](ctx context.Context, prog *Program, p *embed.Config, defaul
 	}
 	s, decoding := st.Host(), false
 	s.RecordOrigins()
-	err = traceOf(ctx).do(ctx, s, p, func() {
+	run := func() {
 		results := s.Call(st.Load(s, own))
 		decoding = true
 		if _, ignored := any(&result).(*struct{}); len(results) == 0 && !ignored {
 			s.Errorf("script returns nothing, want %v", reflect.TypeFor[T]())
 		}
 		result, faults = bind.Configuration(s, vm.First(results), defaults, most)
-	})
+	}
+	_, err = traceOf(ctx).follow(ctx, s, p, nil, func() error { return s.Do(ctx, run) })
 	if e, ok := errors.AsType[*api.Error](err); ok && decoding {
 		prog.addSource(e)
 	}

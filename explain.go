@@ -55,7 +55,7 @@ func (r *Rule[In, Out]) Explain(ctx context.Context, in In) (why Explanation[Out
 	if err != nil {
 		return why, fmt.Errorf("rule is too complex to explain: %w", err)
 	}
-	why.Result, why.Steps, err = r.run(ctx, in, func(s *embed.Pooled) (f, second object.Value) {
+	why.Result, why.Steps, err = r.run(ctx, in, nil, func(s *embed.Pooled) (f, second object.Value) {
 		r.inner.Enter(s.State)
 		return s.Load(s.Engine.Link(rec.Main), s.Globals.Value()), rec.Function(s.State)
 	})

@@ -106,7 +106,7 @@ var grammar = map[byte]string{
 		req.active|true|false|req.user|req.nick|req.age > 1|req.score <= 1|req.name == "a"|2 > req.age|req.score ~= 1|req.age == 1.0|req.age < 1.5`,
 	'N': `($N + $N)|($N - $N)|($N * $N)|($N / $N)|($N // $N)|($N % $N)|($N ^ 2)|- $N|($N & 3)|(1 << $N)|#$L|#$S|($T - $T)|math.abs($N)|math.floor($N)|math.ceil($N)
 		math.max($N, $N)|math.min($N, $N, 1)|(tonumber($X) or 0)|($B and $N or $N)|($T):Hour()|($T):Weekday()|($T):Unix()|($T):Sub($T)|($U).age|req.codes[$N]|risk($S)|($S):len()
-		(req.counts[$S] or 1)|(select(2, 1, $N))|(($S):find("b") or 0)|twice($N)|twice(twice($N))|sum($L)|lookup($S).count|half($N)|nth($N)|origin.Y
+		(req.counts[$S] or 1)|(select(2, 1, $N))|(($S):find("b") or 0)|twice($N)|twice(twice($N))|sum($L)|lookup($S).count|half($N)|bump()|bump()|(req.age + bump())|nth($N)|origin.Y
 		0|1|2|2.5|-1|math.maxinteger|math.huge|req.age|req.big|req.level|req.score|req.ratio|req.wait|duration("1h")|req.owner.age|req.stock.a.price|limits.a|config.max`,
 	'S': `($S .. $S)|($S .. $N)|($S):lower()|string.upper($S)|($S):sub($N, $N)|($S):sub(-2)|tostring($N)|type($X)|($U).email|req.tags[$N]|(req.labels[$S] or "")|req.header:Get($S)
 		req.query:Get($S)|(($S):match("(%a)(%a)") or "a")|tostring(($S):match("%d+"))|($S):rep(2)|echo($S)|pair($S, $S)
@@ -125,7 +125,7 @@ var grammar = map[byte]string{
 	// The statements have the variables n, v and t.
 	'D': `$D $D|if $B then $D else $D end|if $B then return $R end|for i = $N, 3 do n = n + i $D end|for i = 3, 1, -1 do $D if $B then break end end|v = $X|n = n + $N
 		for i, x in ipairs($L) do if x == v then goto skip end v = x n = n + i ::skip:: end|for k, x in pairs($X) do v = x n = n + #tostring(k) end
-		while n < 3 do n = n + 1 $D end|repeat local z = $N n = n + 1 until z > 0 or n > 2|any($L, function(x) n = n + 1 v = x end)|log($S)
+		while n < 3 do n = n + 1 $D end|repeat local z = $N n = n + 1 until z > 0 or n > 2|any($L, function(x) n = n + 1 v = x end)|log($S)|bump()
 		do local a, b, c = ($S):find("(a)") v = c or b end|do local function f(x, y) if x then return x, y end end v, t = f($X, t) end|if $B then t = {a = 2} end|v = t.a
 		do local w = $N local f = function() return w end w = w + 1 n = f() end|do local f if $B then f = twice else f = positive end v = f(1) end
 		n = n + 1|t.a = 1|v = t|config.max = 1|log("a")|do goto b ::a:: v = 1 ::b:: n = n + 1 if n < 2 then goto a end end`,

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,14 +23,20 @@ var (
 	rulesSeed      = flag.Uint64("rules-seed", 1, "the seed of the first")
 )
 
-// hostOfRules returns a Config whose functions append each call to effects.
-func hostOfRules(effects *[]string, steps int64) tycho.Config {
+// hostOfRules returns a Config whose functions append each call to effects. One changes *input, if that is not nil.
+func hostOfRules(effects *[]string, input **subject, steps int64) tycho.Config {
 	note := func(what string) { *effects = append(*effects, what) }
 	return tycho.Config{Limits: api.Limits{Steps: steps}, Globals: map[string]any{
 		"names": []string{"a", "b"}, "limits": map[string]int{"a": 2}, "many": ffi.Copy(strings.Split("a,b,c,d,e,f,g,h,i,admin", ",")),
-		"half":   func(x float64) float64 { note("half"); return x / 2 },
-		"pair":   func(a, b string) string { note(a); return b },
-		"nth":    func(i int) int { note("nth"); return []int{4, 5}[i] }, // it may panic
+		"half": func(x float64) float64 { note("half"); return x / 2 },
+		"pair": func(a, b string) string { note(a); return b },
+		"nth":  func(i int) int { note("nth"); return []int{4, 5}[i] }, // it may panic
+		"bump": func() int { // it changes the input
+			if note("bump"); (*input) != nil {
+				(*input).Age, (*input).Active, (*input).Name, (*input).Tags, (*input).User = (*input).Age^1, !(*input).Active, (*input).Name+"b", append((*input).Tags[:0:0], "b"), &shopper{Age: 7}
+			}
+			return len(*effects)
+		},
 		"origin": struct{ X, Y float64 }{1, 2}, "epoch": time.Unix(1772366400, 0).UTC(),
 		"log":  func(text string) { note(text) },
 		"echo": func(_ context.Context, text string) any { note(text); return text },
@@ -53,6 +60,7 @@ type differ[In, Out any] struct {
 	*testing.T
 	eng           *tycho.Engine
 	effects       []string
+	input         *subject
 	calls, inPlan int
 }
 
@@ -60,6 +68,9 @@ type evaluator[In, Out any] = func(context.Context, In) (Out, error)
 
 func (d *differ[In, Out]) outcome(ctx context.Context, eval evaluator[In, Out], in In) (string, error) {
 	d.effects = nil
+	if d.input, _ = any(in).(*subject); d.input != nil {
+		defer func(was subject) { *d.input, d.input = was, nil }(*d.input)
+	}
 	out, err := eval(ctx, in)
 	shown := fmt.Sprintf("%T %+v", out, out)
 	if data, err := json.Marshal(out); err == nil && strings.Contains(shown, "0x") {
@@ -76,7 +87,7 @@ func (d *differ[In, Out]) compare(src string, in In, eval evaluator[In, Out], lo
 	if got, _ := d.outcome(d.Context(), eval, in); got != want {
 		d.Fatalf("%s\ninput %.1500s\ngot  %s\nwant %s", src, fmt.Sprintf("%+v", in), got, want)
 	}
-	if failure != nil || steps < 2 || load == nil {
+	if failure != nil || steps < 2 || load == nil || slices.Contains(d.effects, "bump") {
 		return want, steps
 	}
 	if eval := load(steps - 1); eval != nil {
@@ -89,7 +100,7 @@ func (d *differ[In, Out]) compare(src string, in In, eval evaluator[In, Out], lo
 
 func (d *differ[In, Out]) rule(src string, inputs []In) {
 	load := func(steps int64) *tycho.Rule[In, Out] {
-		rules, err := tycho.NewRules[In, Out](d.eng, "req", hostOfRules(&d.effects, steps))
+		rules, err := tycho.NewRules[In, Out](d.eng, "req", hostOfRules(&d.effects, &d.input, steps))
 		if err != nil {
 			d.Fatal(err)
 		}
@@ -139,7 +150,7 @@ func (d *differ[In, Out]) prepared(body string, inputs []In) {
 		d.Fatalf("%s\n%v", src, err)
 	}
 	load := func(steps int64) evaluator[In, Out] {
-		f, _ := tycho.Prepare[In, Out](d.Context(), prog, hostOfRules(&d.effects, steps)) // set-up may not fit
+		f, _ := tycho.Prepare[In, Out](d.Context(), prog, hostOfRules(&d.effects, &d.input, steps)) // set-up may not fit
 		return f
 	}
 	eval := load(20_000)
@@ -272,15 +283,64 @@ func TestAStateTakesOverAfterTheHostHasChangedData(t *testing.T) {
 	}
 }
 
-func TestARuleThatRunsItselfFails(t *testing.T) {
-	var rule *tycho.Rule[int, bool]
-	again := func(ctx context.Context, n int) (bool, error) { return rule.Eval(ctx, n) }
-	rule = compileRule(t, newRules[int, bool](t, tycho.Config{Globals: map[string]any{"again": again}}), `req == 0 or again(req - 1)`)
-	if ok, err := rule.Eval(t.Context(), 20); !ok || err != nil {
-		t.Errorf("20 deep: got %v, %v", ok, err)
-	}
-	if _, err := rule.Eval(t.Context(), -1); err == nil || !strings.Contains(err.Error(), "nested more than 200 deep") {
-		t.Errorf("without end: got %.200v", err)
+func TestAGoFunctionMayChangeTheInput(t *testing.T) {
+	const exit = `("x"):rep(1)` // which no plan can do
+	const helpers = `local function contains(l, x) return l[1] == x or l[2] == x end local function any(l, f) return f(l[1]) end `
+	for _, c := range []struct {
+		src, want string
+		planned   bool
+	}{
+		{`req.age == 1 and change() and req.age .. EXIT`, "2x", true},
+		{`req.age .. tostring(change()) .. req.age .. EXIT`, "1true2x", false}, // a plan has no tostring of a boolean
+		{`req.age .. count() .. req.age .. count() .. req.age .. EXIT`, "12233x", true},
+		{`math.max(req.age * 10, count()) .. EXIT`, "10x", true},
+		{`req.age == 1 and contains({7, 2}, count()) and EXIT`, "x", true},
+		{`local was, u = req.name, req.user change() return was .. u.email .. req.name .. req.user.email .. EXIT`, "aoldbnewx", true},
+		{`local n = req.age change() return any({1}, function(i) return i == n and req.age == 2 end) and EXIT`, "x", true},
+		{`local at = req.at change() return math.floor(req.at - at) .. EXIT`, "3600x", true},
+		{`if req.age == 1 then change() end local n = 0 for i = 1, 1e5 // 1 do n = n + req.age end return n .. EXIT`, "200000x", true},
+		{`local tags = req.tags change() return #tags .. EXIT`, "2x", false},
+		{`local n = 0 for _ in ipairs(req.tags) do n = n + 1 if n == 1 then change() end end return n .. EXIT`, "2x", false},
+		{`req.age == 1 and change() and req.user.roles[1] .. EXIT`, "error: attempt to concatenate a nil value (field 'integer index')", false},
+		{`req.age == 1 and fail() .. EXIT`, "error: changed", false},
+	} {
+		var in *subject
+		change := func() bool {
+			in.Age, in.Name, in.User, in.Tags, in.At = in.Age+1, "b", &shopper{Email: "new"}, append(in.Tags, "b"), in.At.Add(time.Hour)
+			return true
+		}
+		cfg := tycho.Config{Globals: map[string]any{
+			"change": change, "count": func() int { change(); return in.Age },
+			"fail": func() (string, error) { change(); return "", errors.New("changed") },
+		}}
+		reset := func() *subject {
+			in = &subject{Age: 1, Name: "a", User: &shopper{Email: "old"}, Tags: []string{"a"}}
+			return in
+		}
+		rules, src := newRules[*subject, string](t, cfg), strings.Replace(c.src, "EXIT", exit, 1)
+		if got := compileRule(t, rules, strings.Replace(c.src, "EXIT", `"x"`, 1)).HasPlanFor(reset()); got != c.planned && !strings.Contains(src, "1e5") {
+			t.Errorf("%s: has a plan: %v", c.src, got)
+		}
+		body := src
+		if !strings.Contains(src, "return") {
+			body = "return " + src
+		}
+		prog, err := tycho.New(tycho.Options{}).Compile("p", []byte(helpers+"return function(req) "+body+" end"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		prepared, err := tycho.Prepare[*subject, string](t.Context(), prog, cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, eval := range []evaluator[*subject, string]{compileRule(t, rules, src).Eval, prepared} {
+			for _, ctx := range []context.Context{t.Context(), tycho.WithTrace(t.Context(), tycho.Trace{})} {
+				got, err := eval(ctx, reset())
+				if message, fails := strings.CutPrefix(c.want, "error: "); fails != (err != nil) || fails && !strings.HasSuffix(err.Error(), message) || !fails && got != c.want {
+					t.Errorf("%s: got %q, %v; want %s", src, got, err, c.want)
+				}
+			}
+		}
 	}
 }
 

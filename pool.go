@@ -8,6 +8,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/embed"
 	"github.com/tycho-lua/tycho/internal/plan"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A Pool hands out States that all start as one set-up left them. Nothing that one
@@ -90,18 +91,27 @@ func (f *prepared[In, Out]) callInState(ctx context.Context, in In, calls *plan.
 	if err != nil {
 		return out, err
 	}
-	if calls != nil {
-		err = s.DoLocked(ctx, func() { calls.Replay(s.Isolate) })
-	}
-	if t := traceOf(ctx); t != nil {
-		t.follow(s.Isolate, f.pool.Config(), func() { out, err = f.caller.Call(ctx, s.Isolate, s.Function, in) })
-	} else if err == nil {
-		out, err = f.caller.Call(ctx, s.Isolate, s.Function, in)
-	}
+	_, err = traceOf(ctx).follow(ctx, s.Isolate, f.pool.Config(), calls, func() (err error) {
+		if calls == nil {
+			out, err = f.caller.Call(ctx, s.Isolate, s.Function, in)
+			return err
+		}
+		out, err = f.finish(ctx, s, in, calls)
+		return err
+	})
 	f.pool.Recycle(s)
 	if e, ok := err.(*api.Error); ok && e.Cause == nil {
 		f.prog.addSource(e)
 	}
-	calls.RestoreStack(err)
+	if err != nil {
+		return *new(Out), err
+	}
+	return out, nil
+}
+
+func (f *prepared[In, Out]) finish(ctx context.Context, s *embed.Pooled, in In, calls *plan.Calls) (out Out, err error) {
+	err = s.DoLocked(ctx, func() {
+		out = f.caller.Result(s.Isolate, vm.First(calls.Finish(s.Isolate, s.Function, f.caller.Argument(s.Isolate, in))))
+	})
 	return out, err
 }

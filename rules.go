@@ -89,26 +89,27 @@ func (r *Rule[In, Out]) Eval(ctx context.Context, in In) (Out, error) {
 
 // evalInState is Eval after a plan has exited, having made the given calls.
 func (r *Rule[In, Out]) evalInState(ctx context.Context, in In, calls *plan.Calls) (Out, error) {
-	out, _, err := r.run(ctx, in, func(s *embed.Pooled) (f, second object.Value) {
-		calls.Replay(s.Isolate)
-		return r.inner.Load(s), object.Nil
-	})
-	calls.RestoreStack(err)
+	out, _, err := r.run(ctx, in, calls, func(s *embed.Pooled) (f, second object.Value) { return r.inner.Load(s), object.Nil })
 	return out, err
 }
 
 // run calls the function that load gives, with in and a second argument.
-func (r *Rule[In, Out]) run(ctx context.Context, in In, load func(*embed.Pooled) (f, second object.Value)) (out Out, steps int64, err error) {
+func (r *Rule[In, Out]) run(ctx context.Context, in In, calls *plan.Calls, load func(*embed.Pooled) (f, second object.Value)) (out Out, steps int64, err error) {
 	rs := r.set
 	s, err := rs.inner.Claim(ctx)
 	if err != nil {
 		return out, 0, err
 	}
-	steps = traceOf(ctx).follow(s.Isolate, rs.inner.Config(), func() {
-		err = s.DoLocked(ctx, func() {
+	steps, err = traceOf(ctx).follow(ctx, s.Isolate, rs.inner.Config(), calls, func() error {
+		return s.DoLocked(ctx, func() {
 			f, second := load(s)
-			s.Return(rs.caller.Argument(s.Isolate, in), second)
-			v := vm.First(s.CallPrepared(f, 2))
+			v := rs.caller.Argument(s.Isolate, in)
+			if calls != nil {
+				v = vm.First(calls.Finish(s.Isolate, f, v))
+			} else {
+				s.Return(v, second)
+				v = vm.First(s.CallPrepared(f, 2))
+			}
 			if rs.isCondition {
 				v = object.Bool(v.Truthy())
 			}

@@ -240,3 +240,22 @@ func TestParseJSONSkipsAByteOrderMark(t *testing.T) {
 		t.Errorf("got %v, %v", doc, err)
 	}
 }
+
+func TestRulesAsPeopleWriteThem(t *testing.T) {
+	rules, in := newRules[*subject, bool](t, tycho.Config{}), &subject{Name: "2026-03-01", At: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)}
+	for _, src := range []string{
+		"req.age == 0;", "req.age == 0 ; -- new\r\n", `startswith(req.name, "2");`,
+		`req.at >= "2026-01-01" and req.at < "2026-03-02" and req.at == "2026-03-01" and "2026-02-28" ~= req.at`,
+		`req.at <= req.name and req.at:After("2026-02-28") and req.at - timestamp("2026-02-28") == 86400`,
+	} {
+		rule := compileRule(t, rules, src)
+		why, err := rule.Explain(t.Context(), in)
+		if ok, _ := rule.Eval(t.Context(), in); !ok || !why.Result || err != nil || !rule.HasPlanFor(in) {
+			t.Errorf("%s: got %v, and %v, %v in a State", src, ok, why.Result, err)
+		}
+	}
+	const want = `want time.Time, got string "2026-02-30" (write a time as "2026-01-31T09:00:00Z", or a date as "2026-01-31")`
+	if _, err := rules.Compile("r", `req.at >= "2026-02-30"`); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v", err)
+	}
+}

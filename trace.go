@@ -33,14 +33,8 @@ func traceOf(ctx context.Context) *Trace {
 	return t
 }
 
-// do is s.Do, followed by t.
-func (t *Trace) do(ctx context.Context, s *host.Isolate, cfg *embed.Config, body func()) (err error) {
-	t.follow(s, cfg, func() { err = s.Do(ctx, body) })
-	return err
-}
-
-// follow runs call in s for t, which may be nil, and returns its steps.
-func (t *Trace) follow(s *host.Isolate, cfg *embed.Config, call func()) int64 {
+// follow makes a call in s, and returns its steps. t may be nil. calls are those that a plan has made of it.
+func (t *Trace) follow(ctx context.Context, s *host.Isolate, cfg *embed.Config, calls *plan.Calls, call func() error) (int64, error) {
 	if t != nil && t.Attach != nil {
 		st := embed.Lend(s, cfg)
 		defer st.Revoke()
@@ -48,11 +42,10 @@ func (t *Trace) follow(s *host.Isolate, cfg *embed.Config, call func()) int64 {
 			defer detach()
 		}
 	}
-	state := s.State // a Go function can close s
-	steps := state.Steps()
-	call()
-	if steps = state.Steps() - steps; t != nil && t.Done != nil {
+	steps, err := s.Nested(ctx, calls.Inner(), call)
+	if t != nil && t.Done != nil {
 		t.Done(steps)
 	}
-	return steps
+	calls.RestoreStack(err)
+	return steps, err
 }

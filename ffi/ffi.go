@@ -7,7 +7,7 @@
 //	bool, numbers, string       the same; a copy
 //	[]byte                      string
 //	time.Duration               seconds; from Lua also text such as "1m30s"
-//	time.Time                   a value with Time's methods, <, ==, + and -; from Lua also RFC 3339 text
+//	time.Time                   a value with Time's methods, <, ==, + and -; from Lua also RFC 3339 text, or a date
 //	struct, slice, array, map   a read-only view, which scripts use as a table; from Lua also a table
 //	pointer, interface          what it holds, or nil
 //	func                        function

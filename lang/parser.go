@@ -113,6 +113,7 @@ func (p *parser) returnedExpr() syntax.Block {
 	s := p.add(&list, syntax.Return)
 	s.Values = p.expr()
 	s.Line = p.lastLine
+	p.accept(';')
 	return syntax.Block{First: s, EndLine: p.lastLine}
 }
 

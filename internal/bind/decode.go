@@ -207,7 +207,28 @@ func (d *decoder) resolve(v Value) Value {
 }
 
 func (c *codec) unmarshalText(v Value, text string, p unsafe.Pointer) *walk.Mismatch {
+	if c.typ == reflect.TypeFor[time.Time]() {
+		t, ok := ParseTime(text)
+		if !ok {
+			return walk.Mismatchf(`%s (write a time as "2026-01-31T09:00:00Z", or a date as "2026-01-31")`, c.refuse(v).Problem)
+		}
+		*(*time.Time)(p) = t
+		return nil
+	}
 	return c.blame(v, reflect.NewAt(c.typ, p).Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text)))
+}
+
+// ParseTime reads a time in the form of RFC 3339, or a date, which starts at midnight UTC.
+func ParseTime(text string) (t time.Time, ok bool) {
+	const longest = 64
+	layout := time.RFC3339
+	if len(text) > longest {
+		return t, false
+	} else if len(text) == len(time.DateOnly) {
+		layout = time.DateOnly
+	}
+	t, err := time.Parse(layout, text)
+	return t, err == nil
 }
 
 // blame returns the error of a method that would not take v as a c, or nil.

@@ -43,7 +43,7 @@ func (e *Engine) environment(st *State, entry object.Value, globals []plan.Globa
 	if !e.vm.Optimizes() {
 		limits = plan.Limits{}
 	}
-	limits.Steps = st.config.Limits.Steps
+	limits.Steps, limits.DefaultSteps = st.config.Limits.Steps, st.config.Limits.DefaultSteps
 	_ = s.Access(func() { env = plan.NewEnvironment(s.State, e.PlanTypes(), entry, globals, limits) }) // or it stays nil
 	return env
 }

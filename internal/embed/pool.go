@@ -2,13 +2,13 @@ package embed
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/plan"
+	"github.com/tycho-lua/tycho/internal/runtime/nest"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
@@ -72,15 +72,13 @@ func (p *Pool) offer(s *Pooled) {
 	p.recent.Put(s)
 }
 
-// maxNesting stops a rule that runs itself through a Go function. Each level holds a State, so it is
-// enough to look when none is free.
-const maxNesting = 200
-
+// claimAnother also stops a rule that runs itself through a Go function and other goroutines, which
+// package nest cannot follow. Each level holds a State, so it is enough to look when none is free.
 func (p *Pool) claimAnother(ctx context.Context) (*Pooled, error) {
 	if s := p.all.claim(); s != nil {
 		return s, nil
-	} else if host.Nesting(ctx) >= maxNesting {
-		return nil, fmt.Errorf("calls through Go functions are nested more than %d deep", maxNesting)
+	} else if host.Nesting(ctx) > nest.MaxDepth {
+		return nil, nest.ErrDepth
 	}
 	st, err := p.engine.NewState(p.config)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -41,10 +42,18 @@ type State struct {
 	final  Stats // once closed
 }
 
+// maxGoFrames stops a script that runs itself through a Go function, each time in a new State,
+// long before Go's stack overflows and ends the process.
+const maxGoFrames = 10_000
+
+var errGoStack = fmt.Errorf("cannot make a State more than %d Go calls deep (does a script run itself through a Go function?)", maxGoFrames)
+
 // NewState returns a State with the standard library and what cfg adds.
 func (e *Engine) NewState(cfg *Config) (*State, error) {
 	if e.badTypes != nil {
 		return nil, e.badTypes
+	} else if runtime.Callers(maxGoFrames, make([]uintptr, 1)) > 0 {
+		return nil, errGoStack
 	}
 	// The step limit is for scripts, so it is set only after the globals.
 	s := host.New(e.vm.NewState(vm.Limits{Memory: cfg.Limits.Memory}), &bind.Converter{Types: e.types})

@@ -35,7 +35,7 @@ const (
 	opCheck  // a must be of the Type t
 
 	opBuiltin    // results registers from a = builtin n of count registers from b; p may have a constant for it
-	opHost       // a = the *hostFunction at p of count registers from b
+	opHost       // a = the *hostCall at p of count registers from b
 	opStartsWith // a = startswith(b, K)
 	opContains   // a = contains(b, K), a string
 

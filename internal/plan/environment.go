@@ -6,6 +6,7 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/nest"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib/luajson"
@@ -31,6 +32,7 @@ type function struct {
 	host     *hostFunction
 	// local is set for a closure that the plan itself makes. Its boxes are registers.
 	local bool
+	home  home
 }
 
 func (f *function) value() value { return value{t: &basicTypes[kindFunc], p: unsafe.Pointer(f)} }
@@ -51,13 +53,17 @@ func NewEnvironment(s *vm.State, types *Types, entry object.Value, globals []Glo
 	c := copier{s: s, types: types, copies: map[object.Value]value{}}
 	env := &Environment{types: types, limits: limits, entry: c.copy(entry), globals: c.copy(s.Globals.Value())}
 	env.strings = c.copy(s.Metamethod(object.Empty.Value(), object.EventIndex))
+	if env.globals.is(kindTable) {
+		env.globals.table().home.in = env.globals.table()
+	}
 	// Breadth first, so that what is left out is what is furthest away.
 	for i := 0; i < len(c.pending); i++ {
 		c.fill(c.pending[i])
 	}
 	for _, g := range globals {
 		if h := newHostFunction(types, g.Name, g.Go); h != nil && env.globals.is(kindTable) && s.GetName(s.Globals, g.Name) == g.Lua {
-			env.globals.table().setMember(g.Name, (&function{host: h}).value())
+			h.budget = nest.Budget{Steps: limits.Steps, IsDefault: limits.DefaultSteps}
+			env.globals.table().setMember(g.Name, (&function{host: h, home: home{env.globals.table(), g.Name}}).value())
 		}
 	}
 	return env
@@ -142,6 +148,9 @@ func (c *copier) fill(v object.Value) {
 		switch key := c.copy(key); {
 		case key.is(kindString):
 			t.setMember(key.text(), c.copy(x))
+			if at := homeOf(c.copy(x)); at != nil && at.in == nil && t.home.in != nil && key.n > 0 {
+				*at = home{t, key.text()}
+			}
 		case key.is(kindInt):
 			t.setItem(key.n, c.copy(x))
 		case key.is(kindOpaque): // it may be a string that was too long
@@ -150,4 +159,13 @@ func (c *copier) fill(v object.Value) {
 			t.hasOtherKeys = true
 		}
 	}
+}
+
+func homeOf(v value) *home {
+	if v.is(kindFunc) {
+		return &v.function().home
+	} else if v.is(kindTable) {
+		return &v.table().home
+	}
+	return nil
 }

@@ -74,7 +74,7 @@ func (s span) addTo(set *bytecode.RegSet) {
 }
 
 // finish tidies the nodes and packs them into a Plan. It returns nil if that could never return.
-func (p *planner) finish() *Plan {
+func (p *planner) finish(in *Type) *Plan {
 	p.emit(instr{op: opExit})
 	p.shortenJumps()
 	p.findLiveRegisters()
@@ -85,6 +85,8 @@ func (p *planner) finish() *Plan {
 	}
 	p.shortenJumps()
 	p.dropNeedless()
+	p.exitBeforeUnsafeCalls(in)
+	p.dropNeedless()
 	plan := &Plan{fuel: maxFuel, laps: math.MaxInt32}
 	if p.limits.Steps > 0 {
 		plan.fuel = int32(min(p.limits.Steps, maxFuel))
@@ -94,10 +96,11 @@ func (p *planner) finish() *Plan {
 	}
 	returns := slices.ContainsFunc(p.nodes, func(n planNode) bool { return n.reached && (n.op == opReturn || n.op == opReturnK) })
 	registers := p.renumberRegisters()
-	if !returns || p.cost > int64(plan.fuel) || registers > maxFrame || len(p.nodes) > math.MaxUint16 || p.callsAfterReading() {
+	if !returns || p.cost > int64(plan.fuel) || registers > maxFrame || len(p.nodes) > math.MaxUint16 {
 		return nil
 	}
 	plan.fuel, plan.registers, plan.code = plan.fuel-int32(p.cost), uint8(registers), p.pack()
+	plan.keepsArgument = !in.isLoadedThroughPointer() && slices.ContainsFunc(plan.code, func(in instr) bool { return in.op == opHost })
 	return plan
 }
 
@@ -173,7 +176,9 @@ func (p *planner) liveAfter(i int) (live bytecode.RegSet) {
 
 // dropNeedless leaves reached set only in the nodes that the code must have, and in the last.
 func (p *planner) dropNeedless() {
-	p.nodes[0].reached = true
+	for i := range p.nodes {
+		p.nodes[i].reached = i == 0
+	}
 	for i := range p.nodes {
 		// Only a goto makes a loop whose head no earlier node leads to, and that is never planned.
 		if n := &p.nodes[i]; n.reached {

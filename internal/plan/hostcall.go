@@ -12,6 +12,8 @@ import (
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/runtime/nest"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/walk"
 )
 
@@ -26,12 +28,8 @@ import (
 // The stand-in takes the place of a global. So a plan calls a function only if it has found it
 // there, under the name that the host gave it.
 //
-// The State must also take the same way to each call as the plan did, so no call may have changed
-// what was read before it. Here take may, and a State would find that nothing is left:
-//
-//	quota.left > 0 and take()
-//
-// So a plan gives no pointer to a function, and calls none once it may have read the host's data.
+// The State must also take the same way to each call as the plan did, though a call may have
+// changed what was read before it. resume.go sees to that.
 
 // A hostFunction is a Go function among the host's globals.
 type hostFunction struct {
@@ -43,6 +41,7 @@ type hostFunction struct {
 	// direct is nil for a function that is called by reflection.
 	direct directCall
 	kinds  []kind
+	budget nest.Budget // of the rule that calls it
 }
 
 // newHostFunction returns nil unless plans can call x.
@@ -76,57 +75,52 @@ func newHostFunction(types *Types, name string, x any) *hostFunction {
 	return h
 }
 
-// callsAfterReading reports whether a call of the host may follow a read of Go data other than the argument.
-func (p *planner) callsAfterReading() bool {
-	if !slices.ContainsFunc(p.nodes, func(n planNode) bool { return n.op == opHost }) {
-		return false
-	}
-	reads, calls, seen := false, false, map[value]bool{}
-	for _, n := range p.nodes {
-		switch {
-		case !n.reached:
-		case reads && (n.op == opHost || calls && n.op.goesBack()):
-			return true
-		case n.op == opHost:
-			t := (*hostFunction)(n.p).result
-			calls, reads = true, t != nil && !slices.Contains([]bind.Form{bind.Scalar, bind.String, bind.Duration, bind.Time}, t.form)
-		case n.op == opConst && !reads && !seen[n.constant()]:
-			seen[n.constant()], reads = true, mayLeadToGoData(n.constant())
-		}
-	}
-	return false
-}
-
-func mayLeadToGoData(v value) bool {
-	if v.is(kindTable) {
-		t := v.table()
-		return !allPlain(t.items) || !allPlain(t.values) || t.sparse != nil
-	}
-	return v.is(kindStruct) || v.is(kindList) || v.is(kindMap)
+// A hostCall is a place in a plan that calls a hostFunction.
+type hostCall struct {
+	*hostFunction
+	// resumption is nil if the call follows no read of Go data.
+	resumption *resumption
 }
 
 // Calls is the record of the calls that a run has made.
-type Calls struct{ list []call }
+type Calls struct {
+	list []call
+	// kept has the live values of the last call's resumption, with a zero for the argument.
+	kept []value
+	// inner is what the calls have done in rules of their own.
+	inner nest.Tally
+	// rehearsed counts the calls that a second run has met again, and diverged is set unless that is all.
+	rehearsed int
+	diverged  bool
+}
 
 // spareCalls has the records of the runs that did not exit.
 var spareCalls = sync.Pool{New: func() any { return new(Calls) }}
 
 func (calls *Calls) release() {
 	clear(calls.list)
-	calls.list = calls.list[:0]
+	clear(calls.kept)
+	calls.list, calls.kept = calls.list[:0], calls.kept[:0]
 	spareCalls.Put(calls)
 }
 
 type call struct {
-	*hostFunction
+	*hostCall
 	// A direct call has a result, and any other has results.
 	result  value
 	results []reflect.Value
 	panic   *api.Panic
 }
 
-// callHost returns the result of h, which is nil if it has none.
-func (m *machine) callHost(h *hostFunction, args []value) value {
+// callHost returns the result of h, which is nil if it has none. After its arguments come the
+// values for its resumption.
+func (m *machine) callHost(h *hostCall, args []value) value {
+	live := args[len(h.params):]
+	if h.resumption == nil {
+		live = nil
+	} else if !m.keeps(h.resumption, live) {
+		return value{}
+	}
 	var direct [2]value
 	var room [4]reflect.Value
 	reflected, ok := room[:0], m.allocate(int(unsafe.Sizeof(call{})))
@@ -135,16 +129,57 @@ func (m *machine) callHost(h *hostFunction, args []value) value {
 		ok = ok && (!direct[i].is(kindString) || m.spend(direct[i].n/walk.ScannedPerStep))
 	}
 	if ok && h.direct == nil {
-		reflected, ok = m.appendArguments(reflected, h, args)
+		reflected, ok = m.appendArguments(reflected, h.hostFunction, args)
 	}
 	if !ok {
 		return value{}
 	} else if m.calls == nil {
 		m.calls = spareCalls.Get().(*Calls)
+	} else if m.calls.diverged {
+		return m.rehearse(h, live)
 	}
-	m.calls.list = append(m.calls.list, call{hostFunction: h})
-	c := &m.calls.list[len(m.calls.list)-1]
-	switch c.run(direct[0], direct[1], reflected); {
+	calls := m.calls
+	clear(calls.kept)
+	calls.list, calls.kept = append(calls.list, call{hostCall: h}), calls.kept[:0]
+	for i := range live {
+		calls.kept = append(calls.kept, m.kept(&live[i]))
+	}
+	c := &calls.list[len(calls.list)-1]
+	// Only a State can tell whether its own steps and those of other rules pass the limit.
+	if calls.inner = c.run(m.ctx, h.budget, direct[0], direct[1], reflected); calls.inner.Steps > 0 {
+		return value{}
+	}
+	return m.resultOf(c)
+}
+
+// kept returns v as Calls.kept has it.
+func (m *machine) kept(v *value) value {
+	if v.t.kind > kindString && !v.is(kindTime) && m.isArgument(v) {
+		return value{}
+	}
+	return *v
+}
+
+// rehearse is callHost for the second run, which ends at the last call of the first.
+func (m *machine) rehearse(h *hostCall, live []value) value {
+	calls := m.calls
+	c := &calls.list[calls.rehearsed]
+	if c.hostCall != h {
+		return value{}
+	} else if calls.rehearsed++; calls.rehearsed < len(calls.list) {
+		return m.resultOf(c)
+	}
+	for i, was := range calls.kept {
+		if is := m.kept(&live[i]); is.t != was.t || is.t != nil && !sameValue(is, was) {
+			return value{}
+		}
+	}
+	calls.diverged = false
+	return value{}
+}
+
+func (m *machine) resultOf(c *call) value {
+	switch h := c.hostFunction; {
 	case c.panic != nil || h.canFail && !c.results[len(c.results)-1].IsNil() || m.ctx.Err() != nil:
 		return value{}
 	case h.direct != nil:
@@ -152,11 +187,11 @@ func (m *machine) callHost(h *hostFunction, args []value) value {
 	case h.result == nil:
 		return basic(kindNil)
 	}
-	return m.copyOf(h.result, c.results[0])
+	return m.copyOf(c.hostFunction.result, c.results[0])
 }
 
-// nestedKey marks the context that a plan gives to a function. That may run a rule in turn, and
-// only States bound how deep such calls go.
+// nestedKey marks the context that a plan gives to a function. That may run a rule in turn on another
+// goroutine, and only States bound how deep such calls go.
 type nestedKey struct{}
 
 // appendArguments converts args for reflection.
@@ -176,8 +211,11 @@ func (m *machine) appendArguments(in []reflect.Value, h *hostFunction, args []va
 	return in, true
 }
 
-func (c *call) run(a, b value, reflected []reflect.Value) {
+func (c *call) run(ctx context.Context, budget nest.Budget, a, b value, reflected []reflect.Value) (inner nest.Tally) {
+	nested := nest.Enter(ctx, budget, nil)
 	defer func() {
+		inner = nested.Inner()
+		nested.Leave()
 		if r := recover(); r != nil {
 			c.panic = &api.Panic{Value: r, Stack: debug.Stack()}
 		}
@@ -187,6 +225,7 @@ func (c *call) run(a, b value, reflected []reflect.Value) {
 	} else {
 		c.results = c.f.Call(reflected)
 	}
+	return inner
 }
 
 // again gives what c gave.
@@ -201,11 +240,20 @@ func (c *call) again() []reflect.Value {
 	return []reflect.Value{x.Elem()}
 }
 
-// Replay gives s the stand-ins for the functions that were called, until it is reset. It may
-// raise an error. calls may be nil, here and in RestoreStack.
-func (calls *Calls) Replay(s *host.Isolate) {
+// Inner returns what the calls have done in rules of their own. calls may be nil, here and in RestoreStack.
+func (calls *Calls) Inner() nest.Tally {
 	if calls == nil {
-		return
+		return nest.Tally{}
+	}
+	return calls.inner
+}
+
+// Finish calls f, which the plan was made from, and makes none of the calls again. It may raise an
+// error, and s must be reset afterwards.
+func (calls *Calls) Finish(s *host.Isolate, f, argument object.Value) []object.Value {
+	if calls.diverged {
+		f, args := calls.resume(s, f, argument)
+		return s.Call(f, args...)
 	}
 	replaced, rest := map[*hostFunction]bool{}, calls.list
 	for _, c := range calls.list {
@@ -224,6 +272,7 @@ func (calls *Calls) Replay(s *host.Isolate) {
 		})
 		s.SetName(s.Globals, h.name, s.Converter.ToLua(s, standIn.Interface()))
 	}
+	return s.Call(f, argument)
 }
 
 // RestoreStack gives the error of a replay the stack of the panic that it has repeated.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
@@ -91,9 +92,10 @@ func asTime(v value) (t time.Time, ok bool) {
 	if v.is(kindTime) {
 		return v.time(), true
 	}
-	const longest = 64
-	ok = v.is(kindString) && v.n <= longest && t.UnmarshalText([]byte(v.text())) == nil
-	return t, ok
+	if !v.is(kindString) {
+		return t, false
+	}
+	return bind.ParseTime(v.text())
 }
 
 // equal compares for ==.

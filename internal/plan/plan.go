@@ -19,7 +19,7 @@
 // A plan has only the cases that succeed. At anything else it exits: at an error, a store, a
 // library function that it does not know, or a limit. Its caller then runs the whole call in a
 // State, which is the only place that has Lua's full meaning and its messages. An exit undoes
-// nothing, because nothing has been done; hostcall.go has the one exception.
+// nothing, because nothing has been done; hostcall.go and resume.go have the one exception.
 //
 // A plan does not count steps exactly. It charges at least what the State would, and exits if
 // that passes the limit. So a step limit ends exactly the same calls with and without a plan.
@@ -37,6 +37,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/bind"
+	"github.com/tycho-lua/tycho/internal/runtime/nest"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
@@ -46,6 +47,8 @@ type Plan struct {
 	// fuel and laps are what a run starts with. See machine.
 	fuel, laps int32
 	registers  uint8
+	// keepsArgument is set if it calls the host, and its argument is not a copy of what a pointer leads to.
+	keepsArgument bool
 	// backoff is how many calls go straight to a State, after one was too long for a plan.
 	backoff atomic.Int32
 }
@@ -54,6 +57,8 @@ type Plan struct {
 type Limits struct {
 	// Steps is the State's limit, or 0 if it has none.
 	Steps int64
+	// DefaultSteps is set if a deadline lifts that limit.
+	DefaultSteps bool
 	// LoopSteps bounds the steps of Lua's own loops, past which machine code does better. 0 is no bound.
 	LoopSteps int32
 	// NoReflection leaves to a State the calls of the host that a plan would make by reflection.
@@ -129,8 +134,8 @@ func (sig *Signature[In, Out]) Func(p *Plan, inState func(context.Context, In, *
 	}
 }
 
-// Run runs p, which may be nil. If that fails, the caller must run the call in a State, after a
-// Replay of calls.
+// Run runs p, which may be nil. If that fails, the caller must run the call in a State, by the
+// Finish of calls unless that is nil.
 func (sig *Signature[In, Out]) Run(ctx context.Context, p *Plan, in In) (out Out, calls *Calls, ok bool) {
 	if p == nil {
 		return out, nil, false
@@ -150,7 +155,8 @@ func (sig *Signature[In, Out]) Run(ctx context.Context, p *Plan, in In) (out Out
 // run takes the argument if that is byWord, and else its address.
 func (sig *signature) run(ctx context.Context, p *Plan, in, out unsafe.Pointer) (calls *Calls, ok bool) {
 	// A profile is of what States do, and only a State can report that a context has ended.
-	if p == nil || sig.engine.Sampling() || ctx.Err() != nil || forbiddenSomewhere.Load() && ctx.Value(forbidKey{}) != nil {
+	// A call in another must count its steps exactly.
+	if p == nil || sig.engine.Sampling() || ctx.Err() != nil || nest.Inside() || forbiddenSomewhere.Load() && ctx.Value(forbidKey{}) != nil {
 		return nil, false
 	} else if p.backoff.Load() > 0 {
 		p.backoff.Add(-1)
@@ -174,7 +180,10 @@ func (sig *signature) run(ctx context.Context, p *Plan, in, out unsafe.Pointer) 
 	var result value
 	if frame[0].t == nil {
 		return nil, false
-	} else if p.registers <= smallFrame {
+	} else if p.keepsArgument {
+		m.argument = frame[0]
+	}
+	if p.registers <= smallFrame {
 		result = m.execute(p.code, unsafe.Pointer(&frame))
 	} else {
 		result = m.executeLarge(p, frame[0])
@@ -192,6 +201,19 @@ func (sig *signature) run(ctx context.Context, p *Plan, in, out unsafe.Pointer) 
 	if ok && m.calls != nil {
 		m.calls.release()
 		return nil, true
+	} else if m.calls != nil && m.calls.list[len(m.calls.list)-1].resumption != nil {
+		sig.rehearse(ctx, p, in, m.calls, m.argument)
 	}
 	return m.calls, ok
+}
+
+// rehearse finds out whether a run from the top would still make the given calls.
+func (sig *signature) rehearse(ctx context.Context, p *Plan, in unsafe.Pointer, calls *Calls, argument value) {
+	m := machine{fuel: int64(p.fuel), laps: int64(p.laps), room: maxGarbage, ctx: ctx, calls: calls, argument: argument}
+	if calls.diverged = true; argument.t == nil {
+		argument = m.load(sig.in, in)
+	}
+	if argument.t != nil {
+		m.executeLarge(p, argument)
+	}
 }

@@ -105,6 +105,7 @@ type planner struct {
 	cost     int64 // of the instructions so far, in steps
 	visits   int
 	depth    int
+	liveness *bytecode.Liveness // of the outermost function, once it is needed
 }
 
 // Rule returns the plan of r for an argument of the type in, or nil.
@@ -135,7 +136,7 @@ func (p *planner) plan(f *function, in *Type) *Plan {
 	}
 	fr.facts[0] = fact{place: in}
 	p.function(fr)
-	return p.finish()
+	return p.finish(in)
 }
 
 // newFrame returns nil if a plan cannot have one more.

@@ -13,6 +13,7 @@ import (
 // the results go there too.
 type site struct {
 	*frame
+	pc                bytecode.PC
 	at, args, results int
 	// exact is set if the results are open values, of which the planner can follow just one.
 	exact bool
@@ -37,7 +38,7 @@ type inlinedCall struct {
 
 func (p *planner) callInstruction(fr *frame, pc bytecode.PC) bool {
 	in := fr.proto.Code[pc]
-	s := site{frame: fr, at: int(in.A), args: int(in.B), results: int(in.C)}
+	s := site{frame: fr, pc: pc, at: int(in.A), args: int(in.B), results: int(in.C)}
 	s.startsLoop = in.Op == bytecode.Call && fr.proto.Code[pc+1].Op == bytecode.ForInPrep && fr.proto.Code[pc+1].A == in.A
 	if in.D&bytecode.OpenArgs != 0 {
 		if s.args++; fr.open != s.at+s.args {
@@ -145,7 +146,26 @@ func (p *planner) hostCall(s site, h *hostFunction) bool {
 	if s.args < len(h.params) || s.exact && h.result == nil || h.direct == nil && p.limits.NoReflection {
 		return false
 	}
-	p.compute(s.frame, s.at, instr{op: opHost, b: s.reg(s.at + 1), c: uint8(len(h.params)), p: unsafe.Pointer(h)}, h.result)
+	call := &hostCall{h, p.resumptionAt(s)}
+	in := instr{op: opHost, b: s.reg(s.at + 1), c: uint8(len(h.params)), p: unsafe.Pointer(call)}
+	if r := call.resumption; r != nil && s.end+len(h.params)+len(r.live) > maxRegisters {
+		call.resumption = nil
+	} else if r != nil {
+		// The arguments and the live values make one span, past the frame.
+		in.b, in.c = uint8(s.end), 0
+		for ; int(in.c) < len(h.params); in.c++ {
+			p.move(in.b+in.c, s.reg(s.at+1)+in.c, s.arg(int(in.c)))
+		}
+		for _, live := range r.live {
+			if f := s.facts[live.reg]; live.boxed {
+				p.move(in.b+in.c, uint8(f.box.reg), fact{})
+			} else {
+				p.move(in.b+in.c, s.reg(int(live.reg)), f)
+			}
+			in.c++
+		}
+	}
+	p.compute(s.frame, s.at, in, h.result)
 	return p.padResults(s, 1)
 }
 

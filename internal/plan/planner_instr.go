@@ -327,6 +327,7 @@ func (p *planner) addKey(fr *frame, pc bytecode.PC, r int, key, v fact) bool {
 	} else {
 		return false
 	}
+	t.isLiteral = t.isLiteral && t.sparse == nil && allPlain([]value{v.value})
 	return true
 }
 

@@ -18,6 +18,8 @@ type machine struct {
 	laps, room int64
 	ctx        context.Context
 	calls      *Calls
+	// argument has no Type if the State would not get the same value a second time.
+	argument value
 }
 
 func (m *machine) spend(steps int64) bool {
@@ -214,7 +216,7 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) value {
 				return value{}
 			}
 		case opHost:
-			v = m.callHost((*hostFunction)(in.p), unsafe.Slice(reg(in.b), in.count()))
+			v = m.callHost((*hostCall)(in.p), unsafe.Slice(reg(in.b), in.count()))
 			goto result
 		case opStartsWith:
 			b := reg(in.b)

@@ -19,6 +19,9 @@ type table struct {
 	// A table with other keys has some that a plan cannot look up. One with a metatable has
 	// only the keys that it is known to have.
 	hasOtherKeys, hasMetatable bool
+	// isLiteral is set for the value of a constructor that has only scalars, strings and times.
+	isLiteral bool
+	home      home
 
 	// positions has the first index of each item, if they are many and all strings.
 	positions     map[string]int
@@ -109,7 +112,7 @@ type template []*string
 
 // construct returns the table of a constructor. An item that is nil would leave a hole.
 func (keys template) construct(values []value) value {
-	t := &table{}
+	t := &table{isLiteral: allPlain(values)}
 	if len(keys) > 0 && keys[0] != nil {
 		t.keys, t.values = make([]string, 0, len(keys)), make([]value, 0, len(keys))
 	}

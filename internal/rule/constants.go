@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/syntax"
 	"github.com/tycho-lua/tycho/lang"
 )
@@ -92,14 +93,8 @@ func notA(what, example, text string) error {
 
 // ParseTimestamp reads a time in the form of RFC 3339, or a date, which starts at midnight UTC.
 func ParseTimestamp(text string) (time.Time, error) {
-	layout := time.RFC3339
-	if len(text) == len(time.DateOnly) {
-		layout = time.DateOnly
-	}
-	if len(text) <= maxLiteral {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, nil
-		}
+	if t, ok := bind.ParseTime(text); ok {
+		return t, nil
 	}
 	return time.Time{}, notA("a time", `"2026-01-31T09:00:00Z" or "2026-01-31"`, text)
 }
