@@ -23,7 +23,7 @@ type callee struct {
 func (f callee) as(c *codec) reflect.Value {
 	sig := c.signature()
 	if sig.registers != nil {
-		made := sig.registers.MakeFunc((&directCallee{f, sig}).run)
+		made := sig.registers.MakeFunc(newDirectCallee(f, sig).run)
 		return c.valueAt(unsafe.Pointer(&made))
 	}
 	return reflect.MakeFunc(c.typ, func(in []reflect.Value) []reflect.Value {

@@ -20,63 +20,89 @@ import (
 type directCallee struct {
 	callee
 	*signature
+	in, out []wordOperand // for each parameter and result
+	fixed   bool          // the numbers of arguments and results suit the fast path
+}
+
+// A wordOperand is an argument or a result. Unless tag is TagDead, it is a Lua value's payload as it is.
+type wordOperand struct {
+	tag object.Tag
+	reg goabi.Reg
+}
+
+func newDirectCallee(f callee, sig *signature) *directCallee {
+	words := func(codecs []*codec, ops []vm.Operand) (list []wordOperand) {
+		for i, c := range codecs {
+			if list = append(list, wordOperand{tag: c.word}); c.word != object.TagDead {
+				list[i].reg = ops[i].Parts[0].Reg
+			}
+		}
+		return list
+	}
+	plan := sig.registers
+	fixed := sig.variadic == nil && max(len(sig.params), len(sig.results)) <= vm.MaxEntryResults
+	return &directCallee{f, sig, words(sig.params, plan.arguments), words(sig.results, plan.returned), fixed}
 }
 
 // run is the goabi.Body. Nothing that it calls may let r or pointers escape.
 func (f *directCallee) run(r *goabi.Registers, pointers *goabi.Pointers) {
-	ctx, plan := context.Background(), f.registers
+	ctx := context.Background()
 	if f.takesContext {
-		ctx = *(*context.Context)(unsafe.Pointer(&pointers[plan.context[0].Reg])) // its two words are neighbours
+		ctx = *(*context.Context)(unsafe.Pointer(pointers)) // the first parameter has the first two registers
 	}
-	done, err := f.callIdle(ctx, r, pointers)
-	if !done {
+	var err error
+	if function, ok := lockCallee(f.Handle); !ok {
 		err = f.callInside(ctx, r, pointers)
+	} else if s := f.State; !f.fixed || !f.tryArguments(s, r, pointers) {
+		s.UnlockIfOpen()
+		err = f.callInside(ctx, r, pointers)
+	} else {
+		if err = s.CallLocked(ctx, function, len(f.in), len(f.out)); err == nil {
+			results := s.Results(len(f.out))
+			for i, op := range f.out {
+				if v := results[i]; v.Tag == op.tag {
+					r[op.reg] = v.Bits
+				} else if !tryToRegisters(s, &f.registers.returned[i], v, r, pointers) {
+					err = f.convertResults(ctx, results, r, pointers)
+					break
+				}
+			}
+		}
+		s.UnlockIfOpen()
 	}
 	if err != nil {
-		if !f.canFail {
-			panic(err)
-		}
-		*r, *pointers = goabi.Registers{}, goabi.Pointers{}
-	}
-	if f.canFail {
-		reg, words := plan.failure[0].Reg, (*[2]unsafe.Pointer)(unsafe.Pointer(&err))
-		pointers[reg], pointers[reg+1] = words[0], words[1]
-		r[reg], r[reg+1] = uint64(uintptr(words[0])), uint64(uintptr(words[1]))
+		f.fail(err, r, pointers)
+	} else if f.canFail {
+		reg := f.registers.failure[0].Reg
+		r[reg], r[reg+1] = 0, 0
 	}
 }
 
-// callIdle makes the call if the State is idle and the arguments are the usual ones.
-func (f *directCallee) callIdle(ctx context.Context, r *goabi.Registers, pointers *goabi.Pointers) (done bool, err error) {
-	if f.variadic != nil || len(f.results) > vm.MaxEntryResults {
-		return false, nil
+func (f *directCallee) fail(err error, r *goabi.Registers, pointers *goabi.Pointers) {
+	if !f.canFail {
+		panic(err)
 	}
-	function, ok := lockCallee(f.Handle)
-	if !ok {
-		return false, nil
-	}
-	s, plan := f.State, f.registers
-	args := s.Results(len(f.params))
-	for i, c := range f.params {
-		if op := &plan.arguments[i]; c.word != object.TagDead {
-			args[i] = Value{Bits: r[op.Parts[0].Reg], Tag: c.word}
-		} else if !c.tryFromRegisters(s, op, r, pointers, &args[i]) {
-			s.UnlockIfOpen()
-			return false, nil
+	*r, *pointers = goabi.Registers{}, goabi.Pointers{}
+	reg, words := f.registers.failure[0].Reg, (*[2]unsafe.Pointer)(unsafe.Pointer(&err))
+	pointers[reg], pointers[reg+1] = words[0], words[1]
+	r[reg], r[reg+1] = uint64(uintptr(words[0])), uint64(uintptr(words[1]))
+}
+
+// tryArguments puts the arguments in the transfer area, if they are the usual ones.
+func (f *directCallee) tryArguments(s *host.Isolate, r *goabi.Registers, pointers *goabi.Pointers) bool {
+	args := s.Results(len(f.in))
+	for i, op := range f.in {
+		if op.tag != object.TagDead {
+			args[i] = Value{Bits: r[op.reg], Tag: op.tag}
+		} else if !f.params[i].tryFromRegisters(s, &f.registers.arguments[i], r, pointers, &args[i]) {
+			return false
 		}
 	}
-	if err = s.CallLocked(ctx, function, len(args), len(f.results)); err == nil {
-		results := s.Results(len(f.results))
-		for i, c := range f.results {
-			if op := &plan.returned[i]; results[i].Tag == c.word {
-				r[op.Parts[0].Reg] = results[i].Bits
-			} else if !tryToRegisters(s, op, results[i], r, pointers) {
-				err = s.DoLocked(ctx, func() { f.setResults(results, r, pointers) })
-				break
-			}
-		}
-	}
-	s.UnlockIfOpen()
-	return true, err
+	return true
+}
+
+func (f *directCallee) convertResults(ctx context.Context, results []Value, r *goabi.Registers, pointers *goabi.Pointers) error {
+	return f.State.DoLocked(ctx, func() { f.setResults(results, r, pointers) })
 }
 
 func (f *directCallee) callInside(ctx context.Context, r *goabi.Registers, pointers *goabi.Pointers) error {

@@ -132,7 +132,7 @@ func (cb classBuilder) copyLayout(c *codec) *object.CopyLayout {
 // has no usual arguments. A method needs the Operand for its receiver. f may be nil.
 func (sig *signature) leaf(types *Types, f goabi.Func, m mode, receiver ...vm.Operand) *vm.Leaf {
 	p := sig.registers
-	if p == nil || sig.takesContext || sig.canFail || sig.builds || sig.variadic != nil {
+	if p == nil || sig.takesContext || sig.builds || sig.variadic != nil {
 		return nil
 	}
 	params := append(receiver, p.params...)
@@ -144,7 +144,14 @@ func (sig *signature) leaf(types *Types, f goabi.Func, m mode, receiver ...vm.Op
 	if slices.ContainsFunc(sig.results, func(c *codec) bool { return c.kind == kindSeq }) || len(sig.results) > vm.MinTransfer {
 		return nil
 	}
-	return vm.NewLeaf(p.Signature, f, params, leafResults(types, sig.results, p.Out, m))
+	l := vm.NewLeaf(p.Signature, f, params, leafResults(types, sig.results, p.Out, m))
+	if f != nil {
+		l.TimeOp = timeOps[*(*uintptr)(f)]
+	}
+	if sig.canFail {
+		l.Fail, l.ErrorReg = func(s *vm.State, err error) vm.Results { return throw(host.Of(s), err) }, p.failure[0].Reg
+	}
+	return l
 }
 
 // leafResults returns the Operands for results of the given types, which are in parts.

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"reflect"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -62,9 +63,20 @@ func (b *binding) takesTwoOfItsOwn(l *vm.Leaf) bool {
 var timeOperators = map[string]any{
 	"__eq":       time.Time.Equal,
 	"__lt":       time.Time.Before,
-	"__le":       func(a, b time.Time) bool { return !a.After(b) },
+	"__le":       notAfter,
 	"__add":      time.Time.Add,
 	"__tostring": func(t time.Time) string { return t.Format(time.RFC3339Nano) },
+}
+
+func notAfter(a, b time.Time) bool { return !a.After(b) }
+
+// timeOps has the functions that machine code needs no call for, by the address of their code.
+var timeOps = map[uintptr]vm.TimeOp{
+	reflect.ValueOf(time.Time.Equal).Pointer():  vm.TimeEqual,
+	reflect.ValueOf(time.Time.Before).Pointer(): vm.TimeBefore,
+	reflect.ValueOf(time.Time.After).Pointer():  vm.TimeAfter,
+	reflect.ValueOf(notAfter).Pointer():         vm.TimeNotAfter,
+	reflect.ValueOf(time.Time.Sub).Pointer():    vm.TimeSub,
 }
 
 // subtractFromTime returns the __sub of a time, which takes seconds or another time.

@@ -134,24 +134,26 @@ func (s *Isolate) runAndUnlock(ctx context.Context, p Token, body func()) error 
 // CallLocked is the fast path of a call of f, a function, with the n values in Results(n), for
 // the goroutine that holds the lock of a State that runs nothing. It leaves want results
 // there, and the State locked.
-func (s *Isolate) CallLocked(ctx context.Context, f object.Value, n, want int) (err error) {
+func (s *Isolate) CallLocked(ctx context.Context, f object.Value, n, want int) error {
 	if err := s.lockRefs(ctx); err != nil {
 		return err
 	}
-	finished := false
-	defer func() {
-		if !finished {
-			err = s.abandon(recover())
-		}
-	}()
 	s.forgetStored()
 	s.dropReleased()
-	if failure := s.EnterCall(ctx, f.Closure(), n, want); failure != nil {
-		err = s.Converter.Error(ctx, s, failure)
+	state := s.State
+	if state.TryCall(ctx, f.Closure(), n, want) {
+		s.unlockRefs()
+		return nil
+	} else if state.IsAbandoned() {
+		return errExited
 	}
-	s.unlockRefs()
-	finished = true
-	return err
+	return s.unlockAfter(running, func() (err error) {
+		if failure := s.FinishCall(want); failure != nil {
+			err = s.Converter.Error(ctx, s, failure)
+		}
+		s.unlockRefs()
+		return err
+	})
 }
 
 // DoLocked is Do for a goroutine that holds the lock, and keeps it.
@@ -165,7 +167,11 @@ func (s *Isolate) unlockAfter(p Token, work func() error) (err error) {
 	finished := false
 	defer func() {
 		if !finished {
-			err = s.abandon(recover())
+			r := recover()
+			if s.Abandon(); r != nil && r != (vm.Abandoned{}) {
+				panic(r)
+			}
+			err = errExited
 		}
 	}()
 	err = work()
@@ -174,16 +180,13 @@ func (s *Isolate) unlockAfter(p Token, work func() error) (err error) {
 	return err
 }
 
-// abandon closes a State whose call did not return. r is what recover did.
-func (s *Isolate) abandon(r any) error {
+// Abandon implements vm.Host.
+func (s *Isolate) Abandon() {
 	for _, t := range s.tasks {
 		t.Cancel()
 	}
 	s.releaseRefs()
-	if s.Unlock(closed); r != nil && r != (vm.Abandoned{}) {
-		panic(r)
-	}
-	return errExited
+	s.Unlock(closed)
 }
 
 var errExited = fmt.Errorf("%w: a Go function called runtime.Goexit", ErrClosed)

@@ -27,7 +27,11 @@
 // in the count register.
 package abi
 
-import "github.com/tycho-lua/tycho/internal/runtime/goabi"
+import (
+	"sync/atomic"
+
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
+)
 
 // ValueSize is the size of a Lua value, and TagOffset the offset of its tag.
 // A value of all zero bits is nil.
@@ -38,6 +42,10 @@ const (
 
 // TailCall is set in the count word of a call that replaces its caller's frame.
 const TailCall = 1 << 32
+
+// DirectLeaf is set in the count word of an ExitLeaf that the trampoline can serve by itself, by
+// calling Context.GoFunc. The function is one that goabi.Signature.IsPlain holds for.
+const DirectLeaf = 2
 
 // RedZone is the number of bytes below StackLimit that still belong to the stack.
 // They take the return addresses of calls that make no frame.
@@ -59,8 +67,11 @@ const (
 	// It is like ExitCall, but Callee is the address of that instruction.
 	ExitOperate
 	// ExitLeaf: a call reached Stubs.Leaf, to have Go call a function of the host with the
-	// arguments in GoRegisters. It is like ExitCall, but Count is the address of a vm.Leaf.
+	// arguments in GoRegisters. It is like ExitCall, but Count is the address of a vm.Leaf,
+	// which may have the bit DirectLeaf set.
 	ExitLeaf
+	// ExitAfterLeaf: the trampoline has called a DirectLeaf, and then found Ticked or Alerted set.
+	ExitAfterLeaf
 	// ExitInterpret: the generated interpreter has stopped before the instruction that
 	// the frame at SP is at, for Go to perform it.
 	ExitInterpret
@@ -195,6 +206,9 @@ type Context struct {
 	// LineMarker is the stackmap.LineMarker that machine code stored last. A profiler reads it from
 	// another goroutine.
 	LineMarker uint32
+	// Other goroutines set these: a profiler when a sample is due, and a debugger when it has news.
+	// A State looks at them at safepoints, and around calls of Go functions.
+	Ticked, Alerted atomic.Bool
 
 	SP     uintptr
 	Callee uintptr
@@ -211,6 +225,7 @@ type Context struct {
 
 	// GoRegisters has the arguments and then the results of a leaf. No helper changes it.
 	GoRegisters goabi.Registers
+	GoFunc      uintptr // a goabi.Func, for a DirectLeaf
 
 	// Registers is indexed by the back end's register numbers. Routines keep
 	// the registers that they use here too.

@@ -79,6 +79,10 @@ const (
 	fullSpill  = 8 * (NumInts + NumFloats)
 )
 
+// IsPlain reports whether sig has no pointer among its results, and needs no more than this: 6 integer
+// registers for arguments and 3 for results, 4 float registers for each, and 80 bytes to spill in.
+func (sig *Signature) IsPlain() bool { return sig.small && sig.pointerResults == 0 }
+
 type (
 	smallFunc = func(_, _, _, _, _, _ uint64, _, _, _, _ float64) (_, _, _ uint64, _, _, _, _ float64)
 	fullFunc  = func(_, _, _, _, _, _, _, _, _ uint64, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ float64) (

@@ -1,7 +1,8 @@
+#include "go_asm.h"
 #include "funcdata.h"
 #include "textflag.h"
 
-// The frame has the two arguments of enter, and then the Registers.
+// The frame has room for enter to spill its two arguments, and then the Registers.
 TEXT ·stub(SB), NOSPLIT, $208-0
 	NO_LOCAL_POINTERS
 	MOVQ	AX, 16(SP)
@@ -28,10 +29,11 @@ TEXT ·stub(SB), NOSPLIT, $208-0
 	MOVSD	X12, 184(SP)
 	MOVSD	X13, 192(SP)
 	MOVSD	X14, 200(SP)
-	MOVQ	DX, 0(SP)
-	LEAQ	16(SP), AX
-	MOVQ	AX, 8(SP)
-	CALL	·enter(SB)
+	MOVQ	DX, AX
+	LEAQ	16(SP), BX
+	MOVQ	made_enter(DX), DX
+	MOVQ	0(DX), CX
+	CALL	CX
 	MOVQ	16(SP), AX
 	MOVQ	24(SP), BX
 	MOVQ	32(SP), CX
@@ -58,8 +60,36 @@ TEXT ·stub(SB), NOSPLIT, $208-0
 	MOVSD	200(SP), X14
 	RET
 
-// func stubAddress() uintptr
-TEXT ·stubAddress(SB), NOSPLIT, $0-8
+TEXT ·smallStub(SB), NOSPLIT, $208-0
+	NO_LOCAL_POINTERS
+	MOVQ	AX, 16(SP)
+	MOVQ	BX, 24(SP)
+	MOVQ	CX, 32(SP)
+	MOVQ	DI, 40(SP)
+	MOVQ	SI, 48(SP)
+	MOVQ	R8, 56(SP)
+	MOVSD	X0, 88(SP)
+	MOVSD	X1, 96(SP)
+	MOVSD	X2, 104(SP)
+	MOVSD	X3, 112(SP)
+	MOVQ	DX, AX
+	LEAQ	16(SP), BX
+	MOVQ	made_enter(DX), DX
+	MOVQ	0(DX), CX
+	CALL	CX
+	MOVQ	16(SP), AX
+	MOVQ	24(SP), BX
+	MOVQ	32(SP), CX
+	MOVSD	88(SP), X0
+	MOVSD	96(SP), X1
+	MOVSD	104(SP), X2
+	MOVSD	112(SP), X3
+	RET
+
+// func stubAddresses() (full, small uintptr)
+TEXT ·stubAddresses(SB), NOSPLIT, $0-16
 	LEAQ	·stub(SB), AX
-	MOVQ	AX, ret+0(FP)
+	MOVQ	AX, full+0(FP)
+	LEAQ	·smallStub(SB), AX
+	MOVQ	AX, small+8(FP)
 	RET

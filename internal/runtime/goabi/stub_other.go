@@ -3,4 +3,4 @@
 package goabi
 
 // There is no Signature here to make a function of.
-func stubAddress() uintptr { return 0 }
+func stubAddresses() (full, small uintptr) { return 0, 0 }

@@ -51,6 +51,14 @@ type goValue struct {
 	counted heap.Mark
 }
 
+// Machine code finds the Go value at a GoIndex by these. GoValuesOffset is where a Space has the array of
+// goValue, and GoValueData is where one of those has the pointer in its interface.
+const (
+	GoValuesOffset = unsafe.Offsetof(Space{}.goValues) + unsafe.Offsetof(goValues{}.slots)
+	GoValueSize    = unsafe.Sizeof(goValue{})
+	GoValueData    = unsafe.Offsetof(goValue{}.value) + 8
+)
+
 // goValues holds each Go value for as long as its owner, an object, lives.
 type goValues struct {
 	slots     []goValue

@@ -5,4 +5,4 @@ package trampoline
 import "github.com/tycho-lua/tycho/internal/runtime/abi"
 
 // Run calls handle once. With no machine code to resume, that call does all the work.
-func Run(ctx *abi.Context, handle Handler) { runtimeCall(ctx, handle) }
+func Run(ctx *abi.Context, handle Handler, _ *Held, _ bool) { runtimeCall(ctx, handle) }

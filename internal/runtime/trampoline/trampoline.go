@@ -27,6 +27,9 @@
 // Go can grow it, scan it and unwind a panic through it. Steps 4 and 5 jump, and do not
 // call or return, so that calls and returns stay paired for the CPU's return predictor.
 //
+// Two short cuts serve the boundary with the host. A caller that has set ctx.Resume itself starts
+// at step 3. And for an [abi.DirectLeaf], step 1 is the call of the host's function, with no Handler.
+//
 // Step 3 must come after step 1, each time round. The Handler may move the goroutine's stack,
 // or start an inner Run that overwrites ctx.Go. The address of step 1 is the same for
 // every Run, so it is stored only on entry.
@@ -38,6 +41,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/goabi"
 )
 
 // A Handler serves runtime calls. It handles ctx.Exit, or starts the work when a
@@ -47,6 +51,10 @@ import (
 // goroutine yields to Go's scheduler and collector. To have one, it must call
 // some function that is not inlined, if only on a rare path.
 type Handler func(ctx *abi.Context)
+
+// Held is where Run keeps the targets of the Context's Borrowed list across a DirectLeaf. It must be on
+// the goroutine's stack, where a store needs no write barrier, and last as long as the frames of machine code.
+type Held [abi.MaxBorrowed]unsafe.Pointer
 
 // runtimeCall lets assembly call a Handler by the stable convention, ABI0.
 //
@@ -60,5 +68,21 @@ const (
 	offsetGoSP       = unsafe.Offsetof(abi.Context{}.Go) + unsafe.Offsetof(abi.Context{}.Go.SP)
 	offsetGoFP       = unsafe.Offsetof(abi.Context{}.Go) + unsafe.Offsetof(abi.Context{}.Go.FP)
 	offsetGoPC       = unsafe.Offsetof(abi.Context{}.Go) + unsafe.Offsetof(abi.Context{}.Go.PC)
-	resumeHost       = abi.ResumeHost
+	offsetExit       = unsafe.Offsetof(abi.Context{}.Exit)
+	offsetCount      = unsafe.Offsetof(abi.Context{}.Count)
+	offsetTicked     = unsafe.Offsetof(abi.Context{}.Ticked)
+	offsetAlerted    = unsafe.Offsetof(abi.Context{}.Alerted)
+	offsetGoFunc     = unsafe.Offsetof(abi.Context{}.GoFunc)
+	offsetInts       = unsafe.Offsetof(abi.Context{}.GoRegisters)
+	offsetFloats     = offsetInts + 8*goabi.NumInts
+
+	offsetBorrowedCount = unsafe.Offsetof(abi.Context{}.Borrowed) + unsafe.Offsetof(abi.Borrowed{}.Count)
+	offsetBorrowedHeld  = unsafe.Offsetof(abi.Context{}.Borrowed) + unsafe.Offsetof(abi.Borrowed{}.Held)
+	offsetBorrowedAddrs = unsafe.Offsetof(abi.Context{}.Borrowed) + unsafe.Offsetof(abi.Borrowed{}.Addrs)
+
+	resumeHost    = abi.ResumeHost
+	resumeReturn  = abi.ResumeReturn
+	exitLeaf      = abi.ExitLeaf
+	exitAfterLeaf = abi.ExitAfterLeaf
+	directLeaf    = abi.DirectLeaf
 )

@@ -61,9 +61,6 @@ const (
 
 type debugState struct {
 	debugger atomic.Pointer[Debugger]
-	// alerted is all that a State without a debugger looks at: at safepoints, and
-	// around calls of Go functions.
-	alerted atomic.Bool
 
 	tracer *tracer // once the State has fetched a debugger's settings
 	// traceMaskChanged is set when Ctx.TraceMask may have changed under a running loop.
@@ -85,7 +82,7 @@ func (s *State) DetachDebugger(d *Debugger) {
 }
 
 // Alert makes s ask its debugger for new DebugSettings.
-func (s *State) Alert() { s.alerted.Store(true) }
+func (s *State) Alert() { s.Ctx.Alerted.Store(true) }
 
 // Echo shows the debugger, if any, what the script is writing. It keeps no view of text.
 func (s *State) Echo(text string, stderr bool) {
@@ -109,14 +106,14 @@ func (s *State) extendDeadline() bool {
 
 // pollDebugger fetches the debugger's settings if an Alert is pending. It changes no frame.
 func (s *State) pollDebugger() {
-	if s.alerted.Load() {
+	if s.Ctx.Alerted.Load() {
 		s.loadDebugSettings()
 	}
 }
 
 func (s *State) loadDebugSettings() {
 	// The flag is cleared first, so that an Alert during the fetch is not lost.
-	s.alerted.Store(false)
+	s.Ctx.Alerted.Store(false)
 	// An evaluation at a stop must meet no breakpoint, so the change waits for the stop to end.
 	if s.tracer != nil && s.tracer.stopped {
 		s.tracer.missedAlert = true

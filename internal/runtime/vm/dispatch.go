@@ -71,7 +71,11 @@ func handleRuntimeCall(ctx *abi.Context) {
 		s.Ctx.Resume = abi.ResumeRegisters
 		return
 	case abi.ExitLeaf:
-		s.exitToLeaf()
+		if next = s.exitToLeaf(); next == leave {
+			return
+		}
+	case abi.ExitAfterLeaf:
+		s.noticeAfterLeaf()
 		return
 	case abi.ExitCall:
 		switch c, n := heap.At[object.Closure](s.Ctx.Callee), int(uint32(s.Ctx.Count)); {
@@ -306,7 +310,7 @@ func (s *State) execute(purpose Purpose) int {
 	s.pollDebugger()
 	s.needStack(entryFrame.Proto.FrameSize)
 	if s.nesting == 0 && s.clocked == nil {
-		s.beginTiming()
+		s.beginTiming(heap.At[object.Closure](s.Ctx.Callee).ProtoAddr)
 	}
 	s.nesting++
 	s.nestingChanged()
@@ -316,7 +320,8 @@ func (s *State) execute(purpose Purpose) int {
 	roots := len(s.roots)
 	// A panic ends the attempt, but leaves the Lua stack as it was. The next attempt unwinds
 	// that, and may find a catcher inside this loop.
-	for s.next = call; !s.attempt(); s.next = throw {
+	var held trampoline.Held
+	for s.next = call; !s.attempt(&held); s.next = throw {
 		s.roots = s.roots[:roots]
 	}
 	s.nesting--
@@ -332,14 +337,14 @@ func (s *State) execute(purpose Purpose) int {
 }
 
 // attempt runs the loop, and reports false if Go code in it raised an error.
-func (s *State) attempt() (finished bool) {
+func (s *State) attempt(held *trampoline.Held) (finished bool) {
 	defer func() {
 		if !finished {
 			s.caught(recover())
 		}
 	}()
 	if s.profiling {
-		trampoline.Run(&s.Ctx, handleRuntimeCall)
+		trampoline.Run(&s.Ctx, handleRuntimeCall, held, false)
 	} else {
 		handleRuntimeCall(&s.Ctx)
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tycho-lua/tycho/internal/runtime/goabi"
-	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
@@ -14,7 +12,7 @@ import (
 // nested in a builtin, and then shares the step budget of the outermost.
 func (s *State) Enter(ctx context.Context, body func()) *Failure {
 	outer, outermost := s.context, s.entered == 0
-	s.context = ctx
+	s.context, s.primed = ctx, false
 	s.entered++
 	if outermost {
 		s.Barrier(&s.thread.Header)
@@ -50,17 +48,11 @@ func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 		failure = s.takeFailure()
 	}
 	if s.entered == 0 {
-		s.endTiming()
-		s.leaveNative()
-		if s.Ctx.SP == s.Main.Top {
-			s.releaseCode()
-		}
-		s.CallRoot = object.Nil
-		s.releaseBorrowed()
+		s.endCall()
 		if !ok || s.failure != nil || s.cause != nil {
 			s.fatal, s.failure, s.cause, s.causeValue = nil, nil, nil, object.Nil
 		}
-		if len(s.transfer) > 1<<12 {
+		if len(s.transfer) > largeTransfer {
 			s.setTransfer(slices.Clone(s.transfer[:MinTransfer]))
 		}
 		if s.thread.Top-s.thread.Limit > largeStack {
@@ -70,42 +62,18 @@ func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 	return failure
 }
 
-// MaxEntryResults is the most results that EnterCall can leave.
-const MaxEntryResults = goabi.NumInts + goabi.NumFloats
+// largeTransfer is the number of values beyond which a transfer area does not outlast the host's call.
+const largeTransfer = 1 << 12
 
-// EnterCall is an outermost Enter whose body calls f with the n values in Results(n),
-// and leaves want results there. It is one function, as hosts do this all the time.
-func (s *State) EnterCall(ctx context.Context, f *object.Closure, n, want int) *Failure {
-	t, outer := s.thread, s.context
-	s.context, s.entered = ctx, 1
-	s.Barrier(&t.Header)
-	if s.startMeter(); ctx.Err() != nil {
-		s.requestSafepoint()
+// endCall is what every outermost call ends with.
+func (s *State) endCall() {
+	s.endTiming()
+	s.leaveNative()
+	if s.Ctx.SP == s.Main.Top {
+		s.releaseCode()
 	}
-	s.push(protectedFrame.address(), 0, protectedFrame.Proto.FrameSize, 0).state = hostProtected
-	s.push(entryFrame.address(), 0, entryFrame.Proto.FrameSize, 0).state = 1 << 2
-	s.nesting, t.Depth, t.NonYieldable = 1, 1, 1
-	s.Ctx.Callee, s.Ctx.Count = heap.AddressOf(f), uint64(n)
-	s.beginTiming()
-	for s.next = call; !s.attempt(); s.next = throw {
-		s.roots = s.roots[:0]
-	}
-	s.nesting, t.Depth, t.NonYieldable = 0, 0, 0
-	if !s.escaping && (s.fatal != nil || s.Steps() > s.stepLimit) {
-		s.setFatal(s.stepsError())
-		s.escaping = true
-	}
-	ok := !s.escaping
-	if !ok {
-		s.escaping = false
-		s.recoverAtProtectedFrame(0)
-		s.roots = s.roots[:0]
-	}
-	for i := int(s.Ctx.Count); ok && i < want; i++ {
-		s.transfer[i] = object.Nil
-	}
-	s.Ctx.SP = t.Top
-	return s.leave(outer, ok)
+	s.CallRoot = object.Nil
+	s.releaseBorrowed()
 }
 
 func (s *State) takeFailure() *Failure {

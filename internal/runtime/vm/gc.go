@@ -106,7 +106,7 @@ func (s *State) due() bool {
 // safepoint checks the limits, does the collection that is due, and refuels. It
 // runs no Lua code: the caller sees to the finalizers.
 func (s *State) safepoint() {
-	s.safepointAt = s.Steps()
+	s.safepointAt, s.primed = s.Steps(), false
 	s.MayTakeLong()
 	s.resumeCode()
 	s.checkLimits()

@@ -90,7 +90,7 @@ func (s *State) Reset(to *Snapshot) {
 		clear(s.safepointCache[:]) // they would keep the programs of all borrowers
 	}
 	s.Space.Reset()
-	*s.Main = to.main
+	*s.Main, s.primed = to.main, false
 	s.anchors.values, s.anchors.free = s.anchors.values[:to.anchors], s.anchors.free[:0]
 	// A generator that the call did not touch is as good as new, so only a call that
 	// uses it pays. Seeding it on first use would deoptimize each call.

@@ -23,11 +23,11 @@ import (
 //
 //  1. checks that e is a view of an Entity and that dx is a number that a float holds,
 //  2. puts the address of the Entity and the two floats in Context.GoRegisters,
-//  3. has package goabi call the function, and takes the results from there.
+//  3. has the function called, and takes the results from there.
 //
 // The interpreter does so in TryLeaf. Machine code does steps 1 and 2 inline, and calls
-// Stubs.Leaf. Any other argument, such as a table for a struct, and so every error, is left to
-// the builtin's Run.
+// Stubs.Leaf. If nothing needs converting, the trampoline calls the function, and else exitToLeaf does.
+// Any other argument, such as a table for a struct or a wrong one, is left to the builtin's Run.
 
 // A Leaf is how to call a Go function on the usual arguments.
 type Leaf struct {
@@ -40,8 +40,36 @@ type Leaf struct {
 	// Next is set, and Signature is nil, for the function of a Go iterator. It leaves the next
 	// item as a call would its results, or reports false. It may end the host's call.
 	Next func(s *State, iterator *object.Closure, r *goabi.Registers, pointers *goabi.Pointers) bool
+	// Fail is set if the function also returns an error, whose first register is ErrorReg. It throws that.
+	Fail     func(s *State, err error) Results
+	ErrorReg goabi.Reg
+	// TimeOp is set if machine code can do the function's work itself.
+	TimeOp TimeOp
 
 	needsGo bool // for some result of a call from machine code
+}
+
+// A TimeOp is a function of two times.
+type TimeOp uint8
+
+const (
+	TimeEqual TimeOp = iota + 1
+	TimeBefore
+	TimeAfter
+	TimeNotAfter
+	TimeSub
+)
+
+// IsDirect reports whether the trampoline can call l, once all its strings are Go's.
+func (l *Leaf) IsDirect() bool { return l.Next == nil && !l.needsGo && l.IsPlain() }
+
+// takeError returns the error, if any, that l has just returned.
+func (s *State) takeError(l *Leaf) (err error) {
+	if l.Fail != nil && s.goResults[l.ErrorReg] != nil {
+		err = *(*error)(unsafe.Pointer(&s.goResults[l.ErrorReg])) // its two words are neighbours
+		s.goResults = goabi.Pointers{}
+	}
+	return err
 }
 
 // NewLeaf returns a Leaf.
@@ -203,6 +231,9 @@ func (s *State) TryLeaf(l *Leaf, f goabi.Func) (Results, bool) {
 	}
 	l.Call(f, r, &s.goResults)
 	runtime.KeepAlive(&kept)
+	if err := s.takeError(l); err != nil {
+		return l.Fail(s, err), true
+	}
 	for i := range l.Results {
 		if op := &l.Results[i]; op.Kind == BoxedOperand {
 			s.transfer[i] = op.Box(s, r, &s.goResults)
@@ -224,9 +255,9 @@ const (
 )
 
 // exitToLeaf serves an ExitLeaf. The count that it returns is 0 if an iterator has ended.
-func (s *State) exitToLeaf() {
+func (s *State) exitToLeaf() action {
 	s.holdBorrowed()
-	l, callee := heap.At[Leaf](uintptr(s.Ctx.Count&^HasLuaStrings)), heap.At[object.Closure](s.Ctx.Callee)
+	l, callee := heap.At[Leaf](uintptr(s.Ctx.Count&^(HasLuaStrings|abi.DirectLeaf))), heap.At[object.Closure](s.Ctx.Callee)
 	f := l.Func
 	if f == nil && l.Next == nil {
 		f = s.hostFunctionOf(callee).Func
@@ -241,13 +272,29 @@ func (s *State) exitToLeaf() {
 	default:
 		l.Call(f, &s.Ctx.GoRegisters, &s.goResults)
 	}
+	if err := s.takeError(l); err != nil {
+		return s.failLeaf(l, err)
+	}
 	if l.needsGo && s.Ctx.Count != 0 {
 		s.boxResults(l)
 	}
-	if s.ticked.Load() || s.alerted.Load() {
+	if s.Ctx.Ticked.Load() || s.Ctx.Alerted.Load() {
 		s.noticeAfterLeaf()
 	}
 	s.Ctx.Resume = abi.ResumeReturn
+	return leave
+}
+
+// failLeaf throws the error that l has returned to machine code. That has assumed that no Lua runs,
+// and a message handler may, so it deoptimizes. Its successor will make an ordinary call there.
+func (s *State) failLeaf(l *Leaf, err error) action {
+	if r, ok := s.optimizedAt(s.Ctx.SP); ok {
+		state := r.Safepoint.State
+		state.Frame.Proto.Instrs[state.Frame.PC].Cache().Failures.Record(feedback.Domain, state.Age)
+	}
+	s.showLeaf(true)
+	roots := len(s.roots)
+	return s.afterBuiltin(l.Fail(s, err), roots)
 }
 
 func (s *State) callWithStrings(l *Leaf, f goabi.Func) {
@@ -271,14 +318,18 @@ func (s *State) noticeAfterLeaf() {
 	}
 }
 
-// showFailedLeaf follows a panic. If that came from a leaf that machine code has called, it
-// pushes the frame that the interpreter would have, for the traceback.
+// showFailedLeaf follows a panic, which may have come from a leaf that machine code has called.
 func (s *State) showFailedLeaf() {
-	if s.Ctx.Exit != abi.ExitLeaf {
-		return
+	if s.Ctx.Exit == abi.ExitLeaf {
+		s.thread = heap.At[object.Thread](s.Ctx.Thread) // the trampoline has not seen to that
+		// A message handler is about to run, which may take over what holds the caller's borrowed views.
+		s.showLeaf(s.Ctx.Borrowed.Held)
 	}
-	// A message handler is about to run, which may take over what holds the caller's borrowed views.
-	if _, optimized := s.optimizedAt(s.Ctx.SP); optimized && s.Ctx.Borrowed.Held {
+}
+
+// showLeaf pushes the frame that the interpreter would have for the leaf of an ExitLeaf, for the traceback.
+func (s *State) showLeaf(deoptimize bool) {
+	if _, optimized := s.optimizedAt(s.Ctx.SP); optimized && deoptimize {
 		s.deoptimizeTop(Deopt{Reason: feedback.General, Lazy: true})
 	}
 	const size = object.FrameHeader + object.FrameFooter

@@ -91,24 +91,29 @@ func (s *State) startMeter() {
 	if s.Engine.Sampling() {
 		s.skipIdleTime()
 	}
-	s.stepLimit, s.overdraft = math.MaxInt64, false
-	if s.graceLimit != 0 {
+	if s.overdraft = false; s.graceLimit != 0 {
 		s.endGraceIfWithin()
-	}
-	if s.Limits.Steps > 0 && !(s.Limits.DefaultSteps && hasDeadline(s.context)) {
-		s.stepLimit = s.Steps() + min(s.Limits.Steps, math.MaxInt64/2)
 	}
 	if s.deterministic {
 		s.thrown = object.Nil // or the last call's error would keep an object alive, but not after a save
 		s.aim()
 	}
-	// The slice and its sample point carry on from the last call, or short calls would
-	// never be sampled.
-	if s.Limits.Steps > 0 && s.Ctx.Fuel-1 > s.Limits.Steps {
-		s.refuel()
-	}
-	if s.needsSafepoint() {
+	if s.limitSteps(); s.needsSafepoint() {
 		s.requestSafepoint()
+	}
+}
+
+// limitSteps gives the host's call its budget. The slice and its sample point carry on from the
+// last call, or short calls would never be sampled.
+func (s *State) limitSteps() {
+	s.stepLimit = math.MaxInt64
+	if n := s.Limits.Steps; n > 0 {
+		if !(s.Limits.DefaultSteps && hasDeadline(s.context)) {
+			s.stepLimit = s.Steps() + min(n, math.MaxInt64/2)
+		}
+		if s.Ctx.Fuel-1 > n {
+			s.refuel()
+		}
 	}
 }
 
@@ -189,7 +194,7 @@ func (s *State) Spend(n int64) {
 }
 
 func (s *State) needsSafepoint() bool {
-	return s.due() && !s.GC.Stopped || s.underPressure() || s.measured || s.HasPending() && !s.GC.finalizing || s.alerted.Load()
+	return s.due() && !s.GC.Stopped || s.underPressure() || s.measured || s.HasPending() && !s.GC.finalizing || s.Ctx.Alerted.Load()
 }
 
 // An owner is a State as its object.Space sees it.

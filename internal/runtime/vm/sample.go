@@ -2,7 +2,6 @@ package vm
 
 import (
 	"strings"
-	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -14,7 +13,6 @@ import (
 
 // sampling is a State's part in the work of a Sampler.
 type sampling struct {
-	ticked atomic.Bool
 	// looks is the number of short slices of fuel to come, after each of which the
 	// Recorder is shown the stack.
 	looks   int32
@@ -62,7 +60,7 @@ func IsBinding(p *object.Proto) bool {
 
 // skipIdleTime is called as the host enters.
 func (s *State) skipIdleTime() {
-	if s.ticked.Load() || s.sampler != s.Engine.sampler.Load() {
+	if s.Ctx.Ticked.Load() || s.sampler != s.Engine.sampler.Load() {
 		s.subscribe()
 		s.requestSafepoint() // so that the function which the host calls is instrumented
 	}
@@ -73,12 +71,12 @@ func (s *State) skipIdleTime() {
 func (s *State) subscribe() (spent time.Duration, line InstrumentedLine) {
 	was := s.sampler
 	s.sampler = nil
-	s.ticked.Store(false)
+	s.Ctx.Ticked.Store(false)
 	s.Engine.whileSampling(func(p *Sampler) {
 		if p == was {
 			spent, line = p.now-s.since, p.lines[s.tickMarker]
 		}
-		s.ticked.Store(false) // an earlier Sampler may have stopped meanwhile
+		s.Ctx.Ticked.Store(false) // an earlier Sampler may have stopped meanwhile
 		s.sampler, s.since, p.subscribers = p, p.now, append(p.subscribers, s)
 	})
 	if s.sampler != was {
@@ -101,14 +99,14 @@ func (s *State) sampledSlice(slice int64) int64 {
 
 // account gives the time since the last sample to the running function.
 func (s *State) account() {
-	if s.ticked.Load() {
+	if s.Ctx.Ticked.Load() {
 		s.sample(nil)
 	}
 }
 
 // accountTo is account for b, which has run without a frame.
 func (s *State) accountTo(b *Builtin) {
-	if s.ticked.Load() {
+	if s.Ctx.Ticked.Load() {
 		s.sample(b)
 	}
 }
@@ -146,9 +144,9 @@ func (s *State) report(line InstrumentedLine, spent time.Duration) (more bool) {
 // sampleExit is account for machine code that calls the runtime, if there has been a tick or
 // a look is due.
 func (s *State) sampleExit() {
-	ticked := s.ticked.Load()
+	ticked := s.Ctx.Ticked.Load()
 	// A Helper has no stack map. Its time goes to its line, at the next runtime call.
-	if s.Ctx.Exit == abi.ExitHelper || !ticked && s.Ctx.Fuel > 0 {
+	if s.Ctx.Exit == abi.ExitHelper || s.Ctx.Exit == abi.ExitAfterLeaf || !ticked && s.Ctx.Fuel > 0 {
 		return
 	}
 	if !s.native { // the generated interpreter has made the call
@@ -207,7 +205,7 @@ func (s *State) slowPathSampled() action {
 		}
 	}
 	next := s.slowPath(s.top())
-	if s.ticked.Load() && next != leave {
+	if s.Ctx.Ticked.Load() && next != leave {
 		if next != run || s.Ctx.SP != sp {
 			pc = 0
 		}
@@ -219,7 +217,7 @@ func (s *State) slowPathSampled() action {
 
 // oweTick keeps the time of a tick that fell in the fast path for an instruction to come.
 func (s *State) oweTick() {
-	if s.ticked.Load() {
+	if s.Ctx.Ticked.Load() {
 		if spent, _ := s.subscribe(); spent > 0 {
 			s.stride, s.owed = 1+int32(s.nextRandom()%maxStride), s.owed+spent
 		}

@@ -11,7 +11,7 @@ import (
 // A Sampler profiles all States of an Engine.
 //
 // Reading the clock around each builtin would cost as much as most builtins do. So
-// one goroutine reads it every SamplePeriod, and sets the flag "ticked" of each State
+// one goroutine reads it every SamplePeriod, and sets the flag Ticked of each State
 // that has subscribed since the last tick. A State tests that wherever its time
 // starts to belong to something else: between Lua, a builtin and the collector. It
 // then gives all the time since its last sample to what has just ended, and subscribes
@@ -86,7 +86,7 @@ func (p *Sampler) run(start time.Time) {
 func (p *Sampler) tick() {
 	for _, s := range p.subscribers {
 		s.tickMarker = stackmap.LineMarker(atomic.LoadUint32(&s.Ctx.LineMarker))
-		s.ticked.Store(true)
+		s.Ctx.Ticked.Store(true)
 	}
 	clear(p.subscribers)
 	p.subscribers = p.subscribers[:0]

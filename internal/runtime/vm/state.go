@@ -182,6 +182,8 @@ type State struct {
 	SparseSlices int
 	anchors      anchors
 	next         action // for the runtime call that starts a nested loop
+	// These are for TryCall.
+	primed, abandoned bool
 
 	errorState
 	meter
@@ -229,6 +231,8 @@ type Host interface {
 	FreeHandles() bool
 	// DropHandles is the same, but never declines for having looked lately.
 	DropHandles() bool
+	// Abandon closes a State whose call will not return.
+	Abandon()
 }
 
 func (s *State) freeHandles() bool { return s.Host != nil && s.Host.FreeHandles() }
@@ -243,7 +247,7 @@ const (
 
 // NewState returns a State with empty globals.
 func (e *Engine) NewState(limits Limits) *State {
-	s := &State{Engine: e, Limits: limits, profiling: e.optimizer != nil, plainEntry: e.stubs.Enter, context: context.Background()}
+	s := &State{Engine: e, Limits: limits, profiling: e.optimizer != nil, plainEntry: e.stubs.Enter, context: background}
 	s.busyCalls = uint32(e.BusyCalls())
 	s.Ctx.Stubs, s.Ctx.Cycles = e.stubs, cycleSlice
 	s.Space.Init((*owner)(s), e.Shapes, &s.Ctx.Free)

@@ -145,7 +145,7 @@ func (s *State) stop(why StopReason) {
 	s.updateTraceMask()
 	defer func() {
 		t.stopped, thread.InHook = false, inHook
-		if s.updateTraceMask(); t.missedAlert || s.alerted.Load() {
+		if s.updateTraceMask(); t.missedAlert || s.Ctx.Alerted.Load() {
 			t.missedAlert = false
 			s.loadDebugSettings()
 		}

@@ -93,8 +93,25 @@ func (a *army) globals() map[string]any {
 		"call":  func(f func()) { f() },
 		"wait":  func(i int) ffi.Yield { return ffi.Yield{Value: i} },
 		"check": func(_ context.Context, i int) (int, error) { return i, map[int]error{70: errors.New("seventy")}[i] },
+		"parse": func(i int, u *unit) (*unit, string, error) {
+			if u.HP++; i%9 == 0 {
+				return nil, "", &api.Error{Value: map[string]int{"code": i}}
+			}
+			return u, u.Kind, map[int]error{70: errors.New("seventy")}[i]
+		},
+		"epoch": epoch,
 		"crash": func(i int) int { return 100 / (i - 70) },
 	}
+}
+
+var started = time.Now()
+
+// epoch returns times with and without a monotonic reading, some of which are too far apart for a Duration.
+func epoch(i int) time.Time {
+	return [...]time.Time{
+		started, started.Add(1), started.Round(0), started.Add(-time.Hour - 7), started.Round(0).Add(-1).UTC(), started.Truncate(time.Second),
+		{}, started.Round(0).Add(math.MaxInt64), started.Round(0).Add(math.MaxInt64 - 2*time.Second), time.Unix(math.MaxInt64-62135596800, 5),
+	}[i%10]
 }
 
 // callCases are bodies of a function of i, which is called 100 times. What it returns is printed.
@@ -141,6 +158,12 @@ var callCases = map[string]string{
 	"callback moves":    `local u = world.Units[1] local v = u.Vel + u.Pos call(function() table.insert(world.Units, table.remove(world.Units, 1)) end) u:Move(1, 1) return u.Kind, v.X`,
 	"yield":             `return coroutine.wrap(function() local v = vec(i, 2) wait(i) return v.X end)()`,
 	"error":             `local v = vec(i, 2) return check(i), v.X`,
+	"error of a leaf": `local u, v, seen = world.Units[i % 4 + 1]:Self(), vec(i, 2), {n = 0}
+		local ok, e, kind = xpcall(function() local w, kind = parse(i, u) return w.HP + seen.n, kind end, function(e)
+			seen.n = seen.n + 1 table.insert(world.Units, table.remove(world.Units, 1)) return type(e) == "table" and e.code or e end)
+		return ok, e, kind, u.HP, u.Kind, v.X, seen.n, parse(i + 1, u) == u`,
+	"two times": `local a, b = epoch(i // 10), epoch(i % 10)
+		return a < b, a <= b, a == b, a:After(b), a:Before(b), a:Equal(b), ("%a %a"):format(a - b, b:Sub(a))`,
 	"error in a result": `local v = vec(i, 2) local ok, x = pcall(function() return huge(i) + 1 end) return ok, x, v.X`,
 }
 

@@ -75,7 +75,7 @@ func (h *host) call(entry uintptr, arg uint64) uint64 {
 	defer func() { h.SP = sp }()
 	h.SP -= 16
 	h.Target, h.Args[0], h.Fuel, h.entering = entry, arg, 10_000, true
-	trampoline.Run(&h.Context, handleHost)
+	trampoline.Run(&h.Context, handleHost, nil, false)
 	return h.Count
 }
 

@@ -3,7 +3,6 @@ package build
 import (
 	"math"
 	"slices"
-	"time"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
@@ -23,6 +22,7 @@ import (
 //	guard eq (load closure.Proto), the builtin of all func(float64, float64, float64) float64
 //	guard eq dt's tag, float
 //	store e.x, 1.0 and dt in Context.GoRegisters
+//	store the closure's Go function in Context.GoFunc
 //	call Stubs.Leaf, closure, Leaf
 //	fadd sum, (load Context.GoRegisters)
 //
@@ -30,7 +30,14 @@ import (
 // it leaves views virtual, as no script runs that could move their values, and it forgets only
 // what is known of Go's memory.
 
-var classIdentity = at(unsafe.Offsetof(object.Class{}.Identity), 8, immutable)
+var (
+	classIdentity    = at(unsafe.Offsetof(object.Class{}.Identity), 8, immutable)
+	ctxGoFunc        = at(unsafe.Offsetof(abi.Context{}.GoFunc), 8, untracked)
+	ctxGoValues      = at(unsafe.Offsetof(vm.State{}.Space)+object.GoValuesOffset, 8, untracked)
+	closureGoIndex   = at(unsafe.Offsetof(object.Closure{}.Go), 4, immutable)
+	goValueData      = at(object.GoValueData, 8, untracked)
+	hostFunctionFunc = at(unsafe.Offsetof(vm.HostFunction{}.Func), 8, untracked)
+)
 
 // goRegister returns the low size bytes of a register.
 func goRegister(r goabi.Reg, size uint8) member {
@@ -44,7 +51,7 @@ func (b *builder) leafFor(p *object.Proto, args list) *vm.Leaf {
 		return nil
 	}
 	l := vm.BuiltinOf(p).Leaf.Load()
-	if l == nil || !args.isFixed() && len(args.vals) < len(l.Params) {
+	if l == nil || !args.isFixed() && len(args.vals) < len(l.Params) || l.Fail != nil && b.hasFailed(feedback.Domain) {
 		return nil
 	}
 	if last := len(l.Params) - 1; l.Otherwise != nil && !b.sawArg(last, object.TagUserdata) {
@@ -75,10 +82,21 @@ func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
 			return
 		}
 	}
+	if l.TimeOp != 0 {
+		if v := b.timeOp(l.TimeOp, goTime{words[0], words[1]}, goTime{words[3], words[4]}); !b.dead() {
+			b.st.steps++
+			then(one(v))
+		}
+		return
+	}
 	for r, word := range words {
 		if word != nil {
 			b.init(b.f.Context(), goRegister(goabi.Reg(r), 8), word)
 		}
+	}
+	if l.IsDirect() && count&vm.HasLuaStrings == 0 {
+		count |= abi.DirectLeaf
+		b.init(b.f.Context(), ctxGoFunc, b.goFunc(fn, l))
 	}
 	b.st.steps++
 	b.commitToCall()
@@ -102,6 +120,16 @@ func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
 		})
 	}
 	b.takeLeafResults(l, then)
+}
+
+// goFunc returns the Go function of fn, whose Leaf is l.
+func (b *builder) goFunc(fn val, l *vm.Leaf) *ir.Value {
+	if l.Func != nil {
+		return b.int(int64(uintptr(l.Func)))
+	}
+	offset := b.opConst(ir.Mul, b.add(b.load(fn.bits, closureGoIndex), -1), int64(object.GoValueSize))
+	slot := b.op(ir.Add, b.load(b.f.Context(), ctxGoValues), offset)
+	return b.load(b.load(slot, goValueData), hostFunctionFunc)
 }
 
 // converts reports whether Go makes a Lua value of some result of l.
@@ -291,34 +319,6 @@ func (b *builder) fromScalar(k object.Scalar, x *ir.Value) val {
 		x = b.signExtend(x, m.size)
 	}
 	return b.intVal(x)
-}
-
-const second = int64(time.Second)
-
-// toDuration is vm.ToDuration, for a number whose tag is known.
-func (b *builder) toDuration(v val) *ir.Value {
-	if b.is(v, object.TagInt) {
-		b.check(ir.BelowEq, b.add(v.bits, vm.MaxSeconds), b.int(2*vm.MaxSeconds), feedback.Domain)
-		return b.opConst(ir.Mul, v.bits, second)
-	}
-	split := func(x *ir.Value) (whole, part *ir.Value) {
-		whole = b.op(ir.FloatToInt, x)
-		return whole, b.op(ir.FSub, x, b.op(ir.IntToFloat, whole))
-	}
-	x := b.floatOf(v)
-	b.check(ir.FLe, b.op(ir.FAbs, x), b.float(float64(vm.MaxSeconds)), feedback.Domain)
-	seconds, part := split(x)
-	nanoseconds, rest := split(b.op(ir.FMul, part, b.float(1e9)))
-	// Twice the rest truncates to 1 or -1 just when a half or more is left, which rounds away from zero.
-	nanoseconds = b.op(ir.Add, nanoseconds, b.op(ir.FloatToInt, b.op(ir.FAdd, rest, rest)))
-	return b.op(ir.Add, b.opConst(ir.Mul, seconds, second), nanoseconds)
-}
-
-// fromDuration is time.Duration.Seconds.
-func (b *builder) fromDuration(d *ir.Value) val {
-	seconds := b.opConst(ir.Div, d, second)
-	rest := b.op(ir.IntToFloat, b.op(ir.Sub, d, b.opConst(ir.Mul, seconds, second)))
-	return b.floatVal(b.op(ir.FAdd, b.op(ir.IntToFloat, seconds), b.op(ir.FDiv, rest, b.float(1e9))))
 }
 
 // receive returns op, which is result i of the call that has just returned.

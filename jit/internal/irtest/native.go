@@ -146,7 +146,7 @@ func (m *machine) check(c testCase, s setting) error {
 	}
 
 	*m.memory, m.code, m.events, m.args, m.started = initial, code, nil, c.args, false
-	trampoline.Run(&m.context, m.handle)
+	trampoline.Run(&m.context, m.handle, nil, false)
 	runtime.KeepAlive(m)
 	if m.err != nil {
 		return m.err

@@ -92,7 +92,7 @@ func (h *host) sum(n uint64) {
 	defer func(sp uintptr) { h.SP = sp }(h.SP)
 	h.SP -= 16
 	h.Target, h.Callee, h.Count, h.Fuel, h.entering = h.entry, uintptr(h.mask), n, hostFuel, true
-	if trampoline.Run(&h.Context, handleHost); h.Count != n*(n-1)/2 {
+	if trampoline.Run(&h.Context, handleHost, nil, false); h.Count != n*(n-1)/2 {
 		h.t.Errorf("the sum below %d is %d, want %d", n, h.Count, n*(n-1)/2)
 	}
 }
