@@ -232,8 +232,9 @@ func (f *fuse) Alive(i int) bool {
 	return f.watched[i].Value() != nil
 }
 
-// AliveAsArgument is Alive for a value that is also passed, and that the method itself does not keep.
-func (f *fuse) AliveAsArgument(i int, _ *node) bool { return f.Alive(i) }
+// AliveAsArgument is Alive for a value that is also passed, and that the method itself does not keep. It can
+// fail, so Go code stands between the trampoline and the method.
+func (f *fuse) AliveAsArgument(i int, _ *node) (bool, error) { return f.Alive(i), nil }
 
 func TestWhatCompiledCodeHasReadOutlivesItsPlace(t *testing.T) {
 	engines.Each(t, func(t *testing.T, e engines.Engine) {

@@ -200,6 +200,10 @@ func newState() job {
 			eng := tycho.New(tycho.Options{})
 			return repeat(func() { must(eng.NewState(tycho.Config{})) })
 		}},
+		{"tycho, with Close", func() func(int) {
+			eng := tycho.New(tycho.Options{})
+			return repeat(func() { check(must(eng.NewState(tycho.Config{})).Close(ctx)) })
+		}},
 		{"gopher-lua", func() func(int) { return repeat(func() { lua.NewState().Close() }) }},
 	}, []target{speed("gopher-lua", 20), size(8 << 10)}}
 }

@@ -236,7 +236,7 @@ func (s *Isolate) Shutdown(ctx context.Context, last, after func()) error {
 		err := s.run(ctx, last)
 		s.stopTasks(0)
 		after()
-		s.Heap.Close()
+		s.Free()
 		s.State, s.snapshot, s.refs = nil, nil, nil
 		s.shared.Store(nil)
 		return err

@@ -61,15 +61,14 @@ func (l *library) newTable(s *vm.State, extra int) *object.Table {
 // fill puts l's members in the new table t.
 func (l *library) fill(s *vm.State, t *object.Table) {
 	cache := &s.Engine.LibraryShapes[l.index]
-	shape := cache.Load()
-	if shape == nil {
-		if shape = s.ShapeOf(nil, l.keys); shape == nil { // the Engine has run out of shapes
-			l.addTo(s, t)
-			return
-		}
+	if shape := cache.Load(); shape != nil {
+		s.Refill(t, shape, l.values)
+	} else if shape = s.ShapeOf(nil, l.keys); shape != nil {
+		s.Fill(t, shape, l.values)
 		cache.Store(shape)
+	} else { // the Engine has run out of shapes
+		l.addTo(s, t)
 	}
-	s.Fill(t, shape, l.values)
 }
 
 // addTo puts l's members in a table that has others.

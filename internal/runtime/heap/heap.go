@@ -252,7 +252,12 @@ func (h *Heap) takeBlock(size uintptr) uintptr {
 // grow adds a chunk as large as all before it, so that a fresh heap is small.
 func (h *Heap) grow() {
 	size := uintptr(min(max(h.blockBytes, blockSize), maxChunk))
-	memory := make([]uint64, size/8)
+	var memory []uint64
+	if size == blockSize {
+		memory = takeFirstBlock()
+	} else {
+		memory = make([]uint64, size/8)
+	}
 	if AddressOf(&memory[0])%blockSize != 0 {
 		// Go aligns these sizes to its 8 KiB pages, but does not promise to.
 		memory = make([]uint64, (size+blockSize)/8)

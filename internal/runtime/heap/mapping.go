@@ -64,14 +64,6 @@ func (s *mappingSet) freeAll() {
 	}
 }
 
-// Close frees the memory that Go's collector does not know of. No object of h may be
-// used afterwards.
-func (h *Heap) Close() {
-	if h.mappings != nil {
-		h.mappings.set.freeAll()
-	}
-}
-
 // Mapped returns the bytes that all heaps have outside Go's.
 func Mapped() int64 {
 	mapped.Lock()

@@ -233,13 +233,18 @@ func (sp *Space) GrowSlots(t *Table) {
 
 // Fill gives a new table a shape for which it has room, and the values of its slots.
 func (sp *Space) Fill(t *Table, shape *Shape, values []Value) {
+	for i, f := range shape.Fields {
+		sp.UpdateGuard(f, values[i])
+	}
+	sp.Refill(t, shape, values)
+}
+
+// Refill is Fill for values that the shape's field guards have met before, and that are no tables.
+func (sp *Space) Refill(t *Table, shape *Shape, values []Value) {
 	if len(values) > int(t.SlotCap) {
 		t.Slots, t.SlotCap = sp.newValues(len(values), 0, 0), uint8(len(values))
 	}
-	for i, f := range shape.Fields {
-		sp.UpdateGuard(f, values[i])
-		*t.Slot(i) = values[i]
-	}
+	copy(heap.Slice[Value](t.Slots, len(shape.Fields)), values)
 	t.Shape = shape.ID
 }
 

@@ -123,7 +123,7 @@ func (s *State) callBuiltin(closure uintptr, b *Builtin, n int) action {
 	}
 	roots := len(s.roots)
 	r := b.Run(s)
-	if r < 0 || s.Ctx.Fuel <= 0 || s.thread.HookMask != 0 || s.ticked.Load() || s.alerted.Load() {
+	if r < 0 || s.Ctx.Fuel <= 0 || s.thread.HookMask != 0 || s.Ctx.Ticked.Load() || s.Ctx.Alerted.Load() {
 		return s.afterBuiltin(r, roots)
 	}
 	// This is all that afterBuiltin would do.

@@ -94,11 +94,11 @@ func (s *State) startMeter() {
 	if s.overdraft = false; s.graceLimit != 0 {
 		s.endGraceIfWithin()
 	}
-	if s.deterministic {
+	if s.limitSteps(); s.deterministic {
 		s.thrown = object.Nil // or the last call's error would keep an object alive, but not after a save
 		s.aim()
 	}
-	if s.limitSteps(); s.needsSafepoint() {
+	if s.needsSafepoint() {
 		s.requestSafepoint()
 	}
 }

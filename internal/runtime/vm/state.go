@@ -19,6 +19,7 @@ package vm
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -253,7 +254,7 @@ func (e *Engine) NewState(limits Limits) *State {
 	s.Space.Init((*owner)(s), e.Shapes, &s.Ctx.Free)
 	s.Poison = e.Stress.GC
 	s.MaxNursery = limits.Memory / 8
-	s.setTransfer(make([]Value, MinTransfer))
+	s.setTransfer(transferAreas.Get().(*[MinTransfer]Value)[:])
 	s.Main = s.NewThread(mainStack)
 	s.Main.Status = object.Active
 	s.enterThread(s.Main)
@@ -261,6 +262,17 @@ func (e *Engine) NewState(limits Limits) *State {
 	s.rearmStress()
 	s.aim()
 	return s
+}
+
+// transferAreas has those of closed States.
+var transferAreas = sync.Pool{New: func() any { return new([MinTransfer]Value) }}
+
+// Free gives up the memory of a State that has been closed, and that nothing will use again.
+func (s *State) Free() {
+	if s.Heap.Close(); len(s.transfer) == MinTransfer {
+		transferAreas.Put((*[MinTransfer]Value)(s.transfer))
+	}
+	s.transfer, s.Ctx.Transfer = nil, 0
 }
 
 func (s *State) setTransfer(area []Value) {

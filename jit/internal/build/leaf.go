@@ -85,6 +85,7 @@ func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
 	if l.TimeOp != 0 {
 		if v := b.timeOp(l.TimeOp, goTime{words[0], words[1]}, goTime{words[3], words[4]}); !b.dead() {
 			b.st.steps++
+			b.commitToCall()
 			then(one(v))
 		}
 		return

@@ -1,0 +1,23 @@
+package heap
+
+import "sync"
+
+// firstBlocks has blocks of closed heaps. Most States that last for one request need no more than one.
+var firstBlocks = sync.Pool{New: func() any { return new([blockWords]uint64) }}
+
+func takeFirstBlock() []uint64 { return firstBlocks.Get().(*[blockWords]uint64)[:] }
+
+// Close frees the memory that Go's collector does not know of, and leaves some of the rest to the
+// next heap. No object of h may be used afterwards.
+func (h *Heap) Close() {
+	if h.mappings != nil {
+		h.mappings.set.freeAll()
+	}
+	for _, c := range h.chunks {
+		if len(c.memory) == blockWords {
+			*At[block](c.start) = block{}
+			firstBlocks.Put((*[blockWords]uint64)(c.memory))
+		}
+	}
+	h.chunks = nil
+}
