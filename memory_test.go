@@ -239,7 +239,7 @@ func TestMappingsEndWithTheirState(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux has mappings")
 	}
-	const fill = `big = {} for i = 1, 2e5 do big[i] = i end`
+	const fill = `big = {} for i = 1, 4e5 do big[i] = i end`
 	s := newLimitedState(t, api.Unlimited)
 	s.run(fill)
 	before := heap.Mapped()

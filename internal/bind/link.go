@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"iter"
 	"math"
 	"reflect"
 	"unsafe"
@@ -147,8 +148,8 @@ func otherPlace(s *host.Isolate, c *codec, u *object.Userdata) *object.Userdata 
 	if u.Companion != 0 && isPinned(s, u) && agrees(heap.At[object.Userdata](u.Companion)) {
 		return heap.At[object.Userdata](u.Companion)
 	}
-	for i := len(aliasesOf(u)) - 1; i >= 0; i-- {
-		if other := aliasesOf(u)[i].Userdata(); agrees(other) {
+	for i := countAliases(u) - 1; i >= 0; i-- {
+		if other := u.User.Table().Item(i).Userdata(); agrees(other) {
 			return other
 		}
 		s.ChargeWork(2 * object.LongString)
@@ -156,9 +157,16 @@ func otherPlace(s *host.Isolate, c *codec, u *object.Userdata) *object.Userdata 
 	return nil
 }
 
-func aliasesOf(marker *object.Userdata) []Value {
+func countAliases(marker *object.Userdata) int {
 	if marker == nil || marker.User.IsNil() {
-		return nil
+		return 0
+	}
+	return int(marker.User.Table().Len)
+}
+
+func aliasesOf(marker *object.Userdata) iter.Seq2[int, Value] {
+	if countAliases(marker) == 0 {
+		return func(func(int, Value) bool) {}
 	}
 	return marker.User.Table().Items()
 }
@@ -289,7 +297,7 @@ func (v view) setHeader(x reflect.Value) {
 	own := place{codec: c, at: v.u.Pointer(), owner: v.u.OwnerOf()}
 	marker := markerAt(s, own)
 	var others []place
-	s.AddWork(len(aliasesOf(marker)) * object.LongString) // it must not fail, for closeHoles
+	s.AddWork(countAliases(marker) * object.LongString) // it must not fail, for closeHoles
 	for _, alias := range aliasesOf(marker) {
 		if u := alias.Userdata(); u != marker && u.Key != 0 {
 			// The host may have given that place another value.

@@ -220,8 +220,8 @@ func (l keyList) startWith(v view, key Value) {
 		v.s.SetInt(l.Table, at, key)
 	}
 	v.s.Barrier(&l.Header)
-	copy(l.Items()[1:at], l.Items())
-	l.Items()[0] = key
+	l.CopyItems(1, l.Table, 0, int(at)-1)
+	l.SetItem(0, key)
 	v.s.SetInt(l.Table, 0, object.Int(1))
 }
 
@@ -284,11 +284,13 @@ func (l keyList) position(v view, key Value) int64 {
 	}
 	if key.Tag == object.TagUserdata { // what it is ordered by may have changed
 		v.s.ChargeWork(int(l.Len) * object.ValueSize)
-		if i := slices.IndexFunc(l.Items(), func(k Value) bool { return object.RawEqual(k, key) }); i >= 0 {
-			return int64(i + 1)
+		for i, k := range l.Items() {
+			if object.RawEqual(k, key) {
+				return int64(i + 1)
+			}
 		}
 	}
-	return int64(sort.Search(int(l.Len), func(i int) bool { return compareValues(v.s, l.Items()[i], key) > 0 }))
+	return int64(sort.Search(int(l.Len), func(i int) bool { return compareValues(v.s, l.Item(i), key) > 0 }))
 }
 
 // compareValues orders the keys of a map as scripts see them.

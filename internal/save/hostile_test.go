@@ -228,7 +228,7 @@ func TestForgeriesAreRefused(t *testing.T) {
 		{"ends with nil", func(f forger) {
 			list := f.closure("first").Box(0).Value.Table()
 			f.SetInt(list, 1, object.True)
-			list.Items()[0] = object.Nil
+			list.SetItem(0, object.Nil)
 		}},
 		{"shares its bytes", func(f forger) {
 			list, head := f.closure("first").Box(0).Value.Table(), f.NewString(strings.Repeat("x", 2000))

@@ -69,8 +69,8 @@ func (w *writer) tableBody(t *object.Table) {
 	}
 	w.byte(flags)
 	w.metatable(t.Metatable())
-	for _, v := range t.Items()[:w.length(t)] {
-		w.value(v)
+	for i := range w.length(t) {
+		w.value(t.Item(i))
 	}
 	if t.Hash != 0 {
 		o := w.s.HashOrder(t)
@@ -102,8 +102,8 @@ func (r *reader) tableHead() (t *object.Table, layout int) {
 		r.layouts = append(r.layouts, r.layout())
 	}
 	n := r.length()
-	room := n + r.upTo(heap.MaxObject/object.ValueSize-1-n)
-	r.reserve(int64(room) * object.ValueSize)
+	room := n + r.upTo(object.MaxItems-n)
+	r.reserve(int64(room) * object.ItemSize)
 	return r.s.NewTableOf(&r.layouts[layout], n, room), layout
 }
 
@@ -127,11 +127,10 @@ func (r *reader) tableBody(t *object.Table, l *object.Layout) {
 			r.lastMetatable, r.withMetatables = meta, append(r.withMetatables, t)
 		}
 	}
-	items := t.Items()
-	for i := range items {
-		items[i] = r.value()
+	for i := range int(t.Len) {
+		t.SetItem(i, r.value())
 	}
-	if len(items) > 0 && items[len(items)-1].IsNil() {
+	if t.Summarize(); t.Len > 0 && t.Item(int(t.Len)-1).IsNil() {
 		malformed("a list ends with nil")
 	}
 	var order object.HashOrder

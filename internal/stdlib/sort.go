@@ -119,9 +119,8 @@ func sorterFor(s *vm.State, less Value) *object.Unit {
 // sortUniform sorts t's array part and reports true if that is all integers, all
 // floats but NaN, or all strings. It only swaps, so a limit may end it anywhere.
 func sortUniform(s *vm.State, t *object.Table) bool {
-	items := t.Items()
-	tag := items[0].Tag
-	for i, v := range items {
+	items, tag := t.Payloads(), t.Item(0).Tag
+	for i, v := range t.Items() {
 		tick(s, i, itemsPerStep)
 		if v.Tag != tag || tag == object.TagFloat && math.IsNaN(v.Float()) {
 			return false
@@ -142,10 +141,10 @@ func sortUniform(s *vm.State, t *object.Table) bool {
 	return true
 }
 
-func sortStrings(s *vm.State, items []Value) {
+func sortStrings(s *vm.State, items []uint64) {
 	compared := 0
-	slices.SortFunc(items, func(a, b Value) int {
-		x, y := a.Str().Text(), b.Str().Text()
+	slices.SortFunc(items, func(a, b uint64) int {
+		x, y := Value{Bits: a}.Str().Text(), Value{Bits: b}.Str().Text()
 		tick(s, compared, lookupsPerStep)
 		compared++
 		spendBytes(s, min(len(x), len(y)))
@@ -156,16 +155,16 @@ func sortStrings(s *vm.State, items []Value) {
 // sortNumbers is a radix sort in place, from the highest bits in which items differ.
 // flip has the bits to invert in a negative number to make it order as unsigned.
 // Each call settles eight bits, which bounds the recursion.
-func sortNumbers(s *vm.State, items []Value, flip uint64) {
-	key := func(v Value) uint64 { return v.Bits ^ (uint64(v.Int()>>63)&flip | 1<<63) }
+func sortNumbers(s *vm.State, items []uint64, flip uint64) {
+	key := func(v uint64) uint64 { return v ^ (uint64(int64(v)>>63)&flip | 1<<63) }
 	if len(items) <= 32 {
 		s.Spend(int64(len(items) / lookupsPerStep))
 		for i := 1; i < len(items); i++ {
 			v, j := items[i], i
 			for ; j > 0 && key(v) < key(items[j-1]); j-- {
-				items[j].Bits = items[j-1].Bits
+				items[j] = items[j-1]
 			}
-			items[j].Bits = v.Bits
+			items[j] = v
 		}
 		return
 	}
@@ -189,7 +188,7 @@ func sortNumbers(s *vm.State, items []Value, flip uint64) {
 			tick(s, placed, 2*lookupsPerStep)
 			here := &items[next[d]]
 			home := &next[byte(key(*here)>>shift)]
-			here.Bits, items[*home].Bits = items[*home].Bits, here.Bits
+			*here, items[*home] = items[*home], *here
 			*home++
 		}
 	}

@@ -92,25 +92,22 @@ func (l list) rearranger() (vm.Rearranger, *object.Userdata) {
 	return r, u
 }
 
-// items returns the n values from the key first on, if they are in a raw array part.
-func (l list) items(first, n int64) ([]Value, bool) {
-	if l.raw == nil || first < 1 || n > int64(l.raw.Len)-(first-1) {
-		return nil, false
-	}
-	return l.raw.Items()[first-1:][:n], true
+// hasItems reports whether the n keys from first on are in a raw array part.
+func (l list) hasItems(first, n int64) bool {
+	return l.raw != nil && first >= 1 && n <= int64(l.raw.Len)-(first-1)
 }
 
 // moveItems copies the n values of from at first to those of to at target, in an
 // order that is right if the ranges overlap in one list, as backward says.
 func moveItems(s *vm.State, from list, first, n int64, to list, target int64, backward bool) {
-	source, isArray := from.items(first, n)
+	isArray := from.hasItems(first, n)
 	// The last value of an array part must go through SetInt, in case it is nil.
-	if dest, ok := to.items(target, n); isArray && ok && n > 0 {
+	if isArray && to.hasItems(target, n) && n > 0 {
 		s.Spend(n / itemsPerStep)
-		last := source[n-1]
+		last := from.raw.Item(int(first + n - 2))
 		s.TableBarrier(to.raw)
 		s.LogItems(to.raw, int(target-1), int(n-1))
-		copy(dest[:n-1], source)
+		to.raw.CopyItems(int(target-1), from.raw, int(first-1), int(n-1))
 		s.SetInt(to.raw, target+n-1, last)
 		return
 	}
@@ -258,15 +255,13 @@ func tableConcat(s *vm.State) vm.Results {
 	if first > last {
 		return s.Return1(object.Empty.Value())
 	}
-	if first >= 1 {
+	if first >= 1 && l.hasItems(first, last-first+1) {
 		between := object.Empty
 		if separator != "" {
 			between = s.Arg(2).Str()
 		}
-		if items, ok := l.items(first, last-first+1); ok {
-			if joined, ok := joinStrings(s, items, between); ok {
-				return s.Return1(joined)
-			}
+		if joined, ok := joinStrings(s, l.raw, int(first-1), int(last), between); ok {
+			return s.Return1(joined)
 		}
 	}
 	s.Root(s.Arg(2))
@@ -283,10 +278,11 @@ func tableConcat(s *vm.State) vm.Results {
 	}
 }
 
-// joinStrings joins items straight into the result, if they are all strings.
-func joinStrings(s *vm.State, items []Value, separator *object.String) (joined Value, ok bool) {
-	total := (len(items) - 1) * int(separator.Len)
-	for i, v := range items {
+// joinStrings joins the items of t from the index first up to end straight into the result, if they are all strings.
+func joinStrings(s *vm.State, t *object.Table, first, end int, separator *object.String) (joined Value, ok bool) {
+	total := (end - first - 1) * int(separator.Len)
+	for i := range end - first {
+		v := t.Item(first + i)
 		if v.Tag != object.TagString {
 			return object.Nil, false
 		}
@@ -296,11 +292,11 @@ func joinStrings(s *vm.State, items []Value, separator *object.String) (joined V
 	result := s.AllocString(total)
 	spendBytes(s, total)
 	to := result.Filler()
-	for i, v := range items {
-		if separator.Len > 0 && i > 0 {
+	for i := first; i < end; i++ {
+		if separator.Len > 0 && i > first {
 			to = to.Add(separator)
 		}
-		to = to.Add(v.Str())
+		to = to.Add(t.Item(i).Str())
 	}
 	to.End()
 	return result.Value(), true

@@ -49,10 +49,14 @@ const (
 const (
 	ArrayKey  = IntInt     // inside the array part
 	AppendKey = IntFloat   // just past it
+	ZeroKey   = Taken      // 0, which is in the hash part
 	SparseKey = FloatInt   // any other integer
 	OtherKey  = FloatFloat // neither a number nor a string
 	StringKey = Strings
 )
+
+// MixedItems is an access to an array part, by a key or by ipairs, whose ItemTag was Mixed.
+const MixedItems = Catches
 
 // Iterators of a generic for, which share those bits too.
 const (
@@ -172,6 +176,7 @@ const (
 	CallTarget                   // a call went to a new function
 	OtherClosure                 // a recursive call went to another closure of the same function
 	Bounds                       // an index was outside what had been seen
+	ItemType                     // an array was not all of one type
 	ValueCount                   // a call or "..." gave a new number of values
 	Domain                       // a value needed the general case, such as a zero divisor
 	FieldStore                   // a store would have broken a field guard
@@ -197,7 +202,7 @@ func (r Reason) IsSpeculation() bool { return r < Invalidated }
 
 func (r Reason) String() string {
 	return [NumReasons]string{"unreached", "operand-type", "result-type", "shape", "metatable", "call-target",
-		"other-closure", "bounds", "value-count", "domain", "field-store", "coroutine",
+		"other-closure", "bounds", "item-type", "value-count", "domain", "field-store", "coroutine",
 		"invalidated", "debugger", "collector", "caught", "loop-exit", "general", "exact-step", "saved", "stress"}[r]
 }
 

@@ -13,5 +13,16 @@ type Sizes uint32
 // MakeSizes packs the numbers of list items and of string keys.
 func MakeSizes(items, fields int) Sizes { return Sizes(items<<8 | fields) }
 
-func (s Sizes) Items() int  { return int(s >> 8) }
+func (s Sizes) Items() int  { return int(s >> 8 & 0xff) }
 func (s Sizes) Fields() int { return int(s & 0xff) }
+
+// Flags of Sizes.
+const (
+	// LongList says that a table has grown to many items.
+	LongList Sizes = 1 << (16 + iota)
+	// VariousLists says that a later one has not.
+	VariousLists
+)
+
+// AlwaysLong reports whether each table is likely to get as many items as the one before.
+func (s Sizes) AlwaysLong() bool { return s&(LongList|VariousLists) == LongList }

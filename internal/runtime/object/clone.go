@@ -183,10 +183,10 @@ func (c *Cloner) table(t *Table) {
 		t.Slots = c.to.newValues(int(t.SlotCap), t.Slots, slots)
 	}
 	if !t.isInline(t.Array) {
-		t.Array = c.to.newValues(t.arrayCap(), t.Array, int(t.Len))
+		t.Array = c.to.newItems(t.arrayCap(), t.Array, int(t.Len))
 	}
 	c.values(heap.Slice[Value](t.Slots, slots))
-	c.items(t.Items())
+	c.items(t)
 	if t.Hash != 0 {
 		c.hashPart(t)
 	}
@@ -195,18 +195,26 @@ func (c *Cloner) table(t *Table) {
 
 // items is values for an array part. A long list of records is finished a few at a time, while
 // they are in the CPU's cache, and so each also ends up near its parts.
-func (c *Cloner) items(list []Value) {
+func (c *Cloner) items(t *Table) {
 	const few = 32
-	if c.inList || len(list) <= few {
-		c.values(list)
+	if !t.mayHoldObjects() {
 		return
 	}
-	c.inList = true // which bounds the recursion
-	for part := range slices.Chunk(list, few) {
-		c.values(part)
-		c.Finish()
+	isLong := !c.inList && t.Len > few
+	if isLong {
+		c.inList = true // which bounds the recursion
 	}
-	c.inList = false
+	for i, v := range t.Items() {
+		if v.IsObject() {
+			t.SetItem(i, c.Value(v))
+		}
+		if isLong && (i%few == few-1 || i == int(t.Len)-1) {
+			c.Finish()
+		}
+	}
+	if isLong {
+		c.inList = false
+	}
 }
 
 func (c *Cloner) hashPart(t *Table) {

@@ -76,8 +76,13 @@ func (sp *Space) observesAny(objects *AddressSet) bool {
 		}
 		// What a table leads to may be in the set only because the table is. That is a false alarm.
 		values := w.mode&weakValues != 0
-		if values && (slices.ContainsFunc(t.Items(), has) || slices.ContainsFunc(heap.Slice[Value](t.Slots, len(sp.Shapes.At(t.Shape).Fields)), has)) {
+		if values && slices.ContainsFunc(heap.Slice[Value](t.Slots, len(sp.Shapes.At(t.Shape).Fields)), has) {
 			return true
+		}
+		for _, v := range t.Items() {
+			if values && has(v) {
+				return true
+			}
 		}
 		for _, e := range t.entries() {
 			if !e.Value.IsNil() && (values && has(e.Value) || w.mode&weakKeys != 0 && has(e.key())) {

@@ -247,7 +247,7 @@ func (sp *Space) scanTable(t *Table) {
 	switch {
 	case t.Flags&InSnapshot != 0:
 		sp.scanWritten(t)
-	case t.Len == 0 && t.Hash == 0:
+	case t.Hash == 0 && (t.Len == 0 || !t.mayHoldObjects()):
 	case t.numValues() >= minBigTable:
 		sp.scans = append(sp.scans, tableScan{table: t})
 	default:
@@ -263,7 +263,7 @@ func (sp *Space) markParts(t *Table) {
 		sp.markAddr(t.Slots - bufferData)
 	}
 	if !t.isInline(t.Array) {
-		sp.markAddr(t.Array - bufferData)
+		sp.markAddr(t.itemBuffer())
 	}
 	sp.markAddr(t.Hash)
 	sp.markAddr(t.Meta)
@@ -276,9 +276,17 @@ func (sp *Space) scanSlots(t *Table) {
 }
 
 func (sp *Space) scanItemRange(t *Table, first, end int) {
-	if first < end {
+	if first < end && t.mayHoldObjects() {
 		sp.work += int64(end-first) * ValueSize
-		sp.markValues(t.Array+uintptr(first)*ValueSize, end-first)
+		sp.markItems(t, first, end)
+	}
+}
+
+func (sp *Space) markItems(t *Table, first, end int) {
+	for array := t.Array; first < end; first++ {
+		if Tag(*tagAt(array, first)) >= TagString {
+			sp.edges = heap.Push(sp.edges, uintptr(*payloadAt(array, first)))
+		}
 	}
 }
 

@@ -137,17 +137,21 @@ func (v *verifier) goValue(i GoIndex, owner uintptr) {
 func (v *verifier) table(t *Table) {
 	v.link(t.Meta, TagTable)
 	v.link(t.Hash, TagBuffer)
-	for _, part := range [...]uintptr{t.Slots, t.Array} {
-		if !t.isInline(part) {
-			v.link(part-bufferData, TagBuffer)
-		}
+	if !t.isInline(t.Slots) {
+		v.link(t.Slots-bufferData, TagBuffer)
+	}
+	if !t.isInline(t.Array) {
+		v.link(t.itemBuffer(), TagBuffer)
+		require(sizeOf(t.itemBuffer()) == itemBufferSize(t.arrayCap()), "an array part is wrong about its capacity")
 	}
 
 	require(int(t.Len) <= t.arrayCap() && int(t.AppendLimit) <= t.arrayCap(), "an array part is longer than its storage")
 	require(t.Len == 0 || !t.Item(int(t.Len)-1).IsNil(), "an array part ends in a hole")
 	require(t.hashed(Int(int64(t.Len)+1)).IsNil(), "the length of a table is no border")
+	require(Tag(t.ItemTag).Summary() == Tag(t.ItemTag), "an array has a summary that is no number")
 	for _, item := range t.Items() {
 		v.value(item)
+		require(Tag(t.ItemTag) == Mixed || Tag(t.ItemTag) == item.Tag, "an item differs from the summary of its array")
 	}
 
 	shape := v.sp.Shapes.At(t.Shape)

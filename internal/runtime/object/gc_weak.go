@@ -61,7 +61,7 @@ func (sp *Space) gone(v Value) bool {
 func (sp *Space) scanWeak(t *Table, mode weakMode) {
 	if mode&weakValues == 0 {
 		sp.markValues(t.Slots, len(sp.Shapes.At(t.Shape).Fields))
-		sp.markValues(t.Array, int(t.Len))
+		sp.markItems(t, 0, int(t.Len))
 	}
 	entries := t.entries()
 	for i := range entries {
@@ -104,13 +104,13 @@ func (sp *Space) clearValues(t *Table) {
 			*t.Slot(i), sp.Cleared = Nil, true
 		}
 	}
-	items := t.Items()
-	for i := range items {
-		if sp.gone(items[i]) {
-			items[i], sp.Cleared = Nil, true
+	for i, v := range t.Items() {
+		if sp.gone(v) {
+			t.SetItem(i, Nil)
+			sp.Cleared = true
 		}
 	}
-	if n := len(items); n > 0 && items[n-1].IsNil() {
+	if t.Len > 0 && t.Item(int(t.Len)-1).IsNil() {
 		sp.prepareLength(t, 0)
 		t.trim()
 	}

@@ -103,6 +103,21 @@ func (m *snapshot) log(addr, size uintptr) {
 	m.saved = append(m.saved, heap.Slice[uint64](addr, int(size/8))...)
 }
 
+// logItems saves n items of an array, from the index first. The log holds whole words, so it
+// takes some of their neighbours' tags too.
+func (m *snapshot) logItems(array uintptr, first, n int) {
+	if n == 0 {
+		return
+	}
+	tags, payloads := array-TagBytes(first+n), array+uintptr(first)*PayloadSize
+	if first == 0 {
+		m.log(tags, payloads-tags+uintptr(n)*PayloadSize)
+		return
+	}
+	m.log(tags, TagBytes(first+n)-TagBytes(first+1)+8)
+	m.log(payloads, uintptr(n)*PayloadSize)
+}
+
 // LogSize returns the bytes that Reset would copy back now.
 func (sp *Space) LogSize() int { return 8 * len(sp.snapshot.saved) }
 
@@ -130,7 +145,7 @@ func (sp *Space) saveTable(t *Table) {
 	}
 	sp.saveTableHead(t)
 	if !t.isInline(t.Array) {
-		m.log(t.Array, uintptr(t.Len)*ValueSize)
+		m.logItems(t.Array, 0, int(t.Len))
 	}
 	if t.Hash != 0 {
 		m.log(t.Hash, uintptr(t.hash().Free))

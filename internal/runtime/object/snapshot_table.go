@@ -75,7 +75,7 @@ func (sp *Space) openLarge(l *largeTable) {
 func (sp *Space) saveLarge(l *largeTable) {
 	sp.openLarge(l)
 	if l.table.Array == l.array {
-		sp.snapshot.log(l.array, uintptr(l.items)*ValueSize)
+		sp.snapshot.logItems(l.array, 0, l.items)
 	}
 	if l.keepsHash() {
 		sp.snapshot.log(l.hash, l.hashSize())
@@ -102,7 +102,7 @@ func (sp *Space) spendCredit(t *Table, values int) *largeTable {
 func (sp *Space) saveItems(t *Table, first, n int) {
 	if l := sp.spendCredit(t, n); l != nil && t.Array == l.array && first < l.items {
 		n = min(n, l.items-first)
-		sp.snapshot.log(l.array+uintptr(first)*ValueSize, uintptr(n)*ValueSize)
+		sp.snapshot.logItems(l.array, first, n)
 		l.dirtyItems = append(l.dirtyItems, indexRange{first, first + n})
 	}
 }
@@ -158,7 +158,7 @@ func (m *snapshot) closeLarge() {
 // in a traversal. fits says whether an allocation is within the State's limit.
 func (sp *Space) addHeadroom(t *Table, fits func(size int64) bool) (grown bool) {
 	allowed := func(size uintptr) bool { return size <= heap.MaxObject && fits(int64(size)) }
-	if n := int(t.Len + t.Len/headroomShare); t.Len >= minLargeTable && n > t.arrayCap() && allowed(bufferData+uintptr(n)*ValueSize) {
+	if n := int(t.Len + t.Len/headroomShare); t.Len >= minLargeTable && n > t.arrayCap() && allowed(itemBufferSize(n)) {
 		sp.Barrier(&t.Header)
 		sp.resizeArray(t, n)
 		grown = true

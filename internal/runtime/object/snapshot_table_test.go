@@ -58,7 +58,7 @@ func memoryOf(w *world, t *Table) []byte {
 	memory := slices.Concat(
 		heap.Slice[byte](heap.AddressOf(t), int(t.size())),
 		heap.Slice[byte](t.Slots, len(w.Shapes.At(t.Shape).Fields)*ValueSize),
-		heap.Slice[byte](t.Array, int(t.Len)*ValueSize))
+		heap.Slice[byte](t.Array, int(t.Len)*PayloadSize), t.tags(0, int(t.Len)))
 	if t.Hash != 0 {
 		memory = append(memory, heap.Slice[byte](t.Hash, int(t.hash().Free))...)
 	}

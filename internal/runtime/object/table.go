@@ -20,16 +20,18 @@ import (
 // array part too, so Len is 4.
 //
 // Slots and Array point either into the table's own object, after the Table and
-// in that order, or into a buffer. Header.Small counts the values in the object.
+// in that order, or into a buffer. Header.Small counts the words after the Table.
+// table_items.go has the layout of the array part.
 type Table struct {
 	heap.Header
-	Shape       ShapeID
-	SlotCap     uint8
-	InlineArray uint8 // the capacity of the array part while it is in the object
-	Meta        uintptr
-	Slots       uintptr
-	Array       uintptr
-	Len         uint32
+	Shape   ShapeID
+	SlotCap uint8
+	// ItemTag is TagInt or TagFloat only if every item of the array part has that. It is Mixed otherwise.
+	ItemTag uint8
+	Meta    uintptr
+	Slots   uintptr
+	Array   uintptr
+	Len     uint32
 	// AppendLimit is the capacity of the array part, or 0 while an append has more
 	// to do than store: when t is LengthGuarded or has positive integers in its hash part.
 	AppendLimit uint32
@@ -72,11 +74,13 @@ func (sp *Space) NewTable(items, fields int) *Table {
 		inline = 0
 	}
 	fields = min(fields, maxInline)
-	addr := sp.Heap.Alloc(TableSize + uintptr(fields+inline)*ValueSize)
+	itemBytes, below := InlineItemBytes(inline)
+	slotBytes := uintptr(fields) * ValueSize
+	addr := sp.Heap.Alloc(TableSize + slotBytes + itemBytes)
 	t := heap.At[Table](addr)
-	t.Header = heap.Header{Kind: uint8(TagTable), Small: uint8(fields + inline)}
-	t.Shape, t.SlotCap, t.InlineArray = EmptyShape, uint8(fields), uint8(inline)
-	t.Slots, t.Array = addr+TableSize, addr+TableSize+uintptr(fields)*ValueSize
+	t.Header = heap.Header{Kind: uint8(TagTable), Small: uint8((slotBytes + itemBytes) / 8)}
+	t.Shape, t.SlotCap, t.ItemTag = EmptyShape, uint8(fields), uint8(Mixed)
+	t.Slots, t.Array = addr+TableSize, addr+TableSize+slotBytes+below
 	t.Meta, t.Len, t.AppendLimit, t.Hash = 0, 0, uint32(inline), 0
 	if items > inline {
 		sp.resizeArray(t, items)
@@ -86,21 +90,15 @@ func (sp *Space) NewTable(items, fields int) *Table {
 
 func (t *Table) Value() Value { return Value{uint64(heap.AddressOf(t)), TagTable} }
 
-func (t *Table) size() uintptr { return TableSize + uintptr(t.Small)*ValueSize }
+func (t *Table) size() uintptr { return TableSize + uintptr(t.Small)*8 }
 
 // isInline reports whether addr, which is t.Slots or t.Array, points into t.
 func (t *Table) isInline(addr uintptr) bool {
-	return addr-heap.AddressOf(t)-TableSize <= uintptr(t.Small)*ValueSize
+	return addr-heap.AddressOf(t)-TableSize <= uintptr(t.Small)*8
 }
 
 // Slot returns a slot of t's shape.
 func (t *Table) Slot(i int) *Value { return ValueAt(t.Slots, i) }
-
-// Item returns the place of the key i+1 in the array part.
-func (t *Table) Item(i int) *Value { return ValueAt(t.Array, i) }
-
-// Items returns the array part. Writing to it takes a Barrier and must keep the last value.
-func (t *Table) Items() []Value { return heap.Slice[Value](t.Array, int(t.Len)) }
 
 // Metatable returns t's metatable, or nil.
 func (t *Table) Metatable() *Table { return heap.At[Table](t.Meta) }
@@ -108,7 +106,7 @@ func (t *Table) Metatable() *Table { return heap.At[Table](t.Meta) }
 // GetInt returns t[i], raw.
 func (t *Table) GetInt(i int64) Value {
 	if uint64(i-1) < uint64(t.Len) {
-		return *t.Item(int(i - 1))
+		return t.Item(int(i - 1))
 	}
 	return t.hashed(Int(i))
 }
@@ -291,7 +289,7 @@ const (
 // is nil at the end.
 func (sp *Space) Next(t *Table, c Cursor) (key, v Value, after Cursor) {
 	for ; uint64(c) < uint64(t.Len); c++ {
-		if v := *t.Item(int(c)); !v.IsNil() {
+		if v := t.Item(int(c)); !v.IsNil() {
 			return Int(int64(c) + 1), v, c + 1
 		}
 	}

@@ -8,15 +8,15 @@ import (
 
 // Which integer keys are in the array part decides the order of a traversal, so
 // it must depend only on what the script did. Capacities that come from feedback
-// stay below minSparseCheck, and nothing else here looks at a capacity.
-const minSparseCheck = 1024
+// are at most MaxHintedRoom, and nothing else here looks at a capacity.
+const (
+	minSparseCheck = 1024
+	// MaxHintedRoom is the most room for items that a table may get ahead of need.
+	MaxHintedRoom = minSparseCheck
+)
 
-func (t *Table) arrayCap() int {
-	if t.isInline(t.Array) {
-		return int(t.InlineArray)
-	}
-	return int(heap.At[buffer](t.Array-bufferData).words) / 2
-}
+// RoomFor returns the capacity of an array part that has grown to n items.
+func RoomFor(n int) int { return max(4, 1<<bits.Len(uint(n-1))) }
 
 func (t *Table) resetAppendLimit() {
 	t.AppendLimit = 0
@@ -30,11 +30,11 @@ func (sp *Space) resizeArray(t *Table, n int) {
 		sp.spendCredit(t, int(t.Len)) // collections will scan all of the copy
 	}
 	if t.Mark == heap.Permanent || t.isInline(t.Array) { // a Reset would go back to the old values
-		t.Array = sp.newValues(n, t.Array, int(t.Len))
+		t.Array = sp.newItems(n, t.Array, int(t.Len))
 	} else {
-		array, words := sp.newValues(n, 0, 0), int(t.Len)*ValueSize/8
-		heap.Move(heap.Slice[uint64](array, words), heap.Slice[uint64](t.Array, words), sp.Poison)
-		t.Array = array
+		array := sp.allocItems(n)
+		heap.Move(itemWords(array, int(t.Len)), itemWords(t.Array, int(t.Len)), sp.Poison)
+		t.Array, *capacityAt(array) = array, uint32(n)
 	}
 	t.resetAppendLimit()
 }
@@ -42,7 +42,7 @@ func (sp *Space) resizeArray(t *Table, n int) {
 // prepareLength readies t for its array part to have n values.
 func (sp *Space) prepareLength(t *Table, n int) {
 	if n > t.arrayCap() {
-		sp.resizeArray(t, max(4, 1<<bits.Len(uint(n-1))))
+		sp.resizeArray(t, RoomFor(n))
 	}
 	if t.Flags&LengthGuarded != 0 {
 		sp.unguardLength(t)
@@ -60,19 +60,30 @@ func (sp *Space) SetInt(t *Table, i int64, v Value) {
 		t.trim()
 	case uint64(i-1) < uint64(n):
 		sp.LogItems(t, int(i-1), 1)
-		*t.Item(int(i - 1)) = v
+		t.SetItem(int(i-1), v)
 	case i != n+1 || v.IsNil():
 		sp.setHashed(t, Int(i), v)
 	case t.Len < t.AppendLimit:
 		sp.LogItems(t, int(n), 1)
-		*t.Item(int(n)) = v
-		t.Len++
+		t.Push(v)
 	case n >= minSparseCheck && int(n) == t.arrayCap() && sp.hashIfSparse(t):
 		sp.setHashed(t, Int(i), v)
 	default:
-		sp.extendArray(t, int(i))
-		*t.Item(int(n)) = v
+		sp.extendArray(t, int(i), v)
 	}
+}
+
+// GrowItems makes room to Push an item onto t, and reports false if an append has more to do than that.
+// It changes nothing but where the items are.
+func (sp *Space) GrowItems(t *Table) bool {
+	mayBeSparse := t.Len >= minSparseCheck && Tag(t.ItemTag) == Mixed
+	if mayBeSparse || t.Flags&LengthGuarded != 0 || t.Hash != 0 && t.hash().IntKeys > 0 {
+		return false
+	}
+	sp.TableBarrier(t)
+	sp.prepareLength(t, int(t.Len)+1)
+	t.resetAppendLimit()
+	return true
 }
 
 // trim drops the holes at the end of the array part.
@@ -83,22 +94,28 @@ func (t *Table) trim() {
 }
 
 // extendArray makes the array part n long, or longer if keys of the hash part
-// continue it, with the values that the hash part has. It allocates before it changes
-// anything, so running out of memory leaves Len a border.
-func (sp *Space) extendArray(t *Table, n int) {
+// continue it. The new items are next, and then the values that the hash part has. It allocates
+// before it changes anything, so running out of memory leaves Len a border.
+func (sp *Space) extendArray(t *Table, n int, next Value) {
 	mixed := t.Hash != 0 && t.hash().IntKeys > 0
 	for mixed && !t.hashed(Int(int64(n)+1)).IsNil() {
 		n++
 	}
 	sp.prepareLength(t, n)
 	sp.LogItems(t, int(t.Len), n-int(t.Len))
-	for i := int(t.Len); i < n; i++ {
-		*t.Item(i) = Nil
-	}
+	first, tag := int(t.Len), Tag(t.ItemTag)
+	clear(t.tags(first, n-first))
+	t.Len, t.ItemTag = uint32(n), uint8(Mixed)
+	clear(t.Payloads()[first:])
 	if mixed {
-		sp.unhash(t, int64(t.Len)+1, int64(n))
+		sp.unhash(t, int64(first)+1, int64(n))
 	}
-	t.Len = uint32(n)
+	if !next.IsNil() {
+		t.SetItem(first, next)
+	}
+	if added := t.CommonTag(first, n-first); first == 0 || added == tag {
+		t.ItemTag = uint8(added.Summary())
+	}
 	t.resetAppendLimit()
 }
 
@@ -106,7 +123,7 @@ func (sp *Space) extendArray(t *Table, n int) {
 func (sp *Space) unhash(t *Table, first, last int64) {
 	move := func(e *Entry) {
 		sp.logEntry(t, e)
-		*t.Item(int(e.Key - 1)) = e.Value
+		t.SetItem(int(e.Key-1), e.Value)
 		e.erase()
 		t.hash().IntKeys--
 	}
@@ -129,24 +146,27 @@ func (sp *Space) unhash(t *Table, first, last int64) {
 // hashIfSparse moves an array part that is mostly holes, as a queue's comes to be,
 // to the hash part.
 func (sp *Space) hashIfSparse(t *Table) bool {
-	items, used := t.Items(), 0
-	for i := range items {
-		if !items[i].IsNil() {
-			if used++; used > len(items)/8 {
+	n, used := int(t.Len), 0
+	if Tag(t.ItemTag) != Mixed {
+		return false
+	}
+	for _, v := range t.Items() {
+		if !v.IsNil() {
+			if used++; used > n/8 {
 				return false
 			}
 		}
 	}
 	prefix := 0
-	for !items[prefix].IsNil() {
+	for !t.Item(prefix).IsNil() {
 		prefix++
 	}
 	sp.Barrier(&t.Header)
 	sp.rehash(t, used)
-	array := sp.newValues(prefix, t.Array, prefix)
-	for i := prefix; i < len(items); i++ {
-		if !items[i].IsNil() {
-			t.insert(Int(int64(i)+1), items[i])
+	array := sp.newItems(prefix, t.Array, prefix)
+	for i := prefix; i < n; i++ {
+		if v := t.Item(i); !v.IsNil() {
+			t.insert(Int(int64(i)+1), v)
 			t.hash().IntKeys++
 		}
 	}
@@ -183,7 +203,7 @@ func (sp *Space) arrayIfDense(t *Table) {
 		}
 	}
 	if n > 0 && int(t.Len) <= 64*total {
-		sp.extendArray(t, n)
+		sp.extendArray(t, n, Nil)
 	}
 	h := t.hash()
 	h.IntLimit = max(minIntLimit, 2*h.IntKeys, uint32((len(sp.Shapes.At(t.Shape).Fields)+len(entries))/4))
@@ -204,10 +224,24 @@ func (sp *Space) SetList(t *Table, first int, values []Value) {
 	if end > t.arrayCap() && first == 1 {
 		sp.resizeArray(t, max(end, int(t.Len)))
 	}
+	if first == int(t.Len)+1 && end <= int(t.AppendLimit) { // so the last value is not nil
+		for _, v := range values {
+			t.Push(v)
+		}
+		return
+	}
+	tag, onlyAppends := Tag(t.ItemTag), first == int(t.Len)+1
 	if end > int(t.Len) {
-		sp.extendArray(t, end)
+		sp.extendArray(t, end, Nil)
 	}
 	sp.prepareLength(t, 0)
-	copy(t.Items()[first-1:], values)
+	for i, v := range values {
+		t.SetItem(first-1+i, v)
+	}
+	if onlyAppends && end == int(t.Len) {
+		if added := t.CommonTag(first-1, len(values)); first == 1 || added == tag {
+			t.ItemTag = uint8(added.Summary())
+		}
+	}
 	t.trim()
 }

@@ -139,7 +139,7 @@ func (b *LayoutBuilder) extend(s *Shape, key *String, by *Unit) *Shape {
 func (l *Layout) Fields() []*Field { return l.shape.Fields }
 
 // NewTableOf returns a table with n list items, room for more of them, and the slots of l. The caller
-// must set all of those. The length is final at once, because a field guard may record it.
+// must set all of those, and Summarize the items. The length is final at once, because a field guard may record it.
 func (sp *Space) NewTableOf(l *Layout, n, room int) *Table {
 	slots := len(l.shape.Fields)
 	t := sp.NewTable(room, slots)

@@ -12,10 +12,15 @@ import (
 type tableSample struct {
 	table *object.Table
 	site  *object.Instr
+	room  int // what it was given by roomAfter
 }
 
-// Larger tables are too various to allocate ahead for.
+// Room for more than this is not given to every table of a constructor, as most may have no use for it.
 const maxHintedItems, maxHintedFields = 8, 24
+
+// minLongList is the length from which a list is given the room that the one before it took.
+// That is a runtime call, which a shorter one would not repay.
+const minLongList = 65
 
 func (s *State) learnSizes() {
 	for i := range s.samples {
@@ -29,8 +34,12 @@ func (s *State) learnSize(sample *tableSample) {
 	}
 	t, old := sample.table, feedback.Sizes(sample.site.Aux.Load())
 	items, fields := min(int(t.Len), maxHintedItems), min(len(s.Shapes.At(t.Shape).Fields), maxHintedFields)
-	if items > old.Items() || fields > old.Fields() {
-		sample.site.Aux.Store(uint32(feedback.MakeSizes(max(items, old.Items()), max(fields, old.Fields()))))
+	sizes := feedback.MakeSizes(max(items, old.Items()), max(fields, old.Fields())) | old&(feedback.LongList|feedback.VariousLists)
+	if t.Len >= minLongList {
+		sizes |= feedback.LongList
+	}
+	if sizes != old {
+		sample.site.Aux.Store(uint32(sizes))
 		sample.site.Word.Store(0) // its plan is out of date
 	}
 	*sample = tableSample{}
@@ -43,11 +52,36 @@ func TableSizes(p *object.Proto, in *object.Instr) (items, fields int) {
 	return max(t.Items+int(min(more.MoreItems, 256)), hint.Items()), max(len(t.Keys)+int(more.MoreFields), hint.Fields())
 }
 
+// roomAfter returns the room for a list whose constructor, in, always makes long ones, or else 0. It is
+// what the State's last list from there has grown to, such as the row before in a matrix.
+//
+// A hint must not decide whether a script fits its memory limit. So the room is one that growth
+// would have led to, and the first list that does not use it ends the hints of its constructor.
+func (s *State) roomAfter(last *tableSample, in *object.Instr) int {
+	if last.site != in || !feedback.Sizes(in.Aux.Load()).AlwaysLong() {
+		return 0
+	}
+	n := int(last.table.Len)
+	if n < minLongList || n <= last.room/2 {
+		in.Aux.Or(uint32(feedback.VariousLists))
+		return 0
+	}
+	if s.deterministic { // a save has the room of each table
+		return 0
+	}
+	return min(object.RoomFor(n), object.MaxHintedRoom)
+}
+
 func (s *State) newTable(p *object.Proto, in *object.Instr, values []Value) *object.Table {
 	sample := &s.samples[heap.AddressOf(in)/object.InstrSize%uintptr(len(s.samples))]
+	room := s.roomAfter(sample, in)
 	s.learnSize(sample)
-	t := s.NewTable(TableSizes(p, in))
-	*sample, s.sampled = tableSample{t, in}, true
+	items, fields := TableSizes(p, in)
+	if items > maxHintedItems || s.memoryLimit() > 0 && !s.hasRoom(2*object.MaxHintedRoom*object.ItemSize) {
+		room = 0
+	}
+	t := s.NewTable(max(items, room), fields)
+	*sample, s.sampled = tableSample{t, in, room}, true
 	template := &p.Templates[in.D]
 	if len(template.Keys) == 0 {
 		s.SetList(t, 1, values)
@@ -94,11 +128,12 @@ const unplannedTables = 3
 func planTable(p *object.Proto, in *object.Instr, t *object.Table) {
 	// Until there is a plan, its place counts the tables, above a shape that no table has.
 	word, template := in.Word.Load(), &p.Templates[in.D]
-	if object.ShapeID(word) != object.NoShape || word>>PlanFields > unplannedTables {
+	if object.ShapeID(word) != object.NoShape || word>>PlanFields > unplannedTables || feedback.Sizes(in.Aux.Load()).AlwaysLong() {
 		return
 	}
 	items, fields := TableSizes(p, in)
-	fits := int(t.InlineArray) == items && int(t.SlotCap) == fields && int(t.Small) == items+fields
+	itemBytes, _ := object.InlineItemBytes(items)
+	fits := t.ItemRoom() == items && int(t.SlotCap) == fields && 8*int(t.Small) == int(itemBytes)+fields*object.ValueSize
 	hasShape := len(template.Keys) == 0 || template.Shape.Load() != nil && (template.Items == 0 || in.C < 64-PlanPositional)
 	if word>>PlanFields < unplannedTables || !fits || !hasShape {
 		in.Word.Store(word + 1<<PlanFields)

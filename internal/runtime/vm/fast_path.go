@@ -186,7 +186,7 @@ func (s *State) fastPath() {
 			r := heap.At[[7]Value](base + uintptr(in.A)*object.ValueSize)
 			if r[0].Bits == uint64(NextItem.address()) && r[0].Tag == object.TagFunction && r[1].Tag == tagTable &&
 				r[2].Tag == tagInt && in.C == 2 && r[2].Bits < uint64(r[1].Table().Len) {
-				if x = *r[1].Table().Item(int(r[2].Bits)); !x.IsNil() {
+				if x = r[1].Table().Item(int(r[2].Bits)); !x.IsNil() {
 					in.See(feedback.ByIndex | feedback.NotTaken | x.Tag.Seen())
 					r[2].Bits++
 					r[5], r[6] = object.Int(r[2].Int()), x
@@ -364,7 +364,7 @@ func (s *State) fastPath() {
 		goto stop
 	getItem:
 		if x = *reg(base, in.B); x.Tag == tagTable && y.Tag == tagInt && y.Bits-1 < uint64(x.Table().Len) {
-			if x = *x.Table().Item(int(y.Bits - 1)); !x.IsNil() {
+			if x = x.Table().Item(int(y.Bits - 1)); !x.IsNil() {
 				in.See(feedback.ArrayKey | x.Tag.Seen())
 				goto result
 			}
@@ -377,14 +377,14 @@ func (s *State) fastPath() {
 				goto stop
 			} else if i < uint64(t.Len) && !t.Item(int(i)).IsNil() {
 				seen = feedback.ArrayKey
+				t.SetItem(int(i), v)
 			} else if i == uint64(t.Len) && t.Len < t.AppendLimit && t.Meta == 0 {
 				seen = feedback.AppendKey | feedback.Absent
-				t.Len++
+				t.Push(v)
 			} else {
 				goto stop
 			}
 			in.See(seen | v.Tag.Seen())
-			*t.Item(int(i)) = v
 			goto next
 		}
 		goto stop

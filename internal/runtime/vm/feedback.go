@@ -69,8 +69,13 @@ func (s *State) profileIndex(in *object.Instr, v, key Value, e object.Event) {
 		seen = feedback.ArrayKey
 	case i == uint64(t.Len):
 		seen = feedback.AppendKey
+	case key.Int() == 0:
+		seen = feedback.ZeroKey
 	default:
 		seen = feedback.SparseKey
+	}
+	if seen&(feedback.ArrayKey|feedback.AppendKey) != 0 {
+		seen |= itemFeedback(t)
 	}
 	if handler, link := s.follow(v, key, e); link != linkFound {
 		seen |= feedback.Absent
@@ -84,6 +89,13 @@ func (s *State) profileIndex(in *object.Instr, v, key Value, e object.Event) {
 		}
 	}
 	in.See(seen)
+}
+
+func itemFeedback(t *object.Table) feedback.Seen {
+	if t.Len > 0 && object.Tag(t.ItemTag) == object.Mixed {
+		return feedback.MixedItems
+	}
+	return 0
 }
 
 // profileOperator records the operands of arithmetic or a comparison, and the

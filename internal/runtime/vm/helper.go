@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
@@ -23,11 +24,14 @@ const (
 	HelperSetList
 	// HelperGrowSlots: table -> 1.
 	HelperGrowSlots
+	// HelperGrowItems: table -> 1 if an append now takes only a store. It is object.Space.GrowItems.
+	HelperGrowItems
 	// HelperChargeWork: work, bytes to allocate -> 1 unless the interpreter should take over.
 	HelperChargeWork
 	// HelperTransfer: count. It makes the transfer area at least that large.
 	HelperTransfer
-	// HelperNewTable: proto, instruction -> table. The values are in the transfer area.
+	// HelperNewTable: proto, instruction, 1 if it is called only for the sake of long lists -> table.
+	// The values are in the transfer area.
 	HelperNewTable
 	// HelperToString: number -> string.
 	HelperToString
@@ -158,6 +162,9 @@ func (s *State) helpAllocate() (result uint64) {
 	args := &s.Ctx.Args
 	if s.Ctx.Helper == HelperNewTable {
 		in := object.InstrAt(uintptr(args[1]))
+		if args[2] != 0 && !feedback.Sizes(in.Aux.Load()).AlwaysLong() {
+			s.withdrawCode()
+		}
 		return s.newTable(heap.At[object.Proto](uintptr(args[0])), in, s.transfer[:in.C]).Value().Bits
 	}
 	if s.Ctx.Helper == HelperEvictViews {
@@ -177,6 +184,10 @@ func (s *State) helpAllocate() (result uint64) {
 	case HelperReadBound:
 		result, ok := s.ReadBound(heap.At[object.Userdata](uintptr(args[0])), key)
 		if args[1], args[2] = result.Bits, uint64(result.Tag); !ok {
+			return 0
+		}
+	case HelperGrowItems:
+		if !s.GrowItems(t) {
 			return 0
 		}
 	case HelperGrowSlots:

@@ -85,7 +85,7 @@ func (s *State) execForIn(h *header, in *object.Instr) action {
 		if r[0] == NextItem.Value() && r[2].Tag == object.TagInt {
 			i := r[2].Int() + 1
 			if v := t.GetInt(i); !v.IsNil() || s.Handler(t.Meta, object.EventIndex).IsNil() {
-				if in.See(feedback.ByIndex); t.Meta != 0 {
+				if in.See(feedback.ByIndex | itemFeedback(t)); t.Meta != 0 {
 					in.See(feedback.WithMeta)
 				}
 				s.spend(1)

@@ -145,10 +145,13 @@ func failAllocation(ctx context.Context, st *tycho.State, prog *tycho.Program, n
 
 func TestVerifierFindsDamage(t *testing.T) {
 	for want, damage := range map[string]func(s *vm.State){
-		"ends in a hole":     func(s *vm.State) { *s.GetName(s.Globals, "t").Table().Item(1) = vm.Value{} },
-		"left rooted":        func(s *vm.State) { s.Root(s.Globals.Value()) },
-		"lost its padding":   func(s *vm.State) { s.GetName(s.Globals, "s").Str().Len-- },
-		"freed":              func(s *vm.State) { s.Collect(); *s.GetName(s.Globals, "t").Table().Item(0) = s.NewTable(60, 0).Value() },
+		"ends in a hole":   func(s *vm.State) { s.GetName(s.Globals, "t").Table().SetItem(1, vm.Value{}) },
+		"left rooted":      func(s *vm.State) { s.Root(s.Globals.Value()) },
+		"lost its padding": func(s *vm.State) { s.GetName(s.Globals, "s").Str().Len-- },
+		"freed": func(s *vm.State) {
+			s.Collect()
+			s.GetName(s.Globals, "t").Table().SetItem(0, s.NewTable(60, 0).Value())
+		},
 		"its guard excludes": func(s *vm.State) { *s.GetName(s.Globals, "t").Table().Slot(0) = s.Globals.Value() },
 		"cannot be found":    func(s *vm.State) { s.GetName(s.Globals, "key").Str().CachedHash ^= 1 << 20 },
 		"outside its buffer": func(s *vm.State) { s.GetName(s.Globals, "co").Thread().SP += 4096 },

@@ -140,9 +140,10 @@ type builder struct {
 	shapeSets [][]object.ShapeID
 	versions  ir.Version
 	objects   stackmap.ObjectID
-	peeled    int        // the values in peeled iterations, which do not count against inlining
-	current   *loopBuild // the innermost loop being built
-	again     bool       // a speculation about a loop was wrong
+	peeled    int                 // the values in peeled iterations, which do not count against inlining
+	current   *loopBuild          // the innermost loop being built
+	least     map[*ir.Value]int64 // for the counters of loops, a guess at their least values
+	again     bool                // a speculation about a loop was wrong
 }
 
 // bailout is the panic that ends an attempt early. Its error is nil if another may do.

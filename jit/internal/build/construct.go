@@ -18,7 +18,7 @@ func (b *builder) newTable(f *activation, in bytecode.Instr) {
 		shape = b.Engine.Shapes.At(object.EmptyShape)
 	}
 	roomItems, roomFields := vm.TableSizes(f.proto, f.instr())
-	if shape == nil || roomItems > maxVirtualValues {
+	if shape == nil || roomItems > maxVirtualValues || makesLongLists(f) {
 		b.takeGeneric()
 		return
 	}
@@ -45,6 +45,9 @@ func (b *builder) newTable(f *activation, in bytecode.Instr) {
 	}))
 }
 
+// makesLongLists reports whether the NewTable being built leaves the room for its items to Go.
+func makesLongLists(f *activation) bool { return feedback.Sizes(f.instr().Aux.Load()).AlwaysLong() }
+
 func (b *builder) withoutTrailingNils(items []val) []val {
 	for len(items) > 0 && b.is(items[len(items)-1], object.TagNil) {
 		items = items[:len(items)-1]
@@ -54,7 +57,11 @@ func (b *builder) withoutTrailingNils(items []val) []val {
 
 func (b *builder) newTableByHelper(f *activation, in bytecode.Instr) {
 	b.pass(list{vals: b.regs(in.B, int(in.C))})
-	t := b.helper(vm.HelperNewTable, b.pin(f.proto), address(b, f.instr()))
+	var forLongLists int64
+	if makesLongLists(f) {
+		forLongLists = 1
+	}
+	t := b.helper(vm.HelperNewTable, b.pin(f.proto), address(b, f.instr()), b.int(forLongLists))
 	b.guard(ir.Ne, t, b.int(0), feedback.General)
 	b.afterHelper(one(b.typed(object.TagTable, t)))
 }
@@ -81,7 +88,7 @@ func (b *builder) setList(in bytecode.Instr) {
 	// The values are gone from where the frame state has them once they are passed, so
 	// the helper must not fail. An array part can be twice their size.
 	count := b.countOf(values)
-	b.whenAbove(count, vm.MinTransfer, func() { b.checkBudget(b.int(0), b.opConst(ir.Mul, count, 2*object.ValueSize)) })
+	b.whenAbove(count, vm.MinTransfer, func() { b.checkBudget(b.int(0), b.opConst(ir.Mul, count, 2*object.ItemSize)) })
 	table := b.word(t)
 	b.helper(vm.HelperSetList, table, b.int(int64(in.D)), b.pass(values))
 	b.clobber(tableStructure)

@@ -130,6 +130,43 @@ func (b *builder) forLoop(f *activation, in bytecode.Instr) {
 	})
 }
 
+// guessLeast is for the header of a loop. If that counts up from a constant, it notes the least value
+// of the counter. That only chooses between speculations, so it need not be right.
+func (b *builder) guessLeast(f *activation, header, end bytecode.PC, peeled bool) {
+	in := f.proto.Source.Code[end]
+	if in.Op != bytecode.ForLoop || bytecode.PC(in.D) != header || b.dead() {
+		return
+	}
+	start, knowsStart := loadedInt(f.proto, header-1, in.A)
+	step, knowsStep := loadedInt(f.proto, header-1, in.A+2)
+	if !knowsStart || !knowsStep || step <= 0 {
+		return
+	}
+	if peeled {
+		start += step
+	}
+	if b.least == nil {
+		b.least = map[*ir.Value]int64{}
+	}
+	if v := b.st.regs[in.A+3]; v.bits != nil {
+		b.least[v.bits] = start
+	}
+}
+
+// loadedInt returns the integer in r if the last of the few instructions before pc that writes r loads a constant.
+func loadedInt(p *object.Proto, pc bytecode.PC, r bytecode.Reg) (int64, bool) {
+	const few = 8
+	for at := pc - 1; at >= max(pc-few, 0); at-- {
+		if writes := p.Source.Writes(at); writes.Has(r) {
+			if in := &p.Instrs[at]; in.Op == bytecode.LoadK && in.Constant().Tag == object.TagInt {
+				return in.Constant().Int(), true
+			}
+			break
+		}
+	}
+	return 0, false
+}
+
 // startTraversal sets the cursor of a generic for.
 func (b *builder) startTraversal(in bytecode.Instr) {
 	cursor := b.choose(ir.Eq, b.reg(in.A+2).tag, b.tagConst(object.TagNil), b.int(0), b.int(int64(object.NoCursor)))
@@ -187,6 +224,7 @@ func (b *builder) nextItem(in bytecode.Instr, t, control val) {
 	}
 	b.when(ir.Below, position, length, hot, func() {
 		i := b.add(position, 1)
+		b.speculateOnItems(t)
 		v := b.specialize(b.item(t, i))
 		b.when(ir.Eq, v.tag, b.tagConst(object.TagNil), cold, end)
 		b.st.steps++

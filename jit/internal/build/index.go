@@ -11,44 +11,10 @@ import (
 )
 
 const (
-	intKeys = feedback.ArrayKey | feedback.AppendKey | feedback.SparseKey
+	intKeys = feedback.ArrayKey | feedback.AppendKey | feedback.ZeroKey | feedback.SparseKey
 	// Keys of these types are hashed and compared by their payloads. Views are not.
 	wordKeyTags = object.AnyTag &^ (1<<object.TagNil | numberTags | 1<<object.TagString | 1<<object.TagUserdata)
 )
-
-func (b *builder) arrayLen(t val) *ir.Value {
-	if o := b.asVirtual(t); o != nil {
-		return b.int(int64(len(o.items())))
-	}
-	return b.load(b.word(t), tableLen)
-}
-
-// item returns t[i], which must be in the array part.
-func (b *builder) item(t val, i *ir.Value) val {
-	if n, ok := b.constant(i); ok && b.asVirtual(t) != nil && !b.dead() {
-		if items := b.asVirtual(t).items(); uint64(n-1) < uint64(len(items)) {
-			return b.refine(items[n-1])
-		}
-		return b.nilVal() // the check of the bounds, which knew less, never lets code get here
-	}
-	array, index, offset := b.itemPlace(b.word(t), i)
-	return b.loadValue(array, index, offset, itemPayloads)
-}
-
-func (b *builder) itemPlace(t, i *ir.Value) (array, index *ir.Value, offset int64) {
-	offset = -abi.ValueSize
-	if i.Op == ir.Add && i.Args[1].Op == ir.Const && uint64(i.Args[1].Aux+1024) < 2048 {
-		i, offset = i.Args[0], offset+i.Args[1].Aux*abi.ValueSize
-	}
-	return b.load(t, tableArray), b.opConst(ir.Shl, i, 4), offset
-}
-
-// setItem stores v at t[i], which is in the array part or has room just past it.
-func (b *builder) setItem(t, i *ir.Value, v val) {
-	b.tableBarrier(t, b.tags(v), vm.HelperLogItem, i)
-	array, index, offset := b.itemPlace(t, i)
-	b.storeValue(array, index, offset, itemPayloads, v)
-}
 
 // switchKey builds an indexing for each kind of key that it has seen. A whole float
 // becomes an integer. The functions must end their paths.
@@ -78,9 +44,23 @@ func (b *builder) switchKey(key val, ints func(i *ir.Value), strings, others fun
 	})
 }
 
-// onlyArray reports whether every integer key so far was in the array part.
-func (b *builder) onlyArray() bool {
-	return !b.saw(feedback.AppendKey|feedback.SparseKey|feedback.FloatKey) && !b.hasFailed(feedback.Bounds)
+// onlyArray reports whether the key i is thought to be in the array part.
+func (b *builder) onlyArray(i *ir.Value) bool {
+	return !b.saw(feedback.AppendKey) && !b.anyInt() && !b.mayBeZero(i)
+}
+
+// anyInt reports whether the instruction must be ready for any integer key.
+func (b *builder) anyInt() bool {
+	return b.saw(feedback.SparseKey|feedback.FloatKey) || b.hasFailed(feedback.Bounds)
+}
+
+// mayBeZero reports whether the key i deserves a path for 0. That key is in the hash part, which
+// keeps its place in a traversal, but its hash is a constant. A loop that counts up from 0
+// is done with it after the peeled iteration.
+func (b *builder) mayBeZero(i *ir.Value) bool {
+	p := b.placeIn(nil, i)
+	least, isCounter := b.least[p.variable]
+	return b.saw(feedback.ZeroKey) && !(isCounter && least+p.constant > 0)
 }
 
 // rawInt builds body with t[i].
@@ -89,15 +69,25 @@ func (b *builder) rawInt(t val, i *ir.Value, body func(v val)) {
 	if _, fixed := b.constant(i); !fixed {
 		t = b.materialize(t)
 	}
-	if inside, known := b.holds(ir.Below, position, length); b.onlyArray() && (inside || !known) {
+	if inside, known := b.holds(ir.Below, position, length); b.onlyArray(i) && (inside || !known) {
 		b.guard(ir.Below, position, length, feedback.Bounds)
 	}
-	b.when(ir.Below, position, length, hot, func() { body(b.item(t, i)) })
+	b.when(ir.Below, position, length, hot, func() {
+		b.speculateOnItems(t)
+		body(b.item(t, i))
+	})
+	if !b.dead() && b.asVirtual(t) == nil && b.mayBeZero(i) && !b.anyInt() {
+		b.when(ir.Eq, i, b.int(0), likelihood(b.saw(feedback.ArrayKey)), func() {
+			body(b.valueAt(b.findWord(b.word(t), b.intVal(b.int(0)))))
+		})
+	}
 	switch {
 	case b.dead():
 	case b.asVirtual(t) != nil:
 		body(b.nilVal())
-	case !b.saw(feedback.SparseKey|feedback.FloatKey) && !b.hasFailed(feedback.Bounds):
+	case !b.anyInt() && !b.saw(feedback.AppendKey):
+		b.failCheck(feedback.Bounds)
+	case !b.anyInt():
 		b.guard(ir.Eq, position, length, feedback.Bounds)
 		body(b.nilVal())
 	default:
@@ -192,17 +182,26 @@ func (b *builder) setInt(t val, i *ir.Value, v val) {
 	if !b.seenTags().Has(object.TagNil) && b.tags(v) != object.TagNil.Set() {
 		b.check(ir.Ne, v.tag, nilTag, feedback.OperandType)
 	}
+	if tag, ok := b.usualItemTag(); ok && b.tags(v).Has(tag) {
+		b.guard(ir.Eq, v.tag, b.tagConst(tag), feedback.ItemType)
+		v = b.refine(v)
+	}
 	if o := b.asVirtual(t); o != nil && b.is(o.vals[0], object.TagNil) && b.setVirtualItem(t, i, v) {
 		b.next()
 		return
 	}
 	t, v = b.materialize(t), b.materialize(v)
 	position, length := b.add(i, -1), b.arrayLen(t)
-	if b.onlyArray() {
+	if b.onlyArray(i) {
 		b.guard(ir.Below, position, length, feedback.Bounds)
 	}
 	inArray := func() {
-		b.checkRawStore(t, func() *ir.Value { return b.item(t, i).tag })
+		if b.tags(v) == b.seenTags() {
+			b.speculateOnItems(t)
+		}
+		if _, known := b.knownItemTag(t.bits); !known { // else it has no holes
+			b.checkRawStore(t, func() *ir.Value { return b.item(t, i).tag })
+		}
 		b.when(ir.Eq, v.tag, nilTag, hot, func() {
 			b.when(ir.Eq, i, length, hot, func() { b.pop(t, b.next, func() { b.setByHelper(vm.HelperSet, t, b.intVal(i), v) }) })
 			b.setItem(t.bits, i, b.nilVal())
@@ -211,47 +210,40 @@ func (b *builder) setInt(t val, i *ir.Value, v val) {
 		b.setItem(t.bits, i, v)
 		b.next()
 	}
-	if b.saw(feedback.ArrayKey|feedback.SparseKey|feedback.FloatKey) || b.onlyArray() || b.hasFailed(feedback.Bounds) {
+	if b.saw(feedback.ArrayKey) || b.onlyArray(i) || b.anyInt() {
 		b.when(ir.Below, position, length, hot, inArray)
 	}
-	if !b.saw(feedback.SparseKey|feedback.FloatKey) && !b.hasFailed(feedback.Bounds) {
+	if !b.anyInt() {
+		if b.mayBeZero(i) {
+			b.when(ir.Eq, i, b.int(0), likelihood(b.saw(feedback.ArrayKey|feedback.AppendKey)), func() { b.setZero(t, v) })
+		}
+		if !b.saw(feedback.AppendKey) {
+			b.failCheck(feedback.Bounds)
+		}
 		b.guard(ir.Eq, position, length, feedback.Bounds)
 	}
 	b.when(ir.Eq, position, length, hot, func() {
 		b.checkNoMetamethod(t, object.EventNewIndex, b.saw(feedback.WithMeta))
 		b.when(ir.Eq, v.tag, nilTag, hot, b.next)
-		b.push(t, v, b.next, func() { b.setByHelper(vm.HelperSet, t, b.intVal(i), v) })
+		b.push(t, i, v, b.next, func() { b.setByHelper(vm.HelperSet, t, b.intVal(i), v) })
 	})
 	if !b.dead() {
 		b.setWord(t, b.intVal(i), v)
 	}
 }
 
-// push appends v, which is not nil, to t, and calls done. Where that takes more than
-// a store it calls slow instead.
-func (b *builder) push(t, v val, done, slow func()) {
-	length := b.arrayLen(t)
-	b.when(ir.AboveEq, length, b.load(t.bits, tableLimit), cold, slow)
-	longer := b.add(length, 1)
-	b.setItem(t.bits, longer, v)
-	b.store(t.bits, tableLen, longer)
-	done()
-}
-
-// pop drops the last item of t, which has one, in the manner of push.
-func (b *builder) pop(t val, done, slow func()) {
-	shorter, rest, simple := b.add(b.arrayLen(t), -1), b.newJoin(), b.newJoin()
-	b.when(ir.AnyBits, b.load(t.bits, objectFlags), b.int(object.LengthGuarded), cold, func() { rest.arrive() })
-	b.when(ir.Eq, shorter, b.int(0), hot, func() { simple.arrive() })
-	b.when(ir.Eq, b.item(t, shorter).tag, b.tagConst(object.TagNil), cold, func() { rest.arrive() })
-	simple.arrive()
-	simple.meet(0)
-	b.tableBarrier(t.bits, 0, vm.HelperLogTable)
-	b.store(t.bits, tableLen, shorter)
-	done()
-	if rest.meet(0); !b.dead() {
-		slow()
+// setZero stores at the key 0. If that has always had a value, it is left to no helper, which could change any table.
+func (b *builder) setZero(t, v val) {
+	key := b.intVal(b.int(0))
+	if b.saw(feedback.Absent) {
+		b.setWord(t, key, v)
+		return
 	}
+	addr := b.findWord(t.bits, key)
+	b.guard(ir.Ne, b.valueAt(addr).tag, b.tagConst(object.TagNil), feedback.Bounds)
+	b.tableBarrier(t.bits, b.tags(v), vm.HelperLogKey, addr, b.wordHash(key))
+	b.initValue(addr, nil, 0, untracked, v)
+	b.next()
 }
 
 // setWord stores at a key of the hash part that is not a string.

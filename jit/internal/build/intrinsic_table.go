@@ -101,7 +101,7 @@ func (b *builder) tableInsert(args []val) {
 		return
 	}
 	t, v = b.materialize(t), b.materialize(v)
-	b.push(t, v, func() { b.result() }, func() {
+	b.push(t, i, v, func() { b.result() }, func() {
 		b.storeByHelper(vm.HelperSet, t, b.intVal(i), v)
 		b.st.steps++
 		b.afterHelper(list{})

@@ -24,6 +24,7 @@ func (m member) storeOp() ir.Op { return ir.StoreOf(int(m.size)) }
 var (
 	tableShape   = at(unsafe.Offsetof(object.Table{}.Shape), 2, shapes)
 	tableSlotCap = at(unsafe.Offsetof(object.Table{}.SlotCap), 1, slotStorage)
+	tableItemTag = at(unsafe.Offsetof(object.Table{}.ItemTag), 1, untracked)
 	tableMeta    = at(unsafe.Offsetof(object.Table{}.Meta), 8, metatables)
 	tableSlots   = at(unsafe.Offsetof(object.Table{}.Slots), 8, slotStorage)
 	tableArray   = at(unsafe.Offsetof(object.Table{}.Array), 8, arrayStorage)
@@ -32,6 +33,11 @@ var (
 	tableHash    = at(unsafe.Offsetof(object.Table{}.Hash), 8, untracked)
 	objectHeader = at(0, 8, untracked)
 	objectFlags  = at(abi.FlagsOffset, 1, untracked)
+
+	// These are relative to Table.Array.
+	itemPayload  = member{0, object.PayloadSize, itemPayloads}
+	itemTag      = member{object.FirstTagOffset, 1, itemTags}
+	itemCapacity = member{object.CapacityOffset, 4, untracked}
 
 	hashMask       = at(unsafe.Offsetof(object.HashPart{}.Mask), 4, untracked)
 	hashFirst      = at(unsafe.Offsetof(object.HashPart{}.First), 4, untracked)
@@ -74,6 +80,8 @@ var (
 	threadNonYieldable = at(unsafe.Offsetof(object.Thread{}.NonYieldable), 4, untracked)
 
 	ctxTransfer    = at(unsafe.Offsetof(abi.Context{}.Transfer), 8, untracked)
+	ctxFreeNext    = at(unsafe.Offsetof(abi.Context{}.Free)+unsafe.Offsetof(abi.Region{}.Next), 8, untracked)
+	ctxFreeEnd     = at(unsafe.Offsetof(abi.Context{}.Free)+unsafe.Offsetof(abi.Region{}.End), 8, untracked)
 	ctxThread      = at(unsafe.Offsetof(abi.Context{}.Thread), 8, untracked)
 	ctxStackLimit  = at(unsafe.Offsetof(abi.Context{}.StackLimit), 8, untracked)
 	ctxStringMeta  = at(unsafe.Offsetof(abi.Context{}.StringMeta), 8, changedByCalls)

@@ -171,6 +171,7 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 	b.merge(f.pending[header], live)
 	b.checkFuelAtLoop(f, header)
 	h := b.openHeader(f, header, end, hints, written)
+	b.guessLeast(f, header, end, written != allMemory || !hints.unpeeled)
 	f.pending[header] = []*abstractState{b.detach()}
 	l := &loopBuild{header: header, hints: hints}
 	if pass(l, 2); len(l.back) > 0 {

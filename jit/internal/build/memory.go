@@ -35,6 +35,10 @@ const (
 	lengths
 	itemTags
 	itemPayloads
+	// The next three are all of Table.ItemTag. See item.go.
+	intArrays
+	floatArrays
+	filledArrays
 	changedByCalls // of the State, and all else that only a call changes
 	goScalars
 	// The last two stand for the flags of the write barrier, which only collection
@@ -61,10 +65,11 @@ type aliasSet uint64
 func (c aliasClass) set() aliasSet { return 1 << c }
 
 const (
-	allMemory aliasSet = 1<<numClasses - 1
-	allFields aliasSet = 1<<firstBox - 1<<firstField
+	allMemory     aliasSet = 1<<numClasses - 1
+	allFields     aliasSet = 1<<firstBox - 1<<firstField
+	itemSummaries aliasSet = 1<<intArrays | 1<<floatArrays | 1<<filledArrays
 	// tableStructure is what a store that Go performs may change besides a value.
-	tableStructure aliasSet = 1<<shapes | 1<<slotStorage | 1<<arrayStorage | 1<<lengths | 1<<itemTags | 1<<itemPayloads
+	tableStructure aliasSet = 1<<shapes | 1<<slotStorage | 1<<arrayStorage | 1<<lengths | 1<<itemTags | 1<<itemPayloads | itemSummaries
 )
 
 // fieldClass does not use the key's own hash, which differs from run to run.
@@ -169,14 +174,9 @@ func (b *builder) assume(base, index *ir.Value, m member, v *ir.Value) {
 	}
 }
 
-// valueMembers returns the two words of a Lua value at offset. Those of an array
-// are in different classes, so that a store of the same type keeps the tags known.
+// valueMembers returns the two words of a Lua value at offset.
 func valueMembers(offset int64, c aliasClass) (bits, tag member) {
-	bits, tag = member{offset, 8, c}, member{offset + abi.TagOffset, 8, c}
-	if c == itemPayloads {
-		tag.class = itemTags
-	}
-	return bits, tag
+	return member{offset, 8, c}, member{offset + abi.TagOffset, 8, c}
 }
 
 func (b *builder) loadValue(base, index *ir.Value, offset int64, c aliasClass) val {
@@ -189,17 +189,15 @@ func (b *builder) loadValue(base, index *ir.Value, offset int64, c aliasClass) v
 func (b *builder) storeValue(base, index *ir.Value, offset int64, c aliasClass, v val) {
 	bits, tag := valueMembers(offset, c)
 	// Ask for the old tag before the payload is stored. That store starts a new version,
-	// which hides the tag if it is in the same class.
+	// which hides the tag.
 	old := b.lookup(b.loadKey(base, index, tag))
 	sameTag := old != nil && b.resolve(old) == b.resolve(v.tag)
 	b.storeAt(base, index, bits, v.bits)
 	if sameTag {
 		b.assume(base, index, tag, b.resolve(v.tag))
-	} else if tag.class == c {
+	} else {
 		// Another new version would forget the payload that was just stored.
 		b.initAt(base, index, tag, b.resolve(v.tag))
-	} else {
-		b.storeAt(base, index, tag, b.resolve(v.tag))
 	}
 }
 

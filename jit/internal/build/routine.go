@@ -22,10 +22,12 @@ const (
 	// of a key that is being added to the hash part, or 0 if that takes Go.
 	insertRoutine
 	// nextRoutine: table, cursor -> the address of the value or 0, the key's
-	// payload and tag, the next cursor.
+	// payload and tag, the next cursor. An item is copied to the last two of Context.Args.
 	nextRoutine
 	// compareRoutine: string, string -> a number whose sign is their order.
 	compareRoutine
+	// growRoutine: table -> 1 if it has made room to append, or 0 if that takes Go.
+	growRoutine
 	NumRoutines
 )
 
@@ -46,6 +48,9 @@ func (r Routine) Build() *ir.Func {
 	case nextRoutine:
 		b.f.Name = "next"
 		b.buildNext()
+	case growRoutine:
+		b.f.Name = "grow"
+		b.buildGrow()
 	case compareRoutine:
 		b.f.Name = "compare"
 		b.buildCompare()
@@ -211,12 +216,12 @@ func (b *builder) buildInsert() {
 func (b *builder) buildNext() {
 	t := b.arg(0)
 	// part walks one part of the table, whose cursors start at base.
-	part := func(cursor *ir.Value, base object.Cursor, count, values *ir.Value, shift int64, key func(i, addr *ir.Value) (bits, tag *ir.Value)) {
+	part := func(cursor *ir.Value, base object.Cursor, count *ir.Value, locate func(i *ir.Value) *ir.Value, key func(i, addr *ir.Value) (bits, tag *ir.Value)) {
 		start, end := b.int(int64(base)), b.newJoin()
 		c := b.beginLocalLoop(b.op(ir.Sub, b.choose(ir.Lt, cursor, start, start, cursor), start))
 		i := c.vars[0]
 		b.when(ir.AboveEq, i, count, hot, func() { end.arrive() })
-		addr := b.op(ir.Add, values, b.opConst(ir.Shl, i, shift))
+		addr := locate(i)
 		b.when(ir.Ne, b.valueAt(addr).tag, b.tagConst(object.TagNil), hot, func() {
 			bits, tag := key(i, addr)
 			b.routineReturn(addr, bits, tag, b.add(i, int64(base)+1))
@@ -226,18 +231,25 @@ func (b *builder) buildNext() {
 		end.meet(0)
 	}
 	cursor := b.arg(1)
-	part(cursor, 0, b.load(t, tableLen), b.load(t, tableArray), 4, func(i, _ *ir.Value) (bits, tag *ir.Value) {
+	among := func(values *ir.Value, shift int64) func(i *ir.Value) *ir.Value {
+		return func(i *ir.Value) *ir.Value { return b.op(ir.Add, values, b.opConst(ir.Shl, i, shift)) }
+	}
+	copied := func(i *ir.Value) *ir.Value {
+		b.initValue(b.f.Context(), nil, ctxArg(4).offset, untracked, b.freshItem(t, b.add(i, 1)))
+		return b.add(b.f.Context(), ctxArg(4).offset)
+	}
+	part(cursor, 0, b.load(t, tableLen), copied, func(i, _ *ir.Value) (bits, tag *ir.Value) {
 		return b.add(i, 1), b.tagConst(object.TagInt)
 	})
 	shape := b.shapeAt(t)
-	part(cursor, object.SlotCursor, b.load(shape, shapeFieldsLen), b.load(t, tableSlots), 4, func(i, _ *ir.Value) (bits, tag *ir.Value) {
+	part(cursor, object.SlotCursor, b.load(shape, shapeFieldsLen), among(b.load(t, tableSlots), 4), func(i, _ *ir.Value) (bits, tag *ir.Value) {
 		return b.load(b.loadAt(b.load(shape, shapeFields), b.opConst(ir.Shl, i, 3), constantWord), fieldKey), b.tagConst(object.TagString)
 	})
 	hash := b.load(t, tableHash)
 	b.when(ir.Eq, hash, b.int(0), hot, func() { b.routineReturn(b.int(0)) })
 	first := b.load(hash, hashFirst)
 	count := b.opConst(ir.Shr, b.op(ir.Sub, b.load(hash, hashFree), first), 5)
-	part(cursor, object.HashCursor, count, b.add(b.op(ir.Add, hash, first), entryValue), 5, func(_, addr *ir.Value) (bits, tag *ir.Value) {
+	part(cursor, object.HashCursor, count, among(b.add(b.op(ir.Add, hash, first), entryValue), 5), func(_, addr *ir.Value) (bits, tag *ir.Value) {
 		return b.load(addr, entryKey.plus(-entryValue)), b.opConst(ir.And, b.load(addr, entryHash.plus(-entryValue)), 1<<object.HashTagBits-1)
 	})
 	b.routineReturn(b.int(0))

@@ -123,7 +123,7 @@ func (b *builder) whenRegistered(o *virtual, then func(u *ir.Value)) {
 		kept := b.load(owner, viewCachedItems)
 		b.when(ir.Eq, kept, b.int(0), cold, miss)
 		b.when(ir.Above, index, b.load(kept, fresh(tableLen)), cold, miss)
-		v := b.loadValue(b.load(kept, fresh(tableArray)), b.opConst(ir.Shl, index, 4), -object.ValueSize, untracked)
+		v := b.freshItem(kept, index)
 		b.when(ir.Ne, v.tag, b.tagConst(object.TagUserdata), cold, miss)
 		b.when(ir.Ne, b.load(v.bits, fresh(viewAddr)), addr, cold, miss)
 		found.arrive(v.bits)

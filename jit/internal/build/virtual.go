@@ -136,10 +136,12 @@ func (b *builder) materialize(v val) val {
 	switch o.kind {
 	case stackmap.VirtualTable:
 		items, fields = int64(max(o.roomItems, len(o.items()))), int64(max(o.roomFields, len(o.slots())))
-		size = int64(object.TableSize) + (items+fields)*abi.ValueSize
-		// The first word of a table is its header, its shape and the room for its slots and
-		// items, which follow it in the same allocation.
-		header = int64(object.TagTable) | (items+fields)<<24 | int64(o.shape.ID)<<32 | fields<<48 | items<<56
+		itemBytes, _ := object.InlineItemBytes(int(items))
+		inline := fields*abi.ValueSize + int64(itemBytes)
+		size = int64(object.TableSize) + inline
+		// The first word of a table is its header, its shape, the room for its slots and the
+		// summary of its items. Those follow it in the same allocation.
+		header = int64(object.TagTable) | inline/8<<24 | int64(o.shape.ID)<<32 | fields<<48 | int64(b.commonTag(o.items()))<<56
 		if o.lengthGuarded {
 			header |= object.LengthGuarded << (8 * abi.FlagsOffset)
 		}
@@ -169,7 +171,8 @@ func (b *builder) materialize(v val) val {
 }
 
 func (b *builder) fillTable(addr *ir.Value, o *virtual, items, fields int64) {
-	slots, array := int64(object.TableSize), int64(object.TableSize)+fields*abi.ValueSize
+	_, below := object.InlineItemBytes(int(items))
+	slots, array := int64(object.TableSize), int64(object.TableSize+below)+fields*abi.ValueSize
 	slotsAddr, arrayAddr := b.add(addr, slots), b.add(addr, array)
 	b.init(addr, tableMeta, b.word(o.vals[0]))
 	b.init(addr, tableSlots, slotsAddr)
@@ -188,9 +191,7 @@ func (b *builder) fillTable(addr *ir.Value, o *virtual, items, fields int64) {
 	for i, v := range o.slots() {
 		b.initValue(slotsAddr, nil, int64(i)*abi.ValueSize, fieldClass(o.shape.Fields[i].Key), b.materialize(v))
 	}
-	for i, v := range o.items() {
-		b.initValue(arrayAddr, nil, int64(i)*abi.ValueSize, itemPayloads, b.materialize(v))
-	}
+	b.fillItems(arrayAddr, o.items())
 }
 
 // reachable returns the objects that the frames and the given values refer to.

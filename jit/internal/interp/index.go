@@ -52,14 +52,16 @@ func (b *builder) getIndex(key value) {
 		length, missing := b.load(t, tableLen), b.newLabel()
 		b.when(ir.Below, i, length, func() {
 			b.saw(feedback.ArrayKey)
-			b.loadedUnlessNil(b.item(t, i))
+			b.sawItems(t)
+			v := b.item(t, i)
+			b.when(ir.Ne, v.tag, num(b, object.TagNil), func() { b.loaded(v) })
 			b.jump(missing)
 		})
 		b.when(ir.Eq, i, length, func() {
 			b.saw(feedback.AppendKey)
 			b.jump(missing)
 		})
-		b.saw(feedback.SparseKey)
+		b.sawAll(b.hashedIntKey(key.bits))
 		key, part := b.typed(object.TagInt, key.bits), b.load(t, tableHash)
 		b.jumpIf(ir.Eq, part, b.int(0), missing)
 		b.searchHashedWord(part, key.bits, b.wordHash(key), func(p place) {
@@ -73,6 +75,11 @@ func (b *builder) getIndex(key value) {
 		b.when(ir.Eq, key.tag, num(b, object.TagString), func() { b.getString(t, key.bits) })
 	}
 	b.passKey(getComputed, t, key)
+}
+
+// hashedIntKey returns the feedback for an integer that is neither in the array part nor just past it.
+func (b *builder) hashedIntKey(i word) word {
+	return b.choose(ir.Eq, i, b.int(0), num(b, feedback.ZeroKey), num(b, feedback.SparseKey))
 }
 
 func (b *builder) getString(t, key word) {
@@ -106,7 +113,7 @@ func (b *builder) switchKey(t word, key value, integer func(i word), other func(
 	whole, rest := b.newLabel(), b.newLabel()
 	b.when(ir.Eq, key.tag, num(b, object.TagInt), func() {
 		i, length := b.plus(key.bits, -1), b.load(t, tableLen)
-		beyond := b.choose(ir.Eq, i, length, num(b, feedback.AppendKey), num(b, feedback.SparseKey))
+		beyond := b.choose(ir.Eq, i, length, num(b, feedback.AppendKey), b.hashedIntKey(key.bits))
 		b.sawAll(b.choose(ir.Below, i, length, num(b, feedback.ArrayKey), beyond))
 		b.jump(whole, key.bits)
 	})
@@ -122,14 +129,19 @@ func (b *builder) switchKey(t word, key value, integer func(i word), other func(
 
 func (b *builder) getComputed() {
 	t, key := b.passedKey()
-	found, hashed := b.newLabel(), b.newLabel()
+	missing, hashed := b.newLabel(), b.newLabel()
 	b.switchKey(t, key, func(i word) {
 		position := b.plus(i, -1)
-		b.when(ir.Below, position, b.load(t, tableLen), func() { b.jump(found, b.address(b.item(t, position))) })
+		b.when(ir.Below, position, b.load(t, tableLen), func() {
+			v := b.item(t, position)
+			b.jumpIf(ir.Eq, v.tag, num(b, object.TagNil), missing)
+			b.loaded(v)
+		})
 		b.jump(hashed, i, num(b, object.TagInt))
 	}, func(key value) { b.jump(hashed, key.bits, key.tag) })
 	k := b.bind(hashed)
-	b.loadedUnlessNil(at(b.bind(found, b.findWord(t, value{k[0], k[1]}))[0]))
+	b.loadedUnlessNil(at(b.findWord(t, value{k[0], k[1]})))
+	b.bind(missing)
 	b.missingKey(b.passedKey())
 }
 
@@ -145,16 +157,17 @@ func (b *builder) getInherited() {
 	b.needPlainKey(key.tag)
 	done := b.newLabel()
 	again, link := b.loop(handler.bits, b.int(maxLinks-1))
-	found := b.find(link[0], key)
-	b.jumpIf(ir.Ne, b.read(at(found)).tag, num(b, object.TagNil), done, found)
+	found := b.rawGet(link[0], key)
+	b.when(ir.Ne, found.tag, num(b, object.TagNil), func() { b.loaded(found) })
 	meta := b.load(link[0], tableMeta)
-	b.jumpIf(ir.Eq, meta, b.int(0), done, found)
+	b.jumpIf(ir.Eq, meta, b.int(0), done)
 	next := b.metamethod(meta, object.EventIndex)
-	b.jumpIf(ir.Eq, b.read(next).tag, num(b, object.TagNil), done, found)
+	b.jumpIf(ir.Eq, b.read(next).tag, num(b, object.TagNil), done)
 	left := b.plus(link[1], -1)
 	b.need(ir.Ne, left, b.int(0))
 	b.jump(again, b.expect(next, object.TagTable), left)
-	b.loaded(b.read(at(b.bind(done)[0])))
+	b.bind(done)
+	b.loaded(b.nilValue())
 }
 
 func (b *builder) setIndex(key value) {
@@ -166,18 +179,24 @@ func (b *builder) setIndex(key value) {
 		b.jumpIf(ir.Eq, v.tag, num(b, object.TagNil), other)
 		i, length := b.plus(key.bits, -1), b.load(t, tableLen)
 		b.when(ir.Below, i, length, func() {
-			to := b.item(t, i)
-			b.jumpIf(ir.Eq, b.read(to).tag, num(b, object.TagNil), other)
 			b.saw(feedback.ArrayKey)
-			b.write(to, v)
+			// An array that is all of this type has no holes, and its tags stay as they are.
+			b.when(ir.Eq, b.load(t, tableItemTag), v.tag, func() {
+				b.storeAt(b.payloadPlace(b.load(t, tableArray), i), itemPayload, v.bits)
+				b.next()
+			})
+			b.jumpIf(ir.Eq, b.tagOfItem(t, i), num(b, object.TagNil), other)
+			b.sawItems(t)
+			b.store(t, tableItemTag, num(b, object.Mixed))
+			b.writeItem(t, i, v)
 			b.next()
 		})
 		b.jumpIf(ir.Ne, i, length, other)
 		b.jumpIf(ir.AboveEq, i, b.load(t, tableLimit), other)
 		b.jumpIf(ir.Ne, b.load(t, tableMeta), b.int(0), other)
 		b.saw(feedback.AppendKey | feedback.Absent)
-		b.write(b.item(t, i), v)
-		b.store(t, tableLen, key.bits)
+		b.when(ir.Ne, i, b.int(0), func() { b.sawItems(t) })
+		b.pushItem(t, i, v)
 		b.next()
 	})
 	b.bind(other)
@@ -209,7 +228,9 @@ func (b *builder) setComputed() {
 					b.next()
 				})
 			})
-			b.jump(existing, b.address(b.item(t, position)))
+			b.when(ir.Eq, b.tagOfItem(t, position), num(b, object.TagNil), func() { b.sawNewKey(t) })
+			b.setItem(t, position, stored())
+			b.next()
 		})
 		b.jumpIf(ir.Ne, position, length, hashed, i, num(b, object.TagInt))
 		b.sawNewKey(t)

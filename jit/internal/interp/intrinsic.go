@@ -30,7 +30,7 @@ func intrinsicHandlers() []handler {
 		forIntrinsic(vm.IntrinsicRawGet, "rawget", func(b *builder, args arguments) {
 			t, key := b.plainTable(args), b.arg(args, 1)
 			b.needPlainKey(key.tag)
-			b.returns(b.read(at(b.find(t, key))))
+			b.returns(b.rawGet(t, key))
 		}),
 		forIntrinsic(vm.IntrinsicToString, "tostring", (*builder).toString),
 		forIntrinsic(vm.IntrinsicToNumber, "tonumber", func(b *builder, args arguments) {

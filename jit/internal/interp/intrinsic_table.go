@@ -12,13 +12,12 @@ func (b *builder) nextPair(args arguments) {
 	b.jumpIf(ir.Eq, key.tag, num(b, object.TagNil), start, b.int(0))
 	b.needPlainKey(key.tag)
 	// The part that the key is in follows from the address of its value.
-	p := b.find(t, key)
+	p := b.find(t, key, func(i word) { b.jump(start, b.plus(i, 1)) })
 	b.need(ir.Ne, p, b.absent())
 	after := func(part object.Cursor, values, bytes word, shift int64) {
 		offset := b.sub(p, values)
 		b.when(ir.Below, offset, bytes, func() { b.jump(start, b.plus(b.shr(offset, shift), int64(part)+1)) })
 	}
-	after(0, b.load(t, tableArray), b.bytesOf(b.load(t, tableLen)), valueShift)
 	after(object.SlotCursor, b.load(t, tableSlots), b.bytesOf(b.load(t, tableSlotCap)), valueShift)
 	part := b.load(t, tableHash)
 	entry := b.shr(b.sub(p, b.add(part, b.load(part, hashFirst))), entryShift)
@@ -69,7 +68,7 @@ func (b *builder) tableRemove(args arguments) {
 	length := b.load(t, tableLen)
 	b.need(ir.Ne, length, b.int(0))
 	b.pop(t, length)
-	b.returns(b.read(nth(b.item(t, length), -1)))
+	b.returns(b.item(t, b.plus(length, -1)))
 }
 
 func (b *builder) tableUnpack(args arguments) {
@@ -78,5 +77,10 @@ func (b *builder) tableUnpack(args arguments) {
 	skipped, last := b.plus(b.optionalInt(args, 1, b.int(1)), -1), b.optionalInt(args, 2, length)
 	b.need(ir.BelowEq, last, length)
 	b.need(ir.BelowEq, skipped, last)
-	b.returnsList(b.item(t, skipped), b.sub(last, skipped))
+	n := b.sub(last, skipped)
+	b.need(ir.Below, n, b.int(maxValues))
+	b.step()
+	results := b.transfer()
+	b.upTo(b.int(0), n, 1, func(i word) { b.write(b.indexed(results, b.bytesOf(i)), b.item(t, b.add(skipped, i))) })
+	b.returnsPrepared(n)
 }

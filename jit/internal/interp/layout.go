@@ -203,6 +203,7 @@ var (
 
 	tableShape   = field[object.Table]("Shape")
 	tableSlotCap = field[object.Table]("SlotCap")
+	tableItemTag = field[object.Table]("ItemTag")
 	tableMeta    = field[object.Table]("Meta")
 	tableSlots   = field[object.Table]("Slots")
 	tableArray   = field[object.Table]("Array")

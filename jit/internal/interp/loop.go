@@ -144,7 +144,8 @@ func (b *builder) forIn() {
 		b.rarely(ir.Ne, meta, b.int(0), func() { b.saw(feedback.WithMeta) })
 		length, ended := b.load(t, tableLen), b.newLabel()
 		b.when(ir.Below, i, length, func() {
-			v := b.read(b.item(t, i))
+			b.sawItems(t)
+			v := b.item(t, i)
 			b.jumpIf(ir.Eq, v.tag, num(b, object.TagNil), ended)
 			b.iterate(r, b.typed(object.TagInt, b.plus(i, 1)), v, func() {})
 		})

@@ -21,9 +21,6 @@ func (b *builder) fieldAt(id, offset word) word {
 
 func (b *builder) slot(t, offset word) place { return place{b.load(t, tableSlots), offset, 0} }
 
-// item returns the place of the key i+1 in the array part.
-func (b *builder) item(t, i word) place { return place{b.load(t, tableArray), b.bytesOf(i), 0} }
-
 func (b *builder) isNil(tag word) (ir.Cond, word, word) { return ir.Eq, tag, num(b, object.TagNil) }
 
 // whenSame builds same for the case that the strings x and y, whose hashes are equal, are too.
@@ -89,6 +86,17 @@ func (b *builder) wordHash(key value) word {
 
 func (b *builder) spread(x word) word { return b.op(ir.Mul, x, num(b, uint64(object.WordHashFactor))) }
 
+// rawGet returns t[key], for a key that has passed needPlainKey.
+func (b *builder) rawGet(t word, key value) value {
+	done := b.newLabel()
+	v := b.read(at(b.find(t, key, func(i word) {
+		v := b.item(t, i)
+		b.jump(done, v.bits, v.tag)
+	})))
+	words := b.bind(done, v.bits, v.tag)
+	return value{words[0], words[1]}
+}
+
 // absent returns the address of a nil that stands for any key that a table lacks.
 func (b *builder) absent() word { return b.plus(b.f.Pin(ir.PinTable), globalNil) }
 
@@ -116,13 +124,14 @@ func (b *builder) needPlainKey(tag word) {
 	b.need(ir.BitClear, num(b, object.TagFloat.Set()|object.TagUserdata.Set()), tag)
 }
 
-// find returns the address of t[key], or absent, for a key that has passed needPlainKey.
-func (b *builder) find(t word, key value) word {
+// find returns the address of t[key], or absent, for a key that has passed needPlainKey. An item has no
+// address, so inArray is built with its index instead, and must end its path.
+func (b *builder) find(t word, key value, inArray func(i word)) word {
 	done := b.newLabel()
 	b.when(ir.Eq, key.tag, num(b, object.TagString), func() { b.jump(done, b.findString(t, key.bits)) })
 	b.when(ir.Eq, key.tag, num(b, object.TagInt), func() {
 		i := b.plus(key.bits, -1)
-		b.when(ir.Below, i, b.load(t, tableLen), func() { b.jump(done, b.address(b.item(t, i))) })
+		b.when(ir.Below, i, b.load(t, tableLen), func() { inArray(i) })
 	})
 	return b.bind(done, b.findWord(t, key))[0]
 }
@@ -192,31 +201,6 @@ func (b *builder) needSlot(t, offset word) {
 	})
 }
 
-// append stores v, which is not nil, after the length items of t.
-func (b *builder) append(t, length word, v func() value) {
-	b.rarely(ir.AboveEq, length, b.load(t, tableLimit), func() {
-		// Without these two, the limit is the capacity.
-		b.needNoFlags(t, object.LengthGuarded)
-		b.need(ir.Eq, b.load(t, tableHash), b.int(0))
-		b.need(ir.Eq, length, b.load(t, tableLimit))
-		b.need(ir.Below, length, b.int(maxNewValues))
-		again, n := b.loop(b.int(4))
-		b.when(ir.BelowEq, n[0], length, func() { b.jump(again, b.add(n[0], n[0])) })
-		b.store(t, tableArray, b.newValues(n[0], b.load(t, tableArray), length))
-		b.store(t, tableLimit, n[0])
-	})
-	b.write(b.item(t, length), v())
-	b.store(t, tableLen, b.plus(length, 1))
-}
-
-// pop removes the last of the length items of t, unless that would leave a hole at the end.
-func (b *builder) pop(t, length word) {
-	b.needNoFlags(t, object.LengthGuarded)
-	rest := b.plus(length, -1)
-	b.when(ir.Ne, rest, b.int(0), func() { b.need(ir.Ne, b.read(nth(b.item(t, rest), -1)).tag, num(b, object.TagNil)) })
-	b.store(t, tableLen, rest)
-}
-
 // insert returns the place for the value of a key that the hash part of t has no entry for.
 // count does what else has to be done for the key, and may fail.
 func (b *builder) insert(part, key, hash word, count func()) place {
@@ -240,12 +224,11 @@ const holeCycles = 4
 // end its path, and is built for each part of the table, whose first cursor it is told.
 func (b *builder) traverse(t, cursor word, found func(part object.Cursor, key, v value, after word)) {
 	b.needNoFlags(t, object.Forwards|object.HasSleepers)
-	walk := func(part object.Cursor, start, count word, pair func(i word) (p place, key func() value)) {
+	walk := func(part object.Cursor, start, count word, pair func(i word) (v value, key func() value)) {
 		end := b.newLabel()
 		again, i := b.loop(start)
 		b.jumpIf(ir.AboveEq, i[0], count, end)
-		p, key := pair(i[0])
-		v := b.read(p)
+		v, key := pair(i[0])
 		b.rarely(ir.Eq, v.tag, num(b, object.TagNil), func() {
 			b.spendCycles(b.int(holeCycles))
 			b.jump(again, b.plus(i[0], 1))
@@ -255,12 +238,12 @@ func (b *builder) traverse(t, cursor word, found func(part object.Cursor, key, v
 	}
 	within := func(part object.Cursor) word { return b.max(b.plus(cursor, -int64(part)), b.int(0)) }
 
-	walk(0, cursor, b.load(t, tableLen), func(i word) (place, func() value) {
+	walk(0, cursor, b.load(t, tableLen), func(i word) (value, func() value) {
 		return b.item(t, i), func() value { return b.typed(object.TagInt, b.plus(i, 1)) }
 	})
 	shape := b.shapeOf(b.load(t, tableShape))
-	walk(object.SlotCursor, within(object.SlotCursor), b.load(shape, shapeFields.length()), func(i word) (place, func() value) {
-		return b.slot(t, b.bytesOf(i)), func() value {
+	walk(object.SlotCursor, within(object.SlotCursor), b.load(shape, shapeFields.length()), func(i word) (value, func() value) {
+		return b.read(b.slot(t, b.bytesOf(i))), func() value {
 			return b.typed(object.TagString, b.load(b.loadAt(place{b.load(shape, shapeFields), b.shl(i, 3), 0}, pointer), fieldKey))
 		}
 	})
@@ -268,9 +251,9 @@ func (b *builder) traverse(t, cursor word, found func(part object.Cursor, key, v
 	b.when(ir.Ne, part, b.int(0), func() {
 		first := b.load(part, hashFirst)
 		entries := b.add(part, first)
-		walk(object.HashCursor, within(object.HashCursor), b.shr(b.sub(b.load(part, hashFree), first), entryShift), func(i word) (place, func() value) {
+		walk(object.HashCursor, within(object.HashCursor), b.shr(b.sub(b.load(part, hashFree), first), entryShift), func(i word) (value, func() value) {
 			entry := b.add(entries, b.shl(i, entryShift))
-			return inEntry(entry), func() value {
+			return b.read(inEntry(entry)), func() value {
 				return value{b.load(entry, entryKey), b.mask(b.load(entry, entryHash), 1<<object.HashTagBits-1)}
 			}
 		})
