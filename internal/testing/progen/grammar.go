@@ -56,7 +56,7 @@ var notation = regexp.MustCompile(`\$\[[^\]]*\]|\$[a-z]+|[@&?][a-z]+[0-9]`)
 
 var grammar = sync.OnceValue(func() map[string][]*rule {
 	sections := map[string][]*rule{}
-	for _, name := range []string{"program", "statements", "expressions"} {
+	for _, name := range []string{"program", "statements", "expressions", "arrays"} {
 		text, err := grammarFiles.ReadFile("grammar/" + name + ".txt")
 		if err != nil {
 			panic(err)
