@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/host"
@@ -221,8 +222,12 @@ func (t *Types) declared(c *codec) map[string]any {
 // copied reports whether reading a field or an item of the type c makes a copy.
 func (c *codec) copied(writable bool) bool { return c.atomic && (writable || c.typ.Comparable()) }
 
-// equal is Go's == for the values at p and q, but false where that would panic.
+// equal is Go's == for the values at p and q, but false where that would panic. Times go
+// by their instants, as scripts compare them: a zone and a monotonic reading do not outlast a save.
 func (c *codec) equal(p, q unsafe.Pointer) bool {
+	if c.typ == timeType {
+		return (*time.Time)(p).Round(0).Equal(*(*time.Time)(q))
+	}
 	x, y := c.valueAt(p), c.valueAt(q)
 	return x.Comparable() && y.Comparable() && x.Equal(y)
 }
@@ -231,7 +236,9 @@ var hashSeed = maphash.MakeSeed()
 
 // hash agrees with equal.
 func (c *codec) hash(p unsafe.Pointer) uintptr {
-	if !c.equal(p, p) {
+	if c.typ == timeType {
+		return uintptr(maphash.Comparable(hashSeed, (*time.Time)(p).UnixNano()))
+	} else if !c.equal(p, p) {
 		return uintptr(p)
 	}
 	return uintptr(maphash.Comparable(hashSeed, c.valueAt(p).Interface()))

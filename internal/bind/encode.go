@@ -277,6 +277,10 @@ func (c *codec) mapView(s *host.Isolate, x reflect.Value, m mode) Value {
 	if known == nil && id == 0 && m&made != 0 {
 		c.chargeResult(s, u, unsafe.Pointer(new(p)))
 	}
+	if m&(made|writable) == made|writable && u.Small&object.ReturnedMap == 0 {
+		s.Barrier(&u.Header)
+		u.Small |= object.ReturnedMap
+	}
 	return u.Value()
 }
 

@@ -336,6 +336,7 @@ func (v view) linkPointer(pl place) {
 
 // updatePointers makes the pointers that a script has stored to u, which was at old, point to it again.
 func updatePointers(s *host.Isolate, u *object.Userdata, old uintptr) {
+	s.PointsIntoCells = s.PointsIntoCells || isAttachedCell(u.OwnerOf())
 	for _, end := range u.User.Table().Items() {
 		if end.Userdata().Key == 0 {
 			continue

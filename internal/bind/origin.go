@@ -41,7 +41,7 @@ const (
 	OriginReadOnly
 	// OriginStored is a table that the script has stored in Go data, and that stands for Parent.
 	OriginStored
-	// OriginCopy is a struct of the type Name that the host does not have, with the given Fields.
+	// OriginCopy is a value of the type Name that the host does not have, with the given Fields.
 	OriginCopy
 	// OriginMethod is the member Key of the type Name.
 	OriginMethod
@@ -145,7 +145,7 @@ func (r *Reviver) revive(o *Origin) (Value, error) {
 	case OriginStored:
 		return storedTable(s, r.Values[o.Parent])
 	case OriginCopy:
-		return r.types.reviveCopy(o)
+		return r.types.reviveCopy(o, r.Values)
 	case OriginMethod:
 		return r.types.reviveMethod(o)
 	case OriginIndexed:

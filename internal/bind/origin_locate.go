@@ -18,8 +18,14 @@ import (
 // roots and reads on from them, breadth first, until it has met each value that is wanted. These are
 // the very steps that a Reviver takes, so what is found here comes back.
 
-// Lost stands for the origin of a value that has none.
-const Lost = -1
+// These stand for the origin of a value that has none.
+const (
+	Lost = -1 - iota
+	// Fresh is a writable slice or map that a Go function has made for the script, and Hidden one
+	// that the host has where no script can reach. See origin_results.go.
+	Fresh
+	Hidden
+)
 
 // An identity is the same for two views or closures of one Go value, even in two States.
 type identity struct {
@@ -35,6 +41,8 @@ type sought struct {
 	v        Value // not a table that Forwards
 	writable bool
 	origin   int
+	// result is Fresh or Hidden if v is, or is in, such a value.
+	result int
 }
 
 // A visit is a value that the scratch State has read. It gets an origin only if one leads through it.
@@ -51,29 +59,25 @@ type locator struct {
 	types      typeIndex
 	origins    []Origin
 
-	sought  []sought
-	waiting map[identity][]*sought
-	roots   []Origin
-	visits  []visit
-	next    int // of visits, to read on from
-	visited object.AddressIndex
+	// sought starts with the values of the save. The rest are references.
+	sought     []*sought
+	references map[reference]*sought
+	rooted     map[*object.Userdata]bool // the orphans
+	waiting    map[identity][]*sought
+	roots      []Origin
+	visits     []visit
+	next       int // of visits, to read on from
+	visited    object.AddressIndex
 }
 
-// Locate returns the origins of values, which belong to s, and for each value the index of its own or Lost.
+// Locate returns the origins of values, which belong to s, and for each value the index of its own, or
+// else Lost, Fresh or Hidden.
 // It works in scratch, a State of the same Engine that must not collect.
 func Locate(s, scratch *host.Isolate, sources *Sources, values []Value) (origins []Origin, indexes []int) {
 	l := locator{s: s, scratch: scratch, sources: sources, types: typeIndex{s: scratch, sources: sources}, waiting: map[identity][]*sought{}}
-	l.sought = make([]sought, len(values))
-	for i, v := range values {
-		x := &l.sought[i]
-		*x = sought{v: object.Forwarded(v), origin: Lost}
-		if bindingOf(x.v) != nil {
-			viewOf(s, x.v).catchUp()
-		}
-		var id identity
-		if id, x.writable = identify(s, x.v); id != (identity{}) {
-			l.waiting[id] = append(l.waiting[id], x)
-		}
+	l.references, l.rooted = map[reference]*sought{}, map[*object.Userdata]bool{}
+	for _, v := range values {
+		l.seek(v)
 	}
 	// A value that is still the global that Config made it is that global, whatever else it equals.
 	for _, g := range sources.Globals {
@@ -82,7 +86,9 @@ func Locate(s, scratch *host.Isolate, sources *Sources, values []Value) (origins
 			l.addRoot(Origin{Kind: OriginGlobal, Name: g.Name}, g.Value, current)
 		}
 	}
+	l.rootOrphans(true)
 	l.each(func(x *sought) { l.locateAlone(x, false) })
+	l.seekReferences()
 	for _, g := range sources.Globals {
 		l.addRoot(Origin{Kind: OriginGlobal, Name: g.Name}, g.Value, object.Nil)
 	}
@@ -96,14 +102,30 @@ func Locate(s, scratch *host.Isolate, sources *Sources, values []Value) (origins
 		l.search()
 	}
 	// What has been found by now may show more types.
+	for l.rootOrphans(false) { // one may point to another
+	}
+	l.sortResults()
 	l.each(func(x *sought) { l.locateAlone(x, true) })
 	return l.finish(values)
 }
 
+func (l *locator) seek(v Value) *sought {
+	x := &sought{v: object.Forwarded(v), origin: Lost}
+	if bindingOf(x.v) != nil {
+		viewOf(l.s, x.v).catchUp()
+	}
+	var id identity
+	if id, x.writable = identify(l.s, x.v); id != (identity{}) {
+		l.waiting[id] = append(l.waiting[id], x)
+	}
+	l.sought = append(l.sought, x)
+	return x
+}
+
 // each calls locate for the values that have no origin yet.
 func (l *locator) each(locate func(*sought)) {
-	for i := range l.sought {
-		if x := &l.sought[i]; x.origin == Lost {
+	for _, x := range l.sought {
+		if x.origin == Lost {
 			locate(x)
 		}
 	}
@@ -126,13 +148,16 @@ func (l *locator) add(o Origin) int {
 // finish adds the steps that change no place. The tables come first, so that read-only views get their IDs.
 func (l *locator) finish(values []Value) ([]Origin, []int) {
 	indexes := make([]int, len(values))
-	for i, x := range l.sought {
+	for i, x := range l.sought[:len(values)] {
 		if indexes[i] = x.origin; x.origin != Lost && values[i].Tag == object.TagTable {
 			indexes[i] = l.add(Origin{Kind: OriginStored, Parent: x.origin})
+		} else if b := bindingOf(values[i]); x.origin == Lost && x.result != 0 && b != nil &&
+			(b.codec.kind == kindSlice || b.codec.kind == kindMap) && len(object.ClassOf(x.v).Members) == 0 { // a table would lack the methods
+			indexes[i] = x.result
 		}
 	}
-	for i, x := range l.sought {
-		if x.origin != Lost && bindingOf(values[i]) != nil && !x.writable && l.origins[x.origin].Kind != OriginCopy {
+	for i, x := range l.sought[:len(values)] {
+		if x.origin != Lost && bindingOf(values[i]) != nil && !x.writable && (l.origins[x.origin].Kind != OriginCopy || l.origins[x.origin].Writable) {
 			indexes[i] = l.add(Origin{Kind: OriginReadOnly, Parent: x.origin})
 		}
 	}
@@ -377,9 +402,19 @@ func (l *locator) locateAlone(x *sought, lastResort bool) {
 		x.origin = l.add(Origin{Kind: OriginDocument, Name: luajson.Text(l.s.State, x.v)})
 	} else if o, ok := l.types.methodOrigin(x.v); ok {
 		x.origin = l.add(o)
-	} else if o, ok := l.types.copyOrigin(l.s, x.v, lastResort); ok {
-		x.origin = l.add(o)
+	} else if l.isCopy(x, lastResort) {
+		if o, ok := l.copyOrigin(viewOf(l.s, x.v).value(), x.writable); ok {
+			x.origin = l.add(o)
+		}
 	}
+}
+
+// isCopy reports whether a save should have the contents of x. One that leads to other Go data is
+// first looked for in the Config, and one that is in an orphan in that.
+func (l *locator) isCopy(x *sought, lastResort bool) bool {
+	b := bindingOf(x.v)
+	return b != nil && b.access != owned && (lastResort || b.codec.isPlain() && orphanAround(x.v.Userdata()) == nil) &&
+		(viewOf(l.s, x.v).isSnapshot() || x.result == Fresh && b.codec.kind != kindSlice && b.codec.kind != kindMap)
 }
 
 func lookUp(list []Named, name string) (any, bool) {

@@ -38,23 +38,6 @@ func StandIn(s *host.Isolate, v Value) (Value, bool) {
 	return luajson.TableOf(s.State, v), true
 }
 
-// LastResort is StandIn for a writable list that a Go function has returned, and that has turned out to
-// have no origin. Most likely it was made for the script, which could tell only if it were not.
-func LastResort(s *host.Isolate, v Value) (Value, bool) {
-	if b := bindingOf(v); b == nil || b.codec.kind != kindSlice || len(object.ClassOf(v).Members) > 0 || !isReturned(v.Userdata()) {
-		return v, false
-	}
-	return luajson.TableOf(s.State, v), true
-}
-
-// isReturned reports whether u is a slice that a Go function has returned, or is in the array of one.
-func isReturned(u *object.Userdata) bool {
-	for depth := 0; u.OwnerOf().Small&object.IsArray != 0 && depth < walk.MaxDepth; depth++ {
-		u = u.OwnerOf().User.Userdata()
-	}
-	return u.Small&object.Returned != 0
-}
-
 // RestoredIterator goes on with a traversal of a Go map that was saved. Its upvalues are the map, a list
 // of the keys to come, and how many of those it has passed. Unlike mapIterator it trusts none of them.
 var RestoredIterator = vm.NewBuiltin("pairs.rest", func(s *vm.State) vm.Results {

@@ -29,16 +29,23 @@ const iteratorFunctionName = "host.iterator"
 var iteratorName = object.Static("iterator")
 
 func init() {
-	stop := vm.NewBuiltin("host.iterator.close", func(s *vm.State) vm.Results {
+	stop := func(s *vm.State) vm.Results {
 		if object.ClassOf(s.Arg(1)) == iteratorClass {
+			s.NeverFinalize(s.Arg(1))
 			(*iterator)(s.Arg(1).Userdata().Pointer()).advance(host.Of(s), false)
 		}
 		return 0
-	}).Value()
+	}
 	iteratorClass.Identity = heap.AddressOf(iteratorClass)
 	iteratorClass.SetMembers(nil)
 	iteratorClass.Events[object.EventName] = iteratorName.Value()
-	iteratorClass.Events[object.EventClose], iteratorClass.Events[object.EventGC] = stop, stop
+	iteratorClass.Events[object.EventClose] = vm.NewBuiltin("host.iterator.close", stop).Value()
+	iteratorClass.Events[object.EventGC] = vm.NewBuiltin("host.iterator.gc", func(s *vm.State) vm.Results {
+		if s.GC.Finalizing() {
+			s.Spend(-1) // when a loop that was abandoned is collected depends on the tier
+		}
+		return stop(s)
+	}).Value()
 }
 
 // An iteration is all that the function of a Go iterator depends on.

@@ -1,6 +1,7 @@
 package embed
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -52,14 +53,26 @@ func (st *State) whileIdle(keep []api.Value, body func(s *host.Isolate, keep []o
 // Save writes st to w in one piece, once it is known that all can be saved.
 func (st *State) Save(w io.Writer, keep []api.Value) error {
 	var file []byte
+	var engine *Engine
+	cfg := *st.config
+	if cfg.Names != nil {
+		cfg.Names = &givenNames{cfg.Names, map[string]any{}}
+	}
 	err := st.whileIdle(keep, func(s *host.Isolate, keep []object.Value) error {
 		_, err := beside(s, func(scratch *host.Isolate) (err error) {
-			openLibrary(scratch, st.config)
-			file, err = save.Save(s, scratch, st.config.forSave(), keep)
+			openLibrary(scratch, &cfg)
+			file, err = save.Save(s, scratch, cfg.forSave(), keep)
 			return err
 		})
+		// The tables that stand in for Go values are in use too, until the next collection.
+		if limit := cfg.Limits.Memory; limit > 0 && s.InUse() > limit-limit/4 {
+			engine = &Engine{vm: s.Engine, types: s.Converter.(*bind.Converter).Types}
+		}
 		return err
 	})
+	if err == nil && engine != nil {
+		err = engine.checkFits(file, &cfg)
+	}
 	if err != nil {
 		return err
 	}
@@ -69,6 +82,34 @@ func (st *State) Save(w io.Writer, keep []api.Value) error {
 	}
 	return err
 }
+
+// checkFits fails if file would be refused for its memory. It is better to learn that now than
+// when the State has gone.
+func (e *Engine) checkFits(file []byte, cfg *Config) error {
+	st, _, err := e.Restore(bytes.NewReader(file), cfg)
+	if errors.Is(err, vm.ErrMemory) {
+		return fmt.Errorf("the save could not be restored within Limits.Memory: %w", err)
+	} else if err == nil {
+		st.Host().Heap.Close() // closing the State would run its finalizers
+	}
+	return nil
+}
+
+// givenNames gives back the values that the host has named, so that a trial does not ask it for any.
+type givenNames struct {
+	api.Names
+	values map[string]any
+}
+
+func (n *givenNames) Name(v any) (string, bool) {
+	name, ok := n.Names.Name(v)
+	if ok {
+		n.values[name] = v
+	}
+	return name, ok
+}
+
+func (n *givenNames) Value(name string) (any, error) { return n.values[name], nil }
 
 // Restore returns the State that r has a save of.
 func (e *Engine) Restore(r io.Reader, cfg *Config) (st *State, kept []api.Value, err error) {

@@ -118,6 +118,8 @@ type chunkReader struct {
 	newBytes int64
 	// quota is for all of those together, or a save could take any share of the Engine.
 	quota *object.Quota
+	// constants has the strings that were constants of Programs. It is nil until there is one.
+	constants *object.Constants
 }
 
 // memoryPerDumpByte is the peak of Go memory for each byte of a chunk that is read.
@@ -179,6 +181,20 @@ func (r *reader) link(dump []byte, role role) *object.Unit {
 	u.UpvaluesMutable.Store(c.mutable)
 	c.newBytes += u.Size
 	return u
+}
+
+// freeConstant reads a string that the saved State did not pay for. Nor does this one, as far as
+// the room for Programs goes.
+func (r *reader) freeConstant() Value {
+	c, text := &r.chunks, r.text()
+	size := int64(object.StringSize(len(text)))
+	if len(text) <= 1 || c.newBytes+size > freeCode {
+		return r.newString(text)
+	} else if c.constants == nil {
+		c.constants = r.s.NewConstants()
+	}
+	c.newBytes += size
+	return c.constants.Add(text).Value()
 }
 
 // publish lets later saves share the chunks that this one has brought.

@@ -77,8 +77,10 @@ const (
 	tagCursor
 	tagTombstone
 
-	// tagAppendString is a head too.
+	// These are heads too.
+
 	tagAppendString
+	tagConstant
 )
 
 // The objects that have numbers from the start.

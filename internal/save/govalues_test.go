@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tycho-lua/tycho"
+	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
 )
@@ -27,6 +28,8 @@ type Unit struct {
 	Pos    Vec               `lua:"pos"`
 	Target *Unit             `lua:"target"`
 	Labels map[string]string `lua:"labels"`
+	Route  []Vec             `lua:"route"`
+	Note   any               `lua:"note"`
 }
 
 func (u *Unit) Move(by float64)          { u.Pos.X += by }
@@ -35,7 +38,19 @@ func (w *World) Names() (names []string) { return []string{w.Units[0].Name, w.Un
 func (w *World) Each() iter.Seq[Unit]    { return slices.Values(w.Units) }
 func (w *World) Path() []Vec             { return []Vec{{1, 2}, {3, 4}} }
 
+func (w *World) Queue() []int           { return w.queue[1:] }
+func (w *World) Score() map[string]int  { return w.scores["red"] }
+func (w *World) Counts() map[string]int { return map[string]int{"a": 1, "b": 2} }
+func (w *World) Zoned() time.Time       { return w.Start.In(time.FixedZone("east", 5400)) }
+
+func (w *World) Zones() map[string]map[string][]Vec {
+	return map[string]map[string][]Vec{"a": {"x": {{1, 2}}, "y": {{3, 4}}}, "b": {"z": {{5, 6}}}}
+}
+
 type World struct {
+	queue  []int
+	scores map[string]map[string]int
+
 	Units  []Unit                  `lua:"units"`
 	Camps  map[string]Vec          `lua:"camps"`
 	Extras map[string]any          `lua:"extras"`
@@ -52,7 +67,9 @@ type Settings struct {
 
 func newWorld() *World {
 	w := &World{
-		Units:  []Unit{{Name: "orc", Pos: Vec{1, 1}}, {Name: "elf", Pos: Vec{5, 5}}},
+		Units:  []Unit{{Name: "orc", Pos: Vec{1, 1}, Route: []Vec{{1, 2}, {3, 4}}, Note: 2.5}, {Name: "elf", Pos: Vec{5, 5}, Labels: map[string]string{"a": "b"}}},
+		queue:  []int{1, 2, 3},
+		scores: map[string]map[string]int{"red": {"a": 1, "b": 2}},
 		Camps:  map[string]Vec{"north": {0, 9}, "south": {0, -9}, "west": {-9, 0}},
 		Extras: map[string]any{"list": []any{1, map[string]any{"deep": 2}}},
 		ByID:   map[int]*Unit{7: {Name: "boss"}},
@@ -107,6 +124,29 @@ func TestScriptsCannotTellOfGoValues(t *testing.T) {
 			for key, list in pairs(spots) do print(key, list[1].x, #list) end
 			table.insert(names, "own")
 			for _ = 1, 2 do print(#names, names[3], spots.a == spots.a) end`,
+		"fresh maps": `
+			local counts = world:Counts()
+			for key, n in pairs(counts) do counts[key] = n + 1 print(key, n) end
+			for _, zone in pairs(world:Zones()) do
+				for name, spots in pairs(zone) do for _, spot in ipairs(spots) do spot.x = spot.x + 1 print(name, spot.x, spots[1].x) end end
+			end
+			print(counts.a, counts.b)`,
+		"loops over hidden data": `
+			for i, n in ipairs(world:Queue()) do print(i, n) end
+			for key, n in pairs(world:Score()) do print(key, n) end`,
+		"removed structs": `
+			local elf = table.remove(world.units)
+			local orc = table.remove(world.units)
+			local pos, route, last, labels = orc.pos, orc.route, orc.route[2], elf.labels
+			for i, spot in ipairs(route) do spot.y, pos.x, last.x, labels.c = i, i + 5, i + 7, "d" .. i end
+			orc:Move(1)
+			print(orc.name, orc.note, pos.x, orc.pos == pos, orc.route[2].x, orc.route[1].y, elf.labels.a, elf.labels.c, #elf.route, orc.target == world.by_id[7])
+			table.insert(world.units, orc)
+			for _ = 1, 2 do orc.route = {last} end
+			print(#route, route[1].x, #world.units[1].route)`,
+		"times as keys": `
+			local seen = {[world:Zoned()] = 1, [world:Zoned() + 1] = 2}
+			for _ = 1, 2 do print(seen[world:Zoned()], seen[world:Zoned() + 1], seen[world.start], seen[world.start + 2]) end`,
 		"traversals": `
 			for name, camp in pairs(world.camps) do print(name, camp.y) world.camps.west = nil end
 			for key in pairs(world.units[2].pos) do print(key) end
@@ -198,15 +238,18 @@ func (k Key) Open() string { return "opened " + k.Door }
 
 func TestWhatCannotBeSavedHasAPath(t *testing.T) {
 	for src, want := range map[string]string{
-		`mods = {net = {queue = {1, ...}}}`:                                              "the Go value save_test.Unit at mods.net.queue[2]: it is not in Config",
-		`local conn = ... function send() return conn end`:                               "at send > upvalue conn:",
-		`t = setmetatable({}, {[...] = 1})`:                                              "at t > metatable > key:",
-		`co = coroutine.wrap(function(u) wait() end) co(...)`:                            "at co > upvalue 1 > local u (test.lua:1):",
-		`return {["a b"] = ...}`:                                                         `at keep[0]["a b"]:`,
-		`setmetatable({...}, {__gc = true})`:                                             "at an object that waits for its finalizer[1]:",
-		`f = select(2, ...)`:                                                             "the Go function func() int at f:",
-		`k = key()`:                                                                      "the Go value save_test.Key at k:",
-		`log = io.open(select(3, ...), "w")`:                                             "an open file at log",
+		`mods = {net = {queue = {1, ...}}}`:                            "the Go value save_test.Unit at mods.net.queue[2]: it is not in Config",
+		`local conn = ... function send() return conn end`:             "at send > upvalue conn:",
+		`t = setmetatable({}, {[...] = 1})`:                            "at t > metatable > key:",
+		`co = coroutine.wrap(function(u) wait() end) co(...)`:          "at co > upvalue 1 > local u (test.lua:1):",
+		`return {["a b"] = ...}`:                                       `at keep[0]["a b"]:`,
+		`setmetatable({...}, {__gc = true})`:                           "at an object that waits for its finalizer[1]:",
+		`f = select(2, ...)`:                                           "the Go function func() int at f:",
+		`queue = world:Queue()`:                                        "the Go value []int at queue: a function has returned it for writing",
+		`t = {world:Score()}`:                                          "the Go value map[string]int at t[1]: a function has returned it for writing",
+		`world.units[2].target = ... gone = table.remove(world.units)`: "the Go value save_test.Unit at gone:",
+		`k = key()`:                          "the Go value save_test.Key at k:",
+		`log = io.open(select(3, ...), "w")`: "an open file at log",
 		`local x id = debug.upvalueid(function() return x end, 1)`:                       "a light userdata at id",
 		`co = coroutine.create(function() for u in world:Each() do wait() end end) go()`: "a Go iterator that has not finished at co > for loop (test.lua:1)",
 	} {
@@ -214,7 +257,7 @@ func TestWhatCannotBeSavedHasAPath(t *testing.T) {
 		cfg.Grants, cfg.Globals["key"] = tycho.GrantFiles|tycho.GrantDebug, func() Key { return Key{"cellar"} }
 		st := e.State(cfg)
 		e.Run(st, `collectgarbage("stop") function go() coroutine.resume(co) end`)
-		keep := e.Run(st, src, &Unit{}, func() int { return 1 }, filepath.Join(t.TempDir(), "log"))
+		keep := e.Run(st, src, ffi.Ref(&Unit{}), func() int { return 1 }, filepath.Join(t.TempDir(), "log"))
 		var file strings.Builder
 		if wantError(t, st.Save(&file, keep), "cannot save ", want); file.Len() > 0 {
 			t.Errorf("%s: wrote %d bytes", src, file.Len())
@@ -271,4 +314,30 @@ func TestParsedDocumentsMove(t *testing.T) {
 	must(t, err)
 	checkMoves(t, tycho.Options{}, func() tycho.Config { return tycho.Config{Globals: map[string]any{"doc": doc}} },
 		`local inner = doc.a for i, v in ipairs(inner.b) do print(i, v, doc.c) end for key in pairs(doc) do print(key) end`)
+}
+
+func TestASaveFitsTheLimitThatItsStateHad(t *testing.T) {
+	var src strings.Builder
+	src.WriteString("texts = {")
+	for i := range 1500 {
+		fmt.Fprintf(&src, "'%02000d',", i)
+	}
+	cfg := tycho.Config{Limits: api.Limits{Memory: 1 << 20}, Globals: map[string]any{"noise": func(n int) []int8 { return make([]int8, n) }}}
+	e := engines.Default(t)
+	st := e.State(cfg)
+	e.Run(st, src.String()+"}")
+	for range 3 {
+		e = engines.Default(t)
+		st, _ = restored(e, saved(t, st), cfg)
+		st, _ = forked(t, st)
+		e.Run(st, `collectgarbage() assert(#texts == 1500 and texts[8] == ("0"):rep(1999) .. "7" and collectgarbage "count" < 200)`)
+	}
+	e.Run(st, `samples = noise(20000)`)
+	restored(e, saved(t, st), cfg)
+	e.Run(st, `samples = noise(200000)`) // as a table, that takes sixteen times as much
+	var file strings.Builder
+	if err := st.Save(&file); !errors.Is(err, api.ErrMemory) || file.Len() > 0 {
+		t.Errorf("got %v, and %d bytes", err, file.Len())
+	}
+	e.Run(st, `assert(#samples == 200000)`)
 }

@@ -19,6 +19,8 @@ type graph struct {
 	s        *host.Isolate
 	standIns *standIns // or nil, for a fork
 	lost     map[Value]bool
+	// skipsLoops leaves out the hidden variables of for loops.
+	skipsLoops bool
 
 	nodes  []node
 	seen   map[Value]bool
@@ -190,7 +192,9 @@ func (g *graph) expandCoroutine(t *object.Thread) {
 			where = fmt.Sprintf(" (%s:%d)", bytecode.ShortSource(p.Source), p.Line(f.PC))
 			for r := range f.Live().All() {
 				if v := f.Registers()[r]; !g.seen[v] && v.Tag >= object.TagLight {
-					g.reach(v, " > "+registerName(p, f.PC, r)+where)
+					if name := registerName(p, f.PC, r); name != forLoop || !g.skipsLoops {
+						g.reach(v, " > "+name+where)
+					}
 				}
 			}
 		}
@@ -207,6 +211,8 @@ func (g *graph) expandCoroutine(t *object.Thread) {
 	}
 }
 
+const forLoop = "for loop"
+
 func registerName(p *bytecode.Proto, pc bytecode.PC, r bytecode.Reg) string {
 	for i := range p.Variables {
 		switch v := &p.Variables[i]; {
@@ -214,7 +220,7 @@ func registerName(p *bytecode.Proto, pc bytecode.PC, r bytecode.Reg) string {
 		case v.Kind == bytecode.Local:
 			return "local " + v.Name
 		case v.Kind != bytecode.Closing:
-			return "for loop"
+			return forLoop
 		}
 	}
 	return "operand"

@@ -229,8 +229,7 @@ func (r *reader) valueOrBox() Value {
 	}
 }
 
-func (r *reader) string() Value {
-	text := r.text()
+func (r *reader) newString(text string) Value {
 	if r.reserve(int64(len(text))); len(text) > object.MaxStringLen {
 		malformed("a string is too long")
 	}
@@ -242,7 +241,9 @@ func (r *reader) head(t tag) (v Value) {
 	s, layout := r.s, 0
 	switch t {
 	case tagString:
-		return r.string()
+		return r.newString(r.text())
+	case tagConstant:
+		return r.freeConstant()
 	case tagAppendString:
 		return r.appendString()
 	case tagGoValue:

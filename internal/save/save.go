@@ -33,14 +33,23 @@ func Save(s, scratch *host.Isolate, cfg *Config, keep []Value) (file []byte, err
 			w.walk(keep)
 			w.numbers.Release()
 			origins, indexes := bind.Locate(s, scratch, &cfg.Sources, w.goValues)
-			lost, replaced := map[Value]bool{}, false
+			lost, hidden, replaced := map[Value]bool{}, map[Value]bool{}, false
 			for i, v := range w.goValues {
-				if indexes[i] != bind.Lost {
-					continue
-				} else if in, ok := bind.LastResort(s, v); ok {
-					standIns.made[v], replaced = in, true
-				} else {
+				if indexes[i] == bind.Lost {
 					lost[v] = true
+				} else if indexes[i] == bind.Hidden {
+					hidden[v] = true
+				}
+			}
+			// A loop only reads what it goes over.
+			if g := (graph{s: s, standIns: &standIns, lost: hidden, skipsLoops: true}); len(hidden) > 0 {
+				if path, v, found := g.search(keep); found {
+					refuse("cannot save %s at %s: a function has returned it for writing, but no script could reach it from Config, and Config.Names gives it no name", describe(s, v), path)
+				}
+			}
+			for i, v := range w.goValues {
+				if indexes[i] == bind.Fresh || indexes[i] == bind.Hidden {
+					standIns.made[v], replaced = bind.TableFor(s, v), true
 				}
 			}
 			if replaced {

@@ -1,8 +1,6 @@
 package save
 
 import (
-	"math"
-
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
@@ -82,7 +80,7 @@ func readOrigin(in *input) bind.Origin {
 		o.Name, o.Writable, o.Key = in.text(), in.flag(), in.constant()
 	case bind.OriginCopy:
 		o.Name, o.Writable = in.text(), in.flag()
-		for range in.upTo(math.MaxUint16) {
+		for range in.upTo(bind.MaxSavedFields) {
 			o.Fields = append(o.Fields, bind.SavedField{Name: in.text(), Value: in.constant()})
 		}
 	default:

@@ -110,7 +110,7 @@ func (r *reader) tableHead() (t *object.Table, layout int) {
 func (r *reader) layout() object.Layout {
 	l := r.shapes.Empty()
 	for range r.length() {
-		key := r.string()
+		key := r.newString(r.text())
 		check(r.shapes.Add(&l, key.Str(), r.chunks.families[r.small()]))
 	}
 	r.charge(64)

@@ -141,7 +141,10 @@ func (w *writer) head(v Value, number *uint32) {
 		} else if uint64(len(w.bytes))+uint64(v.Str().Len) > w.mostBytes {
 			w.tooLarge()
 		}
-		w.byte(tagString)
+		if head = tagString; w.s.IsFreeConstant(v.Str()) {
+			head = tagConstant
+		}
+		w.byte(head)
 		w.text(v.Str().Text())
 		return
 	case object.TagTable:

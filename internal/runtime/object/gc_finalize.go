@@ -34,6 +34,24 @@ func (sp *Space) FinalizeLater(v Value) {
 	}
 }
 
+// NeverFinalize undoes FinalizeLater, unless the finalizer is due or a snapshot has v.
+func (sp *Space) NeverFinalize(v Value) {
+	if v.header().Flags&(finalizable|InSnapshot) != finalizable {
+		return
+	}
+	for i, addr := range slices.Backward(sp.withFinalizer) {
+		if addr != uintptr(v.Bits) {
+			continue
+		} else if i < sp.oldWithFinalizer {
+			sp.oldWithFinalizer--
+			sp.live -= min(finalizerSize, max(sp.live, 0))
+		}
+		sp.withFinalizer = slices.Delete(sp.withFinalizer, i, i+1)
+		v.header().Flags &^= finalizable
+		return
+	}
+}
+
 // resurrect queues the dead objects that have finalizers, and marks them.
 func (sp *Space) resurrect() {
 	from := sp.oldWithFinalizer

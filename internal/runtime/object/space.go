@@ -50,6 +50,8 @@ type Space struct {
 	SliceHoles bool
 	// ViewsInherit says that a view may have a metatable of the script's, through a table that Forwards.
 	ViewsInherit bool
+	// PointsIntoCells says that a Go pointer may lead to a Cell whose stores must be copied back.
+	PointsIntoCells bool
 	// storedTexts and storedKeys have the Go copies of the strings last stored in Go data.
 	storedTexts, storedKeys textCache
 

@@ -75,7 +75,8 @@ import (
 // # Steps and feedback
 //
 // What ReadBound and WriteBound can do takes no step, nor does # of a Sequence. The
-// rest is a call of one of Class.Events, or takes that step. An indexing, a Len or a ForIn
+// rest is a call of one of Class.Events, or takes that step, unless it is only for the sake of
+// the Owner: which views exist, and so which Owner a view has, depends on the tier. An indexing, a Len or a ForIn
 // that meets a view records its Class in InlineCache.Classes, and the type that it
 // finds in an interface in InlineCache.Held.
 
@@ -91,8 +92,10 @@ const (
 	Marker
 	// Asleep says that only weak tables have the view. See markHostKeys.
 	Asleep
-	// Returned says that a Go function gave the slice or map to the script.
+	// Returned says that a Go function gave the slice to the script.
 	Returned
+	// ReturnedMap says that of a writable map, and matters only to a save.
+	ReturnedMap
 )
 
 // A ViewID is odd, or else is the address of the table that forwards to the view.

@@ -162,3 +162,17 @@ func (sp *Space) pointedItem(u *Userdata, c *Class, i int64, target unsafe.Point
 	}
 	return v
 }
+
+// OnlyOwnerStopsRead reports whether ReadBound, which has failed, would not have with another Owner.
+func (sp *Space) OnlyOwnerStopsRead(u *Userdata, key Value) bool {
+	c := heap.At[Class](u.Class)
+	if c.Map != nil || !u.OwnerOf().Stale() && !u.Outgrown() {
+		return false
+	}
+	place, p := c.locate(u, wholeIndex(key))
+	if place == nil || place.Form == Inline || place.Form == Atomic {
+		return place != nil
+	}
+	_, ok := sp.readHeld(place, p)
+	return ok
+}

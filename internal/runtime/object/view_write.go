@@ -13,6 +13,17 @@ import (
 // WriteBound does u[key] = v for a scalar or an Atomic, unless that is left to the metamethods.
 func (sp *Space) WriteBound(u *Userdata, key, v Value) bool { return sp.write(u, key, v, true) }
 
+// OnlyOwnerStopsWrite reports whether WriteBound, which has failed, would not have with another Owner.
+func (sp *Space) OnlyOwnerStopsWrite(u *Userdata, key, v Value) bool {
+	c := heap.At[Class](u.Class)
+	if c.Map != nil || u.OwnerOf().isCurrent() {
+		return false
+	}
+	place, _ := c.locate(u, wholeIndex(key))
+	return place != nil && (place.Form == Plain && sp.Accepts(place, v) ||
+		place.Form == Atomic && place.Writable && ClassOf(v) == place.Class && v.Userdata().Embeds())
+}
+
 // Assign does u[key] = v for a string, a pointer or an interface, if that is simple. It is a
 // short cut of __newindex and takes the same step, so whether it succeeds may depend on caches.
 func (sp *Space) Assign(u *Userdata, key, v Value) bool { return sp.write(u, key, v, false) }

@@ -72,6 +72,8 @@ func (s *State) index(v, key Value) (Value, action) {
 		if object.ClassOf(v) != nil {
 			if result, ok := s.ReadBound(v.Userdata(), key); ok {
 				return result, run
+			} else if s.OnlyOwnerStopsRead(v.Userdata(), key) {
+				s.spend(-1) // for the call of __index
 			}
 		}
 		next, link := s.follow(v, key, object.EventIndex)
@@ -101,8 +103,12 @@ func (s *State) method(v, key Value) (Value, action) {
 func (s *State) newIndex(target, key, v Value, literal *object.Transitions) action {
 	for depth := range MaxChain {
 		s.chargeChain(depth, key)
-		if object.ClassOf(target) != nil && s.WriteBound(target.Userdata(), key, v) {
-			return run
+		if object.ClassOf(target) != nil {
+			if s.WriteBound(target.Userdata(), key, v) {
+				return run
+			} else if s.OnlyOwnerStopsWrite(target.Userdata(), key, v) {
+				s.spend(-1) // for the call of __newindex
+			}
 		}
 		// The metamethod is looked for before the key. Most tables have none, and
 		// then the store is the only search for the key.

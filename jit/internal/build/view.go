@@ -42,6 +42,8 @@ var (
 	ctxBorrowedCount = at(unsafe.Offsetof(abi.Context{}.Borrowed)+unsafe.Offsetof(abi.Borrowed{}.Count), 1, untracked)
 	ctxSliceHoles    = at(unsafe.Offsetof(vm.State{}.SliceHoles), 1, changedByCalls)
 
+	ctxPointsIntoCells = at(unsafe.Offsetof(vm.State{}.PointsIntoCells), 1, changedByCalls)
+
 	// Only Go code changes these.
 	goPointer = at(0, 8, changedByCalls)
 	goLen     = at(unsafe.Offsetof(object.SliceHeader{}.Len), 8, changedByCalls)
@@ -108,7 +110,13 @@ func (b *builder) checkOwner(p view, checked member, kinds int64) {
 		defer func() { b.assume(b.word(p.val), nil, checked, b.int(1)) }()
 	}
 	done := b.newJoin()
-	b.whenBorrowed(p, func() { done.arrive() }) // what a Go pointer leads to is no copy
+	b.whenBorrowed(p, func() {
+		// Its Owner is not known. A Cell matters only if it has a home, and few States point to those.
+		if kinds&object.IsCell != 0 {
+			b.check(ir.Eq, b.load(b.f.Context(), ctxPointsIntoCells), b.int(0), feedback.Domain)
+		}
+		done.arrive()
+	})
 	owner := b.ownerOf(p)
 	kind := b.load(owner, ownerKind)
 	b.when(ir.AnyBits, kind, b.int(kinds), hot, func() {
