@@ -52,7 +52,7 @@ func workspaceOf(s *vm.State) *workspace {
 func newWorkspace(s *vm.State) *workspace {
 	w := new(workspace)
 	w.matcher.Hook = func(units int) error {
-		s.Spend(int64(units / matchUnitsPerStep))
+		chargeMatching(s, units, nil)
 		return nil
 	}
 	Of(s).work = w

@@ -20,6 +20,9 @@ func settle(s *vm.State, m *pattern.Matcher, err error) {
 }
 
 func chargeMatching(s *vm.State, units int, err error) {
+	if units >= pattern.FreeWork/3 {
+		s.NoteLongSearch()
+	}
 	if units < pattern.FreeWork {
 		s.AddWork(units * vm.WorkPerMatchUnit)
 	} else {
@@ -136,11 +139,13 @@ func stringMatch(s *vm.State) vm.Results {
 	return vm.Results(captures(s, m, subject.Value(), 0))
 }
 
-var gmatch = vm.NewBuiltin("string.gmatch", func(s *vm.State) vm.Results {
+var gmatch = vm.Define(&vm.Builtin{Name: "string.gmatch", Run: stringGmatch, Intrinsic: vm.IntrinsicStringGmatch, Iterator: nextMatch})
+
+func stringGmatch(s *vm.State) vm.Results {
 	subject, src, from := searchArgs(s)
 	place := object.Int(int64(min(from, int(subject.Len)+1)) << 1)
 	return s.Return1(s.Bind(nextMatch, subject.Value(), src.Value(), place).Value())
-})
+}
 
 // nextMatch is bound to a subject, a pattern and its place: twice the offset to
 // search from, plus 1 if a match ended there.
@@ -162,4 +167,4 @@ var nextMatch = vm.NewBuiltin("string.gmatch.next", func(s *vm.State) vm.Results
 	}
 	s.Store(place, object.Int(int64(m.End)<<1|1))
 	return vm.Results(captures(s, m, subject, 0))
-})
+}).WithIntrinsic(vm.IntrinsicNextMatch)

@@ -169,8 +169,8 @@ func utf8Offset(s *vm.State) vm.Results {
 }
 
 var (
-	nextCode    = vm.NewBuiltin("utf8.codes.next", func(s *vm.State) vm.Results { return codeAfter(s, false) })
-	nextLaxCode = vm.NewBuiltin("utf8.codes.nextlax", func(s *vm.State) vm.Results { return codeAfter(s, true) })
+	nextCode    = vm.NewBuiltin("utf8.codes.next", func(s *vm.State) vm.Results { return codeAfter(s, false) }).WithIntrinsic(vm.IntrinsicNextCode)
+	nextLaxCode = vm.NewBuiltin("utf8.codes.nextlax", func(s *vm.State) vm.Results { return codeAfter(s, true) }).WithIntrinsic(vm.IntrinsicNextCode)
 )
 
 func utf8Codes(s *vm.State) vm.Results {

@@ -127,6 +127,6 @@ func (g grid) clear() {
 // MetadataSize returns the bytes that c keeps in Go's heap.
 func (c *Code) MetadataSize() int {
 	m := &c.maps
-	words := cap(m.constants) + cap(m.protos) + cap(m.shapes) + cap(c.Pinned.Protos)
+	words := cap(m.constants) + cap(m.protos) + cap(m.shapes) + cap(c.Pinned.Protos) + len(c.Pinned.ByteSets)*256/8
 	return int(unsafe.Sizeof(*c)) + cap(m.bytes) + cap(m.runs)*int(unsafe.Sizeof(run{})) + 8*words
 }

@@ -40,6 +40,8 @@ type Code struct {
 // Pinned keeps shared Go objects alive for the code that embeds them.
 type Pinned struct {
 	Protos []*object.Proto
+	// ByteSets has a table for each set of a pattern, with 1 for its bytes.
+	ByteSets []*[256]byte
 }
 
 // A Location says where one word, a tag or a payload, is at a Safepoint. Its low two bits

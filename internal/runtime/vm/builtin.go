@@ -35,6 +35,9 @@ type Builtin struct {
 
 	closure object.Closure
 	isHost  bool // its closures each have a HostFunction
+
+	// Iterator is the builtin that it returns closures of, for an intrinsic that does so too.
+	Iterator *Builtin
 }
 
 var builtins struct {

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -242,5 +243,15 @@ func (s *State) profileView(in *object.Instr, v, key Value, e object.Event) {
 			site.Held.CompareAndSwap(nil, new(feedback.Cache[*object.Held]))
 		}
 		in.Cache().Held.Load().Record(held)
+	}
+}
+
+// NoteLongSearch records at the call of the running builtin that it has gone far through a string,
+// which Go does faster than the optimizer's code.
+func (s *State) NoteLongSearch() {
+	if sp := s.Ctx.SP + uintptr(s.top().size); s.profiling && *returnAddress(sp) == s.Ctx.Stubs.Return && headerAt(sp).pc != 0 {
+		if in := headerAt(sp).instr(); in.Op == bytecode.Call || in.Op == bytecode.TailCall || in.Op == bytecode.ForIn {
+			in.See(feedback.Unusual)
+		}
 	}
 }

@@ -61,6 +61,13 @@ const (
 	IntrinsicMathExp
 	IntrinsicMathLog
 
+	IntrinsicStringFind
+	IntrinsicStringMatch
+	IntrinsicStringGsub
+	IntrinsicStringGmatch
+	IntrinsicNextMatch // the iterator of string.gmatch
+	IntrinsicNextCode  // those of utf8.codes
+
 	NumIntrinsics
 )
 

@@ -109,6 +109,11 @@ func (p *Pattern) Skipped() *Set { return &p.skipped }
 // in all the rest of the run, and at the byte after it.
 func (p *Pattern) Leading() *Set { return p.leading }
 
+// MatchesEmpty reports whether a match may have no bytes.
+func (p *Pattern) MatchesEmpty() bool {
+	return !slices.ContainsFunc(p.items, func(it Item) bool { return it.Op <= OneOf || it.Op == Balance || it.Min > 0 })
+}
+
 // IsPosition reports whether capture i is "()".
 func (p *Pattern) IsPosition(i int) bool { return p.positions>>uint(i)&1 != 0 }
 
@@ -140,6 +145,29 @@ func IsPlain(src string) bool {
 		}
 	}
 	return true
+}
+
+// Specials returns the bytes that IsPlain looks for.
+func Specials() *Set {
+	s := new(Set)
+	for c, m := range meaning {
+		if m&special != 0 {
+			s.add(byte(c))
+		}
+	}
+	return s
+}
+
+// Quote returns the pattern that matches just text.
+func Quote(text string) string {
+	var src []byte
+	for _, c := range []byte(text) {
+		if meaning[c] != 0 {
+			src = append(src, '%')
+		}
+		src = append(src, c)
+	}
+	return string(src)
 }
 
 // LiteralCaret returns the pattern that string.gmatch means by src, where '^' is no anchor.

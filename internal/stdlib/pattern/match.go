@@ -307,8 +307,8 @@ func (m *Matcher) longSpan(set *Set, how scan, s string, pos int) int {
 // index returns where the short text next occurs in s.
 func (m *Matcher) index(s, text string, pos int) int {
 	if last := len(s) - len(text); last-pos <= shortRun && text != "" {
-		for m.work += max(last-pos, 0); pos <= last; pos++ {
-			if s[pos] == text[0] && (len(text) == 1 || s[pos+1] == text[1] && s[pos:pos+len(text)] == text) {
+		for ; pos <= last; pos++ {
+			if m.work++; s[pos] == text[0] && (len(text) == 1 || s[pos+1] == text[1] && s[pos:pos+len(text)] == text) {
 				return pos
 			}
 		}

@@ -24,6 +24,11 @@ func (s Set) or(t Set) Set  { return Set{s[0] | t[0], s[1] | t[1], s[2] | t[2], 
 func (s Set) and(t Set) Set { return Set{s[0] & t[0], s[1] & t[1], s[2] & t[2], s[3] & t[3]} }
 func (s Set) not() Set      { return Set{^s[0], ^s[1], ^s[2], ^s[3]} }
 
+// Len returns the number of bytes in s.
+func (s *Set) Len() int {
+	return bits.OnesCount64(s[0]) + bits.OnesCount64(s[1]) + bits.OnesCount64(s[2]) + bits.OnesCount64(s[3])
+}
+
 // only returns the member of a set that has exactly one.
 func (s Set) only() (c byte, ok bool) {
 	n := 0
@@ -46,7 +51,7 @@ const (
 )
 
 func (s *Set) scan() scan {
-	switch bits.OnesCount64(s[0]) + bits.OnesCount64(s[1]) + bits.OnesCount64(s[2]) + bits.OnesCount64(s[3]) {
+	switch s.Len() {
 	case 256:
 		return scanAll
 	case 255:

@@ -158,6 +158,9 @@ func (b *builder) floatArith(e object.Event, x, y *ir.Value) *ir.Value {
 		if y == b.float(2) {
 			return b.op(ir.FMul, x, x)
 		}
+		if x == b.float(2) {
+			return b.powerOfTwo(y)
+		}
 		return b.math(vm.MathPow, x, y)
 	case object.EventIDiv:
 		return b.op(ir.FFloor, b.op(ir.FDiv, x, y))
@@ -178,12 +181,50 @@ func (b *builder) floatMod(x, y *ir.Value) *ir.Value {
 		n := b.op(ir.FloatToInt, x)
 		j.arrive(b.op(ir.FSub, x, b.op(ir.IntToFloat, b.op(ir.Sub, n, b.divide(n, b.int(int64(d)), true)))))
 		generic.meet(0)
+	} else {
+		b.whenExactRemainder(x, y, j)
 	}
 	j.arrive(b.math(vm.MathMod, x, y))
-	if result := j.meet(1)[0]; !b.dead() {
+	return j.meetFloat()
+}
+
+// meetFloat is meet for paths that each bring a float.
+func (j *join) meetFloat() *ir.Value {
+	if result := j.meet(1)[0]; !j.b.dead() {
 		return result
 	}
-	return x
+	return j.b.float(0)
+}
+
+// whenExactRemainder arrives at j with x % y, if neither is negative and the quotient and y have
+// so few bits between them that their product is exact. Rounding can make the quotient one too
+// large, and the remainder is exact then too.
+func (b *builder) whenExactRemainder(x, y *ir.Value, j *join) {
+	const fraction, spare, infinity = 52, 27, 0x7ff << 52
+	other, divisor := b.newJoin(), b.op(ir.FloatBits, y)
+	leave := func() { other.arrive() }
+	b.when(ir.AnyBits, divisor, b.int(1<<spare-1), cold, leave)
+	b.when(ir.AboveEq, divisor, b.int(infinity/4*3), cold, leave)
+	// As bits, NaN and all that is negative are above any positive limit.
+	q := b.op(ir.FDiv, x, y)
+	limit := b.choose(ir.NoBits, divisor, b.int(1<<fraction-1), b.int(int64(math.Float64bits(1<<53))), b.int(int64(math.Float64bits(1<<(spare-1)))))
+	b.when(ir.AboveEq, b.op(ir.FloatBits, q), limit, cold, leave)
+	r := b.op(ir.FSub, x, b.op(ir.FMul, b.op(ir.IntToFloat, b.op(ir.FloatToInt, q)), y))
+	b.when(ir.FLt, r, b.float(0), cold, leave)
+	j.arrive(r)
+	other.meet(0)
+}
+
+// powerOfTwo returns 2 ^ y, which for a whole y is only an exponent.
+func (b *builder) powerOfTwo(y *ir.Value) *ir.Value {
+	const bias = 1023
+	j, other, n := b.newJoin(), b.newJoin(), b.op(ir.FloatToInt, y)
+	b.when(ir.FNe, b.op(ir.IntToFloat, n), y, cold, func() { other.arrive() })
+	b.when(ir.AboveEq, b.add(n, bias-1), b.int(2*bias), cold, func() { other.arrive() })
+	j.arrive(b.op(ir.BitsToFloat, b.opConst(ir.Shl, b.add(n, bias), 52)))
+	other.meet(0)
+	j.arrive(b.math(vm.MathPow, b.float(2), y))
+	return j.meetFloat()
 }
 
 func (b *builder) math(f vm.MathFunction, x, y *ir.Value) *ir.Value {

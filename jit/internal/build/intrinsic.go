@@ -16,6 +16,20 @@ type intrinsic struct {
 	// One of these is set. Each must end its paths, as results does.
 	fixed    func(b *builder, args []val)
 	variadic func(b *builder, fn val, args list)
+	// applies, if set, reports whether the intrinsic can do anything with these arguments.
+	applies func(b *builder, args []val) bool
+	// iterates says that it may be the iterator of a generic for.
+	iterates bool
+}
+
+func (in intrinsic) onlyIf(applies func(b *builder, args []val) bool) intrinsic {
+	in.applies = applies
+	return in
+}
+
+func (in intrinsic) asIterator() intrinsic {
+	in.iterates = true
+	return in
 }
 
 // fixed returns an intrinsic for calls that are known to pass from min to max arguments.
@@ -39,7 +53,7 @@ func intrinsicOf(id vm.Intrinsic) intrinsic {
 	case vm.IntrinsicCoroutineResume:
 		return variadic(1, (*builder).resume)
 	case vm.IntrinsicCoroutineWrapped:
-		return variadic(0, (*builder).resumeWrapped)
+		return variadic(0, (*builder).resumeWrapped).asIterator()
 	case vm.IntrinsicCoroutineYield:
 		return variadic(0, (*builder).yield)
 	case vm.IntrinsicCoroutineStatus:
@@ -89,6 +103,18 @@ func intrinsicOf(id vm.Intrinsic) intrinsic {
 		return fixed(2, 3, (*builder).stringSub)
 	case vm.IntrinsicStringChar:
 		return fixed(1, 8, (*builder).stringChar)
+	case vm.IntrinsicStringFind:
+		return fixed(2, 4, (*builder).stringFind).onlyIf((*builder).canFind)
+	case vm.IntrinsicStringMatch:
+		return fixed(2, 3, (*builder).stringMatch).onlyIf((*builder).canMatch)
+	case vm.IntrinsicStringGsub:
+		return fixed(3, 3, (*builder).stringGsub).onlyIf((*builder).canGsub)
+	case vm.IntrinsicStringGmatch:
+		return variadic(2, (*builder).stringGmatch)
+	case vm.IntrinsicNextMatch:
+		return variadic(0, (*builder).nextMatch).onlyIf((*builder).canNextMatch).asIterator()
+	case vm.IntrinsicNextCode:
+		return fixed(2, 2, (*builder).nextCode).asIterator()
 
 	case vm.IntrinsicMathFloor:
 		return fixed(1, 1, func(b *builder, a []val) { b.roundFloat(a[0], ir.FFloor) })
@@ -142,11 +168,12 @@ func intrinsicOf(id vm.Intrinsic) intrinsic {
 
 // hasIntrinsic reports whether the current instruction can use an intrinsic to call p with args.
 func (b *builder) hasIntrinsic(p *object.Proto, args list) bool {
-	if p == nil || !p.IsBuiltin || b.lua().code().Op == bytecode.ForIn && p != &vm.Wrapped.Proto {
+	if p == nil || !p.IsBuiltin {
 		return false
 	}
 	in, n := intrinsicOf(vm.BuiltinOf(p).Intrinsic), len(args.vals)
-	return n >= in.minArgs && (in.variadic != nil || in.fixed != nil && n <= in.maxArgs && args.isFixed())
+	return n >= in.minArgs && (in.variadic != nil || in.fixed != nil && n <= in.maxArgs && args.isFixed()) &&
+		(in.iterates || b.lua().code().Op != bytecode.ForIn) && (in.applies == nil || !b.dead() && in.applies(b, args.vals))
 }
 
 // callIntrinsic builds a call for which hasIntrinsic holds.

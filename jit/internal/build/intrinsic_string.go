@@ -76,3 +76,17 @@ func (b *builder) stringChar(args []val) {
 		b.result(b.newString(b.int(int64(len(args))), func(to *ir.Value) { b.init(to, word, bytes) }))
 	}
 }
+
+// nextCode is the iterator of utf8.codes, for ASCII.
+func (b *builder) nextCode(args []val) {
+	s, i := b.materialize(b.expect(args[0], object.TagString)), b.expect(args[1], object.TagInt).bits
+	if b.dead() {
+		return
+	}
+	b.when(ir.AboveEq, i, b.stringLen(s), hot, func() { b.result() })
+	// The next byte must be no continuation. What follows an append string may look like one, and
+	// then the library decides.
+	pair := b.loadAt(b.stringStorage(s), i, at(object.StringData, 2, immutable))
+	b.when(ir.AnyBits, pair, b.int(0x8080), hot, b.takeGeneric)
+	b.result(b.intVal(b.add(i, 1)), b.intVal(b.opConst(ir.And, pair, 0xff)))
+}

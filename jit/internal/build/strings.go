@@ -32,6 +32,17 @@ func (b *builder) stringStorage(s val) *ir.Value {
 	return b.choose(ir.Eq, b.load(s.bits, stringIsAppended), b.int(0), s.bits, b.load(s.bits, appendBuffer))
 }
 
+// anyStringStorage is stringStorage for a string that may be empty, and so end before the field that that loads.
+func (b *builder) anyStringStorage(s val) *ir.Value {
+	if k := b.constantString(s); k != nil {
+		return s.bits
+	}
+	j := b.newJoin()
+	b.when(ir.Ne, b.load(s.bits, stringIsAppended), b.int(0), cold, func() { j.arrive(b.load(s.bits, appendBuffer)) })
+	j.arrive(s.bits)
+	return j.meet(1)[0]
+}
+
 // stringWord returns the word of s at a constant offset, up to its length.
 func (b *builder) stringWord(s val, offset int64) *ir.Value {
 	if k := b.constantString(s); k != nil {
