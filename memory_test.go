@@ -239,7 +239,12 @@ func TestMappingsEndWithTheirState(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux has mappings")
 	}
-	const fill = `big = {} for i = 1, 4e5 do big[i] = i end`
+	for _, fill := range []string{`big = ("x"):rep(5e6)`, `for i = 1, 3e5 do small = {small} end`} {
+		wantMappingsToEnd(t, fill)
+	}
+}
+
+func wantMappingsToEnd(t *testing.T, fill string) {
 	s := newLimitedState(t, api.Unlimited)
 	s.run(fill)
 	before := heap.Mapped()

@@ -23,7 +23,8 @@
 // its header.
 //
 // Memory comes from pointer-free Go allocations, so Go's collector does not scan it, and
-// frees it with the State. On Linux the largest tables and stacks are mappings instead.
+// frees it with the State. On Linux the blocks of a large heap, and the largest objects, are
+// mappings instead. Those end with the Heap whatever points to them.
 package heap
 
 import (
@@ -33,8 +34,6 @@ import (
 )
 
 const (
-	maxChunk = 32 * blockSize
-
 	// MaxSmall is the largest object that may come from the free region.
 	MaxSmall = 2560
 	// MaxObject is the largest object of all.
@@ -78,11 +77,6 @@ type Header struct {
 	Small uint8 // the meaning depends on Kind
 }
 
-type chunk struct {
-	memory     []uint64
-	start, end uintptr
-}
-
 // A Heap allocates. Its owner decides when to collect.
 type Heap struct {
 	free     *abi.Region
@@ -103,6 +97,7 @@ type Heap struct {
 
 	large
 	mappings *mappings // nil until there is one
+	vacant   []chunk   // of its spans
 	sweeper
 	permanent permanent
 	reporting
@@ -137,20 +132,10 @@ func (h *Heap) Alloc(size uintptr) uintptr {
 	return p
 }
 
-// AllocAny is Alloc for any size. The memory may be a mapping, which ends with h
-// whatever points to it.
+// AllocAny is Alloc for any size.
 func (h *Heap) AllocAny(size uintptr) uintptr {
 	if size > MaxSmall {
-		return h.allocLarge(size, true)
-	}
-	return h.Alloc(size)
-}
-
-// AllocText is AllocAny for bytes that Go code reads as a string. They are never a mapping,
-// so that such a string stays readable while its State is being dropped.
-func (h *Heap) AllocText(size uintptr) uintptr {
-	if size > MaxSmall {
-		return h.allocLarge(size, false)
+		return h.allocLarge(size)
 	}
 	return h.Alloc(size)
 }
@@ -247,25 +232,4 @@ func (h *Heap) takeBlock(size uintptr) uintptr {
 	}
 	h.young = append(h.young, addr)
 	return addr
-}
-
-// grow adds a chunk as large as all before it, so that a fresh heap is small.
-func (h *Heap) grow() {
-	size := uintptr(min(max(h.blockBytes, blockSize), maxChunk))
-	var memory []uint64
-	if size == blockSize {
-		memory = takeFirstBlock()
-	} else {
-		memory = make([]uint64, size/8)
-	}
-	if AddressOf(&memory[0])%blockSize != 0 {
-		// Go aligns these sizes to its 8 KiB pages, but does not promise to.
-		memory = make([]uint64, (size+blockSize)/8)
-	}
-	start := (AddressOf(&memory[0]) + blockSize - 1) &^ (blockSize - 1)
-	h.chunks = append(h.chunks, chunk{memory, start, start + size})
-	h.blockBytes += int64(size)
-	for b := start + size; b > start; b -= blockSize {
-		h.empty = append(h.empty, b-blockSize)
-	}
 }

@@ -28,10 +28,10 @@ type largeObject struct {
 
 func (o largeObject) size() int64 { return 8 * int64(cap(o.memory)) }
 
-func (h *Heap) allocLarge(size uintptr, mayMap bool) uintptr {
+func (h *Heap) allocLarge(size uintptr) uintptr {
 	h.Governor.Reserve(int64(size))
 	words := int(size / 8)
-	memory := h.largeMemory(words, mayMap)
+	memory := h.largeMemory(words)
 	// Go spaces equal objects evenly, so that a walk down the column of a matrix would keep
 	// hitting the same few sets of the CPU's cache. So objects start at different lines of
 	// it, as far as their memory has room to spare.
@@ -44,11 +44,11 @@ func (h *Heap) allocLarge(size uintptr, mayMap bool) uintptr {
 	return o.addr
 }
 
-func (h *Heap) largeMemory(words int, mayMap bool) (memory []uint64) {
+func (h *Heap) largeMemory(words int) (memory []uint64) {
 	switch {
 	case words <= maxSpareObject/8:
 		memory, words = h.takeSpare(words, h.Tight)
-	case words >= minReleased/8 && mayMap:
+	case words >= minReleased/8:
 		words += maxColor
 		memory = h.mapMemory(words)
 	}

@@ -16,10 +16,20 @@ type mappings struct{ set *mappingSet }
 type mappingSet struct {
 	sync.Mutex
 	byAddress map[uintptr][]uint64
+	bytes     int64 // of its objects, and of the chunks in use in its spans
 }
 
 // mapMemory returns a mapping of words or a few more, or nil if Go must provide them.
 func (h *Heap) mapMemory(words int) []uint64 {
+	memory := h.mapSpan(words)
+	if memory != nil {
+		h.mappings.count(8 * int64(len(memory)))
+	}
+	return memory
+}
+
+// mapSpan is mapMemory for memory whose parts are counted as they are used.
+func (h *Heap) mapSpan(words int) []uint64 {
 	memory := mapPages(words)
 	if memory == nil {
 		return nil
@@ -32,8 +42,14 @@ func (h *Heap) mapMemory(words int) []uint64 {
 	set.Lock()
 	set.byAddress[AddressOf(&memory[0])] = memory
 	set.Unlock()
-	mapped.add(8 * int64(len(memory)))
 	return memory
+}
+
+func (m *mappings) count(bytes int64) {
+	m.set.Lock()
+	defer m.set.Unlock()
+	m.set.bytes += bytes
+	mapped.add(bytes)
 }
 
 // free unmaps memory if it is a mapping, which it reports. m may be nil.
@@ -42,16 +58,11 @@ func (m *mappings) free(memory []uint64) bool {
 		return false
 	}
 	m.set.Lock()
-	defer m.set.Unlock()
-	return m.set.free(AddressOf(&memory[0]))
-}
-
-func (s *mappingSet) free(addr uintptr) bool {
-	memory, found := s.byAddress[addr]
-	if found {
-		delete(s.byAddress, addr)
-		unmapPages(memory)
-		mapped.add(-8 * int64(len(memory)))
+	whole, found := m.set.byAddress[AddressOf(&memory[0])]
+	delete(m.set.byAddress, AddressOf(&memory[0]))
+	if m.set.Unlock(); found {
+		unmapPages(whole)
+		m.count(-8 * int64(len(whole)))
 	}
 	return found
 }
@@ -59,9 +70,11 @@ func (s *mappingSet) free(addr uintptr) bool {
 func (s *mappingSet) freeAll() {
 	s.Lock()
 	defer s.Unlock()
-	for addr := range s.byAddress {
-		s.free(addr)
+	for _, memory := range s.byAddress {
+		unmapPages(memory)
 	}
+	mapped.add(-s.bytes)
+	s.byAddress, s.bytes = nil, 0
 }
 
 // Mapped returns the bytes that all heaps have outside Go's.

@@ -22,6 +22,10 @@ func mapPages(words int) []uint64 {
 	return unsafe.Slice((*uint64)(p), size/8)
 }
 
+func avoidHugePages(mapping []uint64) {
+	_ = unix.Madvise(unsafe.Slice((*byte)(unsafe.Pointer(&mapping[0])), 8*len(mapping)), unix.MADV_NOHUGEPAGE) // as above
+}
+
 func unmapPages(memory []uint64) {
 	// It fails if it would split a mapping in a process that has too many.
 	if unix.MunmapPtr(unsafe.Pointer(&memory[0]), 8*uintptr(len(memory))) != nil {

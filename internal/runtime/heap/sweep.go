@@ -117,14 +117,6 @@ func (h *Heap) SweepSome() bool {
 	return len(h.unswept) == 0
 }
 
-func (h *Heap) dropChunk(c chunk) {
-	h.blockBytes -= int64(c.end - c.start)
-	h.residentBytes -= residentIn(c.start, c.end)
-	if h.release && !h.poison {
-		releasePages(c.memory)
-	}
-}
-
 func residentIn(start, end uintptr) (bytes int64) {
 	for addr := start; addr < end; addr += blockSize {
 		if At[block](addr).resident {
@@ -205,7 +197,7 @@ func (h *Heap) Trim(goal int64) {
 			}
 			if before := residentIn(start, end); before > 0 {
 				// Released pages read as zeros, which is an empty block that is not resident.
-				releasePages(Slice[uint64](start, int(end-start)/8))
+				c.release(Slice[uint64](start, int(end-start)/8))
 				h.residentBytes -= before - residentIn(start, end)
 			}
 			start = end

@@ -121,7 +121,7 @@ func (c *Cloner) shallowCopy(v Value) uintptr {
 			return uintptr(c.to.NewString(v.Str().Text()).Bits)
 		}
 		size := sizeOf(addr)
-		return c.copyTo(c.to.Heap.AllocText(size), addr, size)
+		return c.copyTo(c.to.Heap.AllocAny(size), addr, size)
 	case TagFunction:
 		if f := v.Closure(); f.Proto().IsBuiltin && f.Go == 0 && f.NumBoxes() == 0 {
 			return addr

@@ -102,7 +102,7 @@ func (sp *Space) AllocString(n int) *String {
 	if n > MaxStringLen {
 		sp.Heap.Governor.Reserve(heap.MaxObject + 1)
 	}
-	return initString(sp.Heap.AllocText(StringSize(n)), n)
+	return initString(sp.Heap.AllocAny(StringSize(n)), n)
 }
 
 // NewString copies text into the heap.

@@ -76,7 +76,7 @@ func (sp *Space) Extend(head *String, n int) (s *String, copied int) {
 }
 
 func (sp *Space) newAppendBuffer(capacity int) uintptr {
-	addr := initBuffer(sp.Heap.AllocText(StringSize(capacity)), StringSize(capacity))
+	addr := initBuffer(sp.Heap.AllocAny(StringSize(capacity)), StringSize(capacity))
 	heap.At[appendBuffer](addr).capacity = uint32(capacity)
 	return addr
 }
