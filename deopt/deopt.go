@@ -57,7 +57,7 @@ func Record(point *stackmap.Safepoint, reason feedback.Reason, tolerance int32) 
 	if tolerance > 0 {
 		tolerance = max(tolerance, int32(code.Size/bytesPerFailure))
 	}
-	if !reason.IsSpeculation() {
+	if !reason.IsSpeculation() && reason != feedback.Caught {
 		// A successor would do the same, so only the rate matters.
 		if reason == feedback.General && tolerance > 0 &&
 			code.Errors.Add(1) > int64(invalidateFactor*tolerance)+code.Steps.Load()/stepsPerError && code.Current() {
@@ -68,9 +68,12 @@ func Record(point *stackmap.Safepoint, reason feedback.Reason, tolerance int32) 
 	}
 	// Record it even if the code stays, so that whichever compilation comes next knows.
 	// The instruction may be in an inlined function, whose other callers then learn too.
-	in := &state.SpeculatedAt.Proto.Instrs[state.SpeculatedAt.PC]
-	in.Cache().Failures.Record(state.Reason, state.Age)
-	in.RecordPathsAgain()
+	// Unwinding has told the call of pcall that it Caught something.
+	if reason != feedback.Caught {
+		in := &state.SpeculatedAt.Proto.Instrs[state.SpeculatedAt.PC]
+		in.Cache().Failures.Record(state.Reason, state.Age)
+		in.RecordPathsAgain()
+	}
 	failures := code.Failures.Add(1)
 	if failures > tolerance && code.Steps.Load() < int64(code.Size)*stepsPerByte || failures > invalidateFactor*tolerance {
 		code.Invalidate()

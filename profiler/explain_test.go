@@ -83,7 +83,7 @@ func TestExplain(t *testing.T) {
 		{"a large callee", `local function big(x) if x then return end ` + strings.Repeat("print(x) ", 100) + `end
 			while more() do for i = 1, 1e4 do big(i) end end`,
 			[]string{"test.lua:2 in main chunk", "The call of 'big' is not inlined: the function is too large."}},
-		{"deopts", `local function check(i) if i % 300 == 0 then error("no") end end
+		{"deopts", `local function check(i) if i % 300 == 0 then for _ = 1, {} do end end end
 			for i = 1, 1e6 do pcall(check, i) end
 			while more() do for i = 1, 1e4 do pcall(check, i) end end`,
 			[]string{"Machine code fell back to the interpreter here", "pcall caught an error"}},

@@ -21,7 +21,7 @@ var baseLibrary = newLibrary("_G",
 	constant("_VERSION", versionNames[bytecode.Lua54].Value()),
 	function("assert", baseAssert).withIntrinsic(vm.IntrinsicAssert),
 	function("collectgarbage", collectGarbage),
-	function("error", baseError),
+	function("error", baseError).withIntrinsic(vm.IntrinsicError),
 	function("getmetatable", getMetatable).withIntrinsic(vm.IntrinsicGetMetatable),
 	function("ipairs", ipairs).withIntrinsic(vm.IntrinsicIpairs),
 	function("load", baseLoad),
@@ -91,8 +91,12 @@ func throwAt(s *vm.State, v Value, level int64) vm.Results {
 		return s.Throw(v)
 	}
 	s.Spend(min(level, vm.MaxValues) / itemsPerStep)
+	where := s.AppendWhere(make([]byte, 0, 256), int(level))
+	if text := v.Str().Text(); len(text) <= cap(where)-len(where) {
+		return s.Throw(s.NewStringBytes(append(where, text...)))
+	}
 	b := newBuffer(s)
-	b.add(s.Where(int(level)))
+	b.add(string(where))
 	b.add(v.Str().Text())
 	return s.Throw(b.finish())
 }

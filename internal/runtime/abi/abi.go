@@ -46,6 +46,9 @@ const TailCall = 1 << 32
 // DirectLeaf is set in the count word of an ExitLeaf that the trampoline can serve by itself, by
 // calling Context.GoFunc. The function is one that goabi.Signature.IsPlain holds for.
 const DirectLeaf = 2
+// Thrown takes the place of the number of results when a call returns to its landing pad. The
+// error is the first value of the transfer area.
+const Thrown = -1
 
 // RedZone is the number of bytes below StackLimit that still belong to the stack.
 // They take the return addresses of calls that make no frame.
@@ -209,6 +212,8 @@ type Context struct {
 	// Other goroutines set these: a profiler when a sample is due, and a debugger when it has news.
 	// A State looks at them at safepoints, and around calls of Go functions.
 	Ticked, Alerted atomic.Bool
+	// Debugged is set while a debugger is attached, which must see each error before it is caught.
+	Debugged bool
 
 	SP     uintptr
 	Callee uintptr

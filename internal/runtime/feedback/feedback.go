@@ -37,13 +37,16 @@ const (
 	// HashedKey and SlotKey are string keys for a table with and without a hash part.
 	HashedKey
 	SlotKey
-	// Catches is a call of pcall or xpcall that catches errors in quick succession.
+	// Catches is a call of pcall or xpcall that has caught an error.
 	Catches
 	// Inherited is a computed key that went on to an __index or a __newindex that is no function.
 	Inherited
 
 	Numbers = IntInt | IntFloat | FloatInt | FloatFloat
 )
+
+// ClosesOnError is a call of pcall or xpcall that was inlined, and has had to close variables for an error.
+const ClosesOnError = Inherited
 
 // Keys of an indexing, which share bits with the operand types.
 const (

@@ -2,6 +2,7 @@ package object
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/number"
@@ -117,6 +118,12 @@ func (sp *Space) GetString(t *Table, key *String) Value {
 		return *t.Slot(int(f.Slot))
 	}
 	return t.hashedString(key)
+}
+
+// HasFieldValue reports whether the object v is a value of t outside its array part.
+func (sp *Space) HasFieldValue(t *Table, v Value) bool {
+	return slices.Contains(heap.Slice[Value](t.Slots, len(sp.Shapes.At(t.Shape).Fields)), v) ||
+		slices.ContainsFunc(t.entries(), func(e Entry) bool { return e.Value == v })
 }
 
 // Get returns t[key], raw.

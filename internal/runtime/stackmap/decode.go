@@ -109,7 +109,7 @@ func (d *decoder) advance() {
 func (d *decoder) safepoint() *Safepoint {
 	row := d.grid.row(stateRow, stateSpeculatedProto+1)
 	s := &FrameState{
-		After: row[stateFlags]&isAfter != 0, Steps: int32(row[stateSteps]),
+		After: row[stateFlags]&isAfter != 0, LandingPad: row[stateFlags]&hasLandingPad != 0, Steps: int32(row[stateSteps]),
 		Reason: feedback.Reason(row[stateReason]), Age: feedback.Age(row[stateAge]),
 	}
 	for depth := range int(row[stateFrames]) {

@@ -123,7 +123,7 @@ func (e *Encoder) state(distance int, s *FrameState) {
 	e.set(row, stateAge, uint32(s.Age))
 	e.set(row, stateFrames, uint32(len(e.frames)))
 	e.set(row, stateObjects, uint32(len(s.Objects)))
-	e.set(row, stateFlags, flag(s.After, isAfter)|flag(s.Open != nil, hasOpen))
+	e.set(row, stateFlags, flag(s.After, isAfter)|flag(s.Open != nil, hasOpen)|flag(s.LandingPad, hasLandingPad))
 	e.set(row, stateSpeculatedProto, speculated)
 	e.endRow()
 }

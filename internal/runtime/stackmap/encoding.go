@@ -91,6 +91,7 @@ const (
 	isAfter = 1 << iota
 	hasOpen
 	hasStackVarArgs
+	hasLandingPad
 )
 
 // registerColumn returns the column of the tag of register r in a frame's row.

@@ -5,7 +5,7 @@ import "slices"
 // Equal reports whether s and t, which belong to one Code, say the same.
 func (s *FrameState) Equal(t *FrameState) bool {
 	return s.After == t.After && s.Steps == t.Steps && s.Reason == t.Reason && s.Age == t.Age && s.SpeculatedAt == t.SpeculatedAt &&
-		s.Frame.equal(t.Frame) && s.Open.equal(t.Open) && slices.EqualFunc(s.Objects, t.Objects, (*Object).equal)
+		s.LandingPad == t.LandingPad && s.Frame.equal(t.Frame) && s.Open.equal(t.Open) && slices.EqualFunc(s.Objects, t.Objects, (*Object).equal)
 }
 
 func (f *VirtualFrame) equal(g *VirtualFrame) bool {

@@ -46,6 +46,9 @@ func (s *Safepoint) describe(values Values) (text string) {
 }
 
 func (s *FrameState) String() string {
+	if s.LandingPad {
+		return fmt.Sprintf("after, %v, %d steps, landing pad", s.Reason, s.Steps)
+	}
 	if s.After {
 		return fmt.Sprintf("after, %v, %d steps", s.Reason, s.Steps)
 	}

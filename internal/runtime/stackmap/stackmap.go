@@ -93,6 +93,9 @@ type FrameState struct {
 	// is true if that has made a call, which is running or has returned Open.
 	After bool
 	Open  *Open // or nil
+	// LandingPad is set for a call after which the code tests for abi.Thrown, and then goes on as
+	// if the innermost pcall or xpcall among the frames had caught the error.
+	LandingPad bool
 	// Steps have been taken but not yet charged.
 	Steps int32
 

@@ -24,17 +24,22 @@ func (s *State) closingAbove(t *object.Thread, limit Activation) []Value {
 				pending = append(pending, v)
 			}
 		}
-		if f.Proto.IsBuiltin || !f.Proto.HasClosing {
-			continue
-		}
-		variables := f.Proto.Source.Variables
-		for i := range slices.Backward(variables) {
-			if v := &variables[i]; v.Closes() && v.InScope(f.PC) && f.Register(v.Reg).Truthy() && !isChecking(f, v.Reg) {
-				pending = append(pending, f.Register(v.Reg))
-			}
+		if f.Proto.HasClosing {
+			pending = appendClosing(pending, &f)
 		}
 	}
 	slices.Reverse(pending)
+	return pending
+}
+
+// appendClosing appends the values that the Lua frame f has to close, in that order.
+func appendClosing(pending []Value, f *Activation) []Value {
+	variables := f.Proto.Source.Variables
+	for i := range slices.Backward(variables) {
+		if v := &variables[i]; v.Closes() && v.InScope(f.PC) && f.Register(v.Reg).Truthy() && !isChecking(f, v.Reg) {
+			pending = append(pending, f.Register(v.Reg))
+		}
+	}
 	return pending
 }
 
@@ -105,7 +110,7 @@ func (s *State) checkClosable(v Value) action {
 
 // isChecking reports whether f is at the instruction that checks the closing
 // variable in r, which then is not to be closed.
-func isChecking(f Activation, r bytecode.Reg) bool {
+func isChecking(f *Activation, r bytecode.Reg) bool {
 	in := f.Proto.Source.Code[f.PC]
 	return in.Op == bytecode.Tbc && in.A == r || in.Op == bytecode.ForInPrep && in.A+3 == r
 }

@@ -121,11 +121,11 @@ func (s *State) loadDebugSettings() {
 	}
 	d := s.debugger.Load()
 	if d == nil {
-		s.tracer, s.Ctx.TraceMask = nil, 0
+		s.tracer, s.Ctx.TraceMask, s.Ctx.Debugged = nil, 0, false
 		return
 	}
 	if s.tracer == nil || s.tracer.debugger != d {
-		s.tracer = &tracer{debugger: d}
+		s.tracer, s.Ctx.Debugged = &tracer{debugger: d}, true
 	}
 	s.tracer.DebugSettings = d.Settings()
 	s.findBreakpoints()

@@ -200,30 +200,6 @@ func profileArgs(site *object.InlineCache, args ...Value) {
 	}
 }
 
-// A catchRate tells whether inlined pcalls catch errors faster than pays.
-type catchRate struct {
-	lastStep int64
-	streak   int32
-}
-
-// A deoptimization takes about as long as calling pcall this many times.
-const catchGap, catchStreak = 200, 32
-
-// profileCatch records that the inlined pcall f is catching an error.
-func (s *State) profileCatch(f Activation) {
-	r := &s.catches
-	if r.streak++; s.Steps()-r.lastStep > catchGap {
-		r.streak = max(r.streak-3, 0)
-	}
-	if r.lastStep = s.Steps(); r.streak < catchStreak {
-		return
-	}
-	r.streak = 0
-	caller := f.inlined.Parent
-	caller.Proto.Instrs[caller.PC].See(feedback.Catches)
-	f.reader.Safepoint.Code.Invalidate()
-}
-
 // profileClass records in InlineCache.Classes the class of v, if it is a view. To the rest
 // of the instruction's feedback a view is Unusual.
 func (s *State) profileClass(in *object.Instr, v Value) {

@@ -92,19 +92,25 @@ func (s *State) optimizedAt(sp uintptr) (stackmap.Reader, bool) {
 	if addr == s.Ctx.Stubs.Return {
 		return stackmap.Reader{}, false
 	}
+	return stackmap.Reader{Safepoint: s.safepointOf(addr), SP: sp, Registers: &s.Ctx.Registers}, true
+}
+
+// safepointOf returns the safepoint that has a return address.
+func (s *State) safepointOf(addr uintptr) *stackmap.Safepoint {
 	// The cache keeps its code mapped, so an address cannot go stale in it.
 	entry := &s.safepointCache[addr*0x9e3779b97f4a7c15>>58]
 	if site := *entry; site == nil || site.Code.Entry+uintptr(site.Offset) != addr {
 		*entry = s.Engine.optimizer.SafepointAt(addr)
 	}
-	return stackmap.Reader{Safepoint: *entry, SP: sp, Registers: &s.Ctx.Registers}, true
+	return *entry
 }
 
 // framesFrom yields the frames of t from the one at sp outward, hidden ones too.
 func (s *State) framesFrom(t *object.Thread, sp uintptr) iter.Seq[Activation] {
 	return func(yield func(Activation) bool) {
 		for sp < t.Top {
-			if r, ok := s.optimizedAt(sp); ok {
+			if ret := *returnAddress(sp); ret != s.Ctx.Stubs.Return {
+				r := stackmap.Reader{Safepoint: s.safepointOf(ret), SP: sp, Registers: &s.Ctx.Registers}
 				for in := r.Safepoint.State.Frame; in != nil; in = in.Parent {
 					if !yield(Activation{Proto: in.Proto, PC: in.PC, sp: sp, inlined: in, reader: r}) {
 						return
@@ -141,4 +147,33 @@ func (s *State) FrameAt(t *object.Thread, level int) (Activation, bool) {
 		level--
 	}
 	return Activation{}, false
+}
+
+// positionAt returns the function and the pc of FrameAt in the running thread, or no function. It is
+// much faster, for the sake of error messages.
+func (s *State) positionAt(level int) stackmap.Position {
+	for sp := s.Ctx.SP; sp < s.thread.Top; {
+		if ret := *returnAddress(sp); ret != s.Ctx.Stubs.Return {
+			point := s.safepointOf(ret)
+			for in := point.State.Frame; in != nil; in = in.Parent {
+				if !in.Proto.Hidden {
+					if level--; level < 0 {
+						return in.Position
+					}
+				}
+			}
+			sp += stackmap.Reader{Safepoint: point, SP: sp}.Size()
+			continue
+		}
+		h := headerAt(sp)
+		if p := h.proto(); !p.Hidden {
+			if level--; level < 0 && h.pc != 0 {
+				return stackmap.Position{Proto: p, PC: p.PC(h.pc)}
+			} else if level < 0 {
+				return stackmap.Position{Proto: p}
+			}
+		}
+		sp += uintptr(h.size)
+	}
+	return stackmap.Position{}
 }

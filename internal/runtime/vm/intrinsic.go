@@ -9,6 +9,7 @@ const (
 
 	IntrinsicPcall
 	IntrinsicXpcall
+	IntrinsicError
 
 	IntrinsicCoroutineResume
 	IntrinsicCoroutineWrapped

@@ -2,36 +2,46 @@ package vm
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 )
 
 // Where returns "chunk:line: " for the function at level, or "" if it has no lines.
-func (s *State) Where(level int) string {
-	if f, ok := s.FrameAt(s.thread, level); ok && f.Line() > 0 {
-		return f.where()
+func (s *State) Where(level int) string { return string(s.AppendWhere(nil, level)) }
+
+// AppendWhere appends what Where returns.
+func (s *State) AppendWhere(text []byte, level int) []byte {
+	if at := s.positionAt(level); at.Proto != nil && level >= 0 && at.Line() > 0 {
+		return AppendPosition(text, at)
 	}
-	return ""
+	return text
 }
 
-func (f *Activation) where() string {
-	if f.Line() < 0 {
-		return bytecode.ShortSource(f.Proto.Source.Source) + ":-1: "
-	}
-	return bytecode.ShortSource(f.Proto.Source.Source) + ":" + strconv.Itoa(f.Line()) + ": "
+// AppendPosition appends "chunk:line: " for an instruction of a Lua function.
+func AppendPosition(text []byte, at stackmap.Position) []byte {
+	text = append(append(text, bytecode.ShortSource(at.Proto.Source.Source)...), ':')
+	return append(strconv.AppendInt(text, int64(at.Line()), 10), ": "...)
 }
 
-// runtimeError returns a message with the position of the running function.
-func (s *State) runtimeError(format string, args ...any) Value {
-	clip(args)
-	message := fmt.Sprintf(format, args...)
-	if f, ok := s.running(); ok {
-		message = f.where() + message
+// runtimeError returns a message with the position of the running function. The only verb of
+// format is %s. Scripts probe values by pcall, and package fmt would take most of their time.
+func (s *State) runtimeError(format string, args ...string) Value {
+	text := make([]byte, 0, 256)
+	if at := s.positionAt(0); at.Proto != nil && !at.Proto.IsBuiltin {
+		text = AppendPosition(text, at)
 	}
-	return s.NewString(message)
+	for _, arg := range args {
+		verb := strings.IndexByte(format, '%')
+		text, format = append(append(text, format[:verb]...), arg[:min(len(arg), maxQuoted)]...), format[verb+2:]
+		if len(arg) > maxQuoted {
+			text = append(text, "..."...)
+		}
+	}
+	return s.NewStringBytes(append(text, format...))
 }
 
 // running returns the running function, if it is written in Lua.
@@ -53,8 +63,8 @@ func (s *State) TypeName(v Value) string {
 // describeOperand returns what the source calls an operand of the running
 // instruction, counted from 0 in the order of the source, as " (local 'x')".
 func (s *State) describeOperand(operand int) string {
-	f, ok := s.running()
-	if !ok {
+	f := s.positionAt(0)
+	if f.Proto == nil || f.Proto.IsBuiltin {
 		return ""
 	}
 	source := f.Proto.Source
@@ -62,7 +72,7 @@ func (s *State) describeOperand(operand int) string {
 	r := in.B
 	switch op := in.Op; {
 	case op == bytecode.GetGlobal || op == bytecode.SetGlobal:
-		return fmt.Sprintf(" (upvalue '%s')", cmp.Or(source.Upvalues[in.B].Name, "?"))
+		return " (upvalue '" + cmp.Or(source.Upvalues[in.B].Name, "?") + "')"
 	case op == bytecode.Concat:
 		r += uint8(operand)
 	case op.Kind() == bytecode.Arithmetic && op.ReadsC() && operand == 1:
@@ -71,7 +81,7 @@ func (s *State) describeOperand(operand int) string {
 		return ""
 	}
 	if kind, name, ok := source.OperandName(f.PC, r); ok {
-		return fmt.Sprintf(" (%s '%s')", kind, name)
+		return " (" + kind.String() + " '" + name + "')"
 	}
 	return ""
 }
@@ -117,7 +127,7 @@ func (s *State) callError(v Value) action {
 	description := ""
 	if f, ok := s.running(); ok {
 		if kind, name := f.calleeName(); kind != "" {
-			description = fmt.Sprintf(" (%s '%s')", kind, name)
+			description = " (" + kind + " '" + name + "')"
 		}
 	}
 	return s.fail(s.runtimeError("attempt to call a %s value%s", s.TypeName(v), description))

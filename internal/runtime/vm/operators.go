@@ -46,7 +46,7 @@ func (s *State) arith(e object.Event, a, b Value) (Value, action) {
 		case ok:
 			return v, run
 		case e == object.EventMod:
-			return a, s.fail(s.runtimeError("attempt to perform 'n%%0'"))
+			return a, s.fail(s.runtimeError("attempt to perform 'n%0'"))
 		case e == object.EventIDiv:
 			return a, s.fail(s.runtimeError("attempt to divide by zero"))
 		}

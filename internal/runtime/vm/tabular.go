@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 )
 
 // A Tabular is the Binding of a Class that IsTable. It does for a view what the raw
@@ -137,7 +138,7 @@ func (s *State) isNullItem(t Value, i int64) bool {
 func (s *State) Position() string {
 	for f := range s.allFrames(s.thread) {
 		if !f.Proto.IsBuiltin && !f.Proto.Hidden {
-			return f.where()
+			return string(AppendPosition(nil, stackmap.Position{Proto: f.Proto, PC: f.PC}))
 		}
 	}
 	return ""

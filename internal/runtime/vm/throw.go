@@ -6,7 +6,6 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
@@ -41,8 +40,7 @@ type errorState struct {
 	searched uintptr
 	// escaping is set when a nested loop ends because its error is caught outside.
 	escaping    bool
-	overflowing bool // message handlers may nest beyond maxDepth
-	catches     catchRate
+	overflowing bool  // message handlers may nest beyond maxDepth
 	nesting     int32 // of execute
 
 	// fatal is the limit, cancellation or panic that ends the host's call. Lua
@@ -211,6 +209,9 @@ func (s *State) describeFailure() {
 func (s *State) unwind() action {
 	s.account()
 	if !s.routed {
+		if sp, inlined, ok := s.plainCatcher(); ok {
+			return s.catchAt(sp, inlined, nil)
+		}
 		s.route(true)
 	}
 	t, from := s.thread, s.Ctx.SP
@@ -224,42 +225,13 @@ func (s *State) unwind() action {
 			s.searched, s.escaping = t.Top-f.sp, true
 			return entryFrame.Continue(s, 0).action()
 		case b != nil && b.Catch != nil && s.fatal == nil && !f.isPaused():
-			return s.catchAt(f)
+			return s.catchAt(f.sp, f.inlined, s.closingAbove(s.thread, f))
 		}
 	}
 	return s.failThread()
 }
 
 func (r Results) action() action { return action(-r) }
-
-// catchAt cuts the stack back to the catcher f.
-func (s *State) catchAt(f Activation) action {
-	// The variables to close are in the frames that are about to go.
-	pending := s.closingAbove(s.thread, f)
-	s.Ctx.SP = f.sp
-	if f.Optimized() {
-		// The catcher was inlined. Deoptimization makes a frame for it, and for each
-		// function that was inlined above it, which the error has ended.
-		inner := 0
-		for in := f.reader.Safepoint.State.Frame; in != f.inlined; in = in.Parent {
-			inner++
-		}
-		s.profileCatch(f)
-		s.deoptimizeTop(Deopt{Reason: feedback.Caught, Lazy: true})
-		for range inner {
-			s.pop()
-		}
-	}
-	s.overflowing = s.overflowing && s.thread.Depth >= maxDepth
-	s.trimStack()
-	s.setStackLimit((s.thread.Top - s.Ctx.SP) / 8)
-	err, roots := s.thrown, len(s.roots)
-	s.thrown = object.Nil
-	if len(pending) > 0 {
-		return s.closeAfterError(err, pending)
-	}
-	return s.afterBuiltin(builtinOf(f.Proto).Catch(s, err), roots)
-}
 
 // protectedFrame is the frame of Go code that catches errors.
 var protectedFrame = newHidden(&Builtin{})

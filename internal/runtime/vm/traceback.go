@@ -92,7 +92,9 @@ func (s *State) GlobalName(f Value) string {
 			continue
 		}
 		left -= size
-		s.AddWork(size * workPerFuel)
+		if s.AddWork(size * workPerFuel); !s.HasFieldValue(module.Table(), f) {
+			continue
+		}
 		for key, v := range s.Pairs(module.Table()) {
 			if v != f || key.Tag != object.TagString || key.Str().Len > maxName {
 				continue

@@ -22,7 +22,7 @@ func TestBaselineStaysInMachineCode(t *testing.T) {
 		local function tail(a) return two(a, a) end
 		local function upTo(n, i) if i < n then return i + 1 end end
 		local callable = setmetatable({}, {__call = two})
-		local ops = {__add = two, __lt = two, __eq = two, __newindex = two}
+		local ops = {__add = two, __lt = two, __eq = two, __newindex = two, __close = two}
 		local left, right = setmetatable({}, ops), setmetatable({}, ops)
 		local x = 0`
 	for name, body := range map[string]string{
@@ -33,6 +33,8 @@ func TestBaselineStaysInMachineCode(t *testing.T) {
 		"keys":         "set[true], set.a, list[2] = i, i, i x = set[true] + set[9] + (set[s] or 0) + list[2.0] + #list + #s",
 		"calls":        "x = two(i) or count(tail(i)) + count(two(1, 2), nil) x = callable(i) + callable(two(1, 2))",
 		"pcall":        "x = select(2, pcall(two, 1, i))",
+		"errors":       "x = select(2, pcall(function() two(error(list)) end))[1] + select(2, pcall(function() error(i, 0) end))",
+		"closing":      "local c <close> = left",
 		"loops":        "for j = 5, 1, -2 do for _, v in ipairs(list) do x = x + v end end for k, v in pairs(set) do x = x + v end",
 		"iterators":    "for j = 0.5, 1 do for k = 1, j * 4 do x = x + k end end for j in upTo, 2, 0 do x = x + j end x = x + select(2, next(list, 1))",
 		"closures":     "x = (function() x = x + i return x end)()",

@@ -9,7 +9,6 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
-	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -39,7 +38,9 @@ func (b *builder) suspend(op ir.Op, args ...*ir.Value) list {
 	call := b.effect(op, ir.Word, 0, args...)
 	call.State = state
 	b.clobber(allMemory)
-	b.hideViews(exposed)
+	if b.hideViews(exposed); op == ir.Call {
+		b.landingPad(call)
+	}
 	results := list{tail: stackmap.TransferTail, count: call}
 	b.checkInvalidated(results)
 	b.checkBreakpoints(b.st.frame.breakpointBits())
@@ -223,7 +224,7 @@ func (b *builder) invoke(fn val, args list, then func(list)) {
 	}
 	if fn.proto != nil && b.canInline(fn.proto, args) {
 		b.inline(fn, args, then)
-	} else if l := b.leafFor(fn.proto, args); l != nil {
+	} else if l := b.leafFor(fn.proto, args); l != nil && !b.landsAfterHandler() {
 		b.callLeaf(fn, l, args, then)
 	} else {
 		b.callOut(fn, args, then)
@@ -245,29 +246,4 @@ func (b *builder) emitReturn(results list) {
 	b.charge(0)
 	b.effect(ir.Return, ir.Void, 0, count)
 	b.detach()
-}
-
-// pcall builds pcall and xpcall. They cost nothing: their frame exists only in the
-// stack maps, where unwinding finds it. Catching then takes a deoptimization, so
-// a call that does so all the time is left to the builtin.
-func (b *builder) pcall(fn val, args list) {
-	if b.saw(feedback.Catches) {
-		b.takeGeneric()
-		return
-	}
-	var kept []val
-	own := 1
-	if fn.proto == &vm.Xpcall.Proto {
-		own = 2
-		kept = []val{b.nilVal(), b.materialize(b.expect(args.vals[1], object.TagFunction))}
-	}
-	b.dispatch(args.vals[0], args.from(own), &b.lua().cache().Protected, false, func(callee val, args list) {
-		// The frame is pushed after the checks of dispatch, which must be able to start the
-		// call of pcall over.
-		f := b.pushBuiltin(fn, kept...)
-		b.invoke(callee, args, func(results list) {
-			b.popFrame(f)
-			b.finish(results.after(b.literal(object.True)))
-		})
-	})
 }

@@ -50,6 +50,8 @@ func intrinsicOf(id vm.Intrinsic) intrinsic {
 		return variadic(1, (*builder).pcall)
 	case vm.IntrinsicXpcall:
 		return variadic(2, (*builder).pcall)
+	case vm.IntrinsicError:
+		return variadic(0, (*builder).throw)
 	case vm.IntrinsicCoroutineResume:
 		return variadic(1, (*builder).resume)
 	case vm.IntrinsicCoroutineWrapped:

@@ -87,6 +87,7 @@ var (
 	ctxStringMeta  = at(unsafe.Offsetof(abi.Context{}.StringMeta), 8, changedByCalls)
 	ctxNumberMeta  = at(unsafe.Offsetof(abi.Context{}.NumberMeta), 8, changedByCalls)
 	ctxFuelFloor   = at(unsafe.Offsetof(abi.Context{}.FuelFloor), 8, untracked)
+	ctxDebugged    = at(unsafe.Offsetof(abi.Context{}.Debugged), 1, untracked)
 	ctxCountdown   = at(unsafe.Offsetof(abi.Context{}.Countdown), 8, untracked)
 	ctxBreakpoints = at(unsafe.Offsetof(abi.Context{}.TraceMask), 8, changedByCalls)
 

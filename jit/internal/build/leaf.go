@@ -106,6 +106,7 @@ func (b *builder) callLeaf(fn val, l *vm.Leaf, args list, then func(list)) {
 	state := b.frameState(feedback.Invalidated)
 	call := b.effect(ir.Call, ir.Word, 0, b.int(int64(b.Stubs.Leaf)), fn.bits, b.int(count))
 	call.State = state
+	b.landingPad(call)
 	// Converting a result may come to the memory limit, and then the collector marks.
 	if converts(l) {
 		b.clobber(allMemory)

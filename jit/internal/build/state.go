@@ -63,6 +63,8 @@ type activation struct {
 	callerRegs []val
 	callerEnv  *ir.Env
 	onReturn   func(results list)
+	// catches is set for a pcall or an xpcall whose errors are to be caught in machine code.
+	catches bool
 	// inlinedFrom is the frame whose call made it, even if that was a tail call.
 	inlinedFrom *activation
 	// outerObjects is the virtual objects that frame states refer to besides through registers.

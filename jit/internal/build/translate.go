@@ -240,7 +240,7 @@ func (b *builder) closable(in bytecode.Instr) {
 		r += 3
 	}
 	if tag := b.reg(r).tag; b.seenTags() >= object.TagTrue.Set() {
-		b.when(ir.Above, tag, b.tagConst(object.TagFalse), hot, b.takeGeneric)
+		b.when(ir.Above, tag, b.tagConst(object.TagFalse), hot, func() { b.closeInPlace(in) })
 	} else {
 		b.check(ir.BelowEq, tag, b.tagConst(object.TagFalse), feedback.OperandType)
 	}
@@ -251,4 +251,29 @@ func (b *builder) closable(in bytecode.Instr) {
 		b.setReg(r, b.nilVal())
 	}
 	b.next()
+}
+
+// closeInPlace builds a Tbc or a Close of a table whose __close is a function. All else is for Go.
+func (b *builder) closeInPlace(in bytecode.Instr) {
+	v := b.reg(in.A)
+	if in.Op == bytecode.ForInPrep || in.UsesOpen() {
+		b.takeGeneric()
+		return
+	}
+	if b.when(ir.Ne, v.tag, b.tagConst(object.TagTable), hot, b.takeGeneric); b.dead() {
+		return
+	}
+	v = b.materialize(v)
+	meta := b.typed(object.TagTable, b.load(v.bits, tableMeta))
+	b.when(ir.Eq, meta.bits, b.int(0), cold, b.takeGeneric)
+	handler := b.metamethod(meta, object.EventClose)
+	if b.when(ir.Ne, handler.tag, b.tagConst(object.TagFunction), cold, b.takeGeneric); b.dead() {
+		return
+	}
+	if in.Op == bytecode.Tbc {
+		b.next()
+		return
+	}
+	b.setReg(in.A, b.nilVal())
+	b.finish(b.callFunction(b.refine(handler), list{vals: []val{v, b.nilVal()}}, 0))
 }

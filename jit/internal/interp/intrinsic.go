@@ -38,6 +38,7 @@ func intrinsicHandlers() []handler {
 			b.returns(b.numberArg(args, 0))
 		}),
 		{firstIntrinsic + handlerID(vm.IntrinsicPcall), "pcall", (*builder).pcall},
+		forIntrinsic(vm.IntrinsicError, "error", (*builder).throw),
 		// The function that it calls is feedback, which only the slow path records.
 		{firstIntrinsic + handlerID(vm.IntrinsicXpcall), "xpcall", (*builder).giveUp},
 
@@ -261,5 +262,39 @@ func (b *builder) receiveProtected(n word) {
 	b.moveUp(results, b.bytesOf(n), b.int(abi.ValueSize))
 	b.write(results, b.typed(object.TagTrue, b.int(0)))
 	b.set(ctxCount, b.plus(n, 1))
+	b.goTo(returnPrepared)
+}
+
+// throw is error for a value that gets no position, if only a few interpreted frames with nothing
+// to close lie between it and a pcall. An interpreted caller of that must have seen it catch.
+func (b *builder) throw(args arguments) {
+	const maxUnwound = 2 << 10 // bytes; after more, Go sees whether the stack should shrink
+	err := b.arg(args, 0)
+	b.need(ir.Ne, err.tag, num(b, object.TagNil))
+	b.when(ir.Eq, args.n, b.int(1), func() { b.need(ir.Eq, err.tag, num(b, object.TagTable)) })
+	b.when(ir.Ne, args.n, b.int(1), func() { b.need(ir.Eq, b.typedArg(args, 1, object.TagInt), b.int(0)) })
+	b.need(ir.Eq, b.or(b.or(b.get(ctxDebugged), b.get(stateOverflowing)), b.load(b.get(ctxThread), threadOverflowed)), b.int(0))
+	end := b.plus(b.frame(), maxUnwound)
+	// A hidden builtin is the first frame of each stack, so the search ends in time.
+	again, v := b.loop(b.plus(b.frame(), 0))
+	frame := v[0]
+	fn, outer := b.load(frame, frameClosure), b.add(frame, b.load(frame, frameSize))
+	b.when(ir.Ne, b.load(frame, framePC), b.int(0), func() {
+		b.need(ir.Eq, b.load(b.load(fn, closureProto), protoHasClosing), b.int(0))
+		b.need(ir.Eq, b.load(outer, frameReturn), b.get(stubReturn))
+		b.need(ir.Below, outer, end)
+		b.jump(again, outer)
+	})
+	b.need(ir.Eq, fn, b.global(globalPcall))
+	b.when(ir.Eq, b.load(outer, frameReturn), b.get(stubReturn), func() {
+		call := b.load(outer, framePC)
+		b.need(ir.Ne, call, b.int(0))
+		b.need(ir.AnyBits, b.load(call, instrSeen), num(b, feedback.Catches))
+	})
+	b.step()
+	b.write(b.transfer(), b.typed(object.TagFalse, b.int(0)))
+	b.write(nth(b.transfer(), 1), err)
+	b.setPin(ir.PinFrame, frame, b.int(0))
+	b.set(ctxCount, b.int(2))
 	b.goTo(returnPrepared)
 }

@@ -79,6 +79,10 @@ func (b *builder) receive(n word) {
 			b.goTo(returnPrepared)
 		})
 		b.when(ir.Eq, op, num(b, bytecode.ForIn), func() { b.receiveIteration(results, n, first) })
+		b.rarely(ir.Eq, op, num(b, bytecode.Close), func() {
+			b.set(stateOpen, n)
+			b.next()
+		})
 		// The rest have called a metamethod.
 		op = b.min(op, b.int(63))
 		b.when(ir.BitSet, b.int(opsOf(bytecode.TableSet)), op, b.next)

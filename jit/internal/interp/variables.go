@@ -17,6 +17,7 @@ func variableHandlers() []handler {
 		forOp(bytecode.SetUpval, func(b *builder) { b.setBox(b.upvalue(b.instr(instrB))) }),
 		forOp(bytecode.SetBox, func(b *builder) { b.setBox(b.operand(instrB).bits) }),
 		forOp(bytecode.NewBox, (*builder).newBox),
+		forOp(bytecode.Tbc, (*builder).toBeClosed),
 		forOp(bytecode.Close, (*builder).close),
 		{remember, "remember", (*builder).remember},
 		{slowPath, "slow path", func(b *builder) {
@@ -58,8 +59,28 @@ func (b *builder) newBox() {
 }
 
 // close does the Close that ends nearly every generic for, which has nothing to close.
-func (b *builder) close() {
-	b.need(ir.Eq, b.operand(instrA).tag, num(b, object.TagNil))
-	b.sawTag(num(b, object.TagNil))
+// closeHandler returns the __close of the table in R[A], which must be a function.
+func (b *builder) closeHandler() value {
+	meta := b.load(b.expect(b.reg(instrA), object.TagTable), tableMeta)
+	b.sawTag(num(b, object.TagTable))
+	b.need(ir.Ne, meta, b.int(0))
+	return b.typed(object.TagFunction, b.expect(b.metamethod(meta, object.EventClose), object.TagFunction))
+}
+
+func (b *builder) toBeClosed() {
+	b.closeHandler()
 	b.next()
+}
+
+func (b *builder) close() {
+	b.when(ir.Eq, b.operand(instrA).tag, num(b, object.TagNil), func() {
+		b.sawTag(num(b, object.TagNil))
+		b.next()
+	})
+	b.need(ir.NoBits, b.instr(instrD), b.int(bytecode.OpenArgs))
+	handler, args := b.closeHandler(), b.transfer()
+	b.write(args, b.operand(instrA))
+	b.write(nth(args, 1), b.nilValue())
+	b.write(b.reg(instrA), b.nilValue())
+	b.call(handler.bits, b.int(2))
 }
