@@ -210,6 +210,10 @@ func (h *Heap) nextHole(c *cursor, size uintptr) abi.Region {
 			}
 		}
 		*c = cursor{h.takeBlock(size), firstWord}
+		if !At[block](c.block).hasObjects {
+			c.word = blockWords
+			return abi.Region{Next: c.block + 8*firstWord, End: c.block + blockSize}
+		}
 	}
 }
 
@@ -225,6 +229,9 @@ func (h *Heap) takeBlock(size uintptr) uintptr {
 			h.grow()
 		}
 		addr, h.empty = h.empty[len(h.empty)-1], h.empty[:len(h.empty)-1]
+		if len(h.empty) > 0 {
+			prefetchHeader(h.empty[len(h.empty)-1])
+		}
 		if b := At[block](addr); !b.resident {
 			b.resident = true
 			h.residentBytes += blockSize

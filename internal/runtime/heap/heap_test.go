@@ -139,3 +139,29 @@ func TestMoveKeepsEveryWord(t *testing.T) {
 		}
 	}
 }
+
+func TestCursorFindsEveryHoleThatIsLongEnough(t *testing.T) {
+	h := newHeap()
+	addr, random := h.Alloc(8)&^(blockSize-1), rand.New(rand.NewPCG(1, 2))
+	for range 500 {
+		b, size := At[block](addr), 8*uintptr(1+random.IntN(40))
+		b.marked = bitmap{}
+		var want []abi.Region
+		for at, end := addr+8*firstWord, addr+blockSize; at < end; {
+			hole := abi.Region{Next: at, End: min(at+8*uintptr(random.IntN(1<<random.IntN(8))), end)}
+			if hole.End-hole.Next >= size {
+				want = append(want, hole)
+			}
+			if at = min(hole.End+8*uintptr(1+random.IntN(1<<random.IntN(9))), end); at > hole.End {
+				Keep(hole.End, at-hole.End)
+			}
+		}
+		b.used = b.marked
+		c := cursor{addr, firstWord}
+		for _, hole := range append(want, abi.Region{}) {
+			if got := c.next(size); got != hole {
+				t.Fatalf("for %d bytes got the hole %x, want %x", size, got, hole)
+			}
+		}
+	}
+}

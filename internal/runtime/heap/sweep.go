@@ -41,7 +41,10 @@ func (h *Heap) sweepSomeYoung() {
 		meanHole = 0
 	}
 	rest := max(len(h.unsweptYoung)-youngBatch, 0)
-	for _, addr := range slices.Backward(h.unsweptYoung[rest:]) {
+	for i, addr := range slices.Backward(h.unsweptYoung[rest:]) {
+		if i >= sweepAhead {
+			prefetchBitmaps(h.unsweptYoung[rest+i-sweepAhead])
+		}
 		b := At[block](addr)
 		for i := range b.marked {
 			b.marked[i] |= b.used[i]
@@ -63,6 +66,14 @@ type sweeper struct {
 
 // So many chunks, or young blocks, are swept at a time, which takes about 100 µs.
 const sweepBatch, youngBatch = 8, 160
+
+// sweepAhead is how many blocks before its turn a header is prefetched.
+const sweepAhead = 3
+
+func prefetchBitmaps(addr uintptr) {
+	lines := [...]uintptr{addr, addr + 64, addr + 128, addr + 192, addr + 256}
+	Prefetch(lines[:])
+}
 
 // minReleasingHeap is the footprint from which a full sweep does not leave it to Go to
 // release pages. Go takes two collections and more, but reuses them without a fault.
@@ -103,6 +114,7 @@ func (h *Heap) SweepSome() bool {
 	for _, c := range h.unswept[:n] {
 		before := len(h.empty)
 		for addr := c.start; addr < c.end; addr += blockSize {
+			prefetchBitmaps(addr + sweepAhead*blockSize)
 			h.recycle(addr, 0, h.poison)
 		}
 		size := int64(c.end - c.start)

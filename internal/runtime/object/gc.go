@@ -53,7 +53,6 @@ type collector struct {
 	revisit          []uintptr    // what was remembered when the round began
 	edges            []uintptr    // references that have been scanned, to objects that may not be marked
 	unmarkedKeys     []entryRange // has the removed keys that were not marked when scanned
-	touched          uint64       // a use for loads that only fill the CPU's cache
 	lastUnit         UnitID
 	visited          func(addr uintptr) // if set, hears of each object that is marked
 	marked           int64              // bytes newly marked in this collection
@@ -65,7 +64,9 @@ type collector struct {
 	dueAt   int64 // Allocated at which there is work to do
 	nursery int64
 	fullAt  int64 // the size at which a major collection starts
-	majorAt int64 // Allocated at the last major collection
+	// recentFullAt is the most that fullAt has had to be, less a share for each major collection since.
+	recentFullAt int64
+	majorAt      int64 // Allocated at the last major collection
 
 	lists
 	bigTables
@@ -391,7 +392,11 @@ func (sp *Space) sweep() {
 	// heap gets less, and grows by about another quarter while it is being marked.
 	const largeHeap = 40 << 20
 	room := max(min(sp.live, largeHeap)*3/5, sp.live/4)
-	sp.fullAt = max(minFullAt, max(sp.live, sp.Heap.Occupied())+room)
+	size := max(sp.live, sp.Heap.Occupied())
+	// A heap that swells and shrinks again and again may go back to where it lately was. That
+	// saves the collections on the way up, and makes its peak no higher.
+	sp.fullAt = max(minFullAt, size+room, min(sp.recentFullAt, size+sp.live))
+	sp.recentFullAt = max(size+room, sp.recentFullAt-sp.recentFullAt/16)
 	sp.becomeIdle()
 }
 

@@ -75,49 +75,6 @@ func (sp *Space) isDead(addr uintptr) bool {
 	return mark != sp.epoch && mark < heap.Permanent
 }
 
-// follow is Mark for a value in a table. It leaves the object for markEdges to look at.
-func (sp *Space) follow(v Value) {
-	if v.Tag >= TagString {
-		sp.edges = heap.Push(sp.edges, uintptr(v.Bits))
-	}
-}
-
-const (
-	// edgeBatch is about the number of cache misses that a CPU can wait for together.
-	edgeBatch = 32
-	// maxEdges bounds the list, which unlike the gray one can have an object many times.
-	maxEdges = 1024
-)
-
-// markEdges marks the objects of the latest edges. To look at an object is a cache miss, and
-// marking each in turn would wait for one at a time. So short loops, which the CPU can run far
-// ahead in, first read the headers, and then the rest of what marking and scanning will need.
-func (sp *Space) markEdges() {
-	rest := max(len(sp.edges)-edgeBatch, 0)
-	batch, unmarked := sp.edges[rest:], 0
-	sp.edges = sp.edges[:rest]
-	for _, addr := range batch {
-		var isNew int
-		if heap.At[heap.Header](addr).Mark != sp.epoch {
-			isNew = 1
-		}
-		batch[unmarked], unmarked = addr, unmarked+isNew
-	}
-	batch = batch[:unmarked]
-	var sum uint64
-	for _, addr := range batch {
-		if h := heap.At[heap.Header](addr); Tag(h.Kind) == TagTable && h.Mark < heap.Permanent {
-			const cacheLine = 64
-			last := addr + heap.At[Table](addr).size() - 8
-			sum += *heap.At[uint64](min(addr+cacheLine, last)) + *heap.At[uint64](last) + heap.TouchMarks(addr)
-		}
-	}
-	sp.touched = sum
-	for _, addr := range batch {
-		sp.markAddr(addr)
-	}
-}
-
 // grayRemembered has a batch of the remembered objects scanned again.
 func (sp *Space) grayRemembered() {
 	rest := max(len(sp.revisit)-edgeBatch, 0)
@@ -128,6 +85,7 @@ func (sp *Space) grayRemembered() {
 		}
 	}
 	sp.revisit = sp.revisit[:rest]
+	heap.Prefetch(sp.revisit[max(rest-edgeBatch, 0):])
 	sp.work += edgeBatch * ValueSize
 }
 
@@ -143,7 +101,7 @@ func (sp *Space) drain(limit int64) bool {
 			sp.gray = sp.gray[:n-1]
 			sp.scan(addr)
 		} else if len(sp.edges) >= edgeBatch || len(sp.revisit)+len(sp.rescans)+len(sp.scans) == 0 {
-			sp.markEdges()
+			sp.traceEdges(limit)
 		} else if len(sp.revisit) > 0 {
 			sp.grayRemembered()
 		} else if len(sp.rescans) > 0 {
@@ -188,14 +146,16 @@ func (sp *Space) scan(addr uintptr) {
 	case TagTable:
 		sp.scanTable(heap.At[Table](addr))
 	case TagBox:
-		sp.Mark(heap.At[Box](addr).Value)
+		sp.follow(heap.At[Box](addr).Value)
 	case TagFunction:
 		c := heap.At[Closure](addr)
 		if u := c.Proto().Unit; u != nil {
 			sp.markUnit(u.id)
 		}
 		for i := range c.NumBoxes() {
-			sp.markAddr(*c.boxAddr(i))
+			if box := *c.boxAddr(i); box != 0 {
+				sp.edges = heap.Push(sp.edges, box)
+			}
 		}
 		sp.countGoValue(c.Go)
 	case TagUserdata:
@@ -221,12 +181,6 @@ func (sp *Space) countGoValue(i GoIndex) {
 			slot.counted = sp.epoch
 			sp.marked += slot.size
 		}
-	}
-}
-
-func (sp *Space) markValues(addr uintptr, n int) {
-	for end := addr + uintptr(n)*ValueSize; addr < end; addr += ValueSize {
-		sp.follow(*heap.At[Value](addr))
 	}
 }
 
