@@ -86,7 +86,7 @@ func TestExplain(t *testing.T) {
 		{"deopts", `local function check(i) if i % 300 == 0 then for _ = 1, {} do end end end
 			for i = 1, 1e6 do pcall(check, i) end
 			while more() do for i = 1, 1e4 do pcall(check, i) end end`,
-			[]string{"Machine code fell back to the interpreter here", "pcall caught an error"}},
+			[]string{"Machine code fell back to the interpreter here", "an error was raised"}},
 		{"a hook", `debug.sethook(function() end, "", 1e9)
 			while more() do for i = 1, 1e4 do end end`,
 			[]string{"This function stayed interpreted", "a hook"}},

@@ -46,6 +46,7 @@ const TailCall = 1 << 32
 // DirectLeaf is set in the count word of an ExitLeaf that the trampoline can serve by itself, by
 // calling Context.GoFunc. The function is one that goabi.Signature.IsPlain holds for.
 const DirectLeaf = 2
+
 // Thrown takes the place of the number of results when a call returns to its landing pad. The
 // error is the first value of the transfer area.
 const Thrown = -1

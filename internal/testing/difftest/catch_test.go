@@ -25,8 +25,8 @@ func TestCatchingDoesNotDeoptimize(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := agrees(t, Eager, fmt.Sprintf("%s for i = 1, %d do if not %s then failed = failed + 1 end end print(failed)", prelude, rounds, call))
-			if r.JIT.Deopts > 20 || r.State.NativeSteps < rounds/2 {
-				t.Errorf("%d deoptimizations and %d optimized steps in %d rounds", r.JIT.Deopts, r.State.NativeSteps, rounds)
+			if deopts := r.JIT.EagerDeopts + r.JIT.LazyDeopts; deopts > 20 || r.State.NativeSteps < rounds/2 {
+				t.Errorf("%d deoptimizations and %d optimized steps in %d rounds", deopts, r.State.NativeSteps, rounds)
 			}
 		})
 	}

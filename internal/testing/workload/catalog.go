@@ -28,7 +28,10 @@ var catalog = []struct {
 
 	{"config-merge", false, []edit{{"DEPLOYMENTS = 15000", "DEPLOYMENTS = 110"}}},
 	{"hash-compress", false, []edit{{"FILES = 44", "FILES = 2"}, {"LINES = 900", "LINES = 150"}}},
+	{"loop-finder", false, []edit{{"PASSES = 1000, 4", "PASSES = 30, 2"}}},
 	{"source-linter", false, []edit{{"FILES = 220", "FILES = 3"}}},
+	{"splay-tree", false, []edit{{"CHANGES = 8000, 60000", "CHANGES = 300, 900"}}},
 	{"string-cache", false, []edit{{"REQUESTS = 200000", "REQUESTS = 3500"}, {"new(4000)", "new(400)"}}},
+	{"task-switcher", false, []edit{{"COUNT = 60, 10000", "COUNT = 3, 2500"}}},
 	{"tree-walker", false, []edit{{"FORMULAS = 120", "FORMULAS = 30"}, {"ROWS = 1500", "ROWS = 80"}}},
 }
