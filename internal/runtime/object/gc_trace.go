@@ -18,8 +18,8 @@ const (
 	cacheLine = 64
 	// maxEdges bounds the list, which unlike the gray one can have an object many times.
 	maxEdges = 1024
-	// maxTinyTable is the most values in the object of a table that is heap.MaxTiny.
-	maxTinyTable = uint8((heap.MaxTiny - TableSize) / ValueSize)
+	// maxTinyTable is the Small of a table whose size is heap.MaxTiny.
+	maxTinyTable = uint8((heap.MaxTiny - TableSize) / 8)
 )
 
 // follow is Mark for a value in an object. It leaves the rest to traceEdges.
@@ -118,7 +118,7 @@ func (sp *Space) keepUnmarked(from, to *batch) {
 // prefetchBodies takes each object for a table. That is only wasteful for any other.
 func prefetchBodies(objects *batch, lines *[3 * edgeBatch]uintptr) {
 	for i, addr := range objects.all() {
-		last := addr + TableSize + uintptr(heap.At[heap.Header](addr).Small)*ValueSize - 8
+		last := addr + TableSize + uintptr(heap.At[heap.Header](addr).Small)*8 - 8
 		lines[3*i], lines[3*i+1], lines[3*i+2] = min(addr+cacheLine, last), last, heap.MarksOf(addr)
 	}
 	heap.Prefetch(lines[:3*objects.n])
@@ -136,7 +136,7 @@ func prefetchBuffers(tables *batch, lines *[3 * edgeBatch]uintptr) {
 			list = append(list, t.Slots-bufferData, t.Slots-bufferData+cacheLine)
 		}
 		if !t.isInline(t.Array) {
-			list = append(list, t.Array-bufferData, t.Array-bufferData+cacheLine)
+			list = append(list, t.Array-2*bufferData, t.Array-2*bufferData+cacheLine)
 		}
 		if t.Hash != 0 {
 			list = append(list, t.Hash, t.Hash+cacheLine, t.Hash+2*cacheLine)
