@@ -5,6 +5,7 @@
 //	go run -C bench . -real /path/to/libraries
 //	go run -C bench . -real /path/to/libraries -small
 //	go run -C bench . -cliffs
+//	go run -C bench . -load
 //	go run -C bench . -embedding
 //	go run -C bench . -boundary -workloads 'string|map'
 //	go run -C bench . -frames
@@ -50,7 +51,7 @@ type options struct {
 	timeout              time.Duration
 	tycho, lua54, luajit string
 	real                 string
-	cliffs               bool
+	cliffs, load         bool
 	svg                  string
 }
 
@@ -63,6 +64,7 @@ func main() {
 	flag.BoolVar(&o.small, "small", false, "use the 20 ms sizes of the workloads, or a twentieth of the work of the real programs")
 	flag.StringVar(&o.real, "real", "", "time real programs instead, whose libraries are in this `folder`; real/SOURCES.tsv lists them")
 	flag.BoolVar(&o.cliffs, "cliffs", false, "time the programs in cliffs/ instead, each of which passes a fixed size in the engine")
+	flag.BoolVar(&o.load, "load", false, "time the programs in load/ instead, which compile large and small chunks, on Tycho and Lua 5.4")
 	flag.BoolVar(&o.embedding, "embedding", false, "time States, rules, calls and bound Go values instead, in this process; -workloads picks among them")
 	flag.BoolVar(&o.boundary, "boundary", false, "time single operations on Go data and Go functions instead, beside tables, Go and gopher-lua; -workloads picks among them")
 	flag.BoolVar(&o.frames, "frames", false, "time the frames of a loop over 100 MB of live data instead, on Tycho and Lua 5.4")
@@ -113,7 +115,7 @@ func bench(ctx context.Context, o options) error {
 		}
 		return embedding.Run(ctx, os.Stdout, wanted.MatchString, 3*o.runs)
 	}
-	if o.frames && o.engines == strings.Join(defaultEngines, ",") {
+	if (o.frames || o.load) && o.engines == strings.Join(defaultEngines, ",") {
 		o.engines = tycho + "," + lua54
 	}
 	if (o.real != "" || o.cliffs) && o.engines == strings.Join(defaultEngines, ",") {
@@ -181,6 +183,8 @@ func loadWorkloads(o options) (all []workload.Workload, err error) {
 		return loadReal(o.real, o.small)
 	case o.cliffs:
 		return loadFolder("cliffs", ".out")
+	case o.load:
+		return loadLoaders()
 	case o.small:
 		all, err = workload.LoadSmall(root)
 	default:

@@ -33,6 +33,20 @@ func loadReal(dir string, short bool) ([]workload.Workload, error) {
 	return all, err
 }
 
+// loadLoaders returns the programs that time load. The workloads are source for them.
+func loadLoaders() ([]workload.Workload, error) {
+	pattern, err := filepath.Abs(filepath.Join("workloads", "*.lua"))
+	if err != nil {
+		return nil, err
+	}
+	sources, _ := filepath.Glob(pattern)
+	all, err := loadFolder("load", ".out")
+	for i := range all {
+		all[i].Args = sources
+	}
+	return all, err
+}
+
 // checkLibraries says what dir lacks of the files that real/SOURCES.tsv lists.
 func checkLibraries(dir string) error {
 	list, err := os.ReadFile(filepath.Join("real", "SOURCES.tsv"))

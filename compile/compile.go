@@ -38,30 +38,33 @@ func list(w *bufio.Writer, p *bytecode.Proto) {
 func Chunk(src bytecode.Source) (*bytecode.Proto, error) {
 	// Constructors spend registers freely, so a chunk that runs out gets a second
 	// try in which they spend none.
-	main, err := generate(src, plentyOfRegisters)
-	if err == nil && main.Code == nil {
-		main, err = generate(src, 0)
+	main, overflow, err := generate(src, plentyOfRegisters)
+	if err == nil && overflow != nil {
+		main, overflow, err = generate(src, 0)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if main.Code == nil {
-		return nil, lang.ErrorAt(src, main.Overflow.Pos, main.Overflow.Message)
+	if overflow != nil {
+		return nil, lang.ErrorAt(src, overflow.Pos, overflow.Message)
 	}
-	main.Code.Upvalues[0].Immutable = !main.Upvalues[0].Var.Assigned
-	inheritImmutable(main.Code)
-	return main.Code, nil
+	inheritImmutable(main)
+	return main, nil
 }
 
 // generate compiles each function as soon as it is parsed, and returns the last, which
 // is the chunk.
-func generate(src bytecode.Source, plenty reg) (last *syntax.Function, err error) {
+func generate(src bytecode.Source, plenty reg) (main *bytecode.Proto, overflow *syntax.Overflow, err error) {
 	g := newGenerator(src, plenty)
 	err = lang.Parse(src, func(arena *syntax.Arena, f *syntax.Function) {
-		g.arena, last = arena, f
+		g.arena = arena
 		g.tryFunction(f)
+		if main, overflow = f.Code, f.Overflow; main != nil && f.Line == 0 {
+			main.Upvalues[0].Immutable = !f.Upvalues[0].Var.Assigned
+		}
 	})
-	return last, err
+	g.recycle()
+	return main, overflow, err
 }
 
 // tryFunction sets f.Code or f.Overflow. The parser goes on either way, because a fault

@@ -1,6 +1,8 @@
 package compile
 
 import (
+	"sync"
+
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/syntax"
 )
@@ -18,8 +20,9 @@ type generator struct {
 	version bytecode.Version
 	plenty  reg // constructors hold items back only in registers below this
 	arena   *syntax.Arena
-	pos     syntax.Pos      // for an error
-	meter   func(bytes int) // or nil
+	pos     syntax.Pos // for an error
+	unpaid  int        // bytes that the arena's meter has yet to hear of
+	lists   store
 
 	code      buffer[bytecode.Instr]
 	lines     buffer[int32]
@@ -29,6 +32,7 @@ type generator struct {
 	variables buffer[bytecode.Variable]
 	operands  buffer[bytecode.OperandName]
 	keyLines  buffer[bytecode.KeyLine]
+	upvalues  buffer[bytecode.Upvalue]
 
 	top, frameSize reg
 	depth          uint8
@@ -39,26 +43,35 @@ type generator struct {
 	spine          []*syntax.Expr // scratch for prefix
 }
 
+// generators has those that are free, for the sake of their buffers.
+var generators = sync.Pool{New: func() any { return new(generator) }}
+
 func newGenerator(src bytecode.Source, plenty reg) *generator {
-	// One allocation has the buffers that a chunk of a line or two needs.
-	small := new(struct {
-		generator
-		code      [16]bytecode.Instr
-		lines     [16]int32
-		constants [6]bytecode.Constant
-		operands  [4]bytecode.OperandName
-		spine     [4]*syntax.Expr
-	})
-	g := &small.generator
-	g.source, g.version, g.plenty, g.meter = src.Name, src.Version, plenty, src.Meter
-	g.code.last, g.lines.last, g.constants.list.last = small.code[:0], small.lines[:0], small.constants[:0]
-	g.operands.last, g.spine = small.operands[:0], small.spine[:0]
+	g := generators.Get().(*generator)
+	g.source, g.version, g.plenty, g.lists.source = src.Name, src.Version, plenty, src.Text
 	return g
 }
 
-// reset drops what is left of a function that stopped halfway.
+// recycle frees g, which then keeps nothing of its chunk alive.
+func (g *generator) recycle() {
+	g.reset()
+	g.source, g.arena, g.unpaid, g.lists = "", nil, 0, store{}
+	generators.Put(g)
+}
+
+// reset drops what is left of a function, which may have stopped halfway.
 func (g *generator) reset() {
-	*g = *newGenerator(bytecode.Source{Name: g.source, Version: g.version, Meter: g.meter}, g.plenty)
+	g.code.clear()
+	g.lines.clear()
+	g.constants.list.clear()
+	g.templates.clear()
+	g.protos.clear()
+	g.variables.clear()
+	g.operands.clear()
+	g.keyLines.clear()
+	g.upvalues.clear()
+	g.constants.slots, g.labels = nil, nil
+	g.depth, g.active, g.closers, g.loop, g.spine = 0, g.active[:0], g.closers[:0], loop{}, g.spine[:0]
 }
 
 func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
@@ -72,29 +85,35 @@ func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
 	g.closeScope(body)
 	g.endVariables(scope{})
 
+	return g.proto(tree, params)
+}
+
+// proto empties the buffers into the result.
+func (g *generator) proto(tree *syntax.Function, params reg) *bytecode.Proto {
+	s := &g.lists
+	for _, c := range tree.Upvalues {
+		g.upvalues.add(bytecode.Upvalue{Name: s.hold(c.Var.Name), InParent: c.InParent, Index: c.Index})
+	}
+	const padding = 8
+	s.expected = g.code.bytes() + g.lines.bytes() + g.constants.list.bytes() + g.variables.bytes() + g.operands.bytes() +
+		g.keyLines.bytes() + g.upvalues.bytes() + padding
+	if tree.Line != 0 {
+		s.expected += 4 * len(s.source) // for the functions to come
+	}
 	p := &bytecode.Proto{
 		Source: g.source, Version: g.version, LineDefined: tree.Line,
 		Params: uint8(params), IsVararg: tree.IsVararg, Registers: uint8(g.frameSize),
-		Code: g.code.take(), Lines: g.lines.take(), Constants: g.constants.take(),
-		Templates: g.templates.take(), Protos: g.protos.take(),
-		Variables: g.variables.take(), Operands: g.operands.take(), KeyLines: g.keyLines.take(),
+		Code: g.code.take(s), Lines: g.lines.take(s), Constants: g.constants.take(s), Upvalues: g.upvalues.take(s),
+		Templates: g.templates.take(nil), Protos: g.protos.take(nil),
+		Variables: g.variables.take(s), Operands: g.operands.take(s), KeyLines: g.keyLines.take(s),
 	}
 	g.finish(p.Code, p.Lines)
 	if tree.Line != 0 {
 		p.LastLineDefined = tree.EndLine
 	}
-	if len(tree.Upvalues) > 0 {
-		p.Upvalues = make([]bytecode.Upvalue, len(tree.Upvalues))
-	}
-	for i, c := range tree.Upvalues {
-		p.Upvalues[i] = bytecode.Upvalue{Name: c.Var.Name, InParent: c.InParent, Index: c.Index}
-	}
 	g.charge(p.Size())
 	return p
 }
-
-// clone copies s. Unlike slices.Clone, it keeps no hold on the buffer of an empty s.
-func clone[T any](s []T) []T { return append([]T(nil), s...) }
 
 func (g *generator) closure(e *syntax.Expr, dst reg) {
 	f := e.Func
@@ -152,16 +171,30 @@ func (g *generator) keyLine(item int, line int32) {
 // with its line, a name and a constant.
 const instrBytes = 96
 
+// chargeBatch is how many bytes the meter hears of at once.
+const chargeBatch = 4 << 10
+
 func (g *generator) charge(bytes int) {
-	if g.meter != nil {
-		g.meter(bytes)
+	if g.unpaid += bytes; g.unpaid >= chargeBatch {
+		g.pay()
 	}
 }
 
+func (g *generator) pay() {
+	g.arena.Charge(g.unpaid)
+	g.unpaid = 0
+}
+
 func (g *generator) emit(op bytecode.Op, a, b, c reg, d, line int32) {
-	g.charge(instrBytes)
-	g.code.add(bytecode.Instr{Op: op, A: uint8(a), B: uint8(b), C: uint8(c), D: d})
-	g.lines.add(line)
+	if g.unpaid += instrBytes; g.unpaid >= chargeBatch {
+		g.pay()
+	}
+	if len(g.code.last) == cap(g.code.last) {
+		g.code.grow()
+		g.lines.grow()
+	}
+	g.code.last = append(g.code.last, bytecode.Instr{Op: op, A: uint8(a), B: uint8(b), C: uint8(c), D: d})
+	g.lines.last = append(g.lines.last, line)
 }
 
 func (g *generator) move(dst, src reg, line int32) {
@@ -221,7 +254,11 @@ func (g *generator) constant(k bytecode.Constant) int32 {
 	if len(k.Text) > longText {
 		g.charge(len(k.Text))
 	}
-	return g.constants.index(k)
+	number, added := g.constants.index(k)
+	if added {
+		g.constants.list.top().Text = g.lists.hold(k.Text)
+	}
+	return number
 }
 
 const longText = 64
@@ -250,7 +287,7 @@ func (g *generator) name(r reg, e *syntax.Expr) {
 }
 
 func (g *generator) nameAs(r reg, kind bytecode.NameKind, name string) {
-	g.operands.add(bytecode.OperandName{PC: bytecode.PC(g.pc()), Reg: uint8(r), Kind: kind, Name: name})
+	g.operands.add(bytecode.OperandName{PC: bytecode.PC(g.pc()), Reg: uint8(r), Kind: kind, Name: g.lists.hold(name)})
 	// The two operands of an operator may come in either order.
 	if n := g.operands.len(); n > 1 {
 		if a, b := g.operands.at(n-2), g.operands.top(); a.PC == b.PC && a.Reg > b.Reg {

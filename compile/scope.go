@@ -34,7 +34,7 @@ func (g *generator) endVariables(s scope) {
 
 // startVariable starts the scope of a variable at the next instruction.
 func (g *generator) startVariable(name string, kind bytecode.VariableKind, r reg) {
-	v := bytecode.Variable{Name: name, Kind: kind, Reg: uint8(r), Depth: g.depth, Start: bytecode.PC(g.pc())}
+	v := bytecode.Variable{Name: g.lists.hold(name), Kind: kind, Reg: uint8(r), Depth: g.depth, Start: bytecode.PC(g.pc())}
 	g.active = append(g.active, g.variables.len())
 	g.variables.add(v)
 	if v.Closes() {

@@ -98,7 +98,7 @@ func (g *generator) templateKeys(keys []int32) []int32 {
 			return g.templates.at(i).Keys
 		}
 	}
-	return clone(keys)
+	return append([]int32(nil), keys...)
 }
 
 // itemLines notes the lines of the items that the last instruction has taken.

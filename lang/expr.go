@@ -6,20 +6,16 @@ import (
 
 // newExpr returns a node for the current token.
 func (p *parser) newExpr(kind syntax.ExprKind) *syntax.Expr {
-	e := p.arena.NewExpr()
-	e.Kind, e.Pos, e.Line = kind, syntax.Pos(p.start), p.line
-	return e
+	return p.arena.NewExpr(kind, syntax.Pos(p.start), p.line)
 }
 
 // use sets e.Use to the line of the token just taken, and returns e. An enclosed
 // field has been read by then.
 func (p *parser) use(e *syntax.Expr) *syntax.Expr {
-	if e.Enclosed && isIndexing(e) {
-		return e
-	}
-	e.Use = p.lastLine
-	if (e.Kind == syntax.And || e.Kind == syntax.Or) && !e.Enclosed {
-		p.use(e.Right)
+	for last := e; !last.Enclosed || !isIndexing(last); last = last.Right {
+		if last.Use = p.lastLine; last.Enclosed || last.Kind != syntax.And && last.Kind != syntax.Or {
+			break
+		}
 	}
 	return e
 }
@@ -131,8 +127,8 @@ func (p *parser) operators(power uint8) *syntax.Expr {
 		pos, line := syntax.Pos(p.start), p.line
 		p.next()
 		left := p.packLeft(p.use(e), start)
-		e = p.arena.NewExpr()
-		e.Kind, e.Pos, e.Line, e.Left = op.kind, pos, line, left
+		e = p.arena.NewExpr(op.kind, pos, line)
+		e.Left = left
 		e.Right = p.operators(op.right)
 		if p.use(e).IsComparison() {
 			e.Line = e.Use
@@ -172,8 +168,7 @@ func (p *parser) logical(left *syntax.Expr, op binaryOperator, start syntax.Mark
 		saved := *e
 		saved.Left = p.arena.PackItems(e.Left, start)
 		saved.Right = saved.Left
-		e = p.arena.NewExpr()
-		*e = saved
+		e = p.arena.CopyExpr(saved)
 	}
 	right := readNow(p.operators(op.right))
 	e.Right.Next = right
@@ -365,6 +360,6 @@ func (p *parser) beforeAssign() bool {
 		return false
 	}
 	ahead := p.lexer
-	ahead.scan()
+	ahead.next()
 	return ahead.token == '='
 }

@@ -39,26 +39,27 @@ func Check(name string, src []byte) error { return Lua54.Check(name, src) }
 // nil, as the function ends: inner ones first, and the chunk last. A tree lasts until done
 // returns, and shares src's text. The error is an [*Error].
 func Parse(src bytecode.Source, done func(*syntax.Arena, *syntax.Function)) error {
-	return ParseSpans(src, nil, done)
+	p := parsers.Get().(*parser)
+	p.done = done
+	err := p.parse(src)
+	p.recycle()
+	return err
 }
 
-// ParseSpans is for the engine. It is [Parse] that also fills in spans, if that is not nil.
+// ParseSpans is for the engine. It is [Parse] that also fills in spans.
 func ParseSpans(src bytecode.Source, spans syntax.Spans, done func(*syntax.Arena, *syntax.Function)) error {
-	p := newParser(src, done)
-	p.spans = spans
-	return p.parse(src)
+	return (&parser{spans: spans, done: done}).parse(src)
 }
 
 // ParseWhole is for the engine. It returns the tree of the chunk, in which every inner
 // function still has its Params and its Body, so that a reader can go from the outside in.
 // Those bodies are packed. The error is an [*Error].
 func ParseWhole(src bytecode.Source) (arena *syntax.Arena, chunk *syntax.Function, err error) {
-	p := newParser(src, func(_ *syntax.Arena, f *syntax.Function) { chunk = f })
-	p.whole = true
+	p := &parser{whole: true, done: func(_ *syntax.Arena, f *syntax.Function) { chunk = f }}
 	if err := p.parse(src); err != nil {
 		return nil, nil, err
 	}
-	return p.arena, chunk, nil
+	return &p.arena, chunk, nil
 }
 
 func (p *parser) parse(src bytecode.Source) (err error) {
@@ -71,6 +72,10 @@ func (p *parser) parse(src bytecode.Source) (err error) {
 			panic(r)
 		}
 	}()
+	p.lexer = newLexer(src)
+	if p.arena.Start(src.Text, src.Meter); src.Window > 0 {
+		p.arena.Window = src.Window
+	}
 	if isUTF16(src.Text) {
 		p.fail("source is encoded in UTF-16 (save it as UTF-8)")
 	}
@@ -85,8 +90,8 @@ func (p *parser) parse(src bytecode.Source) (err error) {
 // that Parse accepted.
 func ErrorAt(src bytecode.Source, pos syntax.Pos, message string) error {
 	l := newLexer(src)
-	for l.scan(); l.token != tokEOF && l.start < int(pos); {
-		l.scan()
+	for l.next(); l.token != tokEOF && l.start < int(pos); {
+		l.next()
 	}
 	return l.errorNear(message)
 }

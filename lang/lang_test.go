@@ -162,10 +162,37 @@ func TestFolding(t *testing.T) {
 	}
 }
 
+func firstToken(text string) lexer {
+	l := newLexer(bytecode.Source{Text: text})
+	l.next()
+	return l
+}
+
 func TestEveryKeywordIsFound(t *testing.T) {
 	for want := tokAnd; want <= tokWhile; want++ {
-		if word := spellings[want-tokAnd]; wordToken(word) != want || wordToken(word+"_") != tokName {
-			t.Errorf("%s is read as %v", word, wordToken(word))
+		if word := spellings[want-tokAnd]; firstToken(word).token != want || firstToken(word+"_").token != tokName {
+			t.Errorf("%s is read as %v", word, firstToken(word).token)
+		}
+	}
+}
+
+// Runs are passed eight bytes at a time, so each byte is tried at each place.
+func TestRunsEndAtTheRightByte(t *testing.T) {
+	for n := 1; n < 20; n++ {
+		for c := range 256 {
+			run, b := strings.Repeat("q", n), string([]byte{byte(c)})
+			if l := firstToken(run + b + " x"); (l.pos > n) != (isLetter(c) || isDigit(c)) || l.pos > n+1 {
+				t.Errorf("the name in %q ends at %d", run+b, l.pos)
+			}
+			if l := firstToken("--" + run + b + "x"); (l.token == tokName) != isNewline(c) {
+				t.Errorf("%v follows the comment %q", l.token, run+b)
+			}
+			if c == '\\' || c == '"' || isNewline(c) {
+				continue
+			}
+			if l := firstToken(`"` + run + b + `"`); l.text != run+b {
+				t.Errorf("%q is read as %q", run+b, l.text)
+			}
 		}
 	}
 }

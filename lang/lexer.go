@@ -20,6 +20,11 @@ type lexer struct {
 	start  int           // of token
 	text   string        // the value of a name or a string
 	number number.Number // the value of a numeral
+
+	lastLine int32 // of the token before
+	lastEnd  int   // of that token
+
+	scratch []byte // for decoding a string
 }
 
 func newLexer(src bytecode.Source) lexer {
@@ -42,42 +47,61 @@ func (l *lexer) newline() {
 	l.line++
 }
 
-// scan reads the next token.
-func (l *lexer) scan() {
-	for {
-		// Most of a source is blanks and words. They are passed in locals, which stay in registers.
-		src, pos := l.src, l.pos
-		for pos < len(src) && classes[src[pos]] == blank {
-			pos++
-		}
+// next reads the next token.
+func (l *lexer) next() {
+	l.lastLine, l.lastEnd = l.line, l.pos
+	src, pos := l.src, l.pos
+	if pos < len(src) && src[pos] == ' ' {
+		pos++
+	}
+	for ; pos < len(src); pos = l.pos {
 		l.start, l.pos = pos, pos
-		c := l.at(pos)
-		switch {
-		case c != endOfText && classes[byte(c)] == letter:
-			for pos++; pos < len(src) && classes[src[pos]] >= letter; {
-				pos++
+		switch c := src[pos]; classes[c] {
+		case letter:
+			head := eightBytes(src, pos)
+			n := wordBytes(head)
+			for more := n; more == 8; n += more {
+				more = wordBytes(eightBytes(src, pos+n))
 			}
-			l.pos, l.text = pos, src[l.start:pos]
-			l.token = wordToken(l.text)
-		case isNewline(c):
-			l.newline()
+			head &= 1<<(8*uint(n)) - 1
+			l.pos, l.token, l.text = pos+n, tokName, src[pos:pos+n]
+			if k := &keywords[keywordSlot(head)]; k.head == head && n <= 8 {
+				l.token = k.token
+			}
+		case single:
+			l.pos, l.token = pos+1, token(c)
+		case lineEnd:
+			if l.newline(); l.pos == len(src) || classes[src[l.pos]] != blank {
+				continue
+			}
+			fallthrough
+		case blank:
+			l.pos = skipRepeats(src, l.pos)
 			continue
-		case isDigit(c) || c == '.' && isDigit(l.at(l.pos+1)):
+		case digit:
 			l.numeral()
-		case c == '-' && l.at(l.pos+1) == '-':
-			l.comment()
-			continue
-		case c == '"' || c == '\'':
+		case dot:
+			if isDigit(l.at(pos + 1)) {
+				l.numeral()
+			} else {
+				l.symbol(int(c))
+			}
+		case dash:
+			if l.at(pos+1) == '-' {
+				l.comment()
+				continue
+			}
+			l.pos, l.token = pos+1, '-'
+		case quote:
 			l.shortString()
-		case c == '[':
+		case bracket:
 			l.bracket()
-		case c == endOfText:
-			l.token = tokEOF
-		default:
-			l.symbol(c)
+		case operator:
+			l.symbol(int(c))
 		}
 		return
 	}
+	l.start, l.pos, l.token = pos, pos, tokEOF
 }
 
 func (l *lexer) symbol(c int) {
@@ -115,6 +139,16 @@ func (l *lexer) symbol(c int) {
 // numeral takes all that could belong to a number, so that "3..2" and "1x" are
 // errors and not two tokens.
 func (l *lexer) numeral() {
+	const exactDigits = 15 // even as a float
+	n, end := int64(0), l.pos
+	for ; isDigit(l.at(end)); end++ {
+		n = n*10 + int64(l.src[end]-'0')
+	}
+	if c := l.at(end); end-l.pos <= exactDigits && c != '.' && !isLetter(c) {
+		l.pos, l.token, l.number = end, tokNumber, number.Number{Int: n}
+		return
+	}
+
 	if l.src[l.pos] == '.' {
 		l.pos++
 	}
@@ -147,8 +181,10 @@ func (l *lexer) comment() {
 			return
 		}
 	}
-	for l.pos < len(l.src) && !isNewline(int(l.src[l.pos])) {
-		l.pos++
+	for ; ; l.pos++ {
+		if l.pos = skipPlain(l.src, l.pos, 0, 0); l.pos == len(l.src) || isNewline(int(l.src[l.pos])) {
+			return
+		}
 	}
 }
 
@@ -187,6 +223,7 @@ func (l *lexer) longText(level int, what string) string {
 		l.newline()
 	}
 	for start := l.pos; ; {
+		l.pos = skipPlain(l.src, l.pos, ']', 0)
 		switch c := l.at(l.pos); {
 		case c == ']' && l.equalSigns(l.pos+1) == level && l.at(l.pos+1+level) == ']':
 			text := l.src[start:l.pos]
@@ -204,16 +241,18 @@ func (l *lexer) longText(level int, what string) string {
 }
 
 func (l *lexer) shortString() {
-	quote := int(l.src[l.pos])
+	closing := l.src[l.pos]
 	// The string so far, with its opening quote, is decoded plus src[plain:pos].
-	var decoded []byte
+	decoded := l.scratch[:0]
 	plain := l.pos
 	for l.pos++; ; {
+		l.pos = skipPlain(l.src, l.pos, closing, '\\')
 		switch c := l.at(l.pos); {
-		case c == quote:
+		case c == int(closing):
 			l.token, l.text = tokString, l.src[l.start+1:l.pos]
-			if decoded != nil {
-				l.text = string(append(decoded, l.src[plain:l.pos]...)[1:])
+			if len(decoded) > 0 {
+				l.scratch = append(decoded, l.src[plain:l.pos]...)
+				l.text = string(l.scratch[1:])
 			}
 			l.pos++
 			return

@@ -2,6 +2,7 @@ package lang
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/syntax"
@@ -14,40 +15,35 @@ const maxNesting = 200
 // that it meets faults of all kinds in the order of the source.
 type parser struct {
 	lexer
-	lastLine int32 // of the token before the current one
-	lastEnd  int   // of that token
-	nesting  int
-	meter    func(bytes int)
-	arena    *syntax.Arena
-	done     func(*syntax.Arena, *syntax.Function) // or nil
-	spans    syntax.Spans                          // or nil
-	whole    bool                                  // no function is freed
+	nesting int
+	arena   syntax.Arena
+	done    func(*syntax.Arena, *syntax.Function) // or nil
+	spans   syntax.Spans                          // or nil
+	whole   bool                                  // no function is freed
 
 	fn       *function
+	main     function
 	bindings []binding
 	buckets  [256]int32 // by nameHash: the innermost binding's index, plus one
 }
 
-func newParser(src bytecode.Source, done func(*syntax.Arena, *syntax.Function)) *parser {
-	p := &parser{lexer: newLexer(src), meter: src.Meter, done: done}
-	if p.meter == nil {
-		p.meter = func(int) {}
+// parsers has those that are free. Most of what a small chunk would allocate is in them.
+var parsers = sync.Pool{New: func() any { return new(parser) }}
+
+// recycle frees p, whose tree is no longer in use.
+func (p *parser) recycle() {
+	p.unbind(0)
+	for f := &p.main; f != nil && f.tree != nil; f = f.inner {
+		*f = function{inner: f.inner, captures: f.captures}
 	}
-	p.arena = syntax.NewArena(src.Text, p.meter)
-	if src.Window > 0 {
-		p.arena.Window = src.Window
-	}
-	return p
+	p.arena.Clear()
+	p.lexer, p.nesting, p.done, p.fn = lexer{}, 0, nil, nil
+	parsers.Put(p)
 }
 
 // About how much memory the parser takes, outside its Arena, until the enclosing
 // function ends.
-const functionBytes, upvalueBytes, labelBytes, constantBytes = 112, 32, 160, 80
-
-func (p *parser) next() {
-	p.lastLine, p.lastEnd = p.line, p.pos
-	p.scan()
-}
+const upvalueBytes, labelBytes, constantBytes = 32, 160, 80
 
 func (p *parser) accept(t token) bool {
 	if p.token != t {
@@ -58,9 +54,10 @@ func (p *parser) accept(t token) bool {
 }
 
 func (p *parser) expect(t token) {
-	if !p.accept(t) {
+	if p.token != t {
 		p.failNear(t.String() + " expected")
 	}
+	p.next()
 }
 
 // expectClosing takes the token that matches an opening one on the given line.
@@ -79,17 +76,20 @@ func (p *parser) expectName() string {
 
 func (p *parser) nest() {
 	if p.nesting++; p.nesting > maxNesting {
-		p.fail(fmt.Sprintf("C stack overflow (more than %d syntax levels)", maxNesting))
+		p.failNesting()
 	}
 }
 
+func (p *parser) failNesting() {
+	p.fail(fmt.Sprintf("C stack overflow (more than %d syntax levels)", maxNesting))
+}
+
 func (p *parser) chunk(src bytecode.Source) {
-	env := p.arena.NewVariable()
-	env.Name = envName
+	env := p.arena.NewVariable(envName, 0)
 	p.bind(env)
 	tree := p.openFunction(0)
 	tree.IsVararg = len(src.Params) == 0
-	tree.Upvalues = []syntax.Capture{{Var: env, InParent: true}}
+	tree.Upvalues = append(tree.Upvalues, syntax.Capture{Var: env, InParent: true})
 	var params variableList
 	for _, name := range src.Params {
 		p.declare(&params, name)

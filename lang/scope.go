@@ -20,6 +20,8 @@ type function struct {
 	mark   syntax.FunctionMark
 	scope  scope // the innermost
 
+	captures []syntax.Capture // room for tree.Upvalues, until the function ends
+
 	locals  int // declared and not yet out of scope, hidden ones included
 	closers int // as for Label.Closers
 	loops   int
@@ -41,6 +43,7 @@ type binding struct {
 	variable *syntax.Variable
 	owner    *function
 	outer    int32 // what its bucket held before
+	bucket   byte
 }
 
 type pendingGoto struct {
@@ -50,15 +53,16 @@ type pendingGoto struct {
 }
 
 func (p *parser) openFunction(line int32) *syntax.Function {
-	p.meter(functionBytes)
-	var f *function
+	f := &p.main
 	if p.fn != nil {
+		if p.fn.inner == nil {
+			p.fn.inner = new(function)
+		}
 		f = p.fn.inner
 	}
-	if f == nil {
-		f = new(function)
-	}
-	*f = function{tree: &syntax.Function{Line: line}, parent: p.fn, inner: f.inner, mark: p.arena.MarkFunction()}
+	tree := p.arena.NewFunction(line) // before the mark, as it outlasts its nodes
+	tree.Upvalues = f.captures
+	*f = function{tree: tree, parent: p.fn, inner: f.inner, mark: p.arena.MarkFunction(), captures: f.captures}
 	p.fn = f
 	p.openScope()
 	return p.fn.tree
@@ -67,9 +71,11 @@ func (p *parser) openFunction(line int32) *syntax.Function {
 func (p *parser) closeFunction() {
 	// No label can be called "break".
 	first, name := p.fn.strayBreak, "break"
-	for label, gotos := range p.fn.gotos {
-		if first.line == 0 || gotos[0].pos < first.pos {
-			first, name = gotos[0], label
+	if len(p.fn.gotos) > 0 {
+		for label, gotos := range p.fn.gotos {
+			if first.line == 0 || gotos[0].pos < first.pos {
+				first, name = gotos[0], label
+			}
 		}
 	}
 	switch {
@@ -82,7 +88,7 @@ func (p *parser) closeFunction() {
 	p.closeScope(scope{})
 	f := p.fn
 	if p.done != nil {
-		p.done(p.arena, f.tree)
+		p.done(&p.arena, f.tree)
 	}
 	if !p.whole {
 		f.tree.Params, f.tree.Body = nil, syntax.Block{}
@@ -90,9 +96,8 @@ func (p *parser) closeFunction() {
 	} else if f.parent != nil {
 		p.arena.PackFunction(f.tree, f.mark)
 	}
-	if p.fn = f.parent; p.fn != nil {
-		p.fn.inner = f
-	}
+	f.captures, f.tree.Upvalues = f.tree.Upvalues[:0], p.arena.CopyCaptures(f.tree.Upvalues)
+	p.fn = f.parent
 }
 
 // openScope starts a block. It returns the enclosing scope, for closeScope.
@@ -104,14 +109,20 @@ func (p *parser) openScope() (outer scope) {
 
 func (p *parser) closeScope(outer scope) {
 	f := p.fn
-	for i := len(p.bindings) - 1; i >= f.scope.bindings; i-- {
-		p.buckets[nameHash(p.bindings[i].variable.Name)] = p.bindings[i].outer
-	}
+	p.unbind(f.scope.bindings)
 	for _, name := range f.labelNames[f.scope.labels:] {
 		delete(f.labels, name)
 	}
-	p.bindings, f.labelNames = p.bindings[:f.scope.bindings], f.labelNames[:f.scope.labels]
+	f.labelNames = f.labelNames[:f.scope.labels]
 	f.locals, f.closers, f.scope = f.scope.locals, f.scope.closers, outer
+}
+
+// unbind ends all but the first n bindings.
+func (p *parser) unbind(n int) {
+	for i := len(p.bindings) - 1; i >= n; i-- {
+		p.buckets[p.bindings[i].bucket] = p.bindings[i].outer
+	}
+	p.bindings = p.bindings[:n]
 }
 
 func (p *parser) failLimit(f *function, what string, limit int) {
@@ -133,8 +144,7 @@ type variableList struct{ first, last *syntax.Variable }
 // declare adds a variable to list. It is not visible until it is bound.
 func (p *parser) declare(list *variableList, name string) *syntax.Variable {
 	p.countLocals(1)
-	v := p.arena.NewVariable()
-	v.Name, v.Pos = name, syntax.Pos(p.start)
+	v := p.arena.NewVariable(name, syntax.Pos(p.start))
 	if list.first == nil {
 		list.first = v
 	} else {
@@ -150,9 +160,9 @@ func nameHash(name string) byte {
 }
 
 func (p *parser) bind(v *syntax.Variable) {
-	bucket := &p.buckets[nameHash(v.Name)]
-	p.bindings = append(p.bindings, binding{v, p.fn, *bucket})
-	*bucket = int32(len(p.bindings))
+	bucket := nameHash(v.Name)
+	p.bindings = append(p.bindings, binding{v, p.fn, p.buckets[bucket], bucket})
+	p.buckets[bucket] = int32(len(p.bindings))
 }
 
 // bindAll makes the variables visible, and returns the first.
@@ -167,8 +177,7 @@ func (p *parser) bindAll(list variableList) *syntax.Variable {
 func (p *parser) variable() *syntax.Expr {
 	e := p.newExpr(syntax.Field)
 	if name := p.expectName(); !p.resolve(e, name) {
-		e.Text, e.Left = name, p.arena.NewExpr()
-		e.Left.Pos, e.Left.Line = e.Pos, e.Line
+		e.Text, e.Left = name, p.arena.NewExpr(syntax.Upvalue, e.Pos, e.Line)
 		p.resolve(p.use(e.Left), envName)
 	}
 	return p.use(e)
@@ -210,7 +219,7 @@ func (p *parser) capture(f *function, b *binding) uint8 {
 	if len(f.tree.Upvalues) == maxUpvalues {
 		p.failLimit(f, "upvalues", maxUpvalues)
 	}
-	p.meter(upvalueBytes)
+	p.arena.Charge(upvalueBytes)
 	b.variable.Captured = true
 	f.tree.Upvalues = append(f.tree.Upvalues, c)
 	return uint8(len(f.tree.Upvalues) - 1)
@@ -238,7 +247,7 @@ func (p *parser) findLabel(s *syntax.Stmt, name string, pos syntax.Pos) {
 	if f.gotos == nil {
 		f.gotos = map[string][]pendingGoto{}
 	}
-	p.meter(labelBytes)
+	p.arena.Charge(labelBytes)
 	s.Label = new(syntax.Label)
 	f.gotos[name] = append(f.gotos[name], pendingGoto{s.Label, pos, s.Line})
 }
@@ -258,7 +267,7 @@ func (p *parser) defineLabel(name string, label *syntax.Label) {
 		label.Closers = f.scope.closers
 	}
 	f.tree.Labels++
-	p.meter(labelBytes)
+	p.arena.Charge(labelBytes)
 
 	gotos := f.gotos[name]
 	n := len(gotos)

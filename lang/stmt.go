@@ -9,8 +9,7 @@ import (
 type stmtList struct{ first, last *syntax.Stmt }
 
 func (p *parser) add(list *stmtList, kind syntax.StmtKind) *syntax.Stmt {
-	s := p.arena.NewStmt()
-	s.Kind = kind
+	s := p.arena.NewStmt(kind)
 	if list.first == nil {
 		list.first = s
 	} else {
@@ -193,7 +192,7 @@ func (p *parser) foldLastVariable(v **syntax.Variable, e **syntax.Expr) {
 		v, e = &(*v).Next, &(*e).Next
 	}
 	if *e != nil && (*e).Next == nil && (*v).Next == nil && (*e).IsConstant() {
-		p.meter(constantBytes)
+		p.arena.Charge(constantBytes)
 		(*v).Value = &syntax.Expr{Kind: (*e).Kind, Bits: (*e).Bits, Text: (*e).Text} // it outlasts the node
 		*v, *e = nil, nil
 	}

@@ -65,37 +65,45 @@ func (t token) String() string {
 	return fmt.Sprintf(`'<\%d>'`, int(t))
 }
 
-// keywordSlot is a hash that differs for all reserved words.
-func keywordSlot(word string) byte { return word[0]*8 + word[len(word)-1] + byte(len(word))*32 }
+// keywordSlot is a hash of the eight bytes that start a word, padded with zeros. It differs
+// for all reserved words.
+func keywordSlot(head uint64) uint64 { return head * 0xd037cdff7c240d49 >> 58 }
 
-var keywords = func() (bySlot [256]token) {
+type keyword struct {
+	head  uint64
+	token token
+}
+
+var keywords = func() (bySlot [64]keyword) {
 	for t := tokAnd; t <= tokWhile; t++ {
-		bySlot[keywordSlot(spellings[t-tokAnd])] = t
+		head := eightBytes(spellings[t-tokAnd], 0)
+		bySlot[keywordSlot(head)] = keyword{head, t}
 	}
 	return bySlot
 }()
 
-// wordToken returns the keyword that word spells, or tokName.
-func wordToken(word string) token {
-	if t := keywords[keywordSlot(word)]; t != 0 && spellings[t-tokAnd] == word {
-		return t
-	}
-	return tokName
-}
-
-// A class is what a byte can be part of. Those from letter on continue a word.
+// A class is what a byte may start.
 type class uint8
 
 const (
-	blank class = iota + 1 // white space within a line
+	single   class = iota // a token that is that byte
+	operator              // a token of one byte or more
+	blank                 // white space within a line
+	lineEnd
 	letter
 	digit
+	dot
+	dash
+	quote
+	bracket
 )
 
 var classes = func() (of [256]class) {
 	for c := range of {
 		switch {
-		case isSpace(c) && !isNewline(c):
+		case isNewline(c):
+			of[c] = lineEnd
+		case isSpace(c):
 			of[c] = blank
 		case isLetter(c):
 			of[c] = letter
@@ -103,6 +111,10 @@ var classes = func() (of [256]class) {
 			of[c] = digit
 		}
 	}
+	for _, c := range "/=<>~:" {
+		of[c] = operator
+	}
+	of['.'], of['-'], of['"'], of['\''], of['['] = dot, dash, quote, quote, bracket
 	return of
 }()
 

@@ -225,6 +225,9 @@ func (v value) assignments(note func(stackmap.Position, object.TagSet)) {
 // stores notes the instructions of p, and of the functions in it, that store into
 // something of v's kind and name.
 func (v value) stores(p *object.Proto, note func(stackmap.Position, object.TagSet)) {
+	if !p.IsLinked() {
+		return // it has never run
+	}
 	for pc, in := range p.Source.Code {
 		at, kind := stackmap.Position{Proto: p, PC: bytecode.PC(pc)}, bytecode.UpvalueName
 		switch in.Op {

@@ -14,7 +14,7 @@ func (c *session) lineOffset() int {
 
 // parseSourcePath returns the file that the path of a client's source names.
 func (c *session) parseSourcePath(text string) (filePath, error) {
-	if c.client.PathFormat == "uri" && !uriPrefix.MatchString(text) {
+	if c.client.PathFormat == "uri" && !uriPrefix().MatchString(text) {
 		return filePath{}, fmt.Errorf("path is %q, want a file: URI", text)
 	}
 	return parsePath(text)

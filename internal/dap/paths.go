@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"sync"
 )
 
 // A filePath is a clean, absolute path. The client may run on another kind of system
@@ -22,9 +23,9 @@ type filePath struct {
 
 var (
 	// volumePrefix matches a Windows path that has had its backslashes replaced.
-	volumePrefix = regexp.MustCompile(`^([A-Za-z]:|//[^/]+/[^/]+)(/|$)`)
+	volumePrefix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([A-Za-z]:|//[^/]+/[^/]+)(/|$)`) })
 	// uriPrefix wants a scheme of two letters or more, to tell it from a drive.
-	uriPrefix = regexp.MustCompile(`^(?i:file:/|[a-z][a-z0-9+.-]+://)`)
+	uriPrefix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?i:file:/|[a-z][a-z0-9+.-]+://)`) })
 )
 
 func slashed(text string) string { return strings.ReplaceAll(text, `\`, "/") }
@@ -33,7 +34,7 @@ func slashed(text string) string { return strings.ReplaceAll(text, `\`, "/") }
 func absolutePath(text string) (filePath, bool) {
 	// Outside Windows, two slashes at the start are only a redundant one.
 	if runtime.GOOS == "windows" || !strings.HasPrefix(text, "/") {
-		if m := volumePrefix.FindStringSubmatch(slashed(text)); m != nil {
+		if m := volumePrefix().FindStringSubmatch(slashed(text)); m != nil {
 			return filePath{volume: m[1], rest: "/"}.join(text[len(m[1]):]), true
 		}
 	}
@@ -56,7 +57,7 @@ func parsePath(text string) (filePath, error) {
 
 // decodeURI returns the path that a file: URI names. It returns a path as it is.
 func decodeURI(text string) (string, error) {
-	if !uriPrefix.MatchString(text) {
+	if !uriPrefix().MatchString(text) {
 		return text, nil
 	}
 	uri, err := url.Parse(text)
@@ -65,7 +66,7 @@ func decodeURI(text string) (string, error) {
 		return "", fmt.Errorf("path is %q, want a file: URI", text)
 	case uri.Host != "" && !strings.EqualFold(uri.Host, "localhost"):
 		return `\\` + uri.Host + uri.Path, nil
-	case volumePrefix.MatchString(uri.Path[1:]):
+	case volumePrefix().MatchString(uri.Path[1:]):
 		return uri.Path[1:], nil // from file:///C:/mod.lua
 	}
 	return uri.Path, nil

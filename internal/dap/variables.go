@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	protocol "github.com/google/go-dap"
 
@@ -172,10 +173,12 @@ func (p *pause) setVariable(ctx context.Context, args protocol.SetVariableArgume
 
 // hoverable matches a variable and its fields, as in a.b[1]["c"][i]. The protocol wants
 // no side effects of a hover, whose text may be any that the user has selected.
-var hoverable = regexp.MustCompile(`^\s*(\.\.\.|\w+(\.\w+|\[\s*(-?[\w.]+|"[^"\\]*"|'[^'\\]*')\s*\])*)\s*$`)
+var hoverable = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*(\.\.\.|\w+(\.\w+|\[\s*(-?[\w.]+|"[^"\\]*"|'[^'\\]*')\s*\])*)\s*$`)
+})
 
 func (p *pause) evaluate(ctx context.Context, args protocol.EvaluateArguments) (_ protocol.ResponseMessage, err error) {
-	if args.Context == "hover" && !hoverable.MatchString(args.Expression) {
+	if args.Context == "hover" && !hoverable().MatchString(args.Expression) {
 		return nil, errors.New("a hover shows only variables and their fields")
 	}
 	var f *debugger.Frame

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -43,13 +44,13 @@ func NewTrigger(condition, hitCondition, message string) (t *Trigger, err error)
 	return t, nil
 }
 
-var hitCondition = regexp.MustCompile(`^\s*(|=|==|>|>=|<|<=|%)\s*(\d+)\s*$`)
+var hitCondition = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*(|=|==|>|>=|<|<=|%)\s*(\d+)\s*$`) })
 
 func parseHitCondition(text string) (func(hit int64) bool, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}
-	if match := hitCondition.FindStringSubmatch(text); match != nil {
+	if match := hitCondition().FindStringSubmatch(text); match != nil {
 		if n, err := strconv.ParseInt(match[2], 10, 64); err == nil && (n > 0 || strings.HasPrefix(match[1], ">")) {
 			return func(hit int64) bool { return selects(match[1], hit, n) }, nil
 		}

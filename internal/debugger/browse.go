@@ -110,7 +110,7 @@ func preview(s *host.Isolate, v object.Value) string {
 // keyName returns key as a constructor would have it, as in x or [1].
 func keyName(s *host.Isolate, key object.Value) string {
 	if key.Tag == object.TagString {
-		if text := key.Str().Text(); text != "" && word.FindString(text) == text {
+		if text := key.Str().Text(); text != "" && word().FindString(text) == text {
 			return strings.Clone(text)
 		}
 		return "[" + quote(key.Str().Text(), 5*briefString) + "]"

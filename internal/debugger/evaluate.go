@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tycho-lua/tycho/compile"
 	"github.com/tycho-lua/tycho/internal/bytecode"
@@ -74,7 +75,7 @@ func asStatements(v bytecode.Version, code string) (string, error) {
 	return "", fault
 }
 
-var word = regexp.MustCompile(`[A-Za-z_]\w*`)
+var word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z_]\w*`) })
 
 // bind returns what name means in f, and false if it is a global.
 func (f *Frame) bind(name string) (binding, bool) {
@@ -93,7 +94,7 @@ func (f *Frame) bind(name string) (binding, bool) {
 // compile takes statements that have been parsed by themselves.
 func (f *Frame) compile(statements string) (*snippet, error) {
 	names := []string{"_ENV"}
-	for _, name := range word.FindAllString(statements, -1) {
+	for _, name := range word().FindAllString(statements, -1) {
 		if _, bound := f.bind(name); bound && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
@@ -105,7 +106,7 @@ func (f *Frame) compile(statements string) (*snippet, error) {
 	}
 	unit := f.stop.state.Engine.Link(main)
 	unit.UpvaluesMutable.Store(true) // its upvalues are the frame's variables, so none is constant
-	code := &snippet{proto: unit.Main.Protos[0]}
+	code := &snippet{proto: unit.Main.Link().Protos[0]}
 	for _, u := range code.proto.Source.Upvalues {
 		b, _ := f.bind(u.Name)
 		code.bindings = append(code.bindings, b)

@@ -135,7 +135,7 @@ func (e *Engine) list(p *object.Proto) {
 		bytecode.Listing(e.debug.Output, p.Source)
 		fmt.Fprintln(e.debug.Output)
 	}
-	for _, child := range p.Protos {
+	for _, child := range p.Link().Protos {
 		e.list(child)
 	}
 }

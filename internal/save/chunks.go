@@ -43,7 +43,7 @@ func roleOf(s *vm.State, u *object.Unit) role {
 // functionsOf appends p and all functions in it, each before its own. That numbers them in a save.
 func functionsOf(list []*object.Proto, p *object.Proto) []*object.Proto {
 	list = append(list, p)
-	for _, child := range p.Protos {
+	for _, child := range p.Link().Protos {
 		list = functionsOf(list, child)
 	}
 	return list
@@ -174,8 +174,8 @@ func (r *reader) link(dump []byte, role role) *object.Unit {
 	allow(int64(len(dump)) * memoryPerDumpByte)
 	main, err := bytecode.Undump(dump, "=code", r.s.Engine.Version)
 	check(err)
-	allow(object.CodeSize(main))
 	u := r.s.Engine.Link(main)
+	allow(u.Size)
 	c.quota = cmp.Or(c.quota, u.Quota)
 	u.Quota, u.IsModule = c.quota, role == moduleChunk
 	u.UpvaluesMutable.Store(c.mutable)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/tycho-lua/tycho/compile"
 	"github.com/tycho-lua/tycho/internal/bytecode"
@@ -34,8 +35,8 @@ func LoadChunk(s *vm.State, src bytecode.Source, mode string, env Value) (Value,
 	if err != nil {
 		return object.Nil, err
 	}
-	unit, err := c.compile()
-	if err != nil {
+	unit, err := c.compile(s.Quota)
+	if c.release(); err != nil {
 		return object.Nil, err
 	}
 	s.Reserve(min(unit.Size, heap.MaxObject))
@@ -50,14 +51,14 @@ func loadModule(s *vm.State, src bytecode.Source, mode string, env Value) (Value
 	if err != nil {
 		return object.Nil, err
 	}
+	defer c.release()
 	cfg := Of(s).cfg
 	key := vm.ModuleKey{Name: src.Name, Text: src.Text, UpvaluesMutable: cfg.Debug || cfg.Compat51}
 	m, found := s.Engine.Modules.Find(key)
 	if found {
 		c.meter(m.Work * meterBatch)
-		c.reserveLink(m.Unit.Main.Source)
 	} else {
-		unit, err := c.compile()
+		unit, err := c.compile(nil)
 		if err != nil {
 			return object.Nil, err
 		}
@@ -78,6 +79,20 @@ type compilation struct {
 	copies  int64 // the bytes of the text and the name
 	batches int   // of meterBatch bytes, which the compiler has taken
 	unpaid  int   // and the bytes beyond them
+
+	meterFunc func(bytes int) // the method, bound once
+}
+
+// compilations has those that are free.
+var compilations = sync.Pool{New: func() any {
+	c := new(compilation)
+	c.meterFunc = c.meter
+	return c
+}}
+
+func (c *compilation) release() {
+	*c = compilation{meterFunc: c.meterFunc}
+	compilations.Put(c)
 }
 
 // startLoad checks that s may load src, and charges for reading it.
@@ -94,7 +109,8 @@ func startLoad(s *vm.State, src bytecode.Source, mode string) (*compilation, err
 	}
 	size := int64(len(src.Text))
 	s.Spend(size/sourceBytesPerStep + int64(len(src.Name)/bytesPerStep))
-	c := &compilation{s: s, src: src, binary: binary, copies: size}
+	c := compilations.Get().(*compilation)
+	c.s, c.src, c.binary, c.copies = s, src, binary, size
 	if src.Name != src.Text {
 		c.copies += int64(len(src.Name))
 	}
@@ -107,13 +123,13 @@ func startLoad(s *vm.State, src bytecode.Source, mode string) (*compilation, err
 }
 
 // compile returns the linked chunk. It leaves a copy of the source in c.src.
-func (c *compilation) compile() (*object.Unit, error) {
+func (c *compilation) compile(quota *object.Quota) (*object.Unit, error) {
 	text := strings.Clone(c.src.Text)
 	name := text // which is load's default
 	if c.src.Name != text {
 		name = strings.Clone(c.src.Name)
 	}
-	c.src = bytecode.Source{Name: name, Text: text, Version: c.s.Engine.Version, Meter: c.meter}
+	c.src = bytecode.Source{Name: name, Text: text, Version: c.s.Engine.Version, Meter: c.meterFunc}
 
 	var main *bytecode.Proto
 	var err error
@@ -125,8 +141,7 @@ func (c *compilation) compile() (*object.Unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.reserveLink(main)
-	unit := c.s.Engine.Link(main)
+	unit := c.s.Engine.LinkUnder(main, quota)
 	unit.Size += c.copies // names and constants share the text
 	return unit, nil
 }
@@ -141,10 +156,6 @@ func (c *compilation) meter(bytes int) {
 		c.s.Reserve(min(c.copies+int64(c.batches)*meterBatch, heap.MaxObject))
 		c.s.Spend(meterBatch / bytesPerStep)
 	}
-}
-
-func (c *compilation) reserveLink(main *bytecode.Proto) {
-	c.s.Reserve(min(c.copies+object.CodeSize(main), heap.MaxObject))
 }
 
 // loadResults returns what load does for the results of LoadChunk.

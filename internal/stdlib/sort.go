@@ -108,7 +108,7 @@ func sorterFor(s *vm.State, less Value) *object.Unit {
 			unit.Quota = quota
 		}
 		unit.Main.Hidden = true
-		for _, p := range unit.Main.Protos {
+		for _, p := range unit.Main.Link().Protos {
 			p.Hidden = true
 		}
 		home.CompareAndSwap(nil, unit)

@@ -46,9 +46,7 @@ func (a *Arena) PackItems(list *Expr, m Mark) *Expr {
 	p := a.packer()
 	p.exprs(list)
 	p.finish(pack, m)
-	e := a.NewExpr()
-	e.Kind, e.Bits = PackedItems, pack
-	return e
+	return a.CopyExpr(Expr{Kind: PackedItems, Bits: pack})
 }
 
 // PackStmts is PackItems for statements.
@@ -62,8 +60,8 @@ func (a *Arena) PackStmts(list *Stmt, m Mark) *Stmt {
 	p := a.packer()
 	p.stmts(list)
 	p.finish(pack, m)
-	s := a.NewStmt()
-	s.Kind, s.pack = PackedStmts, int32(pack)
+	s := a.NewStmt(PackedStmts)
+	s.pack = int32(pack)
 	return s
 }
 
@@ -103,9 +101,7 @@ func (a *Arena) PackLeft(e *Expr, m Mark) *Expr {
 		p.exprs(e)
 		p.finish(stub.Bits, m)
 	}
-	e = a.NewExpr()
-	*e = stub
-	return e
+	return a.CopyExpr(stub)
 }
 
 func (a *Arena) newPack() uint64 {
@@ -127,7 +123,7 @@ func (a *Arena) packer() packer {
 }
 
 func (p *packer) finish(pack uint64, m Mark) {
-	p.meter(len(p.buffer))
+	p.Charge(len(p.buffer))
 	p.packs[pack] = append(p.packs[pack], string(p.buffer))
 	p.Release(m)
 }
@@ -203,7 +199,7 @@ func (p *packer) text(s string) {
 		p.offset = int(offset)
 		return
 	}
-	p.meter(int(unsafe.Sizeof(s)))
+	p.Charge(int(unsafe.Sizeof(s)))
 	p.uint(0)
 	p.uint(uint64(len(p.texts)))
 	p.texts = append(p.texts, s)

@@ -124,7 +124,7 @@ func (u *unpacker) text() string {
 }
 
 func (u *unpacker) exprs() (first, last *Expr) {
-	first = u.NewExpr()
+	first = u.NewExpr(0, 0, 0)
 	for e := first; ; e = e.Next {
 		e.Kind = ExprKind(u.byte())
 		fields := u.uint()
@@ -163,12 +163,12 @@ func (u *unpacker) exprs() (first, last *Expr) {
 		if fields&hasNext == 0 {
 			return first, e
 		}
-		e.Next = u.NewExpr()
+		e.Next = u.NewExpr(0, 0, 0)
 	}
 }
 
 func (u *unpacker) stmts() *Stmt {
-	first := u.NewStmt()
+	first := u.NewStmt(0)
 	for s := first; ; s = s.Next {
 		s.Kind = StmtKind(u.byte())
 		fields := u.byte()
@@ -199,6 +199,6 @@ func (u *unpacker) stmts() *Stmt {
 		if fields&hasNextStmt == 0 {
 			return first
 		}
-		s.Next = u.NewStmt()
+		s.Next = u.NewStmt(0)
 	}
 }

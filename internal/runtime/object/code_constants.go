@@ -14,7 +14,7 @@ type Constants struct {
 
 // NewConstants returns an empty Constants, which sp has pinned free of charge.
 func (sp *Space) NewConstants() *Constants {
-	u := Link(&bytecode.Proto{Source: "=constants", Code: []bytecode.Instr{{Op: bytecode.Return}}}, 0)
+	u := Link(&bytecode.Proto{Source: "=constants", Code: []bytecode.Instr{{Op: bytecode.Return}}}, EntryStubs{}, nil)
 	sp.Pin(u, 0)
 	return &Constants{unit: u}
 }
@@ -31,8 +31,7 @@ func (c *Constants) Add(text string) *String {
 		if from == &c.free {
 			size = blockWords
 		}
-		*from = make([]uint64, size)
-		c.unit.strings = append(c.unit.strings, *from)
+		*from = c.unit.linker.newBlock(uintptr(size))
 	}
 	s := staticString(heap.AddressOf(&(*from)[0]), text, heap.Shared)
 	*from, s.Owner = (*from)[words:], c.unit.id

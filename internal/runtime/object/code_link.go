@@ -1,7 +1,6 @@
 package object
 
 import (
-	"hash/maphash"
 	"slices"
 	"sync/atomic"
 	"unsafe"
@@ -15,8 +14,11 @@ type UnitID uint32
 
 var lastUnitID atomic.Uint32
 
-// A Unit is a linked chunk. A State pins it for as long as it has one of its
+// A Unit is a chunk as an Engine runs it. A State pins it for as long as it has one of its
 // closures or constants.
+//
+// Most functions of a library never run, so each is linked at its first call. Until then its
+// Proto has just what a closure of it needs, and its Entry leads to Go.
 type Unit struct {
 	Main *Proto
 	// Size is about how many bytes of Go's heap the unit takes once all of it has run.
@@ -36,8 +38,8 @@ type Unit struct {
 	inCoroutines atomic.Bool
 
 	id         UnitID
-	strings    [][]uint64 // the memory of its constants
-	callStub   uintptr
+	stubs      EntryStubs
+	linker     linker
 	dependents dependents
 
 	transitions atomic.Pointer[Transitions]
@@ -49,14 +51,27 @@ const (
 	FrameFooter = 16 // holds the return address
 )
 
-// Link readies a function and those in it for one Engine. Machine code calls them
-// through callStub until they are optimized; it is 0 if the Engine only interprets.
-func Link(main *bytecode.Proto, callStub uintptr) *Unit {
-	l := linker{unit: &Unit{id: UnitID(lastUnitID.Add(1)), callStub: callStub, Quota: new(Quota), Size: CodeSize(main)}}
-	n := l.measure(main)
-	l.interned = make([]*String, n+n/2+1)
-	l.unit.Main = l.link(main, nil)
-	return l.unit
+// EntryStubs has what the Entry of a function is while it has no optimized code. Both are 0
+// if the Engine only interprets.
+type EntryStubs struct {
+	Unlinked    uintptr // has Go make the call
+	Interpreted uintptr
+}
+
+// Link readies a chunk for one Engine. If quota is nil, the chunk gets its own.
+func Link(main *bytecode.Proto, stubs EntryStubs, quota *Quota) *Unit {
+	if quota == nil {
+		quota = new(Quota)
+	}
+	both := new(struct {
+		Unit
+		main Proto
+	})
+	u := &both.Unit
+	u.Main, u.Size, u.Quota, u.id, u.stubs = &both.main, int64(unitBytes), quota, UnitID(lastUnitID.Add(1)), stubs
+	u.measure(main)
+	u.Main.declare(main, u)
+	return u
 }
 
 // What a function comes to take as it runs is counted from the start. To count it as it is
@@ -69,142 +84,99 @@ const (
 	constantBytes = ValueSize + StringData + 16                            // as a string, without its text
 )
 
-// CodeSize returns the Size that the Unit of main will have, less the text of its strings.
-func CodeSize(main *bytecode.Proto) int64 { return int64(unitBytes) + functionSize(main) }
-
-func functionSize(p *bytecode.Proto) int64 {
-	size := int64(p.Size()) + int64(protoBytes+instrBytes*uintptr(len(p.Code))+constantBytes*uintptr(len(p.Constants))+
-		unsafe.Sizeof(VariableID{})*uintptr(len(p.Upvalues))+unsafe.Sizeof(Template{})*uintptr(len(p.Templates)))
-	for _, t := range p.Templates {
-		size += int64(len(t.Keys)) * int64(unsafe.Sizeof(&String{}))
+// measure adds up what p and the functions inside it will take.
+func (u *Unit) measure(p *bytecode.Proto) {
+	size := uintptr(p.Size()) + protoBytes + instrBytes*uintptr(len(p.Code)) + constantBytes*uintptr(len(p.Constants)) +
+		unsafe.Sizeof(VariableID{})*uintptr(len(p.Upvalues)) + unsafe.Sizeof(Template{})*uintptr(len(p.Templates))
+	u.Size += int64(size)
+	for i := range p.Templates {
+		u.Size += int64(len(p.Templates[i].Keys)) * int64(unsafe.Sizeof(&String{}))
 	}
-	for _, in := range p.Code {
-		if hasInlineCache(in.Op) {
-			size += int64(cacheBytes)
+	caches := int64(len(p.Code))
+	for i := range p.Code {
+		caches -= int64(lacksInlineCache[p.Code[i].Op])
+	}
+	u.Size += caches * int64(cacheBytes)
+	for i := range p.Constants {
+		if k := &p.Constants[i]; k.Kind == bytecode.StringConstant {
+			u.Size += int64(len(k.Text))
+			u.linker.needed += StringSize(len(k.Text)) / 8
+			u.NamesMode = u.NamesMode || k.Text == "__mode"
 		}
 	}
+	u.linker.unlinked++
 	for _, child := range p.Protos {
-		size += functionSize(child)
+		u.measure(child)
 	}
-	return size
 }
 
-// hasInlineCache reports whether op looks up a key or a metamethod, calls, or counts
-// the iterations of a loop.
-func hasInlineCache(op bytecode.Op) bool {
-	switch op {
-	case bytecode.Move, bytecode.LoadNil, bytecode.LoadK, bytecode.NewBox, bytecode.GetBox, bytecode.SetBox,
-		bytecode.GetUpval, bytecode.SetUpval, bytecode.NewTable, bytecode.SetList, bytecode.SetListOpen,
-		bytecode.Not, bytecode.Jump, bytecode.JumpIf, bytecode.JumpEqK, bytecode.ForPrep,
-		bytecode.Return, bytecode.VarArg, bytecode.Closure:
-		return false
-	}
-	return true
+// lacksInlineCache is 1 for each op that neither looks up a key or a metamethod, nor calls, nor
+// counts the iterations of a loop.
+var lacksInlineCache = [256]uint8{
+	bytecode.Move: 1, bytecode.LoadNil: 1, bytecode.LoadK: 1, bytecode.NewBox: 1, bytecode.GetBox: 1, bytecode.SetBox: 1,
+	bytecode.GetUpval: 1, bytecode.SetUpval: 1, bytecode.NewTable: 1, bytecode.SetList: 1, bytecode.SetListOpen: 1,
+	bytecode.Not: 1, bytecode.Jump: 1, bytecode.JumpIf: 1, bytecode.JumpEqK: 1, bytecode.ForPrep: 1,
+	bytecode.Return: 1, bytecode.VarArg: 1, bytecode.Closure: 1,
 }
 
 // LongReturn is set in the D of each Return of a function that has more than
 // LongFunction instructions. A stack of such frames takes long to return through.
 const LongReturn, LongFunction = 1 << 30, 512
 
-type linker struct {
-	unit *Unit
-	// interned is an open-addressed table of the unit's strings, with room for all of them.
-	// A Go map would take more memory than the strings.
-	interned []*String
-	free     []uint64 // the rest of the last block of unit.strings
-	needed   uintptr  // words for the string constants to come, if no two are equal
-}
-
-// measure returns the number of string constants in p and the functions inside it.
-func (l *linker) measure(p *bytecode.Proto) (n int) {
-	for i := range p.Constants {
-		if k := &p.Constants[i]; k.Kind == bytecode.StringConstant {
-			l.needed += StringSize(len(k.Text)) / 8
-			l.unit.NamesMode = l.unit.NamesMode || k.Text == "__mode"
-			n++
-		}
-	}
-	for _, child := range p.Protos {
-		n += l.measure(child)
-	}
-	return n
-}
-
-var internSeed = maphash.MakeSeed()
-
-// string returns the unit's one string that has text.
-func (l *linker) string(text string) *String {
-	words := StringSize(len(text)) / 8
-	l.needed -= words
-	i := maphash.String(internSeed, text) % uint64(len(l.interned))
-	for l.interned[i] != nil {
-		if l.interned[i].Text() == text {
-			return l.interned[i]
-		}
-		if i++; i == uint64(len(l.interned)) {
-			i = 0
-		}
-	}
-	// Strings share blocks. A long one has its own, so that no block ends with much to spare.
-	const blockWords, longWords = 512, 64
-	from := &l.free
-	if words > longWords {
-		from = new(l.newBlock(words))
-	} else if uintptr(len(l.free)) < words {
-		l.free = l.newBlock(min(words+l.needed, blockWords))
-	}
-	s := staticString(heap.AddressOf(&(*from)[0]), text, heap.Shared)
-	*from = (*from)[words:]
-	s.Owner, l.interned[i] = l.unit.id, s
-	l.unit.Size += int64(len(text))
-	return s
-}
-
-func (l *linker) newBlock(words uintptr) []uint64 {
-	block := make([]uint64, words)
-	l.unit.strings = append(l.unit.strings, block)
-	return block
-}
-
-func (l *linker) constant(k bytecode.Constant) Value {
-	switch k.Kind {
-	case bytecode.FalseConstant:
-		return False
-	case bytecode.TrueConstant:
-		return True
-	case bytecode.IntConstant:
-		return Value{k.Bits, TagInt}
-	case bytecode.FloatConstant:
-		return Value{k.Bits, TagFloat}
-	case bytecode.StringConstant:
-		return l.string(k.Text).Value()
-	}
-	return Nil
-}
-
-func (l *linker) link(source *bytecode.Proto, parent *Proto) *Proto {
-	p := &Proto{
-		Source: source, Unit: l.unit, Params: source.Params, IsVararg: source.IsVararg,
-		FrameSize: FrameHeader + uintptr(source.Registers)*ValueSize + FrameFooter,
-		Instrs:    make([]Instr, len(source.Code)),
-		Constants: make([]Value, len(source.Constants)),
-		Templates: make([]Template, len(source.Templates)),
-		Protos:    make([]*Proto, len(source.Protos)),
-	}
+// declare makes p the unlinked Proto of source.
+func (p *Proto) declare(source *bytecode.Proto, u *Unit) {
+	p.Source, p.Unit, p.Params, p.IsVararg = source, u, source.Params, source.IsVararg
+	p.FrameSize = FrameHeader + uintptr(source.Registers)*ValueSize + FrameFooter
 	p.IsPlain = !p.IsVararg && len(source.Code) <= LongFunction
-	p.HasClosing = slices.ContainsFunc(source.Variables, func(v bytecode.Variable) bool { return v.Closes() })
-	p.findUpvalueIDs(parent)
-	p.Start = heap.AddressOf(&p.Instrs[0])
-	p.Entry.Store(l.unit.callStub)
-	for i, k := range source.Constants {
-		p.Constants[i] = l.constant(k)
+	p.Entry.Store(u.stubs.Unlinked)
+}
+
+// IsLinked reports whether p is a Lua function that is ready to run.
+func (p *Proto) IsLinked() bool { return p.linked.Load() }
+
+// Link fills in the rest of p, if it is a Lua function and no goroutine has yet. It returns p.
+func (p *Proto) Link() *Proto {
+	if !p.linked.Load() && !p.IsBuiltin {
+		p.linkOnce()
 	}
+	return p
+}
+
+func (p *Proto) linkOnce() {
+	l := &p.Unit.linker
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p.linked.Load() {
+		return
+	}
+	source := p.Source
+	p.HasClosing = slices.ContainsFunc(source.Variables, func(v bytecode.Variable) bool { return v.Closes() })
+	p.findUpvalueIDs()
+	p.Constants = l.constants(source.Constants, p.Unit.id)
+	p.Templates = make([]Template, len(source.Templates))
 	for i := range source.Templates {
 		p.linkTemplate(i)
 	}
-	for i, child := range source.Protos {
-		p.Protos[i] = l.link(child, p)
+	p.Protos = make([]*Proto, len(source.Protos))
+	children := make([]Proto, len(source.Protos))
+	for i := range children {
+		child := &children[i]
+		child.declare(source.Protos[i], p.Unit)
+		p.Protos[i], child.Parent, child.Depth = child, p, p.Depth+1
 	}
+	p.linkCode()
+	if l.unlinked--; l.unlinked == 0 {
+		l.interned = nil
+	}
+	// Machine code goes by the first of these, and Go by the second.
+	p.Entry.Store(p.Unit.stubs.Interpreted)
+	p.linked.Store(true)
+}
+
+func (p *Proto) linkCode() {
+	source := p.Source
+	p.Instrs = make([]Instr, len(source.Code))
+	p.Start = heap.AddressOf(&p.Instrs[0])
 	for pc, code := range source.Code {
 		in := &p.Instrs[pc]
 		in.Instr = code
@@ -219,11 +191,10 @@ func (l *linker) link(source *bytecode.Proto, parent *Proto) *Proto {
 		}
 		if code.Op.HasLiteral() {
 			k := p.Constants[code.Literal()]
-			in.Word.Store(k.Bits)
-			in.Aux.Store(uint32(k.Tag))
+			// No other goroutine sees in yet, and an atomic store would cost more than all the rest.
+			*(*uint64)(unsafe.Pointer(&in.Word)), *(*uint32)(unsafe.Pointer(&in.Aux)) = k.Bits, uint32(k.Tag)
 		}
 	}
-	return p
 }
 
 func (p *Proto) linkTemplate(i int) {
@@ -246,10 +217,8 @@ func (p *Proto) linkTemplate(i int) {
 	t.Keys, t.Items = append([]*String(nil), named[:n]...), len(keys)-n
 }
 
-func (p *Proto) findUpvalueIDs(parent *Proto) {
-	if parent != nil {
-		p.Parent, p.Depth = parent, parent.Depth+1
-	}
+func (p *Proto) findUpvalueIDs() {
+	parent := p.Parent
 	p.UpvalueIDs = make([]VariableID, len(p.Source.Upvalues))
 	for i, u := range p.Source.Upvalues {
 		switch {

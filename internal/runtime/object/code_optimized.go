@@ -40,7 +40,7 @@ func (c *Code) Invalidate() {
 	if c.Loop != nil {
 		c.Loop.Aux.Store(0)
 	} else {
-		c.Proto.Entry.Store(c.Proto.Unit.callStub)
+		c.Proto.Entry.Store(c.Proto.Unit.stubs.Interpreted)
 		c.Proto.Heat.Store(0)
 	}
 }

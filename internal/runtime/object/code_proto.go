@@ -29,6 +29,8 @@ type Proto struct {
 	HasClosing bool
 	// Hidden functions are part of the implementation. Tracebacks skip their frames.
 	Hidden bool
+	// linked is set by Link. Before that, Start, HasClosing and the slices must not be read.
+	linked atomic.Bool
 
 	Source    *bytecode.Proto
 	Unit      *Unit

@@ -27,6 +27,6 @@ func (c *Code) Deinstrument() {
 	c.Proto.codeMu.Lock()
 	defer c.Proto.codeMu.Unlock()
 	if c.place().CompareAndSwap(c, nil) && c.Loop == nil {
-		c.Proto.Entry.Store(c.Proto.Unit.callStub)
+		c.Proto.Entry.Store(c.Proto.Unit.stubs.Interpreted)
 	}
 }

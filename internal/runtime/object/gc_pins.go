@@ -21,7 +21,7 @@ func (sp *Space) Pin(u *Unit, size int64) {
 		u.inCoroutines.Store(true)
 	}
 	sp.Charge(size)
-	sp.noteFamily(u.Transitions().family)
+	sp.noteFamily(u.Quota)
 	sp.pins[u.id] = pin{unit: u, size: size}
 	sp.youngPins = append(sp.youngPins, u.id)
 }
@@ -33,7 +33,10 @@ func (sp *Space) Pin(u *Unit, size int64) {
 // stay alive. So all count as memory of the State, except the first, the last, and those of
 // a snapshot.
 func (sp *Space) Start(u *Unit) {
-	if sp.Pin(u, 0); u.Main.Hidden || u.IsModule {
+	if !u.Adopted { // or else Adopt has pinned it
+		sp.Pin(u, 0)
+	}
+	if u.Main.Hidden || u.IsModule {
 		return
 	}
 	if sp.Quota = u.Quota; u.Adopted {

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"hash/maphash"
 	"math/bits"
 	"slices"
 	"sync"
@@ -54,7 +55,11 @@ const (
 // Transitions returns the transitions that the code of u has taken.
 func (u *Unit) Transitions() *Transitions {
 	if u.transitions.Load() == nil {
-		u.transitions.CompareAndSwap(nil, &Transitions{family: u.Quota, unit: weak.Make(u)})
+		ts := &Transitions{family: u.Quota}
+		if !u.Adopted { // only a Program's set takes computed keys, and a weak pointer is dear
+			ts.unit = weak.Make(u)
+		}
+		u.transitions.CompareAndSwap(nil, ts)
 	}
 	return u.transitions.Load()
 }
@@ -200,19 +205,23 @@ func (ts *Transitions) allowsComputed(s *Shape, key *String, scarce bool) bool {
 func (ts *Transitions) readsField(key *String) bool {
 	ts.findNames.Do(func() {
 		if u := ts.unit.Value(); u != nil {
-			ts.names = appendFieldNames(nil, u.Main)
+			ts.names = appendFieldNames(nil, u.Main.Source)
 			slices.Sort(ts.names)
 			ts.names = slices.Clone(slices.Compact(ts.names))
 		}
 	})
-	_, found := slices.BinarySearch(ts.names, key.Hash())
+	_, found := slices.BinarySearch(ts.names, nameHash(key.Text()))
 	return found
 }
 
-func appendFieldNames(hashes []uint32, p *Proto) []uint32 {
-	for i := range p.Instrs {
-		if in := &p.Instrs[i]; in.Op == bytecode.GetField || in.Op == bytecode.Self {
-			hashes = append(hashes, p.Constants[in.D].Str().Hash())
+var nameSeed = maphash.MakeSeed()
+
+func nameHash(name string) uint32 { return uint32(maphash.String(nameSeed, name)) }
+
+func appendFieldNames(hashes []uint32, p *bytecode.Proto) []uint32 {
+	for _, in := range p.Code {
+		if in.Op == bytecode.GetField || in.Op == bytecode.Self {
+			hashes = append(hashes, nameHash(p.Constants[in.D].Text))
 		}
 	}
 	for _, child := range p.Protos {

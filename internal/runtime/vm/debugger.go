@@ -160,7 +160,7 @@ func (s *State) setBreakpoints(p *object.Proto, lines []int) {
 			break
 		}
 	}
-	for _, child := range p.Protos {
+	for _, child := range p.Link().Protos {
 		s.setBreakpoints(child, lines)
 	}
 }

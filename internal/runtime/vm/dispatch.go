@@ -198,6 +198,7 @@ func (s *State) call() action {
 	if p.IsBuiltin {
 		return s.callBuiltin(closure, builtinOf(p), n)
 	}
+	p.Link()
 	if s.Ctx.Fuel <= s.samplePoint {
 		if s.checkContext(); !s.profiling {
 			s.setSamplePoint()

@@ -204,7 +204,7 @@ func (s *State) fastPath() {
 			if in.Op == bytecode.TailCall {
 				to += uintptr(frameOf(base).size)
 			}
-			if p.IsBuiltin || p.IsVararg || s.Ctx.Fuel <= s.samplePoint || to-object.FrameHeader < s.Ctx.StackLimit ||
+			if !p.IsLinked() || p.IsVararg || s.Ctx.Fuel <= s.samplePoint || to-object.FrameHeader < s.Ctx.StackLimit ||
 				s.profiling && (in.Word.Load() != uint64(heap.AddressOf(p)) || p.Entry.Load() != s.plainEntry) ||
 				s.Ctx.TraceMask != 0 && (in.Op == bytecode.TailCall || s.Ctx.TraceMask&p.BreakpointBit.Load() != 0) {
 				break

@@ -34,7 +34,7 @@ func (s *State) recordPath(site *object.InlineCache, path object.Path) (added bo
 
 // recordTarget is record for a function, whose chunk the cache then keeps alive.
 func (s *State) recordTarget(site *object.InlineCache, cache *feedback.Cache[object.Target], t object.Target) {
-	if u := t.Proto.Unit; u == nil || !u.Adopted || u == s.top().proto().Unit || !cache.Megamorphic() && u.Retain() {
+	if u := t.Proto.Link().Unit; u == nil || !u.Adopted || u == s.top().proto().Unit || !cache.Megamorphic() && u.Retain() {
 		if record(s, cache, t) {
 			site.Hold(s.Shapes.At(t.Via))
 		}
@@ -84,7 +84,7 @@ func (s *State) profileIndex(in *object.Instr, v, key Value, e object.Event) {
 			seen |= feedback.WithMeta
 		}
 		if link == linkCall {
-			record(s, &in.Cache().Targets, object.Target{Proto: handler.Closure().Proto()})
+			record(s, &in.Cache().Targets, object.Target{Proto: handler.Closure().Proto().Link()})
 		} else if link == linkNext {
 			seen |= feedback.Inherited
 		}

@@ -140,7 +140,7 @@ func (s *State) RestoreFrame(t *object.Thread, f *SavedFrame, n int) error {
 	if f.Function.Tag != object.TagFunction {
 		return errors.New("a frame has no function")
 	}
-	p := f.Function.Closure().Proto()
+	p := f.Function.Closure().Proto().Link()
 	switch {
 	case p.IsBuiltin == f.Kind.IsLua():
 		return errors.New("a frame has the wrong kind of function")

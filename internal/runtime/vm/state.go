@@ -110,7 +110,12 @@ func (e *Engine) SetOptimizer(o Optimizer, stubs abi.Stubs) {
 }
 
 // Link readies a compiled chunk to run in e's States.
-func (e *Engine) Link(main *bytecode.Proto) *object.Unit { return object.Link(main, e.stubs.Enter) }
+func (e *Engine) Link(main *bytecode.Proto) *object.Unit { return e.LinkUnder(main, nil) }
+
+// LinkUnder is Link for a chunk that takes from another's quota, unless that is nil.
+func (e *Engine) LinkUnder(main *bytecode.Proto, quota *object.Quota) *object.Unit {
+	return object.Link(main, object.EntryStubs{Unlinked: e.stubs.Call, Interpreted: e.stubs.Enter}, quota)
+}
 
 // Limits bounds a State. Zero is no bound.
 type Limits struct {

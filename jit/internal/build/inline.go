@@ -68,7 +68,7 @@ func (b *builder) inlineFailure(p *object.Proto, args list) stackmap.InlineFailu
 		return stackmap.CallerTooLarge
 	}
 	// Follow inlinedFrom and not caller, so that a chain of tail calls counts too.
-	size, depth, copies := len(p.Instrs), 0, 0
+	size, depth, copies := len(p.Link().Instrs), 0, 0
 	for f := b.st.frame; f != nil; f = f.inlinedFrom {
 		if depth++; f.proto == p {
 			copies++

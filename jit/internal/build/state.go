@@ -90,7 +90,7 @@ type activation struct {
 }
 
 func (b *builder) newFrame(p *object.Proto, closure val, count *ir.Value) *activation {
-	f := &activation{proto: p, closure: closure, count: count, frequency: 1}
+	f := &activation{proto: p.Link(), closure: closure, count: count, frequency: 1}
 	if !p.IsBuiltin {
 		f.loops, f.pending, f.last = b.loopsOf(p), make([][]*abstractState, len(p.Instrs)), bytecode.PC(len(p.Instrs)-1)
 		f.breakpointBit = b.breakpointBit(p)

@@ -89,7 +89,7 @@ func (b *builder) push(frame, fn, sizeAndCount, tail word) {
 func (b *builder) callInstr() {
 	r, fn, proto := b.callee()
 	other := b.newLabel()
-	b.jumpIf(ir.Ne, b.load(proto, protoEntry), b.get(stubEnter), other)
+	b.jumpIf(ir.Ne, b.acquire(proto, protoEntry), b.get(stubEnter), other)
 	b.jumpIf(ir.Eq, b.load(proto, protoIsPlain), b.int(0), other)
 	b.jumpIf(ir.AnyBits, b.instr(instrD), b.int(bytecode.OpenArgs), other)
 	b.needFuel()

@@ -18,7 +18,7 @@ func text(f *Func) string {
 
 // identity returns a function whose one instruction needs register 0.
 func identity() *object.Proto {
-	return object.Link(&bytecode.Proto{Source: "=m", Params: 1, Registers: 1, Code: []bytecode.Instr{{Op: bytecode.Return, B: 1}}}, 0).Main
+	return object.Link(&bytecode.Proto{Source: "=m", Params: 1, Registers: 1, Code: []bytecode.Instr{{Op: bytecode.Return, B: 1}}}, object.EntryStubs{}, nil).Main.Link()
 }
 
 // A sample is a valid function, with names for the parts that tests break.
