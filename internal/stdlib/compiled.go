@@ -32,32 +32,53 @@ func chargeCompiling(s *vm.State, src *object.String, memoryPerByte int64) {
 
 // patternOf returns the pattern src. That may be w's own, which the next call overwrites.
 func (w *workspace) patternOf(s *vm.State, src *object.String) *pattern.Pattern {
-	if src.Len > pattern.FreeSource {
-		chargeCompiling(s, src, pattern.BytesPerSourceByte)
+	return w.patternIn(&patterns, s, src)
+}
+
+// bindPattern records that the call in searches for src.
+func bindPattern(in *object.Instr, src *object.String) {
+	site := in.CacheIfAny()
+	if site == nil {
+		return
 	}
-	if p := patterns.Find(src); p != nil {
-		return p
+	// Hashes that collide only make the optimizer guess wrong.
+	switch bound := site.Pattern.Load(); {
+	case bound == nil && src.Len <= pattern.FreeSource:
+		p := pattern.Compile(src.Text())
+		site.Pattern.CompareAndSwap(nil, &object.BoundPattern{Source: object.Static(src.Text()), Skipped: *p.Skipped(), Anchored: p.Anchored(), NeedsByte: !p.MatchesEmpty()})
+	case bound != nil && !bound.Varies.Load() && (src.Len != bound.Source.Len || src.Hash() != bound.Source.CachedHash):
+		bound.Varies.Store(true)
 	}
-	return w.compile(&patterns, src, src.Text())
 }
 
 // gmatchPatternOf is patternOf for string.gmatch.
 func (w *workspace) gmatchPatternOf(s *vm.State, src *object.String) *pattern.Pattern {
-	if src.Len == 0 || src.Text()[0] != '^' {
-		return w.patternOf(s, src)
+	if src.Len > 0 && src.Text()[0] == '^' {
+		return w.patternIn(&gmatchPatterns, s, src)
 	}
+	return w.patternIn(&patterns, s, src)
+}
+
+func (w *workspace) patternIn(cache *memo.Cache[pattern.Pattern], s *vm.State, src *object.String) *pattern.Pattern {
 	if src.Len > pattern.FreeSource {
 		chargeCompiling(s, src, pattern.BytesPerSourceByte)
 	}
-	if p := gmatchPatterns.Find(src); p != nil {
+	if in := s.CallSite(); in != nil {
+		bindPattern(in, src)
+	}
+	if p := cache.Find(src); p != nil {
 		return p
 	}
-	return w.compile(&gmatchPatterns, src, pattern.LiteralCaret(src.Text()))
+	return w.compile(cache, src)
 }
 
-// compile compiles src, which cache lacks under key. A script that builds its patterns uses
-// most of them once, so those that the cache does not want reuse the memory of the last.
-func (w *workspace) compile(cache *memo.Cache[pattern.Pattern], key *object.String, src string) *pattern.Pattern {
+// compile compiles key, which cache lacks. A script that builds its patterns uses most of them
+// once, so those that the cache does not want reuse the memory of the last.
+func (w *workspace) compile(cache *memo.Cache[pattern.Pattern], key *object.String) *pattern.Pattern {
+	src := key.Text()
+	if cache == &gmatchPatterns {
+		src = pattern.LiteralCaret(src)
+	}
 	if key.Len > pattern.FreeSource || cache.Admits(key) {
 		p := pattern.Compile(src)
 		cache.Add(key, p, p.Size())

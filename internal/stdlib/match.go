@@ -108,7 +108,10 @@ func stringFind(s *vm.State) vm.Results {
 	if src.Len > pattern.FreeSource {
 		s.Spend(int64(src.Len / scannedPerStep))
 	}
-	if text := src.Text(); s.Arg(4).Truthy() || pattern.IsPlain(text) {
+	if text, asked := src.Text(), s.Arg(4).Truthy(); asked || pattern.IsPlain(text) {
+		if in := s.CallSite(); in != nil && !asked {
+			bindPattern(in, src)
+		}
 		found, err = m.FindPlain(text, subject.Text(), from)
 	} else {
 		p := w.patternOf(s, src)

@@ -1,5 +1,5 @@
--- Optimized code has its own matcher for constant patterns. Each pattern here gets functions in which
--- it is a constant, and they must agree with the library, which is called with the pattern as a variable.
+-- Machine code has its own matchers for a site that has one pattern. Each pattern here gets such sites,
+-- and they must agree with sites that all patterns share.
 -- Set PATTERNS to try that many random ones, in every way.
 local seed = 7
 local function random(n)
@@ -31,6 +31,8 @@ local uses = {
   "return s:gsub(P, '')", "return s:gsub(P, '<%0>')",
   "local n = 0 for a, b in s:gmatch(P) do n = (n * 31 + #tostring(a) + #tostring(b)) % 1000003 end return n",
 }
+local library = {}
+for u, use in ipairs(uses) do library[u] = assert(load("local s, init, P = ... " .. use)) end
 local function show(...)
   local values = table.pack(...)
   if not values[1] then return "error" end
@@ -41,14 +43,15 @@ end
 local sum = 0
 for i, p in ipairs(patterns) do
   for u, use in ipairs(uses) do
-    if (i + u) % 2 == 0 or PATTERNS then
-      local constant = assert(load("local s, init = ... " .. use:gsub("P", function() return ("%q"):format(p) end)))
-      local variable = assert(load("local s, init, P = ... " .. use))
+    if (i + u) % 3 == 0 or PATTERNS then
+      -- A pattern that is always the same is as good as a constant.
+      local literal = i % 2 == 0 and ("%q"):format(p) or "P"
+      local compiled = assert(load("local s, init, P = ... " .. use:gsub("P", function() return literal end)))
       for k, s in ipairs(subjects) do
         if #s < 100 or #p < 6 or not p:find("[*+-].*[*+-]") then
-          local init = k % 7 - 2
-          local got, want = show(pcall(constant, s, init)), show(pcall(variable, s, init, p))
-          assert(got == want, ("%s with %q, %q, %d: %s, want %s"):format(use, p, s, init, got, want))
+          local init, P = k % 7 - 2, literal == "P" and k == #subjects - 3 and "b+" or p
+          local got, want = show(pcall(compiled, s, init, P)), show(pcall(library[u], s, init, P))
+          assert(got == want, ("%s with %q, %q, %d: %s, want %s"):format(use, P, s, init, got, want))
           sum = (sum * 31 + #got) % 1000000007
         end
       end

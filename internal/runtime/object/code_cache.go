@@ -103,6 +103,9 @@ type InlineCache struct {
 	OSR atomic.Pointer[Code]
 
 	held atomic.Pointer[heldShape]
+
+	// Pattern is set by the library's searches.
+	Pattern atomic.Pointer[BoundPattern]
 }
 
 type heldShape struct {

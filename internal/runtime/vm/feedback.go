@@ -222,12 +222,19 @@ func (s *State) profileView(in *object.Instr, v, key Value, e object.Event) {
 	}
 }
 
+// CallSite returns the instruction that called the running builtin, or nil unless that
+// is being interpreted and takes feedback.
+func (s *State) CallSite() *object.Instr {
+	if sp := s.Ctx.SP + uintptr(s.top().size); *returnAddress(sp) == s.Ctx.Stubs.Return && s.profiling {
+		return headerAt(sp).instr()
+	}
+	return nil
+}
+
 // NoteLongSearch records at the call of the running builtin that it has gone far through a string,
 // which Go does faster than the optimizer's code.
 func (s *State) NoteLongSearch() {
-	if sp := s.Ctx.SP + uintptr(s.top().size); s.profiling && *returnAddress(sp) == s.Ctx.Stubs.Return && headerAt(sp).pc != 0 {
-		if in := headerAt(sp).instr(); in.Op == bytecode.Call || in.Op == bytecode.TailCall || in.Op == bytecode.ForIn {
-			in.See(feedback.Unusual)
-		}
+	if in := s.CallSite(); in != nil && (in.Op == bytecode.Call || in.Op == bytecode.TailCall || in.Op == bytecode.ForIn) {
+		in.See(feedback.Unusual)
 	}
 }

@@ -40,6 +40,7 @@ func TestBaselineStaysInMachineCode(t *testing.T) {
 		"closures":     "x = (function() x = x + i return x end)()",
 		"constructors": "local t = {i, v = i} t.w = 1 t[2] = 2 x = x + t.w + #t + #{two(1, 2)}",
 		"strings":      "x = #(s:sub(2, 4) .. i .. tostring(s) .. tostring(i)) + s:byte(2, 5) + s:byte(-1) + #type(i)",
+		"searches":     "x = s:find('o', 6) + s:find(', ', 1, true) + (s:find('%d') or 0) + (s:match('^%s+') and 1 or 2) + select(2, s:gsub('[<>]', ''))",
 		"tables":       "table.insert(list, i) x = table.remove(list) + table.unpack(list) + rawget(o, 'v')",
 		"metatables":   "assert(getmetatable(setmetatable({}, Base)) == Base)",
 		"operators":    "left.any = i if left < right and left == right then x = (left + i) + (right + 1) end",

@@ -260,6 +260,10 @@ func (b *builder) nextPair(in bytecode.Instr, t val) {
 	rest.arrive()
 	rest.meet(0)
 	b.checkFlags(t, object.Forwards|object.HasSleepers)
+	found := b.newJoin()
+	if b.saw(feedback.NextOther) && bytecode.PC(in.D)-b.lua().pc <= shortTraversal && !b.st.cold {
+		b.whenPairAt(t.bits, cursor, found)
+	}
 	addr := b.routine(nextRoutine, t.bits, cursor)
 	bits, tag, after := b.arg(1), b.arg(2), b.arg(3)
 	b.flushWork()
@@ -267,7 +271,38 @@ func (b *builder) nextPair(in bytecode.Instr, t val) {
 		b.st.steps++
 		b.jump(bytecode.PC(in.D))
 	})
-	yield(b.dynamic(tag, bits, object.AnyTag&^object.TagNil.Set()), b.valueAt(addr), after)
+	found.arrive(addr, bits, tag, after)
+	if v := found.meet(4); !b.dead() {
+		yield(b.dynamic(v[2], v[1], object.AnyTag&^object.TagNil.Set()), b.valueAt(v[0]), v[3])
+	}
+}
+
+// shortTraversal is the size of a loop, in bytecodes, up to which finding its next pair is much of its time.
+const shortTraversal = 16
+
+// whenPairAt arrives at found with what nextRoutine gives, if t has a pair in the very slot or
+// entry that cursor is at.
+func (b *builder) whenPairAt(t, cursor *ir.Value, found *join) {
+	other, after := b.newJoin(), b.add(cursor, 1)
+	leave := func() { other.arrive() }
+	b.when(ir.Gt, cursor, b.int(int64(object.HashCursor)), hot, func() {
+		// A cursor that is past the first entry came from a hash part, but a save can have any.
+		part := b.load(t, tableHash)
+		b.when(ir.Eq, part, b.int(0), cold, leave)
+		i, first := b.add(cursor, -int64(object.HashCursor)), b.load(part, hashFirst)
+		b.when(ir.AboveEq, i, b.opConst(ir.Shr, b.op(ir.Sub, b.load(part, hashFree), first), 5), cold, leave)
+		entry := b.op(ir.Add, b.op(ir.Add, part, first), b.opConst(ir.Shl, i, 5))
+		addr := b.add(entry, entryValue)
+		b.when(ir.Eq, b.valueAt(addr).tag, b.tagConst(object.TagNil), cold, leave)
+		found.arrive(addr, b.load(entry, entryKey), b.opConst(ir.And, b.load(entry, entryHash), 1<<object.HashTagBits-1), after)
+	})
+	shape, slot := b.shapeAt(t), b.add(cursor, -int64(object.SlotCursor))
+	b.when(ir.AboveEq, slot, b.load(shape, shapeFieldsLen), hot, leave)
+	addr := b.op(ir.Add, b.load(t, tableSlots), b.opConst(ir.Shl, slot, 4))
+	b.when(ir.Eq, b.valueAt(addr).tag, b.tagConst(object.TagNil), cold, leave)
+	key := b.load(b.loadAt(b.load(shape, shapeFields), b.opConst(ir.Shl, slot, 3), constantWord), fieldKey)
+	found.arrive(addr, key, b.tagConst(object.TagString), after)
+	other.meet(0)
 }
 
 // iterate ends a ForIn with the values of its variables.

@@ -19,39 +19,90 @@ func (b *builder) searchPays() bool {
 	return !b.st.cold && (b.Engine.MaxThreshold == 0 || b.frequency() >= minSearchFrequency)
 }
 
-// constantPattern returns the pattern that v is, if that is known and can be compiled.
-func (b *builder) constantPattern(v val) *pattern.Pattern {
-	if k := b.constantString(b.refine(v)); k != nil {
-		return compilablePattern(k.Text())
+// boundSource returns the one pattern that the current instruction has searched for, or nil.
+func (b *builder) boundSource() *object.String {
+	if bound := b.lua().cache().Pattern.Load(); bound != nil && !bound.Varies.Load() && !b.hasFailed(feedback.Shape) {
+		return bound.Source
 	}
 	return nil
 }
 
+// A sought is a pattern that can be compiled, with the source that a call is known or expected to give.
+type sought struct {
+	*pattern.Pattern
+	source *object.String
+}
+
+// soughtIn returns what a call looks for with the argument v, whose text means the pattern that
+// meaning gives. The Pattern is nil if that is unknown or cannot be compiled.
+func (b *builder) soughtIn(v val, meaning func(text string) string) sought {
+	source := b.constantString(b.refine(v))
+	if source == nil {
+		source = b.boundSource()
+	}
+	if source == nil || source.Len > pattern.FreeSource {
+		return sought{source: source}
+	}
+	return sought{compilablePattern(meaning(source.Text())), source}
+}
+
+func asWritten(text string) string { return text }
+
+// checkSource checks that the string v is the source of p.
+func (b *builder) checkSource(p sought, v val) {
+	if b.dead() || b.constantString(v) != nil {
+		return
+	}
+	b.equalStrings(b.literal(p.source.Value()), v, func(cond ir.Cond, x, y *ir.Value) { b.check(cond.Negate(), x, y, feedback.Shape) }, func() {})
+}
+
+// patternArg returns what the second argument stands for, and checks that it does. Without one
+// it takes the generic path, as another State may have changed the feedback since it was looked at.
+func (b *builder) patternArg(args []val, meaning func(text string) string) *pattern.Pattern {
+	p := b.soughtIn(args[1], meaning)
+	if p.Pattern == nil {
+		b.takeGeneric()
+	} else {
+		b.checkSource(p, b.stringArg(args, 1))
+	}
+	return p.Pattern
+}
+
 func (b *builder) canMatch(args []val) bool {
-	return b.searchPays() && b.constantPattern(args[1]) != nil
+	return b.searchPays() && b.soughtIn(args[1], asWritten).Pattern != nil
 }
 
 // isPlainFind reports whether the fourth argument of string.find is known to be true.
 func (b *builder) isPlainFind(args []val) bool {
-	return len(args) > 3 && b.tags(args[3])&(object.TagNil.Set()|object.TagFalse.Set()) == 0
+	return len(args) > 3 && b.tags(args[3])&falseTags == 0
 }
 
-// findPattern returns what string.find looks for, if that is known and can be compiled.
-func (b *builder) findPattern(args []val) *pattern.Pattern {
-	k := b.constantString(b.refine(args[1]))
-	switch {
-	case k == nil || k.Len > pattern.FreeSource:
-		return nil
-	case b.isPlainFind(args) || pattern.IsPlain(k.Text()):
-		return compilablePattern(pattern.Quote(k.Text()))
-	case len(args) > 3 && b.tags(args[3]) > object.TagNil.Set()|object.TagFalse.Set():
-		return nil
+const falseTags = 1<<object.TagNil | 1<<object.TagFalse
+
+func asFindReads(text string) string {
+	if pattern.IsPlain(text) {
+		return pattern.Quote(text)
 	}
-	return compilablePattern(k.Text())
+	return text
+}
+
+// findsText reports whether string.find is to be built for any short text, and not for one pattern.
+func (b *builder) findsText(args []val) bool {
+	if b.constantString(b.refine(args[1])) != nil && b.isPlainFind(args) {
+		return false
+	}
+	return len(args) > 3 && b.tags(args[3])&^falseTags != 0 || b.soughtIn(args[1], asFindReads).source == nil
+}
+
+func (b *builder) findMeaning(args []val) func(text string) string {
+	if b.isPlainFind(args) {
+		return pattern.Quote
+	}
+	return asFindReads
 }
 
 func (b *builder) canFind(args []val) bool {
-	return b.searchPays() && (b.constantString(b.refine(args[1])) == nil || b.findPattern(args) != nil)
+	return b.searchPays() && (b.findsText(args) || b.soughtIn(args[1], b.findMeaning(args)).Pattern != nil)
 }
 
 // stringArg returns argument i as an allocated string.
@@ -59,7 +110,10 @@ func (b *builder) stringArg(args []val, i int) val {
 	if object.TagSet(b.lua().cache().ArgTags[i].Load())&^object.TagString.Set() != 0 {
 		b.stopSpeculating(feedback.OperandType)
 	}
-	return b.materialize(b.expect(args[i], object.TagString))
+	if v := b.expect(args[i], object.TagString); !b.dead() {
+		return b.materialize(v)
+	}
+	return b.literal(object.Empty.Value())
 }
 
 // searchStart returns the offset that the third argument of a search stands for. It may be past the end.
@@ -83,6 +137,9 @@ func (b *builder) searchStart(args []val, subject val) *ir.Value {
 
 // startSearch begins string.find or string.match. It returns nil if no path is left.
 func (b *builder) startSearch(args []val) (s *search, from *ir.Value) {
+	if b.dead() {
+		return nil, nil
+	}
 	subject := b.stringArg(args, 0)
 	if from = b.searchStart(args, subject); from != b.int(0) {
 		b.when(ir.Gt, from, b.stringLen(subject), cold, b.noMatch)
@@ -96,17 +153,19 @@ func (b *builder) startSearch(args []val) (s *search, from *ir.Value) {
 func (b *builder) noMatch() { b.result(b.nilVal()) }
 
 func (b *builder) stringMatch(args []val) {
-	p := b.constantPattern(args[1])
+	p := b.patternArg(args, asWritten)
 	if s, from := b.startSearch(args); s != nil {
 		s.run(p, from, nil, func(start, end *ir.Value) { b.result(s.values(p, start, end)...) }, b.noMatch)
 	}
 }
 
 func (b *builder) stringFind(args []val) {
-	p := b.findPattern(args)
-	if p == nil {
+	if b.findsText(args) {
 		b.findText(args)
-	} else if s, from := b.startSearch(args); s != nil {
+		return
+	}
+	p := b.patternArg(args, b.findMeaning(args))
+	if s, from := b.startSearch(args); s != nil {
 		s.run(p, from, nil, func(start, end *ir.Value) {
 			b.result(s.withCaptures(p, b.intVal(b.add(start, 1)), b.intVal(end))...)
 		}, b.noMatch)
@@ -198,21 +257,20 @@ func (b *builder) trims(p *pattern.Pattern, repl val) bool {
 }
 
 func (b *builder) canGsub(args []val) bool {
-	p := b.constantPattern(args[1])
+	p := b.soughtIn(args[1], asWritten).Pattern
 	return b.searchPays() && p != nil && (b.trims(p, args[2]) || !b.saw(feedback.Unusual))
 }
 
 // stringGsub does the substitutions that trim, and those that find nothing to replace, as most
 // that escape text do.
 func (b *builder) stringGsub(args []val) {
-	p, subject := b.constantPattern(args[1]), b.stringArg(args, 0)
-	trims, zero := b.trims(p, args[2]), b.int(0)
+	p, subject, zero := b.patternArg(args, asWritten), b.stringArg(args, 0), b.int(0)
 	b.checkTags(args[2], object.TagString.Set()|object.TagTable.Set()|object.TagFunction.Set(), feedback.OperandType)
 	if b.dead() {
 		return
 	}
 	unchanged := func() { b.result(subject, b.intVal(zero)) }
-	if !trims {
+	if !b.trims(p, args[2]) {
 		b.stopSpeculating(feedback.Domain)
 		b.newSearch(subject, zero, shortBudget).run(p, zero, nil, func(_, _ *ir.Value) { b.takeGeneric() }, unchanged)
 		return
@@ -258,40 +316,17 @@ func (b *builder) stringGmatch(fn val, args list) {
 	b.result(val{tag: b.tagConst(object.TagFunction), bits: c, proto: iterator})
 }
 
-// loopPattern returns the pattern in the head of the current generic for, as in
-// "for w in s:gmatch('%a+')". It is only a guess at what the iterator looks for.
-func (b *builder) loopPattern() (*object.String, *pattern.Pattern) {
-	const before = 3 // LoadK, Call and ForInPrep
-	f := b.lua()
-	if f.code().Op != bytecode.ForIn || f.pc < before {
-		return nil, nil
-	}
-	load := &f.proto.Instrs[f.pc-before]
-	var src val
-	switch {
-	case load.A != f.code().A+2:
-		return nil, nil
-	case load.Op == bytecode.LoadK:
-		src = b.literal(load.Constant())
-	case load.Op == bytecode.GetUpval && f.proto.Source.Upvalues[load.B].Immutable:
-		src = b.defined(b.nilVal(), b.upvalueDefinition(f.proto, load.B))
-	default:
-		return nil, nil
-	}
-	k := b.constantString(src)
-	if k == nil {
-		return nil, nil
-	}
-	return k, compilablePattern(pattern.LiteralCaret(k.Text()))
-}
-
 func (b *builder) canNextMatch([]val) bool {
-	_, p := b.loopPattern()
-	return p != nil && b.searchPays()
+	return b.searchPays() && b.soughtIn(b.nilVal(), pattern.LiteralCaret).Pattern != nil
 }
 
 func (b *builder) nextMatch(fn val, _ list) {
-	src, p := b.loopPattern()
+	sought := b.soughtIn(b.nilVal(), pattern.LiteralCaret)
+	p := sought.Pattern
+	if p == nil {
+		b.takeGeneric()
+		return
+	}
 	closure := b.word(fn)
 	box := func(i int) *ir.Value { return b.load(closure, closureBox(i, untracked)) }
 	upvalue := func(i int, tag object.Tag) val {
@@ -300,7 +335,7 @@ func (b *builder) nextMatch(fn val, _ list) {
 		return b.typed(tag, v.bits)
 	}
 	subject := upvalue(gmatchSubject, object.TagString)
-	b.check(ir.Eq, upvalue(gmatchPattern, object.TagString).bits, b.literal(src.Value()).bits, feedback.CallTarget)
+	b.checkSource(sought, upvalue(gmatchPattern, object.TagString))
 	place := upvalue(gmatchPlace, object.TagInt).bits
 	from := b.opConst(ir.Shr, place, 1)
 	if b.check(ir.BelowEq, from, b.stringLen(subject), feedback.CallTarget); b.dead() {

@@ -3,6 +3,7 @@ package build
 import (
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
@@ -130,7 +131,7 @@ func (b *builder) tableUnpack(args []val) {
 		n, ok = int64(usual), stable
 	}
 	if !ok || n < 0 || n > maxSpeculatedCount {
-		b.takeGeneric()
+		b.unpackAny(b.materialize(t), first, last)
 		return
 	}
 	b.check(ir.Eq, count, b.int(n), feedback.ValueCount)
@@ -142,6 +143,28 @@ func (b *builder) tableUnpack(args []val) {
 		vals[i] = b.item(t, b.add(first, int64(i)))
 	}
 	b.result(vals...)
+}
+
+// maxFreeValues is the number of values from which a builtin charges for them.
+const maxFreeValues = 64
+
+// unpackAny is table.unpack for any few items of the array part.
+func (b *builder) unpackAny(t val, first, last *ir.Value) {
+	skipped := b.add(first, -1)
+	count := b.op(ir.Sub, last, skipped)
+	b.when(ir.Above, last, b.arrayLen(t), cold, b.takeGeneric)
+	b.when(ir.Above, skipped, last, cold, b.takeGeneric)
+	b.when(ir.AboveEq, count, b.int(maxFreeValues), cold, b.takeGeneric)
+	if b.dead() {
+		return
+	}
+	transfer, done, c := b.transfer(), b.newJoin(), b.beginLocalLoop(b.int(0))
+	i := c.vars[0]
+	b.when(ir.AboveEq, i, count, hot, func() { done.arrive() })
+	b.initValue(transfer, b.opConst(ir.Shl, i, 4), 0, untracked, b.item(t, b.op(ir.Add, first, i)))
+	c.repeat(b.add(i, 1))
+	done.meet(0)
+	b.results(list{tail: stackmap.TransferTail, count: count})
 }
 
 // nextAfter builds a call of next.

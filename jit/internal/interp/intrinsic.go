@@ -48,6 +48,9 @@ func intrinsicHandlers() []handler {
 
 		forIntrinsic(vm.IntrinsicStringByte, "string.byte", (*builder).stringByte),
 		forIntrinsic(vm.IntrinsicStringSub, "string.sub", (*builder).stringSub),
+		forIntrinsic(vm.IntrinsicStringFind, "string.find", (*builder).stringFind),
+		forIntrinsic(vm.IntrinsicStringMatch, "string.match", (*builder).stringMatch),
+		forIntrinsic(vm.IntrinsicStringGsub, "string.gsub", (*builder).stringGsub),
 		forIntrinsic(vm.IntrinsicStringChar, "string.char", func(b *builder, args arguments) {
 			b.need(ir.Eq, args.n, b.int(1))
 			c := b.intArg(args, 0)

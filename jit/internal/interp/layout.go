@@ -164,6 +164,12 @@ var (
 	pathNext             = field[object.InlineCache]("Paths.first.*.next")
 	pathShapes           = field[object.InlineCache]("Paths.first.*.value.Shapes")
 
+	sitePattern    = field[object.InlineCache]("Pattern")
+	boundSource    = field[object.BoundPattern]("Source")
+	boundSkipped   = field[object.BoundPattern]("Skipped")
+	boundAnchored  = field[object.BoundPattern]("Anchored")
+	boundNeedsByte = field[object.BoundPattern]("NeedsByte")
+
 	targetFirst       = field[feedback.Cache[object.Target]]("first")
 	targetMegamorphic = field[feedback.Cache[object.Target]]("megamorphic")
 	targetTotal       = field[feedback.Cache[object.Target]]("total")
