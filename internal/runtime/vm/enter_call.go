@@ -88,7 +88,7 @@ func (s *State) aimAt(p *object.Proto) bool {
 			s.Ctx.Target = code.Entry
 			s.enterNative()
 			return true
-		} else if !p.IsBuiltin && s.staysGenerated() {
+		} else if p.Entry.Load() == s.plainEntry && s.staysGenerated() {
 			s.Ctx.Target = s.plainEntry
 			return true
 		}
