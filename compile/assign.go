@@ -50,10 +50,10 @@ func (g *generator) place(t *syntax.Expr) place {
 	p := place{t, deferred, deferred}
 	switch {
 	case t.Kind == syntax.Field:
-		if !isBareUpvalue(t.Left) || assignedIn(t.Next, t.Left) {
+		if !g.isBareUpvalue(t.Left) || assignedIn(t.Next, t.Left) {
 			p.table = g.placeOperand(t.Left, t.Next)
 		}
-	case t.Kind == syntax.Index && isBareUpvalue(t.Left):
+	case t.Kind == syntax.Index && g.isBareUpvalue(t.Left):
 		p.key = g.placeOperand(t.Right, t.Next)
 		p.table = g.push(t.Left)
 	case t.Kind == syntax.Index:

@@ -10,8 +10,10 @@ import (
 func inRegister(e *syntax.Expr) bool { return e.Kind == syntax.Local && !e.Var.Captured }
 
 // isBareUpvalue reports whether e is an upvalue without parentheses, which would
-// have it read at once.
-func isBareUpvalue(e *syntax.Expr) bool { return e.Kind == syntax.Upvalue && !e.Enclosed }
+// have it read at once. Lua 5.1 reads all at once but the environment.
+func (g *generator) isBareUpvalue(e *syntax.Expr) bool {
+	return e.Kind == syntax.Upvalue && !e.Enclosed && (!g.is51() || e.Bits == 0)
+}
 
 func isSmallInt(e *syntax.Expr) bool {
 	return e.Kind == syntax.Int && int64(e.Bits) == int64(int32(e.Bits))
@@ -110,7 +112,7 @@ func (g *generator) left(e *syntax.Expr) reg {
 // given line. Reference Lua reads a local, or an upvalue that is indexed, only
 // after the right operand, which may have assigned to it.
 func (g *generator) both(e *syntax.Expr, line int32) (left, right reg) {
-	if x := e.Left; x.Kind == syntax.Local || x.IsNumber() || isBareUpvalue(x) && e.Kind == syntax.Index {
+	if x := e.Left; x.Kind == syntax.Local || x.IsNumber() || g.isBareUpvalue(x) && e.Kind == syntax.Index {
 		right = g.operand(e.Right)
 		return g.lateOperand(x, line), right
 	}
@@ -183,6 +185,7 @@ var operators = [...]struct {
 
 func (g *generator) arithmetic(e *syntax.Expr, dst reg) {
 	op := operators[e.Kind]
+	op.onRegisters, op.onLiteral = op.onRegisters.For(g.version), op.onLiteral.For(g.version)
 	switch {
 	case e.Right.IsNumber():
 		g.emitOn(op.onLiteral, dst, g.left(e), e.Left, 0, g.literal(e.Right), e.Line)
@@ -200,7 +203,7 @@ func (g *generator) unary(e *syntax.Expr, dst reg) {
 	if e.Kind != syntax.Not {
 		g.name(r, e.Left)
 	}
-	g.emit(operators[e.Kind].onRegisters, dst, r, 0, 0, e.Line)
+	g.emit(operators[e.Kind].onRegisters.For(g.version), dst, r, 0, 0, e.Line)
 }
 
 func (g *generator) concat(e *syntax.Expr, dst reg) {
@@ -231,7 +234,9 @@ func (g *generator) call(e *syntax.Expr, op bytecode.Op, results reg) reg {
 		g.push(e.Left)
 	}
 	_, flags := g.pushAll(e.Right)
-	if results == open {
+	if op == bytecode.TailCall {
+		g.closeFrom(0, flags, e.Line) // only in Lua 5.1, where no script can tell when a loop is closed
+	} else if results == open {
 		results, flags = 0, flags|bytecode.OpenResults
 	}
 	if e.Kind == syntax.MethodCall {

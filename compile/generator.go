@@ -281,7 +281,11 @@ func (g *generator) name(r reg, e *syntax.Expr) {
 	if e.Kind == syntax.Local && r == reg(e.Var.Reg) {
 		return
 	}
-	if kind, name := e.Name(); kind != 0 {
+	kind, name := e.Name()
+	if g.is51() {
+		kind, name = name51(kind, name)
+	}
+	if kind != 0 {
 		g.nameAs(r, kind, name)
 	}
 }

@@ -74,7 +74,7 @@ func (g *generator) declare(s *syntax.Stmt) {
 			closing = v
 		}
 	}
-	g.pushExactly(s.Values, n, s.Line)
+	g.pushValues(s, n)
 	if closing != nil {
 		g.move(g.reserve(1), reg(closing.Reg), s.Line)
 	}

@@ -113,7 +113,7 @@ func (g *generator) arms(list *syntax.Stmt, done *jumpList) {
 func (g *generator) onlyJumps(s *syntax.Stmt) *jumpList {
 	switch j := s.Body.First; {
 	case j == nil || j.Next != nil:
-	case j.Kind == syntax.Break && g.loop.closers == len(g.closers):
+	case j.Kind == syntax.Break && g.loop.closers == len(g.closers) && (!g.is51() || j.Line == s.Values.Use):
 		return &g.loop.exits
 	case j.Kind == syntax.Goto && j.Label.Closers == len(g.closers) && j.Line == s.Values.Use:
 		if l := &g.labels[j.Label.ID]; !l.placed {
@@ -164,10 +164,10 @@ func (g *generator) numericFor(s *syntax.Stmt) {
 		g.push(e)
 	}
 	outer := g.openLoop()
-	g.emitJump(&g.loop.exits, bytecode.ForPrep, base, 0, 0, s.Line)
+	g.emitJump(&g.loop.exits, bytecode.ForPrep, base, bit(g.is51()), 0, s.Line)
 	start := g.pc()
 	for i := range reg(3) {
-		g.startVariable(loopStateName, bytecode.LoopState, base+i)
+		g.startVariable(g.stateName(&numericNames51, int(i)), bytecode.LoopState, base+i)
 	}
 	g.forBody(s)
 	g.emit(bytecode.ForLoop, base, 0, 0, start, s.StepLine)
@@ -183,7 +183,7 @@ func (g *generator) genericFor(s *syntax.Stmt) {
 	for i, kind := range [...]bytecode.VariableKind{
 		bytecode.LoopState, bytecode.LoopState, bytecode.LoopState, bytecode.LoopClosing, bytecode.LoopCursor,
 	} {
-		g.startVariable(loopStateName, kind, base+reg(i))
+		g.startVariable(g.stateName(&genericNames51, i), kind, base+reg(i))
 	}
 	outer, start := g.openLoop(), g.pc()
 	g.emitJump(&g.loop.exits, bytecode.ForIn, base, 0, 0, s.StepLine)
@@ -213,7 +213,7 @@ func (g *generator) returnStatement(s *syntax.Stmt) {
 	case e == nil:
 	case e.Next == nil && !e.IsOpen():
 		base, n = g.operand(e), 1
-	case e.Next == nil && e.IsCall() && len(g.closers) == 0:
+	case e.Next == nil && e.IsCall() && (len(g.closers) == 0 || g.is51()):
 		g.prefix(e)
 		g.call(e, bytecode.TailCall, 0)
 		return

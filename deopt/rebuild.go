@@ -44,8 +44,9 @@ func Rebuild(s *vm.State, t *object.Thread, frame stackmap.Reader) (open []objec
 		}
 		frames = append(frames, vm.NewFrame{
 			Closure: values[stackmap.ClosureValue].Closure(), PC: f.PC,
-			Tail: values[stackmap.CountValue].Bits&abi.TailCall != 0,
-			Live: live, Registers: registers, VarArgs: varArgs,
+			Tail:     values[stackmap.CountValue].Bits&abi.TailCall != 0,
+			Replaced: uint16(values[stackmap.CountValue].Bits >> abi.ReplacedShift),
+			Live:     live, Registers: registers, VarArgs: varArgs,
 		})
 	}
 	if state.Open != nil {

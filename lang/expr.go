@@ -119,6 +119,9 @@ func (p *parser) operators(power uint8) *syntax.Expr {
 	start, from := p.arena.Mark(), p.start
 	e := p.operand()
 	for op := binaryOperators[p.token]; op.left > power; op = binaryOperators[p.token] {
+		if p.is51() && syntax.BAnd <= op.kind && op.kind <= syntax.BXor {
+			break
+		}
 		p.noteSpan(e, from)
 		if op.kind == syntax.And || op.kind == syntax.Or {
 			e = p.logical(e, op, start)
@@ -133,7 +136,11 @@ func (p *parser) operators(power uint8) *syntax.Expr {
 		if p.use(e).IsComparison() {
 			e.Line = e.Use
 		}
-		foldBinary(e)
+		if p.is51() {
+			fold51(e)
+		} else {
+			foldBinary(e)
+		}
 	}
 	p.noteSpan(e, from)
 	p.nesting--
@@ -195,10 +202,13 @@ func (p *parser) operand() *syntax.Expr {
 		if !p.fn.tree.IsVararg {
 			p.failNear("cannot use '...' outside a vararg function")
 		}
-		e = p.newExpr(syntax.VarArg)
+		e, p.fn.usesDots = p.newExpr(syntax.VarArg), true
 	case '-':
 		return p.unary(syntax.Negate)
 	case '~':
+		if p.is51() {
+			p.failNear("unexpected symbol")
+		}
 		return p.unary(syntax.BNot)
 	case tokNot:
 		return p.unary(syntax.Not)
@@ -220,8 +230,12 @@ func (p *parser) unary(kind syntax.ExprKind) *syntax.Expr {
 	e := p.newExpr(kind)
 	p.next()
 	e.Left = p.operators(unaryPower)
-	foldUnary(e)
-	return p.use(e)
+	if p.use(e); p.is51() {
+		fold51(e)
+	} else {
+		foldUnary(e)
+	}
+	return e
 }
 
 func (p *parser) suffixedExpr() *syntax.Expr {
@@ -283,6 +297,8 @@ func (p *parser) call(kind syntax.ExprKind, callee *syntax.Expr) *syntax.Expr {
 	switch {
 	case p.token == '{' || p.token == tokString:
 		e.Right = p.operand()
+	case p.token == '(' && p.line != p.lastLine && p.is51():
+		p.failNear("ambiguous syntax (function call x new statement)")
 	case !p.accept('('):
 		p.failNear("function arguments expected")
 	case !p.accept(')'):
@@ -359,7 +375,12 @@ func (p *parser) beforeAssign() bool {
 	case ',', '}', '.', '(':
 		return false
 	}
+	return p.peek() == '='
+}
+
+// peek returns the token after the current one.
+func (p *parser) peek() token {
 	ahead := p.lexer
 	ahead.next()
-	return ahead.token == '='
+	return ahead.token
 }

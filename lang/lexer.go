@@ -65,7 +65,7 @@ func (l *lexer) next() {
 			}
 			head &= 1<<(8*uint(n)) - 1
 			l.pos, l.token, l.text = pos+n, tokName, src[pos:pos+n]
-			if k := &keywords[keywordSlot(head)]; k.head == head && n <= 8 {
+			if k := &keywords[keywordSlot(head)]; k.head == head && n <= 8 && (k.token != tokGoto || !l.is51()) {
 				l.token = k.token
 			}
 		case single:
@@ -106,6 +106,10 @@ func (l *lexer) next() {
 
 func (l *lexer) symbol(c int) {
 	l.pos++
+	if l.is51() && (c == '/' || c == '<' || c == '>') && l.at(l.pos) == c {
+		l.token = token(c)
+		return
+	}
 	switch c<<8 | l.at(l.pos) {
 	case '/'<<8 | '/':
 		l.token = tokIDiv
@@ -149,7 +153,10 @@ func (l *lexer) numeral() {
 		return
 	}
 
-	if l.src[l.pos] == '.' {
+	if l.is51() {
+		l.numeral51()
+		return
+	} else if l.src[l.pos] == '.' {
 		l.pos++
 	}
 	marker := int('e')
@@ -222,17 +229,22 @@ func (l *lexer) longText(level int, what string) string {
 	if isNewline(l.at(l.pos)) {
 		l.newline()
 	}
-	for start := l.pos; ; {
+	for start, line := l.pos, l.line; ; {
 		l.pos = skipPlain(l.src, l.pos, ']', 0)
 		switch c := l.at(l.pos); {
 		case c == ']' && l.equalSigns(l.pos+1) == level && l.at(l.pos+1+level) == ']':
+			if l.is51() && level == 0 {
+				l.checkNesting51(start, line)
+			}
 			text := l.src[start:l.pos]
 			l.pos += level + 2
 			return text
 		case isNewline(c):
 			l.newline()
 		case c == endOfText:
-			l.token = tokEOF
+			if l.token = tokEOF; l.is51() {
+				l.failNear("unfinished long " + what)
+			}
 			l.failNear(fmt.Sprintf("unfinished long %s (starting at line %d)", what, firstLine))
 		default:
 			l.pos++
@@ -272,6 +284,9 @@ func (l *lexer) shortString() {
 
 // escape passes the escape sequence at pos, and appends its value to decoded.
 func (l *lexer) escape(decoded []byte) []byte {
+	if l.is51() {
+		return l.escape51(decoded)
+	}
 	start := l.pos
 	require := func(ok bool, message string) {
 		if !ok {
@@ -351,7 +366,7 @@ func (l *lexer) errorHere(message string) *Error {
 	if at < lineStart {
 		at = l.pos
 	}
-	return &Error{Source: bytecode.ShortSource(l.name), Line: int(l.line), Column: at - lineStart + 1, Message: message}
+	return &Error{Source: l.shortSource(), Line: int(l.line), Column: at - lineStart + 1, Message: message}
 }
 
 // errorNear returns an error that quotes the current token.
@@ -367,7 +382,7 @@ func (l *lexer) errorNear(message string) *Error {
 		}
 		message += near(l.src[l.start:l.start+delimiter] + l.text + l.src[l.pos-delimiter:l.pos])
 	default:
-		message += " near " + l.token.String()
+		message += " near " + l.spell(l.token)
 	}
 	err := l.errorHere(message)
 	err.Incomplete = l.token == tokEOF

@@ -55,7 +55,7 @@ func (p *parser) accept(t token) bool {
 
 func (p *parser) expect(t token) {
 	if p.token != t {
-		p.failNear(t.String() + " expected")
+		p.failNear(p.spell(t) + " expected")
 	}
 	p.next()
 }
@@ -81,11 +81,14 @@ func (p *parser) nest() {
 }
 
 func (p *parser) failNesting() {
+	if p.is51() {
+		p.fail("chunk has too many syntax levels")
+	}
 	p.fail(fmt.Sprintf("C stack overflow (more than %d syntax levels)", maxNesting))
 }
 
 func (p *parser) chunk(src bytecode.Source) {
-	env := p.arena.NewVariable(envName, 0)
+	env := p.arena.NewVariable(p.envName(), 0)
 	p.bind(env)
 	tree := p.openFunction(0)
 	tree.IsVararg = len(src.Params) == 0
@@ -138,7 +141,11 @@ func (p *parser) functionBody(line int32, isMethod bool) *syntax.Expr {
 	}
 	e.Func.Params = p.bindAll(params)
 	p.expect(')')
-	e.Func.Body = p.statements()
+	if p.is51() {
+		e.Func.Body = p.body51()
+	} else {
+		e.Func.Body = p.statements()
+	}
 	e.Func.EndLine = p.line
 	p.expectClosing(tokEnd, tokFunction, line)
 	p.closeFunction()

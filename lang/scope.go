@@ -22,9 +22,10 @@ type function struct {
 
 	captures []syntax.Capture // room for tree.Upvalues, until the function ends
 
-	locals  int // declared and not yet out of scope, hidden ones included
-	closers int // as for Label.Closers
-	loops   int
+	locals   int // declared and not yet out of scope, hidden ones included
+	closers  int // as for Label.Closers
+	loops    int
+	usesDots bool
 
 	labels     map[string]*syntax.Label // the visible ones
 	labelNames []string                 // their names, innermost last
@@ -126,6 +127,9 @@ func (p *parser) unbind(n int) {
 }
 
 func (p *parser) failLimit(f *function, what string, limit int) {
+	if p.is51() {
+		p.failLimit51(f, what, limit)
+	}
 	where := "main function"
 	if f.tree.Line != 0 {
 		where = fmt.Sprintf("function at line %d", f.tree.Line)
@@ -178,7 +182,7 @@ func (p *parser) variable() *syntax.Expr {
 	e := p.newExpr(syntax.Field)
 	if name := p.expectName(); !p.resolve(e, name) {
 		e.Text, e.Left = name, p.arena.NewExpr(syntax.Upvalue, e.Pos, e.Line)
-		p.resolve(p.use(e.Left), envName)
+		p.resolve(p.use(e.Left), p.envName())
 	}
 	return p.use(e)
 }
@@ -218,6 +222,8 @@ func (p *parser) capture(f *function, b *binding) uint8 {
 	}
 	if len(f.tree.Upvalues) == maxUpvalues {
 		p.failLimit(f, "upvalues", maxUpvalues)
+	} else if len(f.tree.Upvalues) > maxUpvalues51 && p.is51() {
+		p.failLimit(f, "upvalues", maxUpvalues51)
 	}
 	p.arena.Charge(upvalueBytes)
 	b.variable.Captured = true

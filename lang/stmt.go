@@ -36,8 +36,12 @@ func (p *parser) statements() syntax.Block {
 	var list stmtList
 	start := p.arena.Mark()
 	for last := false; !last && !p.atBlockEnd(); {
-		last = p.token == tokReturn
-		p.statement(&list)
+		first := p.token
+		if p.statement(&list); p.is51() {
+			last = p.endsBlock51(first)
+		} else {
+			last = first == tokReturn
+		}
 		p.packStmts(&list, start)
 	}
 	return syntax.Block{First: list.first, EndLine: p.lastLine}
@@ -62,6 +66,7 @@ func (p *parser) statement(list *stmtList) {
 	p.nest()
 	line, pos := p.line, syntax.Pos(p.start)
 	switch {
+	case p.is51() && p.statement51(list):
 	case p.token == tokName:
 		p.exprStatement(p.add(list, syntax.Assign))
 	case p.accept(tokLocal):
@@ -115,7 +120,11 @@ func (p *parser) statement(list *stmtList) {
 
 func (p *parser) exprStatement(s *syntax.Stmt) {
 	e := p.suffixedExpr()
-	if p.token != '=' && p.token != ',' {
+	isAssignment := p.token == '=' || p.token == ','
+	if p.is51() {
+		isAssignment = !e.IsCall() || e.Enclosed
+	}
+	if !isAssignment {
 		if !e.IsCall() || e.Enclosed {
 			p.failNear("syntax error")
 		}
@@ -199,7 +208,7 @@ func (p *parser) foldLastVariable(v **syntax.Variable, e **syntax.Expr) {
 }
 
 func (p *parser) attribute() syntax.Attribute {
-	if !p.accept('<') {
+	if p.is51() || !p.accept('<') {
 		return syntax.Plain
 	}
 	name := p.expectName()
@@ -219,8 +228,9 @@ func (p *parser) ifStatement(s *syntax.Stmt, line int32) {
 		arm, conditional := p.add(&arms, syntax.Arm), p.token != tokElse
 		if p.next(); conditional {
 			arm.Values = p.expr()
-			p.expect(tokThen)
-			p.use(arm.Values)
+			if p.expect(tokThen); !p.is51() {
+				p.use(arm.Values)
+			}
 		}
 		arm.Body = p.block()
 		more = conditional && (p.token == tokElseif || p.token == tokElse)
@@ -260,7 +270,9 @@ func (p *parser) forStatement(s *syntax.Stmt, line int32) {
 			limit.Next.Bits = 1
 		}
 	case ',', tokIn:
-		p.countLocals(4)
+		if p.countLocals(3); !p.is51() {
+			p.countLocals(1)
+		}
 		for p.declare(&vars, name); p.accept(','); {
 			p.declare(&vars, p.expectName())
 		}
@@ -285,7 +297,9 @@ func (p *parser) labelStatement(list *stmtList, line int32) {
 	label := &syntax.Label{Line: line}
 	p.add(list, syntax.LabelStmt).Label = label
 	for p.token == ';' || p.token == tokColons {
-		p.statement(list)
+		if !p.accept(';') {
+			p.statement(list)
+		}
 	}
 	// The condition after "until" can still see the block's variables.
 	label.AtEnd = p.atBlockEnd() && p.token != tokUntil

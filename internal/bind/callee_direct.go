@@ -41,7 +41,13 @@ func newDirectCallee(f callee, sig *signature) *directCallee {
 	}
 	plan := sig.registers
 	fixed := sig.variadic == nil && max(len(sig.params), len(sig.results)) <= vm.MaxEntryResults
-	return &directCallee{f, sig, words(sig.params, plan.arguments), words(sig.results, plan.returned), fixed}
+	in := words(sig.params, plan.arguments)
+	for i := range in {
+		if in[i].tag == object.TagInt && f.State.Lua51 { // which may refuse it
+			in[i].tag = object.TagDead
+		}
+	}
+	return &directCallee{f, sig, in, words(sig.results, plan.returned), fixed}
 }
 
 // run is the goabi.Body. Nothing that it calls may let r or pointers escape.
@@ -162,6 +168,8 @@ func (f *directCallee) setResults(results []Value, r *goabi.Registers, pointers 
 // tryFromRegisters is tryToLua for an argument of the type c.
 func (c *codec) tryFromRegisters(s *host.Isolate, op *vm.Operand, r *goabi.Registers, pointers *goabi.Pointers, to *Value) bool {
 	switch {
+	case op.Scalar == object.GoInt64 && c.kind == kindScalar:
+		return c.giveOther(s, unsafe.Pointer(&r[op.Parts[0].Reg]), to)
 	case op.Kind != vm.BoxedOperand:
 		*to = c.fromRegisters(s, op, r, pointers, 0)
 		return true

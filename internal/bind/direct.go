@@ -195,7 +195,7 @@ func (c *codec) fromRegisters(s *host.Isolate, op *vm.Operand, r *goabi.Register
 	case op.Kind != vm.BoxedOperand:
 		return s.Receive(op, r, pointers)
 	case c.kind == kindScalar && int64(r[op.Parts[0].Reg]) >= 0:
-		return object.Int(int64(r[op.Parts[0].Reg]))
+		return s.Admitted(object.Int(int64(r[op.Parts[0].Reg])))
 	case c.kind == kindString || c.kind == kindBytes:
 		return s.NewString(unsafe.String((*byte)(pointers[op.Parts[0].Reg]), r[op.Parts[1].Reg]))
 	case c.kind == kindPointer:

@@ -57,7 +57,7 @@ func (m mode) deeper(s *host.Isolate) mode {
 
 // tryToLua is toLua, read-only, for the cases that cannot raise an error.
 func (c *codec) tryToLua(s *host.Isolate, p unsafe.Pointer, to *Value) bool {
-	if c.word != object.TagDead {
+	if c.word != object.TagDead && !s.Lua51 {
 		*to = Value{Bits: *(*uint64)(p), Tag: c.word}
 		return true
 	}
@@ -67,7 +67,7 @@ func (c *codec) tryToLua(s *host.Isolate, p unsafe.Pointer, to *Value) bool {
 func (c *codec) giveOther(s *host.Isolate, p unsafe.Pointer, to *Value) (ok bool) {
 	switch c.kind {
 	case kindScalar:
-		*to, ok = c.scalar.Load(p)
+		*to, ok = s.LoadScalar(c.scalar, p)
 	case kindString:
 		if text := *(*string)(p); len(text) < walk.CopiedPerStep {
 			*to, ok = s.NewString(text), true
@@ -85,7 +85,7 @@ func (c *codec) giveOther(s *host.Isolate, p unsafe.Pointer, to *Value) (ok bool
 func push[T any](s *host.Isolate, c *codec, x T, m mode) Value {
 	switch c.kind {
 	case kindScalar:
-		if v, ok := c.scalar.Load(unsafe.Pointer(&x)); ok {
+		if v, ok := s.LoadScalar(c.scalar, unsafe.Pointer(&x)); ok {
 			return v
 		}
 	case kindString:
@@ -107,9 +107,9 @@ func anyToLua(s *host.Isolate, x any, m mode) Value {
 	case bool:
 		return object.Bool(x)
 	case int:
-		return object.Int(int64(x))
+		return s.Admitted(object.Int(int64(x)))
 	case int64:
-		return object.Int(x)
+		return s.Admitted(object.Int(x))
 	case float64:
 		return object.Float(x)
 	case string:
@@ -129,7 +129,7 @@ func anyToLua(s *host.Isolate, x any, m mode) Value {
 // unless a script has made it.
 func heldToLua(s *host.Isolate, x any, m mode) Value {
 	if _, ok := x.(float64); ok {
-		return object.UnboxFloat(x)
+		return s.Admitted(object.UnboxFloat(x))
 	}
 	return anyToLua(s, x, m)
 }
@@ -202,7 +202,7 @@ func (c *codec) toLua(s *host.Isolate, p unsafe.Pointer, m mode) Value {
 		if !ok {
 			s.Failf("%s %d is too large for a Lua integer", c.name(), v.Bits)
 		}
-		return v
+		return s.Admitted(v)
 	case kindString:
 		return s.NewString(*(*string)(p))
 	case kindBytes:

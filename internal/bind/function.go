@@ -260,7 +260,7 @@ func (c *codec) answer(s *host.Isolate, x reflect.Value, m mode) vm.Results {
 	case c.scalar == object.GoBool:
 		return s.Return1(object.Bool(x.Bool()))
 	case c.scalar == object.GoInt64:
-		return s.Return1(object.Int(x.Int()))
+		return s.Return1(s.Admitted(object.Int(x.Int())))
 	case c.scalar == object.GoFloat64:
 		return s.Return1(object.Float(x.Float()))
 	}

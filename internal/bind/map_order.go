@@ -36,7 +36,7 @@ func (v view) eachKey(yield func(mapKey) bool) {
 		s.Spend(2)
 		s.Reserve(s.Allocated() - before) // the keys are not rooted, so no collection counts them
 		original := it.Key()
-		if key := object.Normalize(v.codec.key.copyToLua(s, original, v.mode())); object.ValidKey(key) && !yield(mapKey{key, original}) {
+		if key := s.NormalKey(v.codec.key.copyToLua(s, original, v.mode())); object.ValidKey(key) && !yield(mapKey{key, original}) {
 			return
 		}
 	}
@@ -83,8 +83,10 @@ func (v view) sortedKeys(onlyLeast bool) (keyList, bool) {
 	slices.SortFunc(keys, compare)
 	list, before := keyList{s.NewTable(len(keys), 0)}, s.Allocated()
 	for i, k := range keys {
-		key := object.Int(int64(k.Word))
-		if t.Key == object.NoScalar {
+		var key Value
+		if t.Key != object.NoScalar {
+			key = s.Admitted(object.Int(int64(k.Word)))
+		} else {
 			if i%16 == 15 {
 				s.Reserve(s.Allocated() - before) // the keys are not rooted, so no collection counts them
 			}

@@ -117,7 +117,7 @@ const (
 	// ForPrep starts a numeric loop from R[A] (start), R[A+1] (limit) and R[A+2]
 	// (step). It goes to D if the loop has no iteration. Otherwise it rewrites
 	// the three as all integers, with the limit the exact last value, or as all
-	// floats, and sets the loop variable R[A+3].
+	// floats, and sets the loop variable R[A+3]. B is 1 for the rules of Lua 5.1.
 	ForPrep
 	// ForLoop falls through after the last iteration. Otherwise it advances
 	// R[A], copies it to R[A+3] and goes back to D, which follows the ForPrep.
@@ -145,6 +145,19 @@ const (
 	// Return and the jumps close nothing: the compiler emits a Close for each
 	// Closing variable that they leave, innermost first.
 	Close
+
+	// The arithmetic of Lua 5.1, with the fields of Add, AddK and so on. A result is an integer
+	// only where that stands for the float exactly.
+	Add51
+	Sub51
+	Mul51
+	Mod51
+	AddK51
+	SubK51
+	MulK51
+	ModK51
+	Unm51
+	ArgCount // R[A] = the number of values in "..."
 
 	NumOps
 )

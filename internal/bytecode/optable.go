@@ -127,7 +127,7 @@ var ops = [NumOps]opInfo{
 	JumpGtK: {"JumpGtK", fields{input, numberK, bit, forward}, Comparison, NotNumeric},
 	JumpGeK: {"JumpGeK", fields{input, numberK, bit, forward}, Comparison, NotNumeric},
 
-	ForPrep:   {"ForPrep", fields{first, unused, unused, forward}, Other, NotNumeric},
+	ForPrep:   {"ForPrep", fields{first, bit, unused, forward}, Other, NotNumeric},
 	ForLoop:   {"ForLoop", fields{first, unused, unused, backward}, Other, NotNumeric},
 	ForInPrep: {"ForInPrep", fields{first}, Other, NotNumeric},
 	ForIn:     {"ForIn", fields{first, unused, count, forward}, Other, NotNumeric},
@@ -140,7 +140,31 @@ var ops = [NumOps]opInfo{
 
 	Tbc:   {"Tbc", fields{input, unused, unused, stringK}, Other, NotNumeric},
 	Close: {"Close", fields{input, unused, unused, openFlags}, Other, NotNumeric},
+
+	Add51:    {"Add51", fields{output, input, input}, Arithmetic, LikeOperands},
+	Sub51:    {"Sub51", fields{output, input, input}, Arithmetic, LikeOperands},
+	Mul51:    {"Mul51", fields{output, input, input}, Arithmetic, LikeOperands},
+	Mod51:    {"Mod51", fields{output, input, input}, Arithmetic, LikeOperands},
+	AddK51:   {"AddK51", fields{output, input, bit, numberK}, Arithmetic, LikeOperands},
+	SubK51:   {"SubK51", fields{output, input, unused, numberK}, Arithmetic, LikeOperands},
+	MulK51:   {"MulK51", fields{output, input, bit, numberK}, Arithmetic, LikeOperands},
+	ModK51:   {"ModK51", fields{output, input, unused, numberK}, Arithmetic, LikeOperands},
+	Unm51:    {"Unm51", fields{output, input}, Arithmetic, LikeOperands},
+	ArgCount: {"ArgCount", fields{output}, Other, NotNumeric},
 }
+
+// IsArithmetic51 reports whether op is one of those from Add51 to Unm51.
+func (op Op) IsArithmetic51() bool { return Add51 <= op && op <= Unm51 }
+
+// For returns the arithmetic instruction that v has in place of op.
+func (op Op) For(v Version) Op {
+	if other := arithmetic51[op]; other != 0 && v == Lua51 {
+		return other
+	}
+	return op
+}
+
+var arithmetic51 = [NumOps]Op{Add: Add51, Sub: Sub51, Mul: Mul51, Mod: Mod51, AddK: AddK51, SubK: SubK51, MulK: MulK51, ModK: ModK51, Unm: Unm51}
 
 func (op Op) String() string {
 	if op >= NumOps {

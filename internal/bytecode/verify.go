@@ -204,7 +204,14 @@ func (v *verifier) validField(f field, n, pc int) bool {
 
 // consistent checks the rules that are particular to in's Op.
 func (v *verifier) consistent(in Instr) bool {
+	if in.Op.For(v.Version) != in.Op || in.Op.IsArithmetic51() && v.Version != Lua51 {
+		return false
+	}
 	switch in.Op {
+	case ForPrep:
+		return (in.B == 1) == (v.Version == Lua51)
+	case ArgCount:
+		return v.IsVararg
 	case LoadNil:
 		return in.B >= 1
 	case SetUpval:

@@ -1,6 +1,9 @@
 package bytecode
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // A Version is a version of Lua. The front end and the library settle what it means:
 // they choose the instructions and the builtins, so that no fast path has to ask.
@@ -35,4 +38,43 @@ func (v Version) Accept(what string, recorded byte) error {
 		return nil
 	}
 	return fmt.Errorf("%s is of Lua %d.%d, and this Engine runs %s", what, recorded>>4, recorded&15, v)
+}
+
+// Env51 names the environment of a function of Lua 5.1, in which _ENV is a name like any other.
+// It is the first upvalue of every function, used or not, since getfenv can ask any.
+const Env51 = "(environment)"
+
+// ShortSource is the function of that name for the messages of v.
+func (v Version) ShortSource(source string) string {
+	if v == Lua51 {
+		return ShortSource51(source, 60)
+	}
+	return ShortSource(source)
+}
+
+// ShortSource returns the name of p's chunk as messages show it.
+func (p *Proto) ShortSource() string { return p.Version.ShortSource(p.Source) }
+
+// ShortSource51 is ShortSource for Lua 5.1, which has a buffer of the given size for it.
+func ShortSource51(source string, size int) string {
+	const dots, maxPath = "...", 2048
+	if !strings.HasPrefix(source, "@") {
+		source = source[:min(len(source), size)] // the rest cannot show
+	} else if len(source) > 2*maxPath {
+		source = "@" + source[len(source)-maxPath:]
+	}
+	source, _, _ = strings.Cut(source, "\x00")
+	if label, ok := strings.CutPrefix(source, "="); ok {
+		return label[:min(len(label), size-1)]
+	}
+	if file, ok := strings.CutPrefix(source, "@"); ok {
+		if room := size - 8; len(file) > room {
+			return dots + file[len(file)-room:]
+		}
+		return file
+	}
+	if end := min(strings.IndexAny(source+"\n", "\r\n"), size-17); end < len(source) {
+		source = source[:end] + dots
+	}
+	return `[string "` + source + `"]`
 }

@@ -102,7 +102,9 @@ func runsUnseenCode(global string) bool {
 var elsewhere = strings.Fields(`
 	arg bit bit32 debug dofile gcinfo getfenv io jit loadfile loadstring module newproxy setfenv unpack
 	math.atan2 math.cosh math.frexp math.ldexp math.log10 math.mod math.pow math.sinh math.tanh
-	string.gfind table.clear table.create table.foreach table.foreachi table.getn table.maxn table.new table.setn`)
+	string.gfind table.clear table.create table.foreach table.foreachi table.getn table.maxn table.new table.setn
+	_ENV rawlen utf8 warn coroutine.close coroutine.isyieldable math.maxinteger math.mininteger math.tointeger math.type math.ult
+	string.pack string.packsize string.unpack table.move table.pack table.unpack`)
 
 // existsElsewhere reports whether a portable script may use the name where it is there.
 func existsElsewhere(name string) bool {

@@ -88,6 +88,9 @@ func (f *Frame) bind(name string) (binding, bool) {
 		}
 	}
 	i := slices.IndexFunc(f.Proto.Source.Upvalues, func(u bytecode.Upvalue) bool { return u.Name == name })
+	if i < 0 && name == "_ENV" && f.Proto.Source.Version == bytecode.Lua51 {
+		i = 0
+	}
 	return binding{upvalue: i}, i >= 0
 }
 

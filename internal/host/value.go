@@ -82,6 +82,8 @@ func (v Value) IsCopy() bool {
 // Export returns v for the host. s may be nil unless v needs a handle.
 func (s *Isolate) Export(v object.Value) Value {
 	switch {
+	case v.Tag == object.TagFloat && s != nil:
+		return Scalar(s.Canonical(v))
 	case v.Tag <= object.TagFloat:
 		return Scalar(v)
 	case v.Tag == object.TagString:
@@ -95,7 +97,7 @@ func ExportAll[V valueType](s *Isolate, values []V, list []object.Value) []V {
 	size := int64(0)
 	for _, v := range list {
 		if v.Tag <= object.TagFloat {
-			values = append(values, V(Scalar(v)))
+			values = append(values, V(Scalar(s.Canonical(v))))
 			continue
 		}
 		// A list may hold one long string many times.
@@ -116,5 +118,5 @@ func (s *Isolate) Import(v Value) object.Value {
 	case v.Tag() == object.TagString:
 		return s.NewString(v.text)
 	}
-	return v.Scalar()
+	return s.Admitted(v.Scalar())
 }

@@ -216,7 +216,7 @@ func (m *machine) contains(list, x value) value {
 	n := itemCount(list)
 	for i := range n {
 		item := m.item(list, i)
-		if item.t == nil || !m.spend(each) {
+		if item.t == nil || m.lua51 && item.isUnsafe() || !m.spend(each) {
 			return value{}
 		} else if got := m.equal(item, x); got == unknown {
 			return value{}
@@ -267,7 +267,11 @@ func (m *machine) basicFunction(f builtin, args []value) value {
 	case f == fnToString && (x.isNumber() || x.is(kindString)):
 		return m.concat(args[:1])
 	case f == fnToNumber && len(args) == 1 && x.is(kindString) && m.spend(x.n/walk.ScannedPerStep):
-		if n, ok := number.Parse(x.text()); ok {
+		parse := number.Parse
+		if m.lua51 {
+			parse = number.Parse51
+		}
+		if n, ok := parse(x.text()); ok {
 			return scalar(object.Number(n))
 		}
 		return basic(kindNil)
@@ -277,9 +281,9 @@ func (m *machine) basicFunction(f builtin, args []value) value {
 	case f == fnToNumber && len(args) == 1, (f == fnFloor || f == fnCeil) && x.is(kindInt):
 		return x
 	case f == fnFloor:
-		return scalar(object.Normalize(object.Float(math.Floor(x.float()))))
+		return m.whole(math.Floor(x.float()))
 	case f == fnCeil:
-		return scalar(object.Normalize(object.Float(math.Ceil(x.float()))))
+		return m.whole(math.Ceil(x.float()))
 	case f == fnAbs && x.is(kindInt):
 		return integer(max(x.n, -x.n))
 	case f == fnAbs:

@@ -23,16 +23,18 @@ const (
 	opFieldSlice
 	opField
 
-	opMember // a = b[K], a string
-	opIndex  // a = b[c]
-	opLen    // a = #b
-	opNot    // a = not b
-	opAdd    // a = b + c
-	opMul    // a = b * c
-	opArith  // a = b op c, for the object.Event n
-	opConcat // a = the concatenation of count registers from b
-	opTable  // a = the *template at p, filled in from count registers from b
-	opCheck  // a must be of the Type t
+	opMember  // a = b[K], a string
+	opIndex   // a = b[c]
+	opLen     // a = #b
+	opNot     // a = not b
+	opAdd     // a = b + c
+	opMul     // a = b * c
+	opArith   // a = b op c, for the object.Event n
+	opArith51 // the same in Lua 5.1
+	opConcat  // a = the concatenation of count registers from b
+	opTable   // a = the *template at p, filled in from count registers from b
+	opCheck   // a must be of the Type t
+	opSafe    // a must be no integer that Lua 5.1 would not hold as one
 
 	opBuiltin    // results registers from a = builtin n of count registers from b; p may have a constant for it
 	opHost       // a = the *hostCall at p of count registers from b

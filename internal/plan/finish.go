@@ -23,7 +23,11 @@ type planNode struct {
 
 func (p *planner) emit(in instr) int {
 	p.nodes = append(p.nodes, planNode{instr: in})
-	return len(p.nodes) - 1
+	at := len(p.nodes) - 1
+	if p.lua51 {
+		p.checkSafe(in)
+	}
+	return at
 }
 
 func (o op) jumps() bool { return o >= opJump }
@@ -49,11 +53,11 @@ func (in *instr) operands() (reads [2]span, writes span) {
 		return reads, writes
 	case opConst, opCopy:
 		return reads, a
-	case opReturn, opCheck, opIfTrue, opIfFalse, opIsKind, opEqualString, opEqualNumber, opOrderNumber, opOrderTime:
+	case opReturn, opCheck, opSafe, opIfTrue, opIfFalse, opIsKind, opEqualString, opEqualNumber, opOrderNumber, opOrderTime:
 		return [2]span{a}, writes
 	case opEqual, opOrder:
 		return [2]span{a, b}, writes
-	case opIndex, opAdd, opMul, opArith:
+	case opIndex, opAdd, opMul, opArith, opArith51:
 		return [2]span{b, c}, a
 	case opConcat, opTable, opHost:
 		return [2]span{{&in.b, in.count()}}, a
@@ -87,7 +91,7 @@ func (p *planner) finish(in *Type) *Plan {
 	p.dropNeedless()
 	p.exitBeforeUnsafeCalls(in)
 	p.dropNeedless()
-	plan := &Plan{fuel: maxFuel, laps: math.MaxInt32}
+	plan := &Plan{fuel: maxFuel, laps: math.MaxInt32, lua51: p.lua51}
 	if p.limits.Steps > 0 {
 		plan.fuel = int32(min(p.limits.Steps, maxFuel))
 	}

@@ -179,7 +179,11 @@ func (m *machine) concat(parts []value) value {
 			b.WriteString(v.text())
 		} else {
 			var room [maxNumeral]byte
-			b.Write(vm.AppendNumber(room[:0], v.lua()))
+			if m.lua51 {
+				b.Write(vm.AppendNumber51(room[:0], v.lua()))
+			} else {
+				b.Write(vm.AppendNumber(room[:0], v.lua()))
+			}
 		}
 	}
 	return text(b.String())

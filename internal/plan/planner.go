@@ -135,6 +135,9 @@ func (p *planner) plan(f *function, in *Type) *Plan {
 		p.setConstant(fr, i, basic(kindNil))
 	}
 	fr.facts[0] = fact{place: in}
+	if p.lua51 && mayBeUnsafe(in) {
+		p.emit(instr{op: opSafe})
+	}
 	p.function(fr)
 	return p.finish(in)
 }

@@ -132,7 +132,7 @@ func (p *planner) instruction(fr *frame, pc bytecode.PC) bool {
 		}
 		return (b == 0 || fr.open == a+b) && fr.open >= 0 && p.leave(fr, fr.open-b, b+1)
 	default:
-		return bytecode.Add <= in.Op && in.Op <= bytecode.BNot && p.arith(fr, in)
+		return in.Op.Kind() == bytecode.Arithmetic && p.arith(fr, in)
 	}
 	return true
 }
@@ -146,10 +146,11 @@ func (p *planner) compute(fr *frame, r int, in instr, place *Type) {
 
 // fold makes v the value of r, unless computing it has exited.
 func (p *planner) fold(fr *frame, r int, v value) bool {
-	if v.t != nil {
+	ok := v.t != nil && !(p.lua51 && v.isUnsafe())
+	if ok {
 		p.setConstant(fr, r, v)
 	}
-	return v.t != nil
+	return ok
 }
 
 func (p *planner) readBox(fr *frame, to int, from *box, immutable bool) bool {
@@ -342,11 +343,17 @@ func (p *planner) arith(fr *frame, in bytecode.Instr) bool {
 		}
 	}
 	p.cost += stepsPerInstr
+	apply := arith
+	if p.lua51 {
+		apply = arith51
+	}
 	if x, y := fr.facts[left], fr.facts[right]; x.isConstant() && y.isConstant() {
-		return p.fold(fr, int(in.A), arith(e, x.value, y.value))
+		return p.fold(fr, int(in.A), apply(e, x.value, y.value))
 	}
 	code := instr{op: opArith, b: fr.reg(left), c: fr.reg(right), n: int64(e)}
-	if e == object.EventAdd {
+	if p.lua51 {
+		code.op = opArith51
+	} else if e == object.EventAdd {
 		code.op = opAdd
 	} else if e == object.EventMul {
 		code.op = opMul

@@ -20,6 +20,7 @@ type machine struct {
 	calls      *Calls
 	// argument has no Type if the State would not get the same value a second time.
 	argument value
+	lua51    bool
 }
 
 func (m *machine) spend(steps int64) bool {
@@ -198,6 +199,13 @@ func (m *machine) execute(code []instr, frame unsafe.Pointer) value {
 		case opArith:
 			v = arith(object.Event(in.n), *reg(in.b), *reg(in.c))
 			goto result
+		case opArith51:
+			v = arith51(object.Event(in.n), *reg(in.b), *reg(in.c))
+			goto result
+		case opSafe:
+			if a.isUnsafe() {
+				return value{}
+			}
 		case opConcat:
 			v = m.concat(unsafe.Slice(reg(in.b), in.count()))
 			goto result

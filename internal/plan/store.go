@@ -45,6 +45,9 @@ func (m *machine) storeAt(depth int, t *Type, p unsafe.Pointer, v value) bool {
 	case bind.Time:
 		return v.is(kindTime) && put[time.Time](p, v.time())
 	case bind.Any:
+		if m.lua51 && v.is(kindFloat) {
+			v = m.whole(v.float())
+		}
 		return storeAny(p, v)
 	case bind.Slice:
 		return v.is(kindNil) || t.elem.typ == stringType && v.is(kindTable) && m.storeStrings(p, v.table())

@@ -41,7 +41,7 @@ func eachExpr(f *syntax.Function, visit func(*syntax.Expr)) {
 
 // globalName returns the name of the global that e is, or "".
 func globalName(e *syntax.Expr) string {
-	if e.Kind == syntax.Field && e.Left.Kind == syntax.Upvalue && e.Left.Var.Name == "_ENV" {
+	if e.Kind == syntax.Field && e.Left.Kind == syntax.Upvalue && e.Left.Var.IsEnv() {
 		return e.Text
 	}
 	return ""

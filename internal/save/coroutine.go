@@ -1,6 +1,8 @@
 package save
 
 import (
+	"math"
+
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
@@ -27,7 +29,9 @@ func (w *writer) coroutineBody(t *object.Thread) {
 			f.Kind = vm.FrameHost // it is only a line of a traceback
 		}
 		w.byte(byte(f.Kind))
-		w.flag(f.Tail)
+		if w.flag(f.Tail); w.s.Lua51 {
+			w.count(int(f.Replaced))
+		}
 		if f.Kind.HasFunction() {
 			w.value(f.Function)
 		}
@@ -84,6 +88,9 @@ func (r *reader) coroutineBody(t *object.Thread) {
 	r.hook(t)
 	for range r.length() {
 		f := vm.SavedFrame{Kind: vm.FrameKind(r.byte()), Tail: r.flag()}
+		if r.s.Lua51 {
+			f.Replaced = uint16(r.upTo(math.MaxUint16))
+		}
 		if f.Kind.HasFunction() {
 			f.Function = r.value()
 		}

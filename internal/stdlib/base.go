@@ -20,7 +20,7 @@ var versionNames = func() (names [bytecode.NumVersions]*object.String) {
 var baseLibrary = newLibrary("_G",
 	constant("_VERSION", versionNames[bytecode.Lua54].Value()),
 	function("assert", baseAssert).withIntrinsic(vm.IntrinsicAssert),
-	function("collectgarbage", collectGarbage),
+	function("collectgarbage", collectGarbage).withIntrinsic(vm.IntrinsicHeapSize),
 	function("error", baseError).withIntrinsic(vm.IntrinsicError),
 	function("getmetatable", getMetatable).withIntrinsic(vm.IntrinsicGetMetatable),
 	function("ipairs", ipairs).withIntrinsic(vm.IntrinsicIpairs),
@@ -123,6 +123,9 @@ func setMetatable(s *vm.State) vm.Results {
 	} else if v := s.Arg(2); v.Tag == object.TagTable {
 		meta = v.Table()
 	} else if !v.IsNil() || s.NumArgs() < 2 {
+		if s.Lua51 {
+			s.ArgError(2, "nil or table expected")
+		}
 		s.TypeError(2, "nil or table")
 	}
 	if view, _ := vm.TabularOf(t); view != nil {

@@ -35,10 +35,11 @@ func tick(s *vm.State, i, perStep int) {
 
 // A workspace is Go memory that a State reuses. It holds nothing between calls.
 type workspace struct {
-	spare   [4][]byte
-	spares  int
-	matcher pattern.Matcher
-	pattern *pattern.Pattern // or nil; for those that are not cached
+	spare    [4][]byte
+	spares   int
+	matcher  pattern.Matcher
+	patterns *patternCaches   // of the State's version
+	pattern  *pattern.Pattern // or nil; for those that are not cached
 }
 
 // workspaceOf makes the workspace at its first use, which keeps a fresh State small.
@@ -50,7 +51,10 @@ func workspaceOf(s *vm.State) *workspace {
 }
 
 func newWorkspace(s *vm.State) *workspace {
-	w := new(workspace)
+	w := &workspace{patterns: &patterns}
+	if s.Lua51 {
+		w.patterns = &patterns51
+	}
 	w.matcher.Hook = func(units int) error {
 		chargeMatching(s, units, nil)
 		return nil

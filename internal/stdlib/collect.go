@@ -104,7 +104,11 @@ func (c *collectorSettings) collect(s *vm.State) {
 // ended a cycle. Steps are minor collections until they have paid for the whole
 // heap, and then slices of a major one.
 func (c *collectorSettings) step(s *vm.State, size int64) (finished bool) {
-	const basicStep, sliceSize, smallHeap = 8 << 10, 256 << 10, 2 << 20
+	const sliceSize, smallHeap = 256 << 10, 2 << 20
+	basicStep := int64(8 << 10)
+	if s.Lua51 {
+		basicStep = 1 << 10
+	}
 	// A generational step of reference Lua also frees what has survived one
 	// collection, which here is old. A small heap can afford to match that.
 	heap := s.Size()

@@ -11,6 +11,22 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
+// Compat51 shares these with Lua 5.1.
+var (
+	moduleFunction, newProxyFunction = function("module", module), function("newproxy", newProxy)
+	gcInfo                           = function("gcinfo", func(s *vm.State) vm.Results { return returnInt(s, int(s.Size()>>10)) }).withIntrinsic(vm.IntrinsicHeapSize)
+	seeAll                           = function("package.seeall", packageSeeAll)
+	oldTableFunctions                = []member{
+		function("table.getn", func(s *vm.State) vm.Results { return returnInt(s, int(s.RawLen(s.CheckAnyTable(1)))) }).withIntrinsic(vm.IntrinsicRawLen),
+		function("table.setn", func(s *vm.State) vm.Results {
+			return s.Throw(s.NewString(s.Where(1) + "'setn' is obsolete"))
+		}),
+		function("table.maxn", tableMaxn),
+		function("table.foreach", tableForeach),
+		function("table.foreachi", tableForeachi),
+	}
+)
+
 // compat51 has what Lua 5.1's libraries had beyond 5.4's, each under the name of
 // the library that it adds to. docs/migration.md describes them.
 var compat51 = [...]*library{
@@ -22,22 +38,12 @@ var compat51 = [...]*library{
 		}),
 		function("getfenv", getFenv),
 		function("setfenv", setFenv),
-		function("module", module),
-		function("newproxy", newProxy),
-		function("gcinfo", func(s *vm.State) vm.Results { return returnInt(s, int(s.Size()>>10)) }),
+		moduleFunction, newProxyFunction, gcInfo,
 	),
-	newLibrary("table",
-		function("table.getn", func(s *vm.State) vm.Results { return returnInt(s, int(s.RawLen(s.CheckAnyTable(1)))) }),
-		function("table.setn", func(s *vm.State) vm.Results {
-			return s.Throw(s.NewString(s.Where(1) + "'setn' is obsolete"))
-		}),
-		function("table.maxn", tableMaxn),
-		function("table.foreach", tableForeach),
-		function("table.foreachi", tableForeachi),
-	),
+	newLibrary("table", oldTableFunctions...),
 	newLibrary("string", constant("gfind", gmatch.Value())),
 	newLibrary("math", constant("mod", fmod.Value())),
-	newLibrary("package", function("package.seeall", packageSeeAll)),
+	newLibrary("package", seeAll),
 	newLibrary("debug",
 		function("debug.getfenv", func(s *vm.State) vm.Results {
 			if s.CheckAny(1).Tag != object.TagFunction {
@@ -131,6 +137,10 @@ func setFenv(s *vm.State) vm.Results {
 // setEnvironment gives c an _ENV of its own. The functions that c has made keep
 // the old one, and those that it goes on to make share the new, as in Lua 5.1.
 func setEnvironment(s *vm.State, c *object.Closure, env Value) {
+	if s.Lua51 {
+		setEnvironment51(s, c.Value(), env)
+		return
+	}
 	i := envUpvalue(c)
 	if i < 0 {
 		s.Set(weakKeyed(s, environmentsKey), c.Value(), env)
@@ -161,7 +171,7 @@ func module(s *vm.State) vm.Results {
 	}
 	setEnvironment(s, caller, s.Root(m))
 	for i := 2; i <= s.NumArgs(); i++ {
-		if option := s.Arg(i); option.Tag == object.TagFunction { // require also passes the file's name
+		if option := s.Arg(i); option.Tag == object.TagFunction || s.Lua51 { // require also passes the file's name
 			s.Call(option, m)
 		}
 	}
@@ -171,6 +181,9 @@ func module(s *vm.State) vm.Results {
 // globalTableAt returns the table at a path such as "a.b.c", and makes those that are missing.
 func globalTableAt(s *vm.State, path string) *object.Table {
 	t := s.Globals
+	if own := threadGlobals(s); own.Tag == object.TagTable {
+		t = own.Table()
+	}
 	for part := range strings.SplitSeq(path, ".") {
 		s.Spend(1 + int64(len(part)/bytesPerStep))
 		key := s.NewString(part)
@@ -193,7 +206,7 @@ func packageSeeAll(s *vm.State) vm.Results {
 	} else if !s.Metamethod(m.Value(), object.EventMetatable).IsNil() {
 		s.Errorf("cannot change a protected metatable")
 	}
-	s.SetString(m.Metatable(), object.EventIndex.Key(), s.Globals.Value(), object.Literal)
+	s.SetString(m.Metatable(), object.EventIndex.Key(), threadGlobals(s), object.Literal)
 	return 0
 }
 

@@ -13,11 +13,15 @@ import (
 // depends only on the length of the source, and so is the same on a hit and on a miss.
 
 var (
-	patterns memo.Cache[pattern.Pattern]
-	// gmatchPatterns has those that start with a caret, which to gmatch is no anchor.
-	gmatchPatterns memo.Cache[pattern.Pattern]
-	formats        memo.Cache[format.Format]
+	patterns, patterns51 patternCaches
+	formats              memo.Cache[format.Format]
 )
+
+type patternCaches struct {
+	usual memo.Cache[pattern.Pattern]
+	// gmatch has those that start with a caret, which to gmatch is no anchor.
+	gmatch memo.Cache[pattern.Pattern]
+}
 
 // chargeCompiling charges for compiling src, at memoryPerByte for each byte of it.
 func chargeCompiling(s *vm.State, src *object.String, memoryPerByte int64) {
@@ -32,18 +36,18 @@ func chargeCompiling(s *vm.State, src *object.String, memoryPerByte int64) {
 
 // patternOf returns the pattern src. That may be w's own, which the next call overwrites.
 func (w *workspace) patternOf(s *vm.State, src *object.String) *pattern.Pattern {
-	return w.patternIn(&patterns, s, src)
+	return w.patternIn(&w.patterns.usual, s, src)
 }
 
 // bindPattern records that the call in searches for src.
-func bindPattern(in *object.Instr, src *object.String) {
+func bindPattern(s *vm.State, in *object.Instr, src *object.String) {
 	site := in.CacheIfAny()
 	if site == nil {
 		return
 	}
 	// Hashes that collide only make the optimizer guess wrong.
 	switch bound := site.Pattern.Load(); {
-	case bound == nil && src.Len <= pattern.FreeSource:
+	case bound == nil && src.Len <= pattern.FreeSource && (!s.Lua51 || pattern.From51(src.Text()) == src.Text()):
 		p := pattern.Compile(src.Text())
 		site.Pattern.CompareAndSwap(nil, &object.BoundPattern{Source: object.Static(src.Text()), Skipped: *p.Skipped(), Anchored: p.Anchored(), NeedsByte: !p.MatchesEmpty()})
 	case bound != nil && !bound.Varies.Load() && (src.Len != bound.Source.Len || src.Hash() != bound.Source.CachedHash):
@@ -54,9 +58,9 @@ func bindPattern(in *object.Instr, src *object.String) {
 // gmatchPatternOf is patternOf for string.gmatch.
 func (w *workspace) gmatchPatternOf(s *vm.State, src *object.String) *pattern.Pattern {
 	if src.Len > 0 && src.Text()[0] == '^' {
-		return w.patternIn(&gmatchPatterns, s, src)
+		return w.patternIn(&w.patterns.gmatch, s, src)
 	}
-	return w.patternIn(&patterns, s, src)
+	return w.patternIn(&w.patterns.usual, s, src)
 }
 
 func (w *workspace) patternIn(cache *memo.Cache[pattern.Pattern], s *vm.State, src *object.String) *pattern.Pattern {
@@ -64,7 +68,7 @@ func (w *workspace) patternIn(cache *memo.Cache[pattern.Pattern], s *vm.State, s
 		chargeCompiling(s, src, pattern.BytesPerSourceByte)
 	}
 	if in := s.CallSite(); in != nil {
-		bindPattern(in, src)
+		bindPattern(s, in, src)
 	}
 	if p := cache.Find(src); p != nil {
 		return p
@@ -76,7 +80,10 @@ func (w *workspace) patternIn(cache *memo.Cache[pattern.Pattern], s *vm.State, s
 // once, so those that the cache does not want reuse the memory of the last.
 func (w *workspace) compile(cache *memo.Cache[pattern.Pattern], key *object.String) *pattern.Pattern {
 	src := key.Text()
-	if cache == &gmatchPatterns {
+	if w.patterns == &patterns51 {
+		src = pattern.From51(src)
+	}
+	if cache == &w.patterns.gmatch {
 		src = pattern.LiteralCaret(src)
 	}
 	if key.Len > pattern.FreeSource || cache.Admits(key) {
@@ -91,14 +98,14 @@ func (w *workspace) compile(cache *memo.Cache[pattern.Pattern], key *object.Stri
 	return w.pattern
 }
 
-func formatOf(s *vm.State, src *object.String) *format.Format {
+func formatOf(s *vm.State, src *object.String, cache *memo.Cache[format.Format], parse func(string) *format.Format) *format.Format {
 	if src.Len > pattern.FreeSource {
 		chargeCompiling(s, src, format.BytesPerSourceByte)
 	}
-	f := formats.Find(src)
+	f := cache.Find(src)
 	if f == nil {
-		if f = format.Parse(src.Text()); formats.Admits(src) {
-			formats.Add(src, f, f.Size())
+		if f = parse(src.Text()); cache.Admits(src) {
+			cache.Add(src, f, f.Size())
 		}
 	}
 	return f

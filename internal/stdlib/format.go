@@ -13,7 +13,7 @@ func stringFormat(s *vm.State) vm.Results {
 	if s.Arg(1).Tag != object.TagString {
 		s.CheckString(1)
 	}
-	items := formatOf(s, s.Arg(1).Str()).Items
+	items := formatOf(s, s.Arg(1).Str(), &formats, format.Parse).Items
 	b := newBuffer(s)
 	for i := range items {
 		tick(s, i, 2*lookupsPerStep)

@@ -122,7 +122,7 @@ func (q *inquiry) describeSource() {
 	}
 	q.s.Spend(int64(len(source)) / 64)
 	q.setText("source", source)
-	q.setText("short_src", bytecode.ShortSource(source))
+	q.setText("short_src", q.s.Engine.Version.ShortSource(source))
 	q.setInt("linedefined", first)
 	q.setInt("lastlinedefined", last)
 	q.setText("what", what)

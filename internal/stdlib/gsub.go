@@ -18,6 +18,9 @@ func stringGsub(s *vm.State) vm.Results {
 	if repl := s.Arg(3); repl.IsNumber() {
 		s.CheckString(3)
 	} else if repl.Tag < object.TagString || vm.TypeOf(repl) > object.TagFunction {
+		if s.Lua51 {
+			s.ArgError(3, "string/function/table expected")
+		}
 		s.TypeError(3, "string/function/table")
 	}
 	w := workspaceOf(s)
@@ -51,6 +54,10 @@ func substitute(s *vm.State, m *pattern.Matcher, p *pattern.Pattern, subject, re
 	if repl.Tag == object.TagString {
 		spendBytes(s, int(repl.Str().Len))
 		expands = strings.IndexByte(repl.Str().Text(), '%') >= 0
+		if expands && s.Lua51 && !pattern.IsPortableReplacement(repl.Str().Text()) {
+			s.Reserve(int64(repl.Str().Len))
+			repl = s.Root(s.NewString(pattern.Replacement51(repl.Str().Text())))
+		}
 	} else {
 		// A callback can clear the arguments through the debug library.
 		s.Root(subject)
@@ -80,7 +87,7 @@ func substitute(s *vm.State, m *pattern.Matcher, p *pattern.Pattern, subject, re
 			s.Poll() // the keys that were looked up are garbage
 		}
 		var err error
-		if found, err = m.Find(p, text, end, end); err != nil {
+		if found, err = m.Find(p, text, end, barredEnd(s, start, end)); err != nil {
 			settle(s, m, err)
 		}
 	}

@@ -145,7 +145,7 @@ func (d *defaultFile) set(s *vm.State, v Value) { s.SetString(s.Registry, d.key,
 func (d *defaultFile) stream(s *vm.State) *stream {
 	f := streamOf(s, d.value(s))
 	if f == nil || f.closed {
-		s.Errorf("default %s file is closed", d.name)
+		s.Errorf("%s %s file is closed", worded(s, "default", "standard"), d.name)
 	}
 	return f
 }

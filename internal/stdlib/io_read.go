@@ -5,7 +5,6 @@ import (
 	"math"
 	"strings"
 
-	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
@@ -140,8 +139,8 @@ func readNumber(s *vm.State, f *stream) (Value, error) {
 		r.accept("+-")
 		r.acceptRun(decimal)
 	}
-	if n, ok := number.Parse(string(r.text)); ok && !r.tooLong {
-		return object.Number(n), r.err
+	if n, ok := s.NumberOf(s.NewStringBytes(r.text)); ok && !r.tooLong {
+		return n, r.err
 	}
 	return object.Nil, r.err
 }

@@ -174,9 +174,12 @@ func envArg(s *vm.State, i int) Value {
 	return s.Arg(i)
 }
 
-func baseLoad(s *vm.State) vm.Results {
+func baseLoad(s *vm.State) vm.Results { return loadWith(s, s.OptString(3, "bt"), envArg(s, 4)) }
+
+// loadWith loads the chunk that the first two arguments give.
+func loadWith(s *vm.State, mode string, env Value) vm.Results {
 	var src bytecode.Source
-	mode := s.OptString(3, "bt")
+	s.Root(env)
 	if chunk := s.Arg(1); chunk.Tag == object.TagString || chunk.IsNumber() {
 		src.Text = s.CheckString(1)
 		src.Name = s.OptString(2, src.Text)
@@ -188,7 +191,7 @@ func baseLoad(s *vm.State) vm.Results {
 		}
 		src.Text = s.Root(text).Str().Text()
 	}
-	f, err := LoadChunk(s, src, mode, envArg(s, 4))
+	f, err := LoadChunk(s, src, mode, env)
 	return loadResults(s, f, err)
 }
 
@@ -219,7 +222,7 @@ var fileLoaders = newLibrary("",
 	builtin(vm.Define(&vm.Builtin{
 		Name: "dofile",
 		Run: func(s *vm.State) vm.Results {
-			f, err := loadFileArg(s, "bt", s.Globals.Value())
+			f, err := loadFileArg(s, "bt", threadGlobals(s))
 			if err != nil {
 				return s.Throw(s.NewString(err.Error()))
 			}
@@ -271,7 +274,7 @@ func stringDump(s *vm.State) vm.Results {
 	if p.IsBuiltin {
 		s.Errorf("unable to dump given function")
 	}
-	chunk := bytecode.Dump(p.Source, s.Arg(2).Truthy())
+	chunk := bytecode.Dump(p.Source, s.Arg(2).Truthy() && !s.Lua51)
 	s.Spend(int64(len(chunk) / scannedPerStep))
 	return s.Return1(s.NewStringBytes(chunk))
 }

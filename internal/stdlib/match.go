@@ -29,7 +29,7 @@ func chargeMatching(s *vm.State, units int, err error) {
 		s.Spend(int64(units / matchUnitsPerStep))
 	}
 	if err != nil {
-		s.Errorf("%s", err)
+		s.Errorf("%s", worded(s, err.Error(), patternFault51(err.Error())))
 	}
 }
 
@@ -99,7 +99,9 @@ func searchArgs(s *vm.State) (subject, src *object.String, from int) {
 func stringFind(s *vm.State) vm.Results {
 	subject, src, from := searchArgs(s)
 	if from > int(subject.Len) {
-		return s.Return1(object.Nil)
+		if from = int(subject.Len); !s.Lua51 {
+			return s.Return1(object.Nil)
+		}
 	}
 	w := workspaceOf(s)
 	m := &w.matcher
@@ -108,9 +110,9 @@ func stringFind(s *vm.State) vm.Results {
 	if src.Len > pattern.FreeSource {
 		s.Spend(int64(src.Len / scannedPerStep))
 	}
-	if text, asked := src.Text(), s.Arg(4).Truthy(); asked || pattern.IsPlain(text) {
+	if text, asked := src.Text(), s.Arg(4).Truthy(); asked || pattern.IsPlain(text) || s.Lua51 && pattern.IsPlain(untilNUL(text)) {
 		if in := s.CallSite(); in != nil && !asked {
-			bindPattern(in, src)
+			bindPattern(s, in, src)
 		}
 		found, err = m.FindPlain(text, subject.Text(), from)
 	} else {
@@ -131,7 +133,9 @@ func stringFind(s *vm.State) vm.Results {
 func stringMatch(s *vm.State) vm.Results {
 	subject, src, from := searchArgs(s)
 	if from > int(subject.Len) {
-		return s.Return1(object.Nil)
+		if from = int(subject.Len); !s.Lua51 {
+			return s.Return1(object.Nil)
+		}
 	}
 	w := workspaceOf(s)
 	m := &w.matcher
@@ -145,13 +149,25 @@ func stringMatch(s *vm.State) vm.Results {
 var gmatch = vm.Define(&vm.Builtin{Name: "string.gmatch", Run: stringGmatch, Intrinsic: vm.IntrinsicStringGmatch, Iterator: nextMatch})
 
 func stringGmatch(s *vm.State) vm.Results {
+	if s.Lua51 && s.NumArgs() > 2 {
+		s.Args()[2] = object.Nil // it always starts at the first byte
+	}
 	subject, src, from := searchArgs(s)
 	place := object.Int(int64(min(from, int(subject.Len)+1)) << 1)
 	return s.Return1(s.Bind(nextMatch, subject.Value(), src.Value(), place).Value())
 }
 
+// barredEnd returns where the match after that from start to end may not end, or -1. Lua 5.1 lets
+// an empty match follow one that is not.
+func barredEnd(s *vm.State, start, end int) int {
+	if s.Lua51 && start < end {
+		return -1
+	}
+	return end
+}
+
 // nextMatch is bound to a subject, a pattern and its place: twice the offset to
-// search from, plus 1 if a match ended there.
+// search from, plus 1 if the next may not end there.
 var nextMatch = vm.NewBuiltin("string.gmatch.next", func(s *vm.State) vm.Results {
 	c := s.Callee()
 	subject, src, place := c.Box(0).Value, c.Box(1).Value, c.Box(2)
@@ -168,6 +184,10 @@ var nextMatch = vm.NewBuiltin("string.gmatch.next", func(s *vm.State) vm.Results
 	if settle(s, m, err); !found {
 		return 0
 	}
-	s.Store(place, object.Int(int64(m.End)<<1|1))
+	next := int64(m.End) << 1
+	if barredEnd(s, m.Start, m.End) >= 0 {
+		next++
+	}
+	s.Store(place, object.Int(next))
 	return vm.Results(captures(s, m, subject, 0))
 }).WithIntrinsic(vm.IntrinsicNextMatch)

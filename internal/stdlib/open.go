@@ -64,6 +64,20 @@ func Of(s *vm.State) *Instance { return s.Library.(*Instance) }
 func Open(s *vm.State, cfg *Config) {
 	s.Library = &Instance{cfg: cfg, collector: defaultCollector}
 	s.SetString(s.Registry, loadedKey, s.NewTable(0, 10).Value(), object.Literal)
+	if s.Lua51 {
+		open51(s, cfg)
+	} else {
+		openLibraries(s, cfg)
+	}
+	if cfg.Strict {
+		s.SetMetatable(s.Globals.Value(), strictGlobals.newTable(s, 0))
+	}
+	if cfg.Deterministic {
+		s.MakeDeterministic()
+	}
+}
+
+func openLibraries(s *vm.State, cfg *Config) {
 	openBase(s)
 	openPackage(s, cfg)
 	openString(s)
@@ -76,12 +90,6 @@ func Open(s *vm.State, cfg *Config) {
 	openDebug(s, cfg)
 	if cfg.Compat51 {
 		openCompat51(s)
-	}
-	if cfg.Strict {
-		s.SetMetatable(s.Globals.Value(), strictGlobals.newTable(s, 0))
-	}
-	if cfg.Deterministic {
-		s.MakeDeterministic()
 	}
 }
 

@@ -272,7 +272,7 @@ func searchModules(s *vm.State) vm.Results {
 		return foundLoader(s, file, object.Nil, fileFault("open", file, err))
 	}
 	defer r.Close()
-	loader, err := loadReader(s, r, "@"+file, "bt", s.Globals.Value(), loadModule)
+	loader, err := loadReader(s, r, "@"+file, "bt", threadGlobals(s), loadModule)
 	return foundLoader(s, file, loader, err)
 }
 
@@ -281,7 +281,7 @@ func searchLuaFiles(s *vm.State) vm.Results {
 	if !missing.IsNil() {
 		return s.Return1(missing)
 	}
-	loader, err := loadFile(s, file, "bt", s.Globals.Value(), loadModule)
+	loader, err := loadFile(s, file, "bt", threadGlobals(s), loadModule)
 	return foundLoader(s, file, loader, err)
 }
 

@@ -22,7 +22,7 @@ type Recipe struct {
 func Recipes(s *vm.State) []Recipe {
 	text := object.TagString.Set()
 	list := []Recipe{
-		{Builtin: vm.NextItem}, {Builtin: nextCode}, {Builtin: nextLaxCode},
+		{Builtin: vm.NextItem}, {Builtin: vm.KeepOpen}, {Builtin: nextCode}, {Builtin: nextLaxCode},
 		{Builtin: vm.BuiltinOf(strictGlobals.values[0].Closure().Proto())},
 		{Builtin: vm.Wrapped, Upvalues: []object.TagSet{object.TagThread.Set()}},
 		{Builtin: nextMatch, Upvalues: []object.TagSet{text, text, object.TagInt.Set()}},
@@ -74,7 +74,7 @@ func UserdataName(s *vm.State, u *object.Userdata) string {
 // NewUserdata returns the userdata called name, without a metatable, or nil if s may have none such.
 func NewUserdata(s *vm.State, name string) *object.Userdata {
 	switch cfg := Of(s).cfg; {
-	case name == proxyName && cfg.Compat51:
+	case name == proxyName && (cfg.Compat51 || s.Lua51):
 		return s.NewUserdata(proxy{}, 0)
 	case name == closedFileName && cfg.hasIO():
 		return s.NewUserdata(&stream{closed: true}, streamSize)

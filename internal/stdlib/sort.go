@@ -38,12 +38,17 @@ func tableSort(s *vm.State) vm.Results {
 	if !less.IsNil() {
 		s.Check(2, object.TagFunction)
 	}
-	if r, _ := l.rearranger(); r != nil {
+	// sort.lua would call the metamethods that Lua 5.1 ignores.
+	if r, _ := l.rearranger(); r != nil || s.Lua51 && l.raw != nil && hasIndexing(s, l.v) {
 		sortView(s, l, n, less)
 	} else {
 		sortList(s, l, n, less)
 	}
 	return 0
+}
+
+func hasIndexing(s *vm.State, v Value) bool {
+	return !s.Metamethod(v, object.EventIndex).IsNil() || !s.Metamethod(v, object.EventNewIndex).IsNil()
 }
 
 func sortList(s *vm.State, l list, n int64, less Value) {

@@ -65,7 +65,7 @@ func spelledNumber(s *vm.State, v Value) (Value, bool) {
 	if v.Tag == object.TagString {
 		s.Spend(int64(v.Str().Len / scannedPerStep))
 	}
-	return v.ToNumber()
+	return s.NumberOf(v)
 }
 
 // startOffset returns the offset for a Lua position at which a range starts. It may
@@ -132,7 +132,7 @@ func stringChar(s *vm.State) vm.Results {
 			c = s.CheckInt(i + 1)
 		}
 		if uint64(c) > 255 {
-			s.ArgError(i+1, "value out of range")
+			s.ArgError(i+1, "%s", worded(s, "value out of range", "invalid value"))
 		}
 		b.bytes[i] = byte(c)
 	}

@@ -37,6 +37,9 @@ func checkList(s *vm.State, i int, events ...object.Event) list {
 	if v.Tag == object.TagTable && v.Table().Meta == 0 {
 		return list{v, v.Table()}
 	}
+	if s.Lua51 && s.CheckAnyTable(i).Tag == object.TagTable && v.Table().Flags&object.Forwards == 0 {
+		return list{v, v.Table()}
+	}
 	handled := 0
 	for _, e := range events {
 		if !s.Metamethod(v, e).IsNil() {

@@ -31,7 +31,7 @@ func ToString(s *vm.State, v Value) Value {
 		return words[v.Tag].Value()
 	}
 	kind := v.Tag.TypeName()
-	if name := s.Metamethod(v, object.EventName); name.Tag == object.TagString {
+	if name := s.Metamethod(v, object.EventName); name.Tag == object.TagString && (!s.Lua51 || object.ClassOf(v) != nil) {
 		kind = name.Str().Text()
 	}
 	b := newBuffer(s)

@@ -144,7 +144,7 @@ func (e *Expr) Name() (bytecode.NameKind, string) {
 		return fieldKind(e.Left), e.Text
 	case Index:
 		if e.Right.Kind == Int && e.Right.Bits <= 255 {
-			return bytecode.FieldName, "integer index" // reference Lua's words, for just these keys
+			return bytecode.FieldName, IntegerIndex
 		}
 		return fieldKind(e.Left), "?"
 	case PackedChain, Held:
@@ -153,8 +153,17 @@ func (e *Expr) Name() (bytecode.NameKind, string) {
 	return 0, ""
 }
 
+// IntegerIndex is what reference Lua calls a field whose key is a small integer.
+const IntegerIndex = "integer index"
+
+// AsTable is the Bits of a VarArg that stands for the table arg of Lua 5.1.
+const AsTable = 1
+
+// IsEnv reports whether the fields of v are globals.
+func (v *Variable) IsEnv() bool { return v.Name == "_ENV" || v.Name == bytecode.Env51 }
+
 func fieldKind(table *Expr) bytecode.NameKind {
-	if (table.Kind == Local || table.Kind == Upvalue) && table.Var.Name == "_ENV" {
+	if (table.Kind == Local || table.Kind == Upvalue) && table.Var.IsEnv() {
 		return bytecode.GlobalName
 	}
 	return bytecode.FieldName

@@ -43,6 +43,10 @@ const (
 // TailCall is set in the count word of a call that replaces its caller's frame.
 const TailCall = 1 << 32
 
+// The top 16 bits of the count word, from ReplacedShift on, count the frames that a chain of tail
+// calls has replaced. Only Lua 5.1 shows that, so code that is optimized for another leaves them 0.
+const ReplacedShift = 48
+
 // DirectLeaf is set in the count word of an ExitLeaf that the trampoline can serve by itself, by
 // calling Context.GoFunc. The function is one that goabi.Signature.IsPlain holds for.
 const DirectLeaf = 2

@@ -48,6 +48,16 @@ const (
 // ClosesOnError is a call of pcall or xpcall that was inlined, and has had to close variables for an error.
 const ClosesOnError = Inherited
 
+// What the operators of Lua 5.1 record, in bits that only an indexing has otherwise.
+const (
+	// Wide is arithmetic on integers that were large or negative.
+	Wide = HashedKey
+	// Inexact is arithmetic on integers that had to give a float.
+	Inexact = FloatKey
+	// SharedMeta stands for WithMeta in a comparison, whose operands must share the metamethod.
+	SharedMeta = SlotKey
+)
+
 // Keys of an indexing, which share bits with the operand types.
 const (
 	ArrayKey  = IntInt     // inside the array part

@@ -63,14 +63,15 @@ func (sp *Space) scanWeak(t *Table, mode weakMode) {
 		sp.markValues(t.Slots, len(sp.Shapes.At(t.Shape).Fields))
 		sp.markItems(t, 0, int(t.Len))
 	}
-	entries := t.entries()
+	// Lua 5.1 has no ephemerons: a value stays, and keeps its key if it refers to that.
+	entries, strong := t.entries(), sp.Lua51 && sp.Handler(t.Meta, EventMode) != PrivateWeakKeys.Value()
 	for i := range entries {
 		switch e := &entries[i]; {
 		case e.Value.IsNil():
 			sp.dropKey(t, i, e)
 		case mode == weakValues:
 			sp.Mark(e.key())
-		case mode == weakKeys && !sp.gone(e.key()):
+		case mode == weakKeys && (!sp.gone(e.key()) || strong):
 			sp.Mark(e.Value)
 		}
 	}

@@ -128,7 +128,7 @@ func (sp *Space) HasFieldValue(t *Table, v Value) bool {
 
 // Get returns t[key], raw.
 func (sp *Space) Get(t *Table, key Value) Value {
-	switch key = Normalize(key); key.Tag {
+	switch key = sp.NormalKey(key); key.Tag {
 	case TagInt:
 		return t.GetInt(key.Int())
 	case TagString:
@@ -157,7 +157,7 @@ func ValidKey(key Value) bool {
 
 // Set does t[key] = v, raw, for a ValidKey.
 func (sp *Space) Set(t *Table, key, v Value) {
-	switch key = Normalize(key); key.Tag {
+	switch key = sp.NormalKey(key); key.Tag {
 	case TagInt:
 		sp.SetInt(t, key.Int(), v)
 	case TagString:
@@ -273,7 +273,7 @@ func (sp *Space) SetMetatable(v Value, meta *Table) {
 		sp.Barrier(v.header())
 		v.Userdata().Meta = addr
 	}
-	if !sp.Handler(addr, EventGC).IsNil() {
+	if !sp.Handler(addr, EventGC).IsNil() && !(sp.Lua51 && v.Tag == TagTable) {
 		sp.FinalizeLater(v)
 	}
 	if !sp.Handler(addr, EventMode).IsNil() {
@@ -327,8 +327,8 @@ func (t *Table) Passed(from, to Cursor) int {
 // CursorAfter returns the position after key, which may have been removed during
 // the traversal, or NoCursor if t never had it.
 func (sp *Space) CursorAfter(t *Table, key Value) Cursor {
-	if key.Tag == TagUserdata {
-		key = Normalize(key)
+	if key.Tag == TagUserdata || sp.Lua51 {
+		key = sp.NormalKey(key)
 	}
 	switch key.Tag {
 	case TagNil:

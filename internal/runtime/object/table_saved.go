@@ -181,7 +181,7 @@ func (sp *Space) AppendEntry(t *Table, key, v Value) error {
 		t.appendTombstone(key.Bits)
 		return nil
 	}
-	key = Normalize(key)
+	key = sp.NormalKey(key)
 	switch {
 	case !ValidKey(key):
 		return errors.New("a table has a key that is nil or NaN")

@@ -99,7 +99,7 @@ func (u *Userdata) HeldAt(key Value) *Held {
 func (sp *Space) read(place *Place, p unsafe.Pointer, owner uintptr) (Value, bool) {
 	switch place.Form {
 	case Plain:
-		return place.Scalar.Load(p)
+		return sp.LoadScalar(place.Scalar, p)
 	case Inline:
 		return sp.View(place.Class, p, owner).Value(), true
 	case Atomic:
@@ -114,7 +114,7 @@ func (sp *Space) read(place *Place, p unsafe.Pointer, owner uintptr) (Value, boo
 func (sp *Space) readHeld(place *Place, p unsafe.Pointer) (Value, bool) {
 	switch place.Form {
 	case Plain:
-		return place.Scalar.Load(p)
+		return sp.LoadScalar(place.Scalar, p)
 	case Text:
 		header := (*Words)(p)
 		return sp.NewStringBytes(heap.Slice[byte](uintptr(header.Low), int(header.High))), true
@@ -125,7 +125,7 @@ func (sp *Space) readHeld(place *Place, p unsafe.Pointer) (Value, bool) {
 		}
 		return sp.View(place.Class, target, 0).Value(), true
 	case BoxedFloat:
-		return unboxFloat(heap.At[float64](*(*uintptr)(p))), true
+		return sp.Admit(unboxFloat(heap.At[float64](*(*uintptr)(p))))
 	case Interface:
 		words := (*Words)(p)
 		held := place.Held.of(*words)

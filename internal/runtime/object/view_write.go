@@ -97,7 +97,7 @@ func (sp *Space) storeAny(p *any, v Value) bool {
 	default:
 		return false // views of it may be out
 	}
-	switch v.Tag {
+	switch v = sp.Canonical(v); v.Tag {
 	case TagNil:
 		*p = nil
 	case TagFalse, TagTrue:

@@ -20,7 +20,9 @@ func (s *State) ArgErrorAt(position string, i int, problem string) {
 			s.RaiseAt(position, "calling '%s' on bad self (%s)", name, problem)
 		}
 	}
-	if name == "" {
+	if name == "" && s.Lua51 {
+		name = "?"
+	} else if name == "" {
 		if name = s.GlobalName(s.Callee().Value()); name == "" {
 			name = "?"
 		}
@@ -71,12 +73,13 @@ func (s *State) CheckNumber(i int) Value {
 // CheckFloat is CheckNumber, as a float.
 func (s *State) CheckFloat(i int) float64 { return s.CheckNumber(i).AsFloat() }
 
-// CheckInt returns argument i, which must be or spell a number with an integer value.
+// CheckInt returns argument i, which must be or spell a number with an integer value. In Lua 5.1
+// any number will do.
 func (s *State) CheckInt(i int) int64 {
 	if v := s.Arg(i); v.Tag == object.TagInt {
 		return v.Int()
 	}
-	n, ok := s.CheckNumber(i).ToInteger()
+	n, ok := s.ToInteger(s.CheckNumber(i))
 	if !ok {
 		s.ArgError(i, "number has no integer representation")
 	}

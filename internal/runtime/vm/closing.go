@@ -56,7 +56,7 @@ func closeNext(s *State, _ int) Results {
 	}
 	v := h.varArgs()[h.state]
 	h.state--
-	return s.beginHandler(s.Metamethod(v, object.EventClose), v, err).results()
+	return s.beginHandler(s.closeHandler(v), v, err).results()
 }
 
 func closeNextAfterError(s *State, err Value) Results {
@@ -92,12 +92,12 @@ func (s *State) close(v Value, open int) action {
 }
 
 func (s *State) beginClose(v Value) action {
-	return s.beginHandler(s.Metamethod(v, object.EventClose), v, object.Nil)
+	return s.beginHandler(s.closeHandler(v), v, object.Nil)
 }
 
 // checkClosable performs a Tbc of v.
 func (s *State) checkClosable(v Value) action {
-	if !v.Truthy() || !s.Metamethod(v, object.EventClose).IsNil() {
+	if !v.Truthy() || !s.closeHandler(v).IsNil() {
 		return run
 	}
 	f, _ := s.FrameAt(s.thread, 0)
@@ -122,7 +122,7 @@ func (s *State) WindUp() {
 	pending, roots := s.closingAbove(s.Main, Activation{}), len(s.roots)
 	s.roots = append(append(s.roots, object.Nil), pending...)
 	for _, v := range slices.Backward(pending) {
-		if err, failed := s.Protect(func() { s.Call(s.Metamethod(v, object.EventClose), v, s.roots[roots]) }); failed {
+		if err, failed := s.Protect(func() { s.Call(s.closeHandler(v), v, s.roots[roots]) }); failed {
 			s.roots[roots] = err
 		}
 	}

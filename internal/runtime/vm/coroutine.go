@@ -45,6 +45,9 @@ func (s *State) NewCoroutine(body Value) *object.Thread {
 
 // CheckThread returns argument i, which must be a coroutine.
 func (s *State) CheckThread(i int) *object.Thread {
+	if s.Arg(i).Tag != object.TagThread && s.Lua51 {
+		s.ArgError(i, "coroutine expected")
+	}
 	return s.Check(i, object.TagThread).Thread()
 }
 
@@ -73,6 +76,8 @@ func (s *State) CanYield(t *object.Thread) bool { return t != s.Main && t.NonYie
 // refusal returns why t cannot be resumed, or "".
 func (s *State) refusal(t *object.Thread) string {
 	switch {
+	case t.Status == object.Active && s.Lua51:
+		return "cannot resume " + s.StatusName(t).Text() + " coroutine"
 	case t.Status == object.Active:
 		return "cannot resume non-suspended coroutine"
 	case t.Status != object.Suspended:
@@ -149,6 +154,9 @@ func afterWrapped(s *State, n int) Results {
 		return Results(n)
 	}
 	err, _ := s.CloseThread(t)
+	if s.Lua51 && err.IsNumber() {
+		err = s.NumberToString(err)
+	}
 	if where := s.Where(1); err.Tag == object.TagString && where != "" && err != notEnoughMemory.Value() {
 		placed := s.NewString(where + err.Str().Text())
 		if err == s.causeValue {
@@ -164,6 +172,8 @@ func afterWrapped(s *State, n int) Results {
 func (s *State) Yield(n int) Results {
 	s.account()
 	switch {
+	case !s.CanYield(s.thread) && s.Lua51:
+		return s.Throw(s.NewString("attempt to yield across metamethod/C-call boundary"))
 	case s.thread == s.Main:
 		return s.Throw(s.NewString("attempt to yield from outside a coroutine"))
 	case s.thread.NonYieldable > 0:
@@ -198,7 +208,7 @@ func (s *State) CloseThread(t *object.Thread) (err Value, failed bool) {
 	s.roots = append(append(s.roots, err), pending...)
 	s.switchTo(t)
 	for i := len(pending) - 1; i >= 0 && s.fatal == nil; i-- {
-		if !s.runProtected(libraryProtected, func() { s.Call(s.Metamethod(pending[i], object.EventClose), pending[i], err) }) {
+		if !s.runProtected(libraryProtected, func() { s.Call(s.closeHandler(pending[i]), pending[i], err) }) {
 			err, failed = s.thrown, true
 			s.roots[roots] = err
 		}

@@ -66,7 +66,7 @@ func (f *Activation) variables() (visible []*bytecode.Variable, free int) {
 	for i := range f.Proto.Source.Variables {
 		if v := &f.Proto.Source.Variables[i]; v.InScope(f.PC) {
 			free = max(free, int(v.Reg)+1)
-			if v.Visible() {
+			if v.Visible() && (v.Kind != bytecode.LoopClosing || f.Proto.Source.Version != bytecode.Lua51) {
 				visible = append(visible, v)
 			}
 		}

@@ -222,7 +222,7 @@ func (s *State) call() action {
 	s.needStack(size)
 	s.Ctx.Fuel--
 	h := s.push(closure, p.Start, size, extra)
-	h.tail = s.Ctx.Count&abi.TailCall != 0
+	h.tail, h.replaced = s.Ctx.Count&abi.TailCall != 0, uint16(s.Ctx.Count>>abi.ReplacedShift)
 	copyPadded(h.regs(0, int(p.Params)), s.transfer[:n])
 	if extra > 0 {
 		copy(h.varArgs(), s.transfer[p.Params:n])

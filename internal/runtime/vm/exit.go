@@ -104,6 +104,9 @@ func (s *State) bailOut(reason feedback.Reason) action {
 		s.samplePoint = max(s.Ctx.Fuel, 0) // the loop around it, if any, is probably hot
 	}
 	if state.After {
+		for i := 0; s.Lua51 && i < len(open); i++ { // they may be the results of a Leaf
+			s.transfer[i] = s.Admitted(s.transfer[i])
+		}
 		s.Ctx.Count = uint64(len(open))
 		return deliver
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -126,6 +127,13 @@ func (s *State) fastPath() {
 			y = in.Constant()
 			goto integer
 
+		case bytecode.Add51, bytecode.Sub51, bytecode.Mul51, bytecode.Mod51:
+			y = *reg(base, in.C)
+			goto arith51
+		case bytecode.AddK51, bytecode.SubK51, bytecode.MulK51, bytecode.ModK51:
+			y = in.Constant()
+			goto arith51
+
 		case bytecode.Jump:
 			pc += uintptr(in.D)
 			continue
@@ -200,9 +208,9 @@ func (s *State) fastPath() {
 				break
 			}
 			p := x.Closure().Proto()
-			to := base - p.FrameSize
+			to, replaced := base-p.FrameSize, uint16(0)
 			if in.Op == bytecode.TailCall {
-				to += uintptr(frameOf(base).size)
+				to, replaced = to+uintptr(frameOf(base).size), frameOf(base).replaced+1
 			}
 			if !p.IsLinked() || p.IsVararg || s.Ctx.Fuel <= s.samplePoint || to-object.FrameHeader < s.Ctx.StackLimit ||
 				s.profiling && (in.Word.Load() != uint64(heap.AddressOf(p)) || p.Entry.Load() != s.plainEntry) ||
@@ -236,6 +244,7 @@ func (s *State) fastPath() {
 			}
 			h := frameOf(to)
 			h.closure, h.size, h.count, h.tail, h.paused, h.state = uintptr(x.Bits), uint32(p.FrameSize), 0, in.Op == bytecode.TailCall, false, 0
+			h.replaced = replaced
 			*returnAddress(to - object.FrameHeader) = s.Ctx.Stubs.Return
 			base, pc = to, p.Start
 			continue
@@ -389,6 +398,37 @@ func (s *State) fastPath() {
 		}
 		goto stop
 
+	arith51:
+		if x = *reg(base, in.B); x.Tag == tagInt && y.Tag == tagInt {
+			switch events[in.Op] {
+			case object.EventAdd:
+				x.Bits += y.Bits
+			case object.EventSub:
+				x.Bits -= y.Bits
+			case object.EventMul:
+				if x.Bits|y.Bits > MaxNarrowFactor {
+					goto stop
+				}
+				x.Bits *= y.Bits
+				goto intResult
+			default:
+				if x.Int() < 0 || y.Int() <= 0 {
+					goto stop
+				}
+				x.Bits %= y.Bits
+				goto intResult
+			}
+			if x.Bits <= MaxNarrowSum {
+				goto intResult
+			} else if x.Bits+(number.SafeBound-1) > 2*(number.SafeBound-1) {
+				goto stop
+			}
+			in.See(feedback.Wide)
+			goto intResult
+		} else if events[in.Op] == object.EventMod {
+			goto stop
+		}
+		goto mixed
 	add:
 		if x = *reg(base, in.B); x.Tag == tagInt && y.Tag == tagInt {
 			x.Bits += y.Bits
@@ -420,16 +460,16 @@ func (s *State) fastPath() {
 			goto stop
 		}
 		f, g = x.AsFloat(), y.AsFloat()
-		if (in.Op == bytecode.AddK || in.Op == bytecode.MulK) && in.C != 0 {
+		if in.C != 0 && (in.Op == bytecode.AddK || in.Op == bytecode.MulK || in.Op == bytecode.AddK51 || in.Op == bytecode.MulK51) {
 			x, y = y, x
 		}
 		in.See(feedback.IntInt << ((2*(x.Tag-tagInt) + y.Tag - tagInt) & 3))
 		switch in.Op {
 		case bytecode.Div, bytecode.DivK:
 			f /= g
-		case bytecode.Mul, bytecode.MulK:
+		case bytecode.Mul, bytecode.MulK, bytecode.Mul51, bytecode.MulK51:
 			f *= g
-		case bytecode.Add, bytecode.AddK:
+		case bytecode.Add, bytecode.AddK, bytecode.Add51, bytecode.AddK51:
 			f += g
 		default:
 			f -= g

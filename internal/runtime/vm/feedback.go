@@ -122,7 +122,7 @@ func (s *State) profileViewOperator(in *object.Instr, e object.Event, a, b Value
 	if c := object.ClassOf(v); c == nil || c.Events[e].Tag != object.TagFunction {
 		return false
 	}
-	in.See(feedback.WithMeta)
+	in.See(s.handlerSeen(e))
 	s.profileClass(in, v)
 	profileArgs(in.Cache(), a, b)
 	return true
@@ -134,11 +134,13 @@ func (s *State) profileHandler(in *object.Instr, e object.Event, a, b Value) {
 		operand, a = 1, b
 	}
 	handler := s.Metamethod(a, e)
-	if a.Tag != object.TagTable || handler.Tag != object.TagFunction {
+	seen := s.handlerSeen(e)
+	if a.Tag != object.TagTable || handler.Tag != object.TagFunction ||
+		seen == feedback.SharedMeta && (operand == 1 || b.Tag != object.TagTable || b.Table().Meta != a.Table().Meta) {
 		in.See(feedback.Unusual)
 		return
 	}
-	in.See(feedback.WithMeta)
+	in.See(seen)
 	s.recordPath(in.Cache(), object.Path{Len: 2, Shapes: [11]object.ShapeID{operand, s.shapeAt(a.Table().Meta)}})
 	s.recordTarget(in.Cache(), &in.Cache().Targets, object.Target{Proto: handler.Closure().Proto()})
 }

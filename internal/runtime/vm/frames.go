@@ -31,6 +31,14 @@ func (f *Activation) IsTailCall() bool {
 	return headerAt(f.sp).tail
 }
 
+// TailCalls returns how many frames this one has replaced, modulo 65,536. It is for Lua 5.1.
+func (f *Activation) TailCalls() int {
+	if f.Optimized() {
+		return int(f.reader.Value(f.inlined.Values, stackmap.CountValue).Bits >> abi.ReplacedShift)
+	}
+	return int(headerAt(f.sp).replaced)
+}
+
 // Function returns the frame's closure. Like Register and VarArg, in an optimized
 // frame it may return a value with stackmap.TagVirtual, which is only to be had
 // after Deoptimize.

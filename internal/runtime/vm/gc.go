@@ -10,8 +10,9 @@ import (
 // GCControl is what collectgarbage sets.
 type GCControl struct {
 	// Stopped keeps collection from starting by itself, but for the memory limit.
-	Stopped    bool
-	finalizing bool
+	Stopped      bool
+	finalizing   bool
+	raisesErrors bool // see RaisingFinalizerErrors
 }
 
 // Finalizing reports whether a finalizer is running.
@@ -232,7 +233,9 @@ func (s *State) runFinalizers() {
 			s.transfer[0] = v
 			s.callFor(ForFinalizer, finalizer, 1)
 		})
-		if failed && s.Warn != nil {
+		if failed && s.GC.raisesErrors {
+			s.Raise(err)
+		} else if failed && s.Warn != nil {
 			message := "error object is not a string"
 			if err.Tag == object.TagString {
 				message = err.Str().Text()

@@ -47,9 +47,9 @@ func (s *State) beginEvent(returning bool, count int) {
 func (s *State) endEvent() { s.event = s.event.outer }
 
 var (
-	callEvent, tailCallEvent = object.Static("call"), object.Static("tail call")
-	returnEvent              = object.Static("return")
-	lineEvent, countEvent    = object.Static("line"), object.Static("count")
+	callEvent, tailCallEvent     = object.Static("call"), object.Static("tail call")
+	returnEvent, tailReturnEvent = object.Static("return"), object.Static("tail return")
+	lineEvent, countEvent        = object.Static("line"), object.Static("count")
 )
 
 // SetHook makes t call hook at the events of mask, and after every period
@@ -84,7 +84,7 @@ func (s *State) hookCall() {
 	}
 	h := s.top()
 	event, count := callEvent, int(h.proto().Params)
-	if h.tail {
+	if h.tail && !s.Lua51 {
 		event = tailCallEvent
 	}
 	if h.proto().IsBuiltin {
@@ -100,6 +100,10 @@ func (s *State) hookReturn(n int) {
 		s.beginEvent(true, n)
 		defer s.endEvent()
 		s.runHook(returnEvent, object.Nil, n, s.top().proto().IsBuiltin)
+		f, _ := s.FrameAt(s.thread, 0)
+		for i := f.TailCalls(); s.Lua51 && i > 0 && s.hooks(HookReturn); i-- {
+			s.runHook(tailReturnEvent, object.Nil, n, false)
+		}
 	}
 }
 
@@ -110,7 +114,9 @@ func (s *State) hookInstruction() {
 	}
 	t, p := s.thread, s.top().proto()
 	pc, open := p.PC(s.top().pc), 0
-	if p.Source.Code[pc].UsesOpen() {
+	if inPrologue51(p.Source, pc) {
+		return
+	} else if p.Source.Code[pc].UsesOpen() {
 		open = s.open
 	}
 	if t.HookMask&HookCount != 0 {
@@ -121,7 +127,7 @@ func (s *State) hookInstruction() {
 	}
 	last := bytecode.PC(s.top().state - 1)
 	s.top().state = int32(pc) + 1
-	if line := p.Source.Line(pc); t.HookMask&HookLine != 0 && (last < 0 || pc <= last || line != p.Source.Line(last)) {
+	if line := p.Source.Line(pc); t.HookMask&HookLine != 0 && (last < 0 || pc <= last || line != p.Source.Line(last) || entersLoop51(p.Source, last, pc)) {
 		v := object.Int(int64(line))
 		if line < 0 {
 			v = object.Nil

@@ -87,6 +87,9 @@ func (s *State) index(v, key Value) (Value, action) {
 		}
 		v = next
 	}
+	if s.Lua51 {
+		return v, s.fail(s.runtimeError("loop in gettable"))
+	}
 	return v, s.fail(s.runtimeError("'__index' chain too long; possible loop"))
 }
 
@@ -123,6 +126,9 @@ func (s *State) newIndex(target, key, v Value, literal *object.Transitions) acti
 			return s.indexError(target, depth == 0)
 		}
 		target = next
+	}
+	if s.Lua51 {
+		return s.fail(s.runtimeError("loop in settable"))
 	}
 	return s.fail(s.runtimeError("'__newindex' chain too long; possible loop"))
 }

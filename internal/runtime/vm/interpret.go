@@ -146,7 +146,7 @@ func (s *State) slowPath(h *header) action {
 	case bytecode.Len:
 		v := *h.reg(in.B)
 		if in.See(v.Tag.Seen()); v.Tag == object.TagTable && v.Table().Meta != 0 {
-			if in.See(feedback.Absent); s.profiling && !s.Metamethod(v, object.EventLen).IsNil() {
+			if in.See(feedback.Absent); s.profiling && !s.Lua51 && !s.Metamethod(v, object.EventLen).IsNil() {
 				s.profileHandler(in, object.EventLen, v, v)
 			}
 		}
@@ -225,6 +225,8 @@ func (s *State) slowPath(h *header) action {
 		} else {
 			copyPadded(h.regs(int(in.A), int(in.C)), h.varArgs())
 		}
+	case bytecode.ArgCount:
+		*a = object.Int(int64(h.count))
 	case bytecode.Closure:
 		*a = s.newClosure(h, h.proto().Protos[in.D])
 	case bytecode.Tbc:
@@ -301,8 +303,8 @@ func (s *State) gather(values []Value, open bool) int {
 func (s *State) tailCall(f Value, n int) action {
 	next := s.beginCall(f, n)
 	if next == call && !heap.At[object.Closure](s.Ctx.Callee).Proto().IsBuiltin {
+		s.Ctx.Count |= abi.TailCall | uint64(s.top().replaced+1)<<abi.ReplacedShift
 		s.pop()
-		s.Ctx.Count |= abi.TailCall
 	}
 	return next
 }
@@ -360,7 +362,9 @@ func (s *State) execArith(h *header, in *object.Instr) action {
 	}
 	v, next := s.arith(e, a, b)
 	if next == run {
-		*h.reg(in.A) = v
+		if *h.reg(in.A) = v; in.Op.IsArithmetic51() {
+			in.See(rangeSeen(e, a, b, v))
+		}
 	}
 	return h.done(next)
 }

@@ -22,7 +22,11 @@ func (s *State) execForPrep(h *header, in *object.Instr) action {
 		seen = feedback.IntInt << (2*(r[0].Tag-object.TagInt) + r[1].Tag - object.TagInt)
 	}
 	in.See(seen | r[2].Tag.Seen())
-	enters, next := s.prepareLoop(r)
+	prepare := (*State).prepareLoop
+	if in.B != 0 {
+		prepare = (*State).prepareLoop51
+	}
+	enters, next := prepare(s, r)
 	if next != run {
 		return next
 	}

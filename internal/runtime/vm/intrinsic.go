@@ -68,6 +68,24 @@ const (
 	IntrinsicStringGmatch
 	IntrinsicNextMatch // the iterator of string.gmatch
 	IntrinsicNextCode  // those of utf8.codes
+	IntrinsicHeapSize  // what reports it
+
+	// These are for the library of Lua 5.1.
+	IntrinsicIpairs51
+	IntrinsicMathModf51
+	IntrinsicMathAtan51
+	IntrinsicMathAtan2
+	IntrinsicBitToBit
+	IntrinsicBitNot
+	IntrinsicBitAnd
+	IntrinsicBitOr
+	IntrinsicBitXor
+	IntrinsicBitLShift
+	IntrinsicBitRShift
+	IntrinsicBitARShift
+	IntrinsicBitRol
+	IntrinsicBitRor
+	IntrinsicBitSwap
 
 	NumIntrinsics
 )

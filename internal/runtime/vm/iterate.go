@@ -23,7 +23,12 @@ func nextPair(s *State) Results {
 
 func nextItem(s *State) Results {
 	i := object.Int(s.CheckInt(2) + 1)
-	v := s.Index(s.Arg(1), i)
+	var v Value
+	if s.Lua51 && s.CheckAnyTable(1).Tag == object.TagTable {
+		v = s.RawGet(s.Arg(1), i)
+	} else {
+		v = s.Index(s.Arg(1), i)
+	}
 	if v.IsNil() && !s.isNullItem(s.Arg(1), i.Int()) {
 		return s.Return1(v)
 	}

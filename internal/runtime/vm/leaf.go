@@ -204,7 +204,7 @@ func (s *State) Receive(op *Operand, r *goabi.Registers, pointers *goabi.Pointer
 	switch op.Kind {
 	case ScalarOperand:
 		v, _ := op.Scalar.Load(unsafe.Pointer(&r[op.Parts[0].Reg]))
-		return v
+		return s.Admitted(v)
 	case DurationOperand:
 		return object.Float(time.Duration(r[op.Parts[0].Reg]).Seconds())
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tycho-lua/tycho/internal/number"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
 // The factors of math.deg and math.rad.
@@ -52,4 +53,17 @@ func (f MathFunction) Apply(x, y float64) float64 {
 		return number.Exp(x)
 	}
 	return number.Log(x)
+}
+
+// BitBias is a float that, added to a small one, leaves that rounded in the low bits of the sum.
+const BitBias = 3 << 51
+
+// ToBit returns the number v as the bit library takes it: rounded, modulo 2^32. Infinities and NaN are 0.
+func ToBit(v Value) int32 {
+	if v.Tag == object.TagInt {
+		return int32(v.Bits)
+	} else if f := number.Fmod(v.Float(), 1<<32); !math.IsNaN(f) {
+		return int32(math.Float64bits(f + BitBias))
+	}
+	return 0
 }

@@ -23,7 +23,7 @@ func (s *State) AppendWhere(text []byte, level int) []byte {
 
 // AppendPosition appends "chunk:line: " for an instruction of a Lua function.
 func AppendPosition(text []byte, at stackmap.Position) []byte {
-	text = append(append(text, bytecode.ShortSource(at.Proto.Source.Source)...), ':')
+	text = append(append(text, at.Proto.Source.ShortSource()...), ':')
 	return append(strconv.AppendInt(text, int64(at.Line()), 10), ": "...)
 }
 
@@ -52,7 +52,7 @@ func (s *State) running() (Activation, bool) {
 
 // TypeName returns the name of v's type for a message: its __name, if it has one.
 func (s *State) TypeName(v Value) string {
-	if v.Tag == object.TagTable || v.Tag == object.TagUserdata {
+	if (v.Tag == object.TagTable || v.Tag == object.TagUserdata) && s.hasName(v) {
 		if name := s.Metamethod(v, object.EventName); name.Tag == object.TagString {
 			return name.Str().Text()
 		}
@@ -87,6 +87,9 @@ func (s *State) describeOperand(operand int) string {
 }
 
 func (s *State) operandError(v Value, verb string, operand int) action {
+	if s.Lua51 {
+		return s.operandError51(v, verb, s.describeOperand(operand))
+	}
 	return s.fail(s.runtimeError("attempt to %s a %s value%s", verb, s.TypeName(v), s.describeOperand(operand)))
 }
 
@@ -129,6 +132,9 @@ func (s *State) callError(v Value) action {
 		if kind, name := f.calleeName(); kind != "" {
 			description = " (" + kind + " '" + name + "')"
 		}
+	}
+	if s.Lua51 {
+		return s.operandError51(v, "call", description)
 	}
 	return s.fail(s.runtimeError("attempt to call a %s value%s", s.TypeName(v), description))
 }

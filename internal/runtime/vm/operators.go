@@ -29,6 +29,11 @@ var events = [bytecode.NumOps]object.Event{
 	bytecode.Shl: object.EventShl, bytecode.ShlK: object.EventShl,
 	bytecode.Shr: object.EventShr, bytecode.ShrK: object.EventShr,
 	bytecode.Unm: object.EventUnm, bytecode.BNot: object.EventBNot,
+	bytecode.Add51: object.EventAdd, bytecode.AddK51: object.EventAdd,
+	bytecode.Sub51: object.EventSub, bytecode.SubK51: object.EventSub,
+	bytecode.Mul51: object.EventMul, bytecode.MulK51: object.EventMul,
+	bytecode.Mod51: object.EventMod, bytecode.ModK51: object.EventMod,
+	bytecode.Unm51:  object.EventUnm,
 	bytecode.JumpEq: object.EventEq, bytecode.JumpEqK: object.EventEq,
 	bytecode.JumpLt: object.EventLt, bytecode.JumpLtK: object.EventLt, bytecode.JumpGtK: object.EventLt,
 	bytecode.JumpLe: object.EventLe, bytecode.JumpLeK: object.EventLe, bytecode.JumpGeK: object.EventLe,
@@ -41,7 +46,10 @@ func IsBitwise(e object.Event) bool {
 
 // arith applies an arithmetic or bitwise operator. A unary one takes its operand twice.
 func (s *State) arith(e object.Event, a, b Value) (Value, action) {
-	if a.IsNumber() && b.IsNumber() {
+	// The parts of the library that are written in Lua have the operators of 5.4.
+	if s.Lua51 && e != object.EventIDiv && !IsBitwise(e) {
+		return s.arith51(e, a, b)
+	} else if a.IsNumber() && b.IsNumber() {
 		switch v, ok := NumberArith(e, a, b); {
 		case ok:
 			return v, run
@@ -151,13 +159,13 @@ func (s *State) compare(e object.Event, a, b Value) (Value, action) {
 		order := strings.Compare(a.Str().Text(), b.Str().Text())
 		return object.Bool(order < 0 || order == 0 && e == object.EventLe), run
 	}
-	if handler := s.eitherHandler(e, a, b); !handler.IsNil() {
+	if handler := s.comparisonHandler(e, a, b); !handler.IsNil() {
 		return a, s.beginHandler(handler, a, b)
 	}
 	if e == object.EventEq {
 		return object.False, run
 	}
-	if handler := s.eitherHandler(object.EventLt, b, a); e == object.EventLe && !handler.IsNil() {
+	if handler := s.comparisonHandler(object.EventLt, b, a); e == object.EventLe && !handler.IsNil() {
 		s.transfer[0], s.transfer[1], s.transfer[2] = handler, b, a
 		return a, s.beginCall(negator.Value(), 3)
 	}
@@ -212,6 +220,9 @@ func (s *State) length(v Value) (Value, action) {
 		_, n := c.Items(v.Userdata())
 		return object.Int(n), run
 	}
+	if s.Lua51 {
+		return s.length51(v)
+	}
 	if handler := s.Metamethod(v, object.EventLen); !handler.IsNil() {
 		return v, s.beginHandler(handler, v, v)
 	}
@@ -234,12 +245,23 @@ func (s *State) AppendNumber(dst []byte, v Value) []byte {
 	if v.Tag == object.TagFloat {
 		v = object.Float(s.Shown(v.Float()))
 	}
+	if s.Lua51 {
+		return AppendNumber51(dst, v)
+	}
 	return AppendNumber(dst, v)
+}
+
+// AppendNumber51 is AppendNumber for Lua 5.1.
+func AppendNumber51(dst []byte, v Value) []byte {
+	if v.Tag == object.TagInt && -number.PlainBound < v.Int() && v.Int() < number.PlainBound {
+		return AppendNumber(dst, v)
+	}
+	return number.Append51(dst, v.AsFloat())
 }
 
 // NumberToString returns the text of a number.
 func (s *State) NumberToString(v Value) Value {
-	if v.Tag == object.TagInt && v.Bits >= 10 {
+	if v.Tag == object.TagInt && v.Bits >= 10 && (!s.Lua51 || -number.PlainBound < v.Int() && v.Int() < number.PlainBound) {
 		str := s.AllocString(number.IntLen(v.Int()))
 		number.PutInt(str.Bytes(), v.Int())
 		return str.Value()

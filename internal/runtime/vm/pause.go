@@ -109,7 +109,9 @@ func (s *State) pause(at int32, call []Value) action {
 	s.saveThread()
 	inner, root := s.thread, s.timeSlice.root
 	s.unlimited(func() { s.PushFrame(inner, NewFrame{Closure: &pauseFrame.closure, VarArgs: call}) })
-	headerAt(inner.SP).state = at
+	if headerAt(inner.SP).state = at; at == pausedAtTailCall {
+		headerAt(inner.SP).replaced = uint16(s.Ctx.Count >> abi.ReplacedShift)
+	}
 	s.Barrier(&root.Header)
 	root.Parent, root.Paused = 0, heap.AddressOf(inner)
 	s.keepCause(root)
@@ -177,7 +179,7 @@ func goOn(s *State, _ int) Results {
 	callee := h.varArgs()[0]
 	s.Ctx.Callee, s.Ctx.Count = uintptr(callee.Bits), uint64(s.Return(h.varArgs()[1:]...))
 	if h.state == pausedAtTailCall {
-		s.Ctx.Count |= abi.TailCall
+		s.Ctx.Count |= abi.TailCall | uint64(h.replaced)<<abi.ReplacedShift
 	}
 	s.pop()
 	return call.results()

@@ -15,6 +15,11 @@ func pcall(s *State) Results {
 }
 
 func xpcall(s *State) Results {
+	if s.Lua51 { // which takes any handler, and passes no arguments
+		s.top().paused = s.NumArgs() < 2
+		s.CheckAny(2)
+		return s.CallThen(s.Arg(1), 0)
+	}
 	s.top().paused = s.Arg(2).Tag != object.TagFunction
 	s.Check(2, object.TagFunction)
 	return s.CallThen(s.Arg(1), int(s.Return(s.Args()[2:]...)))

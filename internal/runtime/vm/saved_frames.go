@@ -57,6 +57,7 @@ func (k FrameKind) HasFunction() bool { return k <= FrameBuiltin }
 type SavedFrame struct {
 	Kind     FrameKind
 	Tail     bool
+	Replaced uint16 // see abi.ReplacedShift
 	PC       bytecode.PC
 	State    int32 // of a hidden builtin
 	Function Value
@@ -100,7 +101,7 @@ func (s *State) AppendFrames(list []SavedFrame, t *object.Thread) []SavedFrame {
 // coroutine can have those, and a traceback skips them.
 func savedFrame(h *header) (SavedFrame, bool) {
 	p := h.proto()
-	f := SavedFrame{Tail: h.tail, Function: h.function().Value(), h: h}
+	f := SavedFrame{Tail: h.tail, Replaced: h.replaced, Function: h.function().Value(), h: h}
 	switch b := BuiltinOf(p); {
 	case b == nil:
 		if f.PC = p.PC(h.pc); h.paused {
@@ -154,7 +155,7 @@ func (s *State) RestoreFrame(t *object.Thread, f *SavedFrame, n int) error {
 	t.SP -= size
 	clear(heap.Slice[byte](t.SP, int(size-object.FrameFooter)))
 	f.h = headerAt(t.SP)
-	*f.h = header{closure: uintptr(f.Function.Bits), size: uint32(size), count: uint32(n), tail: f.Tail, paused: f.Kind == FrameBefore}
+	*f.h = header{closure: uintptr(f.Function.Bits), size: uint32(size), count: uint32(n), tail: f.Tail, replaced: f.Replaced, paused: f.Kind == FrameBefore}
 	if f.Kind.IsLua() {
 		f.h.pc = p.Start + uintptr(f.PC)*object.InstrSize
 	} else if p.Hidden {

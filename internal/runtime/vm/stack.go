@@ -18,6 +18,8 @@ type header struct {
 	// paused is set while the instruction at pc has not begun. A builtin catches
 	// no errors while it is set, as it is during its call and return hooks.
 	paused bool
+	// replaced is the top of the count word. See abi.ReplacedShift.
+	replaced uint16
 	// state is a builtin's own. A Lua frame has the last pc that a line hook saw, plus 1.
 	state int32
 }
@@ -63,7 +65,7 @@ func (s *State) push(closure, pc, size uintptr, count int) *header {
 	s.Ctx.SP = sp
 	h := headerAt(sp)
 	h.closure, h.pc, h.size, h.count = closure, pc, uint32(size), uint32(count)
-	h.tail, h.paused, h.state = false, false, 0
+	h.tail, h.paused, h.replaced, h.state = false, false, 0, 0
 	*returnAddress(sp) = s.Ctx.Stubs.Return
 	return h
 }
@@ -173,9 +175,10 @@ func (s *State) makeRoom(t *object.Thread, size uintptr) {
 
 // A NewFrame describes a frame for PushFrame.
 type NewFrame struct {
-	Closure *object.Closure
-	PC      bytecode.PC
-	Tail    bool
+	Closure  *object.Closure
+	PC       bytecode.PC
+	Tail     bool
+	Replaced uint16
 	// Registers has the values of the live registers, which Live lists.
 	Live      bytecode.RegSet
 	Registers []Value
@@ -190,7 +193,7 @@ func (s *State) PushFrame(t *object.Thread, f NewFrame) {
 	s.makeRoom(t, size)
 	t.SP -= size
 	h := headerAt(t.SP)
-	*h = header{closure: heap.AddressOf(f.Closure), size: uint32(size), count: uint32(len(f.VarArgs)), tail: f.Tail}
+	*h = header{closure: heap.AddressOf(f.Closure), size: uint32(size), count: uint32(len(f.VarArgs)), tail: f.Tail, replaced: f.Replaced}
 	if !p.IsBuiltin {
 		h.pc = p.Start + uintptr(f.PC)*object.InstrSize
 	}

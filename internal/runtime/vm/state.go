@@ -73,7 +73,7 @@ type Engine struct {
 	// Epoch is the current one. The Optimizer ends it when it retires code.
 	Epoch atomic.Pointer[Epoch]
 	// LibraryShapes is where package stdlib keeps the shapes of its tables.
-	LibraryShapes [32]atomic.Pointer[object.Shape]
+	LibraryShapes [64]atomic.Pointer[object.Shape]
 	// LibrarySort is its sort for comparators that have no SortCopy.
 	LibrarySort atomic.Pointer[object.Unit]
 	// Modules holds what require has compiled.
@@ -257,7 +257,7 @@ func (e *Engine) NewState(limits Limits) *State {
 	s.busyCalls = uint32(e.BusyCalls())
 	s.Ctx.Stubs, s.Ctx.Cycles = e.stubs, cycleSlice
 	s.Space.Init((*owner)(s), e.Shapes, &s.Ctx.Free)
-	s.Poison = e.Stress.GC
+	s.Poison, s.Lua51 = e.Stress.GC, e.Version == bytecode.Lua51
 	s.MaxNursery = limits.Memory / 8
 	s.setTransfer(transferAreas.Get().(*[MinTransfer]Value)[:])
 	s.Main = s.NewThread(mainStack)

@@ -306,7 +306,7 @@ func (s *State) recoverAtProtectedFrame(roots int) {
 			for err := s.Root(s.thrown); pending > 0; s.thrown, s.failure = err, failure {
 				pending--
 				v := s.roots[roots+pending]
-				s.Call(s.Metamethod(v, object.EventClose), v, err)
+				s.Call(s.closeHandler(v), v, err)
 			}
 		}) {
 			return

@@ -242,7 +242,7 @@ func (s *State) replaceOnStack(code *object.Code) action {
 	copy(list[copy(list, h.regs(0, registers)):], h.varArgs())
 	s.Ctx.Callee, s.Ctx.Count = h.closure, uint64(len(list))
 	if h.tail {
-		s.Ctx.Count |= abi.TailCall
+		s.Ctx.Count |= abi.TailCall | uint64(h.replaced)<<abi.ReplacedShift
 	}
 	s.pop()
 	s.stats.OSREntries++

@@ -42,6 +42,9 @@ func (s *State) levels(t *object.Thread, first int, named func(n int) bool) iter
 				case !f.Proto.IsBuiltin:
 					callee.kind, callee.name = f.calleeName()
 				}
+				if s.Lua51 {
+					callee.kind, callee.name = calleeName51(callee.kind, callee.name)
+				}
 				if waiting = false; !yield(callee) {
 					return
 				}
@@ -122,6 +125,9 @@ const tracebackHead, tracebackTail = 10, 11
 
 // Traceback describes the stack of t from the level first on.
 func (s *State) Traceback(t *object.Thread, first int) string {
+	if s.Lua51 {
+		return s.traceback51(t, first)
+	}
 	total := 0
 	for f := range s.allFrames(t) {
 		if !f.Proto.Hidden {

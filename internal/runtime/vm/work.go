@@ -1,6 +1,9 @@
 package vm
 
-import "github.com/tycho-lua/tycho/internal/runtime/object"
+import (
+	"github.com/tycho-lua/tycho/internal/number"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+)
 
 // One step can do any amount of work, as when it compares long strings. To charge steps for
 // that, machine code would have to count exactly as the interpreter does. Such unmetered
@@ -55,12 +58,23 @@ func (s *State) ToNumber(v Value) (Value, bool) {
 	if v.Tag == object.TagString {
 		s.ChargeWork(int(v.Str().Len) * workPerDigit)
 	}
+	return s.NumberOf(v)
+}
+
+// NumberOf is v.ToNumber by the rules of the State's version.
+func (s *State) NumberOf(v Value) (Value, bool) {
+	if v.Tag == object.TagString && s.Lua51 {
+		n, ok := number.Parse51(v.Str().Text())
+		return object.Number(n), ok
+	}
 	return v.ToNumber()
 }
 
-// ToInteger is likewise for v.ToInteger.
+// ToInteger is likewise for v.ToInteger. Lua 5.1 drops a fraction.
 func (s *State) ToInteger(v Value) (int64, bool) {
-	if v, ok := s.ToNumber(v); ok {
+	if v, ok := s.ToNumber(v); ok && s.Lua51 {
+		return number.Truncate(v.AsFloat()), true
+	} else if ok {
 		return v.ToInteger()
 	}
 	return 0, false

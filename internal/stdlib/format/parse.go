@@ -80,7 +80,9 @@ func (f *Format) Size() int {
 }
 
 // Parse parses src. The result does not refer to src's memory.
-func Parse(src string) *Format {
+func Parse(src string) *Format { return parseWith(src, (*Item).parse) }
+
+func parseWith(src string, conversion func(it *Item, src string) (rest string)) *Format {
 	items := make([]Item, 0, min(strings.Count(src, "%"), (len(src)+1)/2)+1)
 	var text strings.Builder // of all items
 	text.Grow(len(src))
@@ -95,9 +97,9 @@ func Parse(src string) *Format {
 			src = rest[1:]
 			continue
 		}
-		it := Item{Text: text.String()[start:], precision: -1}
-		start, src = text.Len(), it.parse(rest)
-		if items = append(items, it); it.Err != nil {
+		items = append(items, Item{Text: text.String()[start:], precision: -1})
+		it := &items[len(items)-1]
+		if start, src = text.Len(), conversion(it, rest); it.Err != nil {
 			return &Format{items}
 		}
 	}

@@ -28,7 +28,7 @@ func OpenNode(s *vm.State, n *Node) Value {
 	case object.TagDead:
 		return jsonNumber(s, n.Text)
 	}
-	return n.Value
+	return s.Admitted(n.Value)
 }
 
 // NodeOf returns the Node that v is the view of, or nil.

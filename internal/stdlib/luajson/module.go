@@ -16,6 +16,7 @@ type Value = object.Value
 
 var (
 	loadedKey, packageKey, searchersKey = object.Static(vm.LoadedKey), object.Static("package"), object.Static("searchers")
+	loadersKey                          = object.Static("loaders")
 
 	jsonSearcher   *vm.Builtin
 	moduleBuiltins []*vm.Builtin
@@ -49,8 +50,11 @@ func init() {
 // Offer lets require find the json module in a new State. It is searched for
 // last, so a script's own json.lua comes first.
 func Offer(s *vm.State) {
-	t := s.Registry
-	for _, key := range [...]*object.String{loadedKey, packageKey, searchersKey} {
+	t, listKey := s.Registry, searchersKey
+	if s.Lua51 {
+		listKey = loadersKey
+	}
+	for _, key := range [...]*object.String{loadedKey, packageKey, listKey} {
 		t = s.GetString(t, key).Table()
 	}
 	s.SetInt(t, int64(t.Len)+1, jsonSearcher.Value())

@@ -41,7 +41,7 @@ func jsonNumber(s *vm.State, text string) Value {
 	if !ok {
 		s.Failf("JSON number %.40s is out of range", text)
 	}
-	return v
+	return s.Admitted(v)
 }
 
 func parseNumber(text string) (v Value, inRange bool) {

@@ -155,9 +155,9 @@ var callCases = map[string]string{
 		return world.Path[1].X, path[2].X, path == world:Steps(), #mine, type(mine[1])`,
 	"iterators": `local sum, last = 0 for k, u in world:All() do u.HP = u.HP + k last = u if k == i % 6 then break end end
 		for x in count(i % 4) do sum = sum + x + 1 end return sum, last.HP, count(0)()`,
-	"callback moves":    `local u = world.Units[1] local v = u.Vel + u.Pos call(function() table.insert(world.Units, table.remove(world.Units, 1)) end) u:Move(1, 1) return u.Kind, v.X`,
-	"yield":             `return coroutine.wrap(function() local v = vec(i, 2) wait(i) return v.X end)()`,
-	"error":             `local v = vec(i, 2) return check(i), v.X`,
+	"callback moves": `local u = world.Units[1] local v = u.Vel + u.Pos call(function() table.insert(world.Units, table.remove(world.Units, 1)) end) u:Move(1, 1) return u.Kind, v.X`,
+	"yield":          `return coroutine.wrap(function() local v = vec(i, 2) wait(i) return v.X end)()`,
+	"error":          `local v = vec(i, 2) return check(i), v.X`,
 	"error of a leaf": `local u, v, seen = world.Units[i % 4 + 1]:Self(), vec(i, 2), {n = 0}
 		local ok, e, kind = xpcall(function() local w, kind = parse(i, u) return w.HP + seen.n, kind end, function(e)
 			seen.n = seen.n + 1 table.insert(world.Units, table.remove(world.Units, 1)) return type(e) == "table" and e.code or e end)

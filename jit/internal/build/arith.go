@@ -33,6 +33,7 @@ func (b *builder) switchOperands(e object.Event, x, y val, numbers func(x, y val
 				b.checkTags(x, numberTags, feedback.OperandType)
 				b.check(ir.Eq, b.load(b.f.Context(), ctxNumberMeta), b.int(0), feedback.Metatable)
 			}
+			b.checkSharedMeta(e, b.refine(v), y)
 			b.withMetamethod(b.refine(v), shapes[i], e, func(handler val) { b.callMetamethod(handler, x, y) })
 		})
 	}
@@ -247,7 +248,11 @@ func (b *builder) length(v val) {
 			b.withMetamethod(v, shapes, object.EventLen, func(handler val) { b.callMetamethod(handler, v, v) })
 			return
 		}
-		b.checkNoMetamethod(v, object.EventLen, b.saw(feedback.Absent))
+		if b.lua51() && b.saw(feedback.Absent) {
+			b.checkFlags(v, object.Forwards)
+		} else {
+			b.checkNoMetamethod(v, object.EventLen, b.saw(feedback.Absent))
+		}
 		b.produce(b.intVal(b.arrayLen(v)))
 	})
 }

@@ -67,9 +67,9 @@ func (b *builder) protoOf(fn val) *ir.Value {
 }
 
 // callFunction calls the function fn without inlining it.
-func (b *builder) callFunction(fn val, args list, flags int64) list {
+func (b *builder) callFunction(fn val, args list, flags *ir.Value) list {
 	fn = b.materialize(fn)
-	count := b.opConst(ir.Or, b.pass(args), flags)
+	count := b.op(ir.Or, b.pass(args), flags)
 	results := b.emitCall(b.load(b.protoOf(fn), protoEntry), fn.bits, count)
 	b.st.unpolled.charged = 0 // the callee has tested the fuel
 	return results
@@ -89,22 +89,23 @@ func (b *builder) callOut(fn val, args list, then func(list)) {
 	// A builtin is called in the ordinary way even in tail position, so that it finds its
 	// caller on the stack.
 	if !b.inTailPosition() || fn.proto != nil && fn.proto.IsBuiltin {
-		then(b.callFunction(fn, args, 0))
+		then(b.callFunction(fn, args, b.int(0)))
 		return
 	}
 	if fn.proto == nil {
-		b.when(ir.Ne, b.load(b.protoOf(fn), protoIsBuiltin), b.int(0), hot, func() { then(b.callFunction(fn, args, 0)) })
+		b.when(ir.Ne, b.load(b.protoOf(fn), protoIsBuiltin), b.int(0), hot, func() { then(b.callFunction(fn, args, b.int(0))) })
 	}
 	f := b.st.frame
 	// An inlined frame has no machine frame to give up. Drop it from the frame state, and
 	// call from its caller.
 	if f.caller != nil {
+		flags := b.tailFlags()
 		b.popFrame(f)
-		f.onReturn(b.callFunction(fn, args, abi.TailCall))
+		f.onReturn(b.callFunction(fn, args, flags))
 		return
 	}
 	fn = b.materialize(fn)
-	count := b.opConst(ir.Or, b.pass(args), abi.TailCall)
+	count := b.op(ir.Or, b.pass(args), b.tailFlags())
 	b.charge(0)
 	b.effect(ir.TailCall, ir.Void, 0, b.load(b.protoOf(fn), protoEntry), fn.bits, count)
 	b.detach()

@@ -34,7 +34,11 @@ func (b *builder) pcall(fn val, args list) {
 		own = 2
 		kept = []val{b.nilVal(), b.materialize(b.expect(args.vals[1], object.TagFunction))}
 	}
-	b.dispatch(args.vals[0], args.from(own), &b.lua().cache().Protected, false, func(callee val, args list) {
+	passed := args.from(own)
+	if own == 2 && b.lua51() {
+		passed = list{}
+	}
+	b.dispatch(args.vals[0], passed, &b.lua().cache().Protected, false, func(callee val, args list) {
 		// The frame is pushed after the checks of dispatch, which must be able to start the
 		// call of pcall over.
 		f := b.pushBuiltin(fn, kept...)

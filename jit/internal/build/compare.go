@@ -124,6 +124,7 @@ func (b *builder) equalObjects(x, y val, tag object.Tag) {
 	switch {
 	case b.dead():
 	case len(shapes) > 0:
+		b.checkSharedMeta(object.EventEq, x, y)
 		b.withMetamethod(x, shapes, object.EventEq, func(handler val) { b.callMetamethod(handler, x, y) })
 	default:
 		b.checkNoMetamethod(x, object.EventEq, b.saw(feedback.Absent))

@@ -144,6 +144,9 @@ func (b *builder) whenCopyHas(v val, key *object.String, then func(v val)) {
 		if m.Scalar == object.GoUint64 {
 			b.check(ir.Ge, word, b.int(0), feedback.Domain)
 		}
+		if m.Scalar == object.GoInt64 || m.Scalar == object.GoUint64 {
+			b.checkSafe(word)
+		}
 		then(b.fromScalar(m.Scalar, word))
 	}
 }

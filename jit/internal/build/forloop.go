@@ -18,6 +18,8 @@ func (b *builder) forPrep(in bytecode.Instr) {
 		b.switchOperands(object.EventLe, b.reg(in.A), b.reg(in.A+1), func(start, limit val) {
 			if b.is(start, object.TagInt) && b.is(step, object.TagInt) {
 				b.prepareInts(in, start.bits, limit, step.bits)
+			} else if in.B != 0 {
+				b.prepareFloats51(in, b.toFloat(start), b.toFloat(limit), b.toFloat(step))
 			} else {
 				b.prepareFloats(in, b.toFloat(start), b.toFloat(limit), b.toFloat(step))
 			}
@@ -41,7 +43,9 @@ func (b *builder) prepareInts(in bytecode.Instr, start *ir.Value, bound val, ste
 	b.guard(ir.Ne, step, zero, feedback.General)
 	direction := func(past ir.Cond, round ir.Op, size *ir.Value, toward ir.Op) {
 		limit := bound.bits
-		if b.is(bound, object.TagFloat) {
+		if b.is(bound, object.TagFloat) && in.B != 0 {
+			limit = b.clip51(b.op(round, b.floatOf(bound)), start, step, past)
+		} else if b.is(bound, object.TagFloat) {
 			limit = b.clip(b.op(round, b.floatOf(bound)), past)
 		}
 		b.skipIf(past, start, limit)

@@ -38,7 +38,11 @@ func (b *builder) switchKey(key val, ints func(i *ir.Value), strings, others fun
 			x := b.floatOf(key)
 			b.when(ir.FLt, b.op(ir.FFloor, x), x, hot, func() { others(b.typed(tag, b.word(key))) })
 		}
-		if i := b.exactInt(key); !b.dead() {
+		i := b.exactInt(key)
+		if tag == object.TagFloat {
+			b.checkSafe(i)
+		}
+		if !b.dead() {
 			ints(i)
 		}
 	})

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
-	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
@@ -134,7 +133,7 @@ func (b *builder) pushFrame(f *activation) {
 	f.inlinedFrom, f.copyID = from, from.copyID.with(uint64(from.pc)).with(uint64(heap.AddressOf(f.proto)))
 	// A tail call replaces the calling frame, which then is in no frame state. Any other
 	// call freezes the caller as it will be when the call returns.
-	if f.count.Aux&abi.TailCall != 0 {
+	if f.isTail {
 		f.caller, f.callerRegs, f.callerEnv, f.onReturn = from.caller, from.callerRegs, from.callerEnv, from.onReturn
 	} else {
 		b.commitToCall()
@@ -181,14 +180,14 @@ func (b *builder) pushBuiltin(fn val, args ...val) *activation {
 // inline builds the function fn in place, and hands the results of each of its
 // returns to then. A tail call hands them to whatever the current frame would.
 func (b *builder) inline(fn val, args list, then func(list)) {
-	p, flags := fn.proto, int64(0)
+	p, flags := fn.proto, b.int(0)
 	if b.inTailPosition() {
-		flags = abi.TailCall
+		flags = b.tailFlags()
 	}
 	b.pin(p)
 	b.graph.Inlined++
-	f := b.newFrame(p, fn, b.int(flags))
-	f.onReturn, f.frequency = then, b.frequency()
+	f := b.newFrame(p, fn, flags)
+	f.onReturn, f.frequency, f.isTail = then, b.frequency(), b.inTailPosition()
 	regs := b.vals.Make(int(p.Source.Registers))
 	copy(regs, b.take(args, int(p.Params)))
 	if p.IsVararg && len(args.vals) > int(p.Params) {

@@ -4,6 +4,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
@@ -164,8 +165,20 @@ func intrinsicOf(id vm.Intrinsic) intrinsic {
 		return fixed(1, 1, func(b *builder, a []val) { b.mathFunction(a, vm.MathExp) })
 	case vm.IntrinsicMathLog:
 		return fixed(1, 1, func(b *builder, a []val) { b.mathFunction(a, vm.MathLog) })
+
+	case vm.IntrinsicHeapSize:
+		return variadic(0, (*builder).heapSize)
+
+	case vm.IntrinsicIpairs51:
+		return fixed(1, 1, func(b *builder, a []val) { b.ipairs([]val{b.plainTable(a)}) })
+	case vm.IntrinsicMathModf51:
+		return fixed(1, 1, (*builder).modf51)
+	case vm.IntrinsicMathAtan51:
+		return fixed(1, 1, (*builder).atan)
+	case vm.IntrinsicMathAtan2:
+		return fixed(2, 2, (*builder).atan)
 	}
-	return intrinsic{}
+	return bitIntrinsic(id)
 }
 
 // hasIntrinsic reports whether the current instruction can use an intrinsic to call p with args.
@@ -288,4 +301,15 @@ func (b *builder) rawequal(args []val) {
 	if b.when(ir.Ne, x.tag, y.tag, hot, func() { b.result(b.literal(object.False)) }); !b.dead() {
 		b.result(b.boolean(b.identical(x, y)))
 	}
+}
+
+// heapSize calls a builtin that may report the size of the heap. It allocates the virtual tables
+// first, even dead ones, so that a loop which makes garbage until the heap has grown comes to an end.
+func (b *builder) heapSize(fn val, args list) {
+	for _, o := range b.st.objects {
+		if o.kind == stackmap.VirtualTable {
+			b.materialize(b.refTo(o))
+		}
+	}
+	b.invoke(fn, args, b.finish)
 }

@@ -55,6 +55,9 @@ func (b *builder) fmod(args []val) {
 			if !b.is(x, object.TagInt) || !b.is(y, object.TagInt) {
 				b.result(b.floatVal(b.math(vm.MathFmod, b.toFloat(x), b.toFloat(y))))
 			} else if b.check(ir.Gt, y.bits, b.int(0), feedback.Domain); !b.dead() {
+				if b.lua51() {
+					b.check(ir.Ge, x.bits, b.int(0), feedback.Domain) // or the result may be -0
+				}
 				b.result(b.intVal(b.op(ir.Rem, x.bits, y.bits)))
 			}
 		})
@@ -76,6 +79,10 @@ func (b *builder) roundFloat(v val, op ir.Op) {
 				b.result(b.intVal(b.divide(n, b.int(int64(d)), false)))
 				return
 			}
+		}
+		if b.lua51() {
+			b.narrowWhole(b.op(op, x))
+			return
 		}
 		b.result(b.intVal(b.truncate(b.op(op, x))))
 	})

@@ -40,7 +40,7 @@ func (b *builder) soughtIn(v val, meaning func(text string) string) sought {
 	if source == nil {
 		source = b.boundSource()
 	}
-	if source == nil || source.Len > pattern.FreeSource {
+	if source == nil || source.Len > pattern.FreeSource || b.lua51() && pattern.From51(source.Text()) != source.Text() {
 		return sought{source: source}
 	}
 	return sought{compilablePattern(meaning(source.Text())), source}
@@ -141,7 +141,9 @@ func (b *builder) startSearch(args []val) (s *search, from *ir.Value) {
 		return nil, nil
 	}
 	subject := b.stringArg(args, 0)
-	if from = b.searchStart(args, subject); from != b.int(0) {
+	if from = b.searchStart(args, subject); from != b.int(0) && b.lua51() {
+		from = b.choose(ir.Gt, from, b.stringLen(subject), b.stringLen(subject), from)
+	} else if from != b.int(0) {
 		b.when(ir.Gt, from, b.stringLen(subject), cold, b.noMatch)
 	}
 	if b.dead() {
@@ -253,6 +255,9 @@ func (s *search) substring(start, end *ir.Value) val {
 func (b *builder) trims(p *pattern.Pattern, repl val) bool {
 	items, _ := p.Items()
 	k := b.constantString(b.refine(repl))
+	if b.lua51() && !p.Anchored() && p.MatchesEmpty() && b.wantsResult(1) {
+		return false // the count may include an empty match at the end
+	}
 	return k != nil && k.Len == 0 && (p.Anchored() || len(items) > 0 && items[len(items)-1].Op == pattern.End)
 }
 
@@ -289,7 +294,7 @@ func (b *builder) stringGsub(args []val) {
 }
 
 // The upvalues of the iterator of string.gmatch. Its place is twice the offset to search from, plus 1
-// if a match ended there.
+// if the next match may not end there.
 const (
 	gmatchSubject = iota
 	gmatchPattern
@@ -349,7 +354,11 @@ func (b *builder) nextMatch(fn val, _ list) {
 	s.run(p, from, notEnd, func(start, end *ir.Value) {
 		holder := box(gmatchPlace)
 		b.barrier(holder, object.TagInt.Set())
-		b.store(holder, word.plus(boxValue), b.add(b.op(ir.Add, end, end), 1))
+		barred := b.int(1)
+		if b.lua51() {
+			barred = b.choose(ir.Eq, start, end, barred, b.int(0))
+		}
+		b.store(holder, word.plus(boxValue), b.op(ir.Add, b.op(ir.Add, end, end), barred))
 		b.result(s.values(p, start, end)...)
 	}, func() { b.result() })
 }

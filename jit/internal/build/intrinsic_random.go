@@ -9,10 +9,10 @@ import (
 func (b *builder) random(args []val) {
 	low, high := b.int(1), b.int(1)
 	if len(args) == 2 {
-		low = b.intArg(args, 0)
+		low = b.checkSafe(b.intArg(args, 0))
 	}
 	if len(args) > 0 {
-		high = b.intArg(args, len(args)-1)
+		high = b.checkSafe(b.intArg(args, len(args)-1))
 	}
 	if b.dead() {
 		return

@@ -51,7 +51,7 @@ func (b *builder) leafFor(p *object.Proto, args list) *vm.Leaf {
 		return nil
 	}
 	l := vm.BuiltinOf(p).Leaf.Load()
-	if l == nil || !args.isFixed() && len(args.vals) < len(l.Params) || l.Fail != nil && b.hasFailed(feedback.Domain) {
+	if l == nil || !args.isFixed() && len(args.vals) < len(l.Params) || (l.Fail != nil || b.lua51()) && b.hasFailed(feedback.Domain) {
 		return nil
 	}
 	if last := len(l.Params) - 1; l.Otherwise != nil && !b.sawArg(last, object.TagUserdata) {
@@ -169,6 +169,7 @@ func (b *builder) takeLeafResults(l *vm.Leaf, then func(list)) {
 			b.when(ir.Eq, addr, b.int(0), likelihood(!expected), func() {
 				results := list{vals: slices.Clone(vals)}
 				results.vals[borrowed] = b.nilVal()
+				b.guardSafeResults(l, results.vals)
 				if b.checkAfterLeaf(l, results); !expected {
 					b.deopt(feedback.ResultType)
 				}
@@ -177,6 +178,7 @@ func (b *builder) takeLeafResults(l *vm.Leaf, then func(list)) {
 		}
 		vals[borrowed] = b.borrowResult(result.Borrowed, addr)
 	}
+	b.guardSafeResults(l, vals)
 	b.checkAfterLeaf(l, list{vals: vals})
 	if len(vals) > 0 && l.Results[0].Kind == vm.BoxedOperand && op == bytecode.Call && !b.dead() {
 		vals = slices.Concat([]val{b.specialize(vals[0])}, vals[1:])

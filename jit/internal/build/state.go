@@ -53,6 +53,7 @@ type activation struct {
 	proto         *object.Proto
 	closure       val
 	count         *ir.Value // the count word of its call
+	isTail        bool      // it is inlined, in place of its caller
 	varArgs       []val
 	stackVarArgs  bool
 	breakpointBit uint64

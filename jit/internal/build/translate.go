@@ -14,7 +14,7 @@ func hasFeedback(op bytecode.Op) bool {
 	switch op {
 	case bytecode.Move, bytecode.LoadNil, bytecode.LoadK, bytecode.NewBox, bytecode.GetBox, bytecode.SetBox,
 		bytecode.GetUpval, bytecode.SetUpval, bytecode.SetList, bytecode.SetListOpen, bytecode.Not, bytecode.Jump,
-		bytecode.Loop, bytecode.ForLoop, bytecode.Return, bytecode.VarArg, bytecode.Closure:
+		bytecode.Loop, bytecode.ForLoop, bytecode.Return, bytecode.VarArg, bytecode.ArgCount, bytecode.Closure:
 		return false
 	}
 	return true
@@ -97,10 +97,15 @@ func (b *builder) translate(f *activation, in bytecode.Instr) {
 		b.returnFrom(f, b.arguments(in.A, in))
 	case bytecode.VarArg:
 		b.varArg(f, in)
+	case bytecode.ArgCount:
+		b.argCount(f)
 
 	default:
-		operands := b.operands(f, in)
-		b.arith(vm.EventOf(op), operands[0], operands[1])
+		if operands := b.operands(f, in); op.IsArithmetic51() {
+			b.arith51(vm.EventOf(op), operands[0], operands[1])
+		} else {
+			b.arith(vm.EventOf(op), operands[0], operands[1])
+		}
 	}
 }
 
@@ -132,7 +137,7 @@ func (b *builder) operands(f *activation, in bytecode.Instr) []val {
 		return []val{b.reg(in.B), b.intVal(b.int(int64(in.D))), b.reg(in.A)}
 	case bytecode.SetIndex:
 		return []val{b.reg(in.B), b.reg(in.C), b.reg(in.A)}
-	case bytecode.Unm, bytecode.BNot, bytecode.Len:
+	case bytecode.Unm, bytecode.Unm51, bytecode.BNot, bytecode.Len:
 		return []val{b.reg(in.B), b.reg(in.B)}
 	case bytecode.Concat:
 		return b.regs(in.B, int(in.C))
@@ -275,5 +280,5 @@ func (b *builder) closeInPlace(in bytecode.Instr) {
 		return
 	}
 	b.setReg(in.A, b.nilVal())
-	b.finish(b.callFunction(b.refine(handler), list{vals: []val{v, b.nilVal()}}, 0))
+	b.finish(b.callFunction(b.refine(handler), list{vals: []val{v, b.nilVal()}}, b.int(0)))
 }

@@ -76,7 +76,11 @@ func (b *builder) boxOf(closure val, p *object.Proto, i int) val {
 	if o := b.asVirtual(closure); o != nil {
 		return b.refine(o.vals[i])
 	}
-	return b.typed(object.TagBox, b.load(b.word(closure), closureBox(i, b.closureClass(p))))
+	class := changedByCalls // setfenv gives a function of Lua 5.1 another box for its environment
+	if i > 0 || p.Source.Version != bytecode.Lua51 {
+		class = b.closureClass(p)
+	}
+	return b.typed(object.TagBox, b.load(b.word(closure), closureBox(i, class)))
 }
 
 func (b *builder) upvalue(f *activation, i uint8) val {

@@ -79,6 +79,9 @@ func (b *builder) readHeld(place *object.Place, load loader, holder *ir.Value, t
 		if place.Scalar == object.GoUint64 {
 			b.check(ir.Ge, x, b.int(0), feedback.Domain)
 		}
+		if place.Scalar == object.GoInt64 || place.Scalar == object.GoUint64 {
+			b.checkSafe(x)
+		}
 		then(b.fromScalar(place.Scalar, x))
 	case object.Text:
 		length := load(goLen)
@@ -141,7 +144,7 @@ func (b *builder) unboxFloat(box *ir.Value, then func(v val)) {
 	// The first word of the box's 16 bytes is the mark, or else is the number itself.
 	mark := b.load(b.opConst(ir.And, box, ^15), goPointer)
 	b.when(ir.Eq, b.op(ir.Xor, mark, box), b.int(int64(object.FloatBoxSecret)), hot, float)
-	then(b.intVal(n))
+	then(b.intVal(b.checkSafe(n)))
 	if isFloat.meet(0); !b.dead() {
 		then(b.floatVal(x))
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
@@ -103,18 +104,21 @@ func (b *builder) intFloorDiv(x, y word) word {
 	return b.op(ir.Xor, b.op(ir.Div, b.op(ir.Xor, x, sign), y), sign)
 }
 
-// wholeNumber returns the float f as an integer, which it must be. It refuses -0, and the ends of the
-// range, where the CPUs convert differently.
-func (b *builder) wholeNumber(f word) word {
+// wholeNumber returns the float f as an integer, which it must be. It takes only what is an integer
+// in every version of Lua.
+func (b *builder) wholeNumber(f word) word { return b.wholeWithin(f, number.SafeBound-1) }
+
+// wholeWithin refuses -0, and any magnitude above most. At the ends of the range the CPUs convert differently.
+func (b *builder) wholeWithin(f word, most int64) word {
 	i := b.op(ir.FloatToInt, f)
 	b.need(ir.Eq, b.op(ir.FloatBits, b.op(ir.IntToFloat, i)), b.op(ir.FloatBits, f))
-	b.need(ir.Below, b.plus(i, 1<<62), b.int(math.MinInt64))
+	b.need(ir.BelowEq, b.plus(i, most), b.int(2*most))
 	return i
 }
 
 // floatMod takes whole numbers, as code that was written for Lua 5.1 has them.
 func (b *builder) floatMod(x, y word) word {
-	i, j := b.wholeNumber(x), b.wholeNumber(y)
+	i, j := b.wholeWithin(x, math.MaxInt64/2), b.wholeWithin(y, math.MaxInt64/2)
 	b.need(ir.Ge, i, b.int(0))
 	b.need(ir.Gt, j, b.int(0))
 	return b.op(ir.IntToFloat, b.op(ir.Rem, i, j))

@@ -155,8 +155,9 @@ func (b *builder) callObject() {
 func (b *builder) callLua(fn, n word) {
 	done := b.newLabel()
 	b.when(ir.Eq, b.instr(instrOp), num(b, bytecode.TailCall), func() {
+		flags := b.add(b.shl(b.load(b.frame(), frameReplaced), abi.ReplacedShift), b.int(1<<abi.ReplacedShift|abi.TailCall))
 		b.popFrame()
-		b.jump(done, b.or(n, b.int(abi.TailCall)))
+		b.jump(done, b.or(n, flags))
 	})
 	b.savePC()
 	b.callPrepared(fn, b.bind(done, n)[0])

@@ -65,7 +65,8 @@ func forIntrinsic(id vm.Intrinsic, name string, build func(b *builder, args argu
 // handlers returns all handlers, with the busiest first, so that they share pages.
 func handlers() []handler {
 	return slices.Concat(variableHandlers(), branchHandlers(), fieldHandlers(), callHandlers(), indexHandlers(),
-		loopHandlers(), constructorHandlers(), arithmeticHandlers(), stringHandlers(), intrinsicHandlers())
+		loopHandlers(), constructorHandlers(), arithmeticHandlers(), stringHandlers(), intrinsicHandlers(),
+		arithmeticHandlers51(), bitHandlers())
 }
 
 // fingerprint returns a hash of what the code of list assumes of this build.

@@ -20,6 +20,10 @@ func intrinsicHandlers() []handler {
 		forIntrinsic(vm.IntrinsicIpairs, "ipairs", func(b *builder, args arguments) {
 			b.returns(b.typed(object.TagFunction, b.global(globalNextItem)), b.arg(args, 0), b.typed(object.TagInt, b.int(0)))
 		}),
+		forIntrinsic(vm.IntrinsicIpairs51, "ipairs 5.1", func(b *builder, args arguments) {
+			t := b.typed(object.TagTable, b.typedArg(args, 0, object.TagTable))
+			b.returns(b.typed(object.TagFunction, b.global(globalNextItem)), t, b.typed(object.TagInt, b.int(0)))
+		}),
 		forIntrinsic(vm.IntrinsicPairs, "pairs", func(b *builder, args arguments) {
 			t := b.plainTable(args, object.EventPairs)
 			b.returns(b.typed(object.TagFunction, b.global(globalNextPair)), b.typed(object.TagTable, t), b.nilValue())

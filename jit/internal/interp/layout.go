@@ -135,11 +135,12 @@ var (
 	cachedUnguarded = field[object.CacheEntry]("Unguarded")
 	cachedOffset    = field[object.CacheEntry]("Offset")
 
-	frameReturn  = pointer
-	frameClosure = field[vm.FrameHeader]("closure").plus(frameBias)
-	framePC      = field[vm.FrameHeader]("pc").plus(frameBias)
-	frameSize    = field[vm.FrameHeader]("size").plus(frameBias)
-	frameCount   = field[vm.FrameHeader]("count").plus(frameBias)
+	frameReturn   = pointer
+	frameClosure  = field[vm.FrameHeader]("closure").plus(frameBias)
+	framePC       = field[vm.FrameHeader]("pc").plus(frameBias)
+	frameSize     = field[vm.FrameHeader]("size").plus(frameBias)
+	frameCount    = field[vm.FrameHeader]("count").plus(frameBias)
+	frameReplaced = field[vm.FrameHeader]("replaced").plus(frameBias)
 	// These each take in the members that follow.
 	frameSizeAndCount = frameSize.part(0, 8)
 	frameTailAndState = field[vm.FrameHeader]("tail").part(frameBias, 8)

@@ -77,6 +77,12 @@ func (b *builder) prepareFloats(r place, skip *label) {
 	b.sawTag(by.tag)
 	start, limit, step := b.asFloat(first), b.asFloat(last), b.asFloat(by)
 	b.need(ir.FLt, b.f.ConstFloat(0), step)
+	// The versions of Lua differ on NaN, and on a start that a step back and forth would round.
+	b.when(ir.Ne, b.instr(instrB), b.int(0), func() {
+		b.need(ir.FEq, limit, limit)
+		b.need(ir.Eq, b.op(ir.FloatBits, b.op(ir.FAdd, b.op(ir.FSub, start, step), step)), b.op(ir.FloatBits, start))
+		b.need(ir.FEq, start, start)
+	})
 	b.jumpIf(ir.FLt, limit, start, skip)
 	b.saw(feedback.NotTaken)
 	for i, f := range [...]word{start, limit, step, start} {

@@ -20,8 +20,11 @@ func (b *builder) byMetamethod(e object.Event, x, y value) {
 }
 
 func (b *builder) callOperator() {
-	b.saw(feedback.WithMeta)
 	meta := b.load(b.read(b.transfer()).bits, tableMeta)
+	b.rarely(ir.NoBits, b.instr(instrSeen), num(b, feedback.WithMeta), func() {
+		b.saw(feedback.SharedMeta)
+		b.need(ir.Eq, b.load(b.expect(nth(b.transfer(), 1), object.TagTable), tableMeta), meta)
+	})
 	b.need(ir.Ne, meta, b.int(0))
 	shape := b.load(meta, tableShape)
 	slot := b.loadAt(place{b.shapeOf(shape), b.get(ctxArgs), 0}, shapeEvents) // plus 1

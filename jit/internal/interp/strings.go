@@ -2,6 +2,7 @@ package interp
 
 import (
 	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
@@ -86,9 +87,10 @@ func (b *builder) char(c word) value {
 // tenth returns n/10, for an n that is not negative.
 func (b *builder) tenth(n word) word { return b.shr(b.op(ir.MulHigh, n, b.int(0x6666666666666667)), 2) }
 
-// digitsOf returns the length of the text of n, which must not be negative.
+// digitsOf returns the length of the text of n, which must not be negative, nor so large that
+// Lua 5.1 would give it an exponent.
 func (b *builder) digitsOf(n word) word {
-	b.need(ir.Ge, n, b.int(0))
+	b.need(ir.Below, n, b.int(number.PlainBound))
 	again, v := b.loop(n, b.int(1))
 	b.when(ir.AboveEq, v[0], b.int(10), func() { b.jump(again, b.tenth(v[0]), b.plus(v[1], 1)) })
 	return v[1]
