@@ -32,23 +32,6 @@ func Rebuild(s *vm.State, t *object.Thread, frame stackmap.Reader) (open []objec
 	state := frame.Safepoint.State
 	r.materialize(state.Objects)
 
-	var frames []vm.NewFrame
-	for f := state.Frame; f != nil; f = f.Parent {
-		values := r.values(f.Values)
-		registers := values[stackmap.FirstRegisterValue:]
-		live := f.Registers()
-		varArgs := registers[live.Len():]
-		if f.StackVarArgs {
-			// These are in the machine frame, which the first push overwrites.
-			varArgs = slices.Clone(frame.StackVarArgs())
-		}
-		frames = append(frames, vm.NewFrame{
-			Closure: values[stackmap.ClosureValue].Closure(), PC: f.PC,
-			Tail:     values[stackmap.CountValue].Bits&abi.TailCall != 0,
-			Replaced: uint16(values[stackmap.CountValue].Bits >> abi.ReplacedShift),
-			Live:     live, Registers: registers, VarArgs: varArgs,
-		})
-	}
 	if state.Open != nil {
 		switch open = r.values(state.Open.Values); state.Open.Tail {
 		case stackmap.TransferTail:
@@ -59,10 +42,30 @@ func Rebuild(s *vm.State, t *object.Thread, frame stackmap.Reader) (open []objec
 			open = append(open, frame.StackVarArgs()...)
 		}
 	}
-	for _, f := range slices.Backward(frames) {
-		s.PushFrame(t, f)
-	}
+	r.push(t, state.Frame)
 	return open, len(r.made)
+}
+
+// push reads f, and then pushes the frames that it is in and f itself. A fork comes here for
+// each of its coroutines, so a frame of the usual size takes no allocation.
+func (r *rebuilder) push(t *object.Thread, f *stackmap.VirtualFrame) {
+	values := r.appendValues(make([]object.Value, 0, 24), f.Values)
+	registers := values[stackmap.FirstRegisterValue:]
+	live := f.Registers()
+	varArgs := registers[live.Len():]
+	if f.StackVarArgs {
+		// These are in the machine frame, which the first push overwrites.
+		varArgs = slices.Clone(r.reader.StackVarArgs())
+	}
+	if f.Parent != nil {
+		r.push(t, f.Parent)
+	}
+	r.state.PushFrame(t, vm.NewFrame{
+		Closure: values[stackmap.ClosureValue].Closure(), PC: f.PC,
+		Tail:     values[stackmap.CountValue].Bits&abi.TailCall != 0,
+		Replaced: uint16(values[stackmap.CountValue].Bits >> abi.ReplacedShift),
+		Live:     live, Registers: registers, VarArgs: varArgs,
+	})
 }
 
 type rebuilder struct {
@@ -72,11 +75,16 @@ type rebuilder struct {
 }
 
 func (r *rebuilder) values(list stackmap.Values) []object.Value {
-	values := make([]object.Value, list.Len())
-	for i := range values {
-		if values[i] = r.reader.Resolve(list, i); values[i].Tag == stackmap.TagVirtual {
-			values[i] = r.made[stackmap.ObjectID(values[i].Bits)]
+	return r.appendValues(make([]object.Value, 0, list.Len()), list)
+}
+
+func (r *rebuilder) appendValues(values []object.Value, list stackmap.Values) []object.Value {
+	for i := range list.Len() {
+		v := r.reader.Resolve(list, i)
+		if v.Tag == stackmap.TagVirtual {
+			v = r.made[stackmap.ObjectID(v.Bits)]
 		}
+		values = append(values, v)
 	}
 	return values
 }

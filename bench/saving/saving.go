@@ -78,6 +78,13 @@ var jobs = []job{
 		_, _, err := w.state.Fork(w.frame.Value())
 		return err
 	}},
+	{"Fork, and Close of the copy", 3, func(w *world) error {
+		twin, _, err := w.state.Fork(w.frame.Value())
+		if err != nil {
+			return err
+		}
+		return twin.Close(w.ctx)
+	}},
 }
 
 // time returns the mean CPU time of a few runs of j, so that it pays for the collections that it causes.

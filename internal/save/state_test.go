@@ -16,6 +16,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
 	"github.com/tycho-lua/tycho/internal/testing/testhooks"
 	"github.com/tycho-lua/tycho/jit"
@@ -246,4 +247,21 @@ func TestStringsGoOnSharingTheirBytes(t *testing.T) {
 	}
 	st, _ = restored(e, file, cfg)
 	e.Run(st, `for i = 2, 40 do assert(past[i] == past[i - 1] .. i) end assert((past[40] .. "!"):sub(-3) == "40!")`)
+}
+
+func TestAForkInTheMemoryOfAClosedOneIsWhole(t *testing.T) {
+	e := engines.Default(t)
+	st := e.State(tycho.Config{})
+	e.Run(st, `for i = 1, 8000 do chain = {next = chain, name = "link " .. i, list = {i, {i}}} end`)
+	for range 4 {
+		twin, _ := forked(t, st)
+		must(t, st.Close(t.Context()))
+		st = twin
+		e.Run(st, `
+			for i = 1, 5000 do junk = {i, tostring(i)} end
+			collectgarbage()
+			local link = chain
+			for i = 8000, 1, -1 do assert(link.name == "link " .. i and link.list[2][1] == i) link = link.next end`)
+		must(t, vm.Verify(testhooks.Isolate(st).State))
+	}
 }

@@ -42,6 +42,8 @@ func newChunk(size uintptr) chunk {
 	var memory []uint64
 	if size == blockSize {
 		memory = takeFirstBlock()
+	} else if size == maxChunk {
+		memory = takeFullChunk()
 	} else {
 		memory = make([]uint64, size/8)
 	}

@@ -109,6 +109,8 @@ type Heap struct {
 	// Tight says that memory is worth more than time: the smallest holes are used, and
 	// what is freed goes back to the system at once.
 	Tight bool
+	// ShortLived says that another heap of this size is likely to be made soon after this one is closed.
+	ShortLived bool
 }
 
 // A Governor limits a Heap.

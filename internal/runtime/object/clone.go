@@ -9,18 +9,20 @@ import (
 
 // A Cloner copies objects from one Space to a new one of the same Engine, as a copying collector
 // would, but with the forwarding addresses in an AddressIndex. An object is copied bit for bit
-// when it is first met. The copies then form a queue, and each in turn gets buffers of its own
-// and has its references replaced.
+// when it is first met. It then gets buffers of its own and has its references replaced. For a
+// table that is at once, while it is in the CPU's cache, and so it also ends up near its parts.
+// Other objects, and the tables that would take the recursion too deep, wait on a stack.
 //
 // A table keeps its shape, and its values their types, functions and lengths. So every field guard
 // still holds, and machine code fits the copy as it did the original. Neither Space may collect meanwhile.
 type Cloner struct {
 	from, to *Space
 	parts    CloneParts
-	index    AddressIndex
-	copies   []uintptr
-	done     int // of copies
-	inList   bool
+	// index has for each object where its copy is: the number of one of spans, from 1, and a word in that.
+	index      AddressIndex
+	spans      []uintptr
+	unfinished []uintptr
+	depth      int
 
 	// Userdata has each that has been copied.
 	Userdata []UserdataCopy
@@ -48,16 +50,26 @@ func (sp *Space) NewCloner(from *Space, parts CloneParts) *Cloner {
 	sp.program, sp.families = from.program, slices.Clone(from.families)
 	sp.Quota, sp.firstProgram, sp.lastProgram = from.Quota, from.firstProgram, from.lastProgram
 	sp.hasWeak, sp.ViewsInherit, sp.views.made = from.hasWeak, from.ViewsInherit, from.views.made
-	sp.PointsIntoCells = from.PointsIntoCells
+	sp.PointsIntoCells, sp.Heap.ShortLived = from.PointsIntoCells, true
 	return &Cloner{from: from, to: sp, parts: parts}
 }
 
 // Substitute makes to, which is whole, stand for the object from.
 func (c *Cloner) Substitute(from, to Value) {
-	c.Finish()
-	c.copies = append(c.copies, uintptr(to.Bits))
-	*c.index.Of(from) = uint32(len(c.copies))
-	c.done++
+	*c.index.Of(from) = c.pack(uintptr(to.Bits))
+}
+
+const spanWordBits, spanSize = 10, 8 << 10
+
+// pack returns an address as the index has it. A heap allocates from two regions at a time.
+func (c *Cloner) pack(addr uintptr) uint32 {
+	span, n := addr&^(spanSize-1), len(c.spans)
+	if n > 1 && c.spans[n-2] == span {
+		n--
+	} else if n == 0 || c.spans[n-1] != span {
+		c.spans, n = append(c.spans, span), n+1
+	}
+	return uint32(n)<<spanWordBits | uint32(addr%spanSize/8)
 }
 
 // Value returns the copy of v, which is whole only after Finish.
@@ -91,28 +103,43 @@ func (c *Cloner) object(v Value) uint64 {
 		}
 		return v.Bits
 	}
-	number := c.index.Of(v)
-	if *number == 0 {
-		c.copies = append(Roomy(c.copies, 1), c.shallowCopy(v))
-		*number = uint32(len(c.copies))
+	at := c.index.Of(v)
+	if *at != 0 {
+		return uint64(c.spans[*at>>spanWordBits-1] + uintptr(*at%(1<<spanWordBits))*8)
+	} else if v.Tag == TagTable {
+		return uint64(c.copyTable(v.Table(), at))
 	}
-	return uint64(c.copies[*number-1])
+	to := c.shallowCopy(v)
+	if *at = c.pack(to); to != uintptr(v.Bits) && v.Tag != TagBuffer && (v.Tag != TagString || v.Str().IsAppendString()) {
+		c.unfinished = append(c.unfinished, to)
+	}
+	return uint64(to)
+}
+
+func (c *Cloner) copyTable(t *Table, at *uint32) uintptr {
+	const maxDepth = 32
+	from, size := heap.AddressOf(t), t.size()
+	addr := c.copyTo(c.to.Heap.Alloc(size), from, size)
+	to := heap.At[Table](addr)
+	if t.isInline(t.Slots) {
+		to.Slots = t.Slots + addr - from
+	}
+	if t.isInline(t.Array) {
+		to.Array = t.Array + addr - from
+	}
+	if *at = c.pack(addr); c.depth == maxDepth {
+		c.unfinished = append(c.unfinished, addr)
+		return addr
+	}
+	c.depth++
+	c.table(to)
+	c.depth--
+	return addr
 }
 
 func (c *Cloner) shallowCopy(v Value) uintptr {
 	addr := uintptr(v.Bits)
 	switch v.Tag {
-	case TagTable:
-		t := v.Table()
-		size := t.size()
-		to := heap.At[Table](c.copyTo(c.to.Heap.Alloc(size), addr, size))
-		if t.isInline(t.Slots) {
-			to.Slots += heap.AddressOf(to) - addr
-		}
-		if t.isInline(t.Array) {
-			to.Array += heap.AddressOf(to) - addr
-		}
-		return heap.AddressOf(to)
 	case TagString, TagBuffer:
 		// A Permanent string may be in the snapshot of a Pool, which can go before the copy does.
 		if v == PrivateWeakKeys.Value() {
@@ -140,24 +167,22 @@ func (c *Cloner) shallowCopy(v Value) uintptr {
 func (c *Cloner) copyTo(to, from, size uintptr) uintptr {
 	copy(unsafe.Slice(heap.At[byte](to), size), unsafe.Slice(heap.At[byte](from), size))
 	h := heap.At[heap.Header](to)
-	h.Mark, h.Flags = 0, h.Flags&^(Scanned|InSnapshot|Recorded|finalizable)
+	h.Mark, h.Flags = 0, heap.At[heap.Header](from).Flags&^(Scanned|InSnapshot|Recorded|finalizable)
 	return to
 }
 
 // Finish copies all that the copies refer to.
 func (c *Cloner) Finish() {
-	for c.done < len(c.copies) {
-		c.done++
-		switch v := objectAt(c.copies[c.done-1]); v.Tag {
+	for len(c.unfinished) > 0 {
+		v := objectAt(c.unfinished[len(c.unfinished)-1])
+		switch c.unfinished = c.unfinished[:len(c.unfinished)-1]; v.Tag {
 		case TagTable:
 			c.table(v.Table())
 		case TagString:
-			if v.Str().IsAppendString() {
-				s := heap.At[AppendString](uintptr(v.Bits))
-				capacity := heap.At[appendBuffer](s.Buffer).usable()
-				s.Buffer = c.Address(s.Buffer)
-				heap.At[appendBuffer](s.Buffer).capacity = capacity
-			}
+			s := heap.At[AppendString](uintptr(v.Bits))
+			capacity := heap.At[appendBuffer](s.Buffer).usable()
+			s.Buffer = c.Address(s.Buffer)
+			heap.At[appendBuffer](s.Buffer).capacity = capacity
 		case TagBox:
 			v.Box().Value = c.Value(v.Box().Value)
 		case TagFunction:
@@ -178,7 +203,9 @@ func (c *Cloner) Finish() {
 
 func (c *Cloner) table(t *Table) {
 	c.to.markShape(t.Shape)
-	t.Meta = c.Address(t.Meta)
+	if t.Meta != 0 {
+		t.Meta = uintptr(c.object(t.Metatable().Value()))
+	}
 	slots := len(c.to.Shapes.At(t.Shape).Fields)
 	if !t.isInline(t.Slots) {
 		t.Slots = c.to.newValues(int(t.SlotCap), t.Slots, slots)
@@ -194,27 +221,15 @@ func (c *Cloner) table(t *Table) {
 	t.resetAppendLimit()
 }
 
-// items is values for an array part. A long list of records is finished a few at a time, while
-// they are in the CPU's cache, and so each also ends up near its parts.
+// items is values for an array part.
 func (c *Cloner) items(t *Table) {
-	const few = 32
 	if !t.mayHoldObjects() {
 		return
 	}
-	isLong := !c.inList && t.Len > few
-	if isLong {
-		c.inList = true // which bounds the recursion
-	}
-	for i, v := range t.Items() {
-		if v.IsObject() {
-			t.SetItem(i, c.Value(v))
+	for i := range int(t.Len) {
+		if v := t.Item(i); v.IsObject() {
+			t.Payloads()[i] = c.object(v)
 		}
-		if isLong && (i%few == few-1 || i == int(t.Len)-1) {
-			c.Finish()
-		}
-	}
-	if isLong {
-		c.inList = false
 	}
 }
 

@@ -151,9 +151,9 @@ func (s *State) Deoptimize(t *object.Thread, level int, reason feedback.Reason) 
 		return
 	}
 	// Rebuild from a copy, outermost first. Frames hold no addresses in their stack.
-	old := slices.Clone(heap.Slice[uint64](t.SP-16, int(end-t.SP+16)/8))
+	old := append(s.stackCopy[:0], heap.Slice[uint64](t.SP-16, int(end-t.SP+16)/8)...)
 	s.stackCopy = old // keeps it where it is
-	var starts []uintptr
+	starts := make([]uintptr, 0, 8)
 	for sp, stop := heap.AddressOf(&old[2]), heap.AddressOf(&old[0])+uintptr(len(old))*8; sp < stop; {
 		starts = append(starts, sp)
 		if r, ok := s.optimizedAt(sp); ok {
@@ -176,6 +176,11 @@ func (s *State) Deoptimize(t *object.Thread, level int, reason feedback.Reason) 
 			copy(heap.Slice[byte](t.SP-8, int(size)), heap.Slice[byte](sp-8, int(size)))
 		}
 	})
-	s.stackCopy = nil
+	if cap(old) > maxKeptStackCopy {
+		s.stackCopy = nil
+	}
 	s.enterThread(s.thread)
 }
+
+// maxKeptStackCopy is the most words that one Deoptimize leaves to the next.
+const maxKeptStackCopy = 256

@@ -206,7 +206,7 @@ type State struct {
 	sampled        bool                    // since the last Reset
 	safepointCache [64]*stackmap.Safepoint // a cache by return address
 	codeInUse      codeInUse
-	stackCopy      []uint64 // being rebuilt
+	stackCopy      []uint64 // being rebuilt, or spare
 	helping        bool     // a Helper is running
 	context        context.Context
 
