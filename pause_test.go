@@ -294,3 +294,11 @@ func TestCopyingAHeadTakesStepsInADeterministicState(t *testing.T) {
 	wantIs(t, e.Fail(st, `local s = ("x"):rep(100000) for i = 1, 1000 do local _ = s .. "y" end`), api.ErrSteps)
 	e.Run(st, `local s = ("x"):rep(100000) for i = 1, 1000 do s = s .. "y" end`)
 }
+
+func TestAFunctionMayFirstBeCalledJustBeforeAPause(t *testing.T) {
+	for steps := int64(1); steps < 30; steps++ {
+		e := engines.Default(t)
+		co := task(e, e.State(tycho.Config{}), "local n = 0 "+strings.Repeat("n = n + (function() return 1 end)() for i = 1, 2 do end ", 20)+"assert(n == 20)")
+		finish(t, co, steps)
+	}
+}

@@ -11,7 +11,7 @@ import "math"
 //	steps   fuel
 //	49152    828   the last slice ends at 49,980
 //	49983     -3   a loop of optimized code polls, and is deoptimized
-//	49984     -1   the fuel stays spent, so each step comes to Go, and no call enters code
+//	49984     -1   the fuel stays spent, so no call enters code
 //	50000     -1   the step is reached
 //
 // Two rules make that work. Optimized code takes at most MaxUnpolled steps, and the few of one
@@ -40,6 +40,13 @@ func (s *State) onlyApproaching() bool {
 	return s.approaching() && s.safepointAt >= s.approachAt && steps < s.approachAt+approachSteps && steps <= s.stepLimit && s.fatal == nil
 }
 
+// lastOfApproach returns the fuel down to which the interpreter may take the steps of an approach
+// without Go. It leaves Go the last few, as one instruction may take more than one.
+func (s *State) lastOfApproach() int64 {
+	const left = 3
+	return min(s.issued-(min(s.approachAt+approachSteps, s.stepLimit)-left), 0)
+}
+
 // aim finds the next exact step, and takes back the fuel that would go past its approach.
 func (s *State) aim() {
 	exact := min(s.pauseStep(), s.collectionStep())
@@ -48,6 +55,7 @@ func (s *State) aim() {
 	}
 	s.approachAt = exact - approachSteps
 	s.setFuel(min(s.Ctx.Fuel, s.untilApproach()))
+	s.samplePoint = max(s.samplePoint, 0)
 }
 
 func (s *State) untilApproach() int64 { return max(s.approachAt-s.Steps(), 0) }

@@ -176,6 +176,7 @@ func goOn(s *State, _ int) Results {
 		s.samplePoint = max(s.Ctx.Fuel, 0) // the loop probably has code to go back to
 		return run.results()
 	}
+	s.samplePoint = max(s.Ctx.Fuel-1, 0) // likewise for a loop around the call
 	callee := h.varArgs()[0]
 	s.Ctx.Callee, s.Ctx.Count = uintptr(callee.Bits), uint64(s.Return(h.varArgs()[1:]...))
 	if h.state == pausedAtTailCall {

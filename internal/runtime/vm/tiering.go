@@ -43,6 +43,10 @@ func (e *Engine) BusyCalls() int32 { return min(e.Threshold/32, 256) }
 func (s *State) period() int32 { return min(samplePeriod, max(s.Engine.Threshold/32, 1)) }
 
 func (s *State) setSamplePoint() {
+	if s.Ctx.Fuel <= 0 && s.onlyApproaching() {
+		s.samplePoint = s.lastOfApproach()
+		return
+	}
 	s.samplePoint = max(s.Ctx.Fuel-pollPeriod, 0)
 	if s.profiling {
 		// The distance is about geometric: each further halfLife is half as likely.
@@ -186,6 +190,7 @@ func (s *State) afterBackEdge(loop *object.Instr) action {
 	isSample := s.isSample(s.Ctx.Fuel + 1)
 	if s.Ctx.Fuel < 0 {
 		if s.onlyApproaching() {
+			s.setSamplePoint()
 			return run
 		}
 		s.sampledAt = s.Steps()

@@ -88,8 +88,14 @@ func (b *builder) push(frame, fn, sizeAndCount, tail word) {
 
 func (b *builder) callInstr() {
 	r, fn, proto := b.callee()
-	other := b.newLabel()
-	b.jumpIf(ir.Ne, b.acquire(proto, protoEntry), b.get(stubEnter), other)
+	other, interpreted := b.newLabel(), b.newLabel()
+	entry := b.acquire(proto, protoEntry)
+	b.rarely(ir.Ne, entry, b.get(stubEnter), func() {
+		b.jumpIf(ir.Eq, entry, b.get(stubCall), other)   // it may not be linked yet
+		b.jumpIf(ir.Le, b.fuel(), b.int(0), interpreted) // no call enters code on the approach to an exact step
+		b.jump(other)
+	})
+	b.bind(interpreted)
 	b.jumpIf(ir.Eq, b.load(proto, protoIsPlain), b.int(0), other)
 	b.jumpIf(ir.AnyBits, b.instr(instrD), b.int(bytecode.OpenArgs), other)
 	b.needFuel()
