@@ -51,6 +51,9 @@ func newChunk(size uintptr) chunk {
 		// Go aligns these sizes to its 8 KiB pages, but does not promise to.
 		memory = make([]uint64, (size+blockSize)/8)
 	}
+	if size == maxChunk {
+		populatePages(memory) // a heap that has filled as much before will fill this too
+	}
 	start := (AddressOf(&memory[0]) + blockSize - 1) &^ (blockSize - 1)
 	return chunk{memory: memory, start: start, end: start + size}
 }

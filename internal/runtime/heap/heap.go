@@ -234,7 +234,9 @@ func (h *Heap) takeBlock(size uintptr) uintptr {
 		if len(h.empty) > 0 {
 			prefetchHeader(h.empty[len(h.empty)-1])
 		}
-		if b := At[block](addr); !b.resident {
+		// The store comes first. A new page that is read and then written faults twice.
+		b := At[block](addr)
+		if b.next = 0; !b.resident {
 			b.resident = true
 			h.residentBytes += blockSize
 		}

@@ -19,6 +19,8 @@ const (
 	fixedCost, firstCost = 12, 100
 	// stepGain is for a call or a back edge.
 	stepGain = 4
+	// goDataGain is for an access to a view or a call of a leaf, which the interpreter leaves to Go.
+	goDataGain = 30
 	// maxPayback bounds the harm that a wrong estimate can do.
 	maxPayback = 16
 )
@@ -40,6 +42,8 @@ func estimateRange(p *object.Proto, first, last bytecode.PC) estimate {
 
 func estimateInstr(in *object.Instr) estimate {
 	switch op := in.Op; {
+	case op != bytecode.Call && op != bytecode.TailCall && in.CacheIfAny() != nil && in.CacheIfAny().Classes.Size() > 0:
+		return estimate{4, goDataGain}
 	case op == bytecode.Call || op == bytecode.TailCall:
 		return estimateCall(in)
 	case op == bytecode.Move || op == bytecode.LoadK || op == bytecode.LoadNil || op == bytecode.Jump:
@@ -59,6 +63,9 @@ func estimateInstr(in *object.Instr) estimate {
 func estimateCall(in *object.Instr) estimate {
 	if site := in.CacheIfAny(); site != nil {
 		if t, ok := site.Targets.First(); ok && t.Proto.IsBuiltin && builtinOf(t.Proto).Intrinsic == 0 {
+			if builtinOf(t.Proto).Leaf.Load() != nil {
+				return estimate{6, goDataGain}
+			}
 			return estimate{4, 1}
 		}
 	}

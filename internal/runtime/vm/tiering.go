@@ -40,7 +40,15 @@ const samplePeriod = 256
 // interpreter counts that far.
 func (e *Engine) BusyCalls() int32 { return min(e.Threshold/32, 256) }
 
-func (s *State) period() int32 { return min(samplePeriod, max(s.Engine.Threshold/32, 1)) }
+// period returns the mean number of steps between samples. Once a State has shown that it has much code
+// to interpret, a threshold is many samples long, and fewer will do. Go's interpreter polls at them, and so keeps all.
+func (s *State) period() int32 {
+	const muchCode = 1 << 13
+	if s.stats.SlowPaths > muchCode && s.generated && s.Engine.MaxThreshold != 0 {
+		return 4 * samplePeriod
+	}
+	return min(samplePeriod, max(s.Engine.Threshold/32, 1))
+}
 
 func (s *State) setSamplePoint() {
 	if s.Ctx.Fuel <= 0 && s.onlyApproaching() {
