@@ -103,7 +103,8 @@ func (f Function) Value() Value { return Value(f.handle().Value()) }
 
 // Call calls f and returns its results. If the script fails, the error is an [*Error].
 func (f Function) Call(ctx context.Context, args ...any) (results []Value, err error) {
-	err = f.handle().Do(ctx, func(s *host.Isolate, f object.Value) { results = exportAll(s, s.CallWith(f, args)) })
+	h := f.handle()
+	err = h.Call(ctx, func() vm.Results { return h.State.PassAll(args) }, func(list []object.Value) { results = exportAll(h.State, list) })
 	if err != nil {
 		return nil, err
 	}

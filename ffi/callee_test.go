@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tycho-lua/tycho"
+	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
 )
@@ -81,4 +82,43 @@ func TestCallsOfLuaFunctionsAllocateNothing(t *testing.T) {
 	}); allocs > 0 && (runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64") {
 		t.Errorf("%v allocations for each call, want none", allocs)
 	}
+}
+
+// Each call here but the first follows another, and so may take the State to be as that left it.
+func TestCallsInARowGiveWhatSingleCallsDo(t *testing.T) {
+	engines.Each(t, func(t *testing.T, e engines.Engine) {
+		st, ctx := e.State(tycho.Config{Limits: api.Limits{Steps: 5000}}), t.Context()
+		type step = func(context.Context, any) (int, error)
+		usual := luaFunc[step](e, st, "function(n) return n + 1 end")
+		cases := []struct {
+			source string
+			arg    any
+			want   string
+		}{
+			{"function(n) return n * 2 end", 4, "8 <nil>"},
+			{"math.abs", -4, "4 <nil>"},
+			{"function(n) return select(2, pcall(string.gsub, 'x', '.', function() error(n) end)) end", 7, "7 <nil>"},
+			{"function() pcall(string.rep) return 'seven' end", 0, "0 want int, got string"},
+			{"function() return 0 end", make(chan int), "0 cannot convert chan int"},
+			{"function() local function f(n) return n > 0 and f(n - 1) + 1 or 0 end collectgarbage() return f(2000) end", 0, "2000 <nil>"},
+			{"function() while true do end end", 0, "step limit exceeded"},
+			{"function() for _ = 1, 4900 do end return 1 end", 0, "1 <nil>"},
+		}
+		var functions []step
+		for _, c := range cases {
+			functions = append(functions, luaFunc[step](e, st, c.source))
+		}
+		for range 3 {
+			for i, c := range cases {
+				for k := range 20 {
+					if n, err := usual(ctx, k); n != k+1 || err != nil {
+						t.Fatalf("before %s: got %d, %v; want %d", c.source, n, err, k+1)
+					}
+				}
+				if got := fmt.Sprintln(functions[i](ctx, c.arg)); !strings.Contains(got, c.want) {
+					t.Errorf("%s: got %s, want %s", c.source, got, c.want)
+				}
+			}
+		}
+	})
 }

@@ -81,6 +81,15 @@ func goCallsLua() job {
 	return job{"Go calls Lua", []contender{
 		{ours, with(ffi.As[func(context.Context, int, int) (int, error)])},
 		{"tycho, AsFunc2", with(ffi.AsFunc2[int, int, int])},
+		{"tycho, Function.Call", func() func(int) {
+			f := must(ffi.As[api.Function](tychoFunction(src, nil)))
+			return func(n int) {
+				for i := range n {
+					sum, _ := must(f.Call(ctx, i, 1))[0].Int()
+					expect(sum, int64(i+1))
+				}
+			}
+		}},
 		{"gopher-lua", func() func(int) {
 			l := lua.NewState()
 			f := gopherFunction(l, src)
@@ -100,6 +109,32 @@ func goCallsLua() job {
 			}
 		}},
 		{"go", goAdds},
+	}, []target{speed("gopher-lua", 3), noAllocation}}
+}
+
+// goCallsHandler passes one of many entities and a string, as a game does for an event.
+func goCallsHandler() job {
+	const src = `return function(e, event, amount) return event == "hit" and e.X < amount end`
+	entities := make([]Entity, 1000)
+	return job{"Go calls Lua with a pointer and a string", []contender{
+		{ours, func() func(int) {
+			f := must(ffi.As[func(context.Context, *Entity, string, float64) (bool, error)](tychoFunction(src, nil)))
+			return func(n int) {
+				for i := range n {
+					expect(must(f(ctx, &entities[i%len(entities)], "hit", 2.5)), true)
+				}
+			}
+		}},
+		{"gopher-lua", func() func(int) {
+			l := lua.NewState()
+			f, meta := gopherFunction(l, src), gopherEntityMetatable(l)
+			return func(n int) {
+				for i := range n {
+					e := gopherProxy(l, &entities[i%len(entities)], meta)
+					expect(gopherCall(l, f, e, lua.LString("hit"), lua.LNumber(2.5)), lua.LValue(lua.LTrue))
+				}
+			}
+		}},
 	}, []target{speed("gopher-lua", 3), noAllocation}}
 }
 
@@ -159,7 +194,7 @@ func entityUpdate() job {
 	}, []target{within("go", 5)}}
 }
 
-func gopherEntities(src string) func([]Entity, []*Entity) func(float64) {
+func gopherEntityMetatable(l *lua.LState) *lua.LTable {
 	field := func(l *lua.LState) *float64 {
 		switch e := l.CheckUserData(1).Value.(*Entity); l.CheckString(2) {
 		case "X":
@@ -172,12 +207,16 @@ func gopherEntities(src string) func([]Entity, []*Entity) func(float64) {
 			return &e.VY
 		}
 	}
+	return l.SetFuncs(l.NewTable(), map[string]lua.LGFunction{
+		"__index":    func(l *lua.LState) int { l.Push(lua.LNumber(*field(l))); return 1 },
+		"__newindex": func(l *lua.LState) int { *field(l) = float64(l.CheckNumber(3)); return 0 },
+	})
+}
+
+func gopherEntities(src string) func([]Entity, []*Entity) func(float64) {
 	return func(_ []Entity, pointers []*Entity) func(float64) {
 		l := lua.NewState()
-		list, meta := l.NewTable(), l.SetFuncs(l.NewTable(), map[string]lua.LGFunction{
-			"__index":    func(l *lua.LState) int { l.Push(lua.LNumber(*field(l))); return 1 },
-			"__newindex": func(l *lua.LState) int { *field(l) = float64(l.CheckNumber(3)); return 0 },
-		})
+		list, meta := l.NewTable(), gopherEntityMetatable(l)
 		for _, e := range pointers {
 			list.Append(gopherProxy(l, e, meta))
 		}

@@ -62,7 +62,7 @@ func size(most float64) target {
 func jobs() []job {
 	return []job{
 		hotRule(), rulesInTurn(), loadRule(), rulesOnJSON(), rulesInParallel(), nestedRule(),
-		structRule(), jsonRule(), luaCallsGo(), goCallsLua(), entityUpdate(), newState(), coroutines(), parallelRule(),
+		structRule(), jsonRule(), luaCallsGo(), goCallsLua(), goCallsHandler(), entityUpdate(), newState(), coroutines(), parallelRule(),
 	}
 }
 

@@ -46,6 +46,17 @@ type Converter struct {
 	sparse map[object.ViewID]*sparseSlice
 	// spareArgs is for the next call of a Go function that takes a []api.Value.
 	spareArgs []api.Value
+	// spareDecoder is for the arguments of the next that needs one.
+	spareDecoder *decoder
+}
+
+func (c *Converter) takeDecoder(s *host.Isolate) *decoder {
+	d := c.spareDecoder
+	if c.spareDecoder = nil; d == nil {
+		d = new(decoder)
+	}
+	*d = newDecoder(s)
+	return d
 }
 
 // converterOf returns the Converter of s. Package host cannot name the type, as this

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/host"
-	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
@@ -94,45 +93,14 @@ func AsFunc1[A, R any](v api.Value) (func(context.Context, A) (R, error), error)
 	return caller1[A, R](h), nil
 }
 
-// lockCallee locks the State for the fast path of a call of h. It fails if the State is
-// not idle or h is no valid function, and the slow path then deals with that.
-func lockCallee(h *host.Handle) (f Value, ok bool) {
-	s := h.State
-	if h.Stale() || !s.TryLock() {
-		return f, false
-	}
-	if h.Tag == object.TagFunction && s.Has(h) {
-		return s.Object(h), true
-	}
-	s.UnlockIfOpen()
-	return f, false
+// firstAs converts the first of the results, or raises an error.
+func firstAs[R any](s *host.Isolate, c *codec, results []Value) R {
+	return convertResult[R](s, c, vm.First(results), true)
 }
 
-// fastCall calls f, whose n arguments are in place, and converts its result.
-func fastCall[R any](ctx context.Context, s *host.Isolate, f Value, n int, c *codec) (r R, err error) {
-	if err := s.CallLocked(ctx, f, n, 1); err != nil {
-		return r, err
-	}
-	v := s.Results(1)[0]
-	if c.tryDecode(v, unsafe.Pointer(&r)) || c == nothingCodec {
-		return r, nil
-	}
-	return whileLocked(ctx, s, func() R { return convertResult[R](s, c, v, true) })
-}
-
-// whileLocked returns what get does, for a goroutine that holds the lock.
-func whileLocked[R any](ctx context.Context, s *host.Isolate, get func() R) (r R, err error) {
-	if err = s.DoLocked(ctx, func() { r = get() }); err != nil {
-		return *new(R), err
-	}
-	return r, nil
-}
-
-// callWith is the slow path of a call of h. prepare puts the arguments in place.
-func callWith[R any](ctx context.Context, h *host.Handle, c *codec, prepare func() vm.Results) (r R, err error) {
-	if err = h.Do(ctx, func(s *host.Isolate, f Value) {
-		r = convertResult[R](s, c, vm.First(s.CallPrepared(f, int(prepare()))), true)
-	}); err != nil {
+// orZero returns r, unless the call has failed after all.
+func orZero[R any](r R, err error) (R, error) {
+	if err != nil {
 		return *new(R), err
 	}
 	return r, nil
@@ -140,16 +108,9 @@ func callWith[R any](ctx context.Context, h *host.Handle, c *codec, prepare func
 
 func caller1[A, R any](h *host.Handle) func(context.Context, A) (R, error) {
 	s, ca, cr := h.State, codecFor[A](), codecFor[R]()
-	return func(ctx context.Context, a A) (R, error) {
-		if f, ok := lockCallee(h); ok {
-			if ca.tryToLua(s, unsafe.Pointer(&a), &s.Results(1)[0]) {
-				r, err := fastCall[R](ctx, s, f, 1, cr)
-				s.UnlockIfOpen()
-				return r, err
-			}
-			s.UnlockIfOpen()
-		}
-		return callWith[R](ctx, h, cr, func() vm.Results { return s.Return1(push(s, ca, a, 0)) })
+	return func(ctx context.Context, a A) (r R, err error) {
+		err = h.Call(ctx, func() vm.Results { return s.Return1(push(s, ca, a, 0)) }, func(list []Value) { r = firstAs[R](s, cr, list) })
+		return orZero(r, err)
 	}
 }
 
@@ -160,31 +121,18 @@ func AsFunc2[A, B, R any](v api.Value) (func(context.Context, A, B) (R, error), 
 		return nil, err
 	}
 	s, ca, cb, cr := h.State, codecFor[A](), codecFor[B](), codecFor[R]()
-	return func(ctx context.Context, a A, b B) (R, error) {
-		if f, ok := lockCallee(h); ok {
-			if args := s.Results(2); ca.tryToLua(s, unsafe.Pointer(&a), &args[0]) && cb.tryToLua(s, unsafe.Pointer(&b), &args[1]) {
-				r, err := fastCall[R](ctx, s, f, 2, cr)
-				s.UnlockIfOpen()
-				return r, err
-			}
-			s.UnlockIfOpen()
-		}
-		return callWith[R](ctx, h, cr, func() vm.Results { return s.Return(push(s, ca, a, 0), push(s, cb, b, 0)) })
+	return func(ctx context.Context, a A, b B) (r R, err error) {
+		err = h.Call(ctx, func() vm.Results { return s.Return(push(s, ca, a, 0), push(s, cb, b, 0)) }, func(list []Value) { r = firstAs[R](s, cr, list) })
+		return orZero(r, err)
 	}, nil
 }
 
 // A Caller calls Lua functions of one Go type, in States that are reset after each call.
-type Caller[In, Out any] struct {
-	in, out *codec
-	// plainResult is set if a result of the right type converts without raising an error.
-	plainResult bool
-}
+type Caller[In, Out any] struct{ in, out *codec }
 
 // NewCaller returns the Caller for a type.
 func NewCaller[In, Out any]() Caller[In, Out] {
-	in, out := codecFor[In](), codecFor[Out]()
-	plain := out == nothingCodec || out.kind == kindScalar || out.kind == kindString && !out.parses || out.kind == kindPointer
-	return Caller[In, Out]{in, out, plain}
+	return Caller[In, Out]{codecFor[In](), codecFor[Out]()}
 }
 
 // Argument converts in, or raises an error.
@@ -196,16 +144,7 @@ func (c Caller[In, Out]) Result(s *host.Isolate, v Value) Out {
 }
 
 // Call calls the function f in a State that the caller has locked.
-//
-// Conversions that can raise an error must run inside the VM, so the path is chosen before
-// it is entered. The fast path converts outside and enters only for the call. The slow path
-// does all three steps in one entry.
-func (c Caller[In, Out]) Call(ctx context.Context, s *host.Isolate, f Value, in In) (Out, error) {
-	if c.plainResult && c.in.tryToLua(s, unsafe.Pointer(&in), &s.Results(1)[0]) {
-		return fastCall[Out](ctx, s, f, 1, c.out)
-	}
-	return whileLocked(ctx, s, func() Out {
-		s.Return1(push(s, c.in, in, borrowed))
-		return convertResult[Out](s, c.out, vm.First(s.CallPrepared(f, 1)), true)
-	})
+func (c Caller[In, Out]) Call(ctx context.Context, s *host.Isolate, f Value, in In) (out Out, err error) {
+	err = s.CallLocked(ctx, f, func() vm.Results { return s.Return1(c.Argument(s, in)) }, func(list []Value) { out = firstAs[Out](s, c.out, list) })
+	return orZero(out, err)
 }

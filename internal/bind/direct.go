@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"context"
 	"reflect"
 	"runtime"
 	"slices"
@@ -15,7 +16,7 @@ import (
 
 // A Go function is called in the first of three ways that applies:
 //
-//   - As a vm.Leaf, if it cannot use the State and its arguments are the usual ones.
+//   - As a vm.Leaf, if it can return nothing that it has made in the State, and its arguments are the usual ones.
 //   - By callDirect, if its arguments and results all travel in registers.
 //   - By callReflected.
 //
@@ -31,6 +32,8 @@ type registerPlan struct {
 	params, results []vm.Operand
 	// arguments and returned are the same for a Lua function of the type: each goes the other way.
 	arguments, returned []vm.Operand
+	// hasPointerResults leaves out the error.
+	hasPointerResults bool
 }
 
 // planRegisters returns the plan for sig, which is that of t, or nil.
@@ -56,6 +59,7 @@ func planRegisters(sig *signature, t reflect.Type, isMethod bool) *registerPlan 
 	for i, c := range sig.results {
 		p.results = append(p.results, c.result(p.Out[i]))
 		p.returned = append(p.returned, c.parameter(p.Out[i]))
+		p.hasPointerResults = p.hasPointerResults || slices.ContainsFunc(p.Out[i], func(part goabi.Part) bool { return part.IsPointer })
 	}
 	if sig.canFail {
 		p.failure = p.Out[len(p.Out)-1]
@@ -128,11 +132,11 @@ func (cb classBuilder) copyLayout(c *codec) *object.CopyLayout {
 	return l
 }
 
-// leaf returns the Leaf for a function with the signature, or nil if it could use the State or
+// leaf returns the Leaf for a function with the signature, or nil if it could return a handle or
 // has no usual arguments. A method needs the Operand for its receiver. f may be nil.
 func (sig *signature) leaf(types *Types, f goabi.Func, m mode, receiver ...vm.Operand) *vm.Leaf {
 	p := sig.registers
-	if p == nil || sig.takesContext || sig.builds || sig.variadic != nil {
+	if p == nil || sig.variadic != nil || slices.ContainsFunc(sig.results, (*codec).mayBeBuilt) {
 		return nil
 	}
 	params := append(receiver, p.params...)
@@ -148,10 +152,30 @@ func (sig *signature) leaf(types *Types, f goabi.Func, m mode, receiver ...vm.Op
 	if f != nil {
 		l.TimeOp = timeOps[*(*uintptr)(f)]
 	}
-	if sig.canFail {
-		l.Fail, l.ErrorReg = func(s *vm.State, err error) vm.Results { return throw(host.Of(s), err) }, p.failure[0].Reg
+	if sig.takesContext || sig.canFail {
+		l.Lend, l.Fail = sig.lend, func(s *vm.State, err error) vm.Results { return throw(host.Of(s), err) }
 	}
 	return l
+}
+
+// lend is the Lend of a vm.Leaf. It works on a copy of the registers, as callDirect does.
+func (sig *signature) lend(state *vm.State, f goabi.Func, results *goabi.Pointers) error {
+	s, plan := host.Of(state), sig.registers
+	var r goabi.Registers
+	var pointers goabi.Pointers
+	var ctx context.Context
+	if plan.Copy(&r, &state.Ctx.GoRegisters); sig.takesContext {
+		ctx = s.ReentryContext(s.NextToken())
+		r.Load(plan.context, unsafe.Pointer(&ctx))
+	}
+	err := plan.callWithReentry(s, f, &r, &pointers)
+	if runtime.KeepAlive(ctx); err == nil && sig.canFail {
+		err = *(*error)(unsafe.Pointer(&pointers[plan.failure[0].Reg])) // its two words are neighbours
+	}
+	if plan.Copy(&state.Ctx.GoRegisters, &r); plan.hasPointerResults {
+		*results = pointers
+	}
+	return err
 }
 
 // leafResults returns the Operands for results of the given types, which are in parts.
@@ -228,9 +252,9 @@ func (sig *signature) callDirect(s *host.Isolate, f goabi.Func, receiver unsafe.
 	}
 	var d *decoder // most calls need none
 	token, handles := s.NextToken(), s.Serial
-	decoder := func() *decoder {
+	decoding := func() *decoder {
 		if d == nil {
-			d = new(newDecoder(s))
+			d = converterOf(s).takeDecoder(s)
 			d.token = token
 		}
 		return d
@@ -241,12 +265,12 @@ func (sig *signature) callDirect(s *host.Isolate, f goabi.Func, receiver unsafe.
 	}
 	for i, c := range sig.params {
 		if op := &plan.params[i]; !s.Pass(op, s.Arg(next), &r, &kept) {
-			load(op.Parts, decoder().argumentAt(c, next, c.alloc()))
+			load(op.Parts, decoding().argumentAt(c, next, c.alloc()))
 		}
 		next++
 	}
 	if sig.variadic != nil {
-		list := decoder().variadicArguments(sig, next)
+		list := decoding().variadicArguments(sig, next)
 		header := object.SliceHeader{Data: list.UnsafePointer(), Len: int64(list.Len()), Cap: int64(list.Len())}
 		load(plan.variadic, unsafe.Pointer(&header))
 	}
@@ -262,6 +286,7 @@ func (sig *signature) callDirect(s *host.Isolate, f goabi.Func, receiver unsafe.
 	}
 	if d != nil {
 		d.takeBack(s)
+		*d, converterOf(s).spareDecoder = decoder{}, d
 	}
 	if err != nil {
 		return throw(s, err)

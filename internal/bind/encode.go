@@ -55,34 +55,11 @@ func (m mode) deeper(s *host.Isolate) mode {
 	return m + level
 }
 
-// tryToLua is toLua, read-only, for the cases that cannot raise an error.
-func (c *codec) tryToLua(s *host.Isolate, p unsafe.Pointer, to *Value) bool {
-	if c.word != object.TagDead && !s.Lua51 {
-		*to = Value{Bits: *(*uint64)(p), Tag: c.word}
-		return true
-	}
-	return c.giveOther(s, p, to)
-}
-
-func (c *codec) giveOther(s *host.Isolate, p unsafe.Pointer, to *Value) (ok bool) {
-	switch c.kind {
-	case kindScalar:
-		*to, ok = s.LoadScalar(c.scalar, p)
-	case kindString:
-		if text := *(*string)(p); len(text) < walk.CopiedPerStep {
-			*to, ok = s.NewString(text), true
-		}
-	case kindPointer:
-		class := typesOf(s).slots(c.elem).of(variant{readOnly, c.elem.kind == kindMap}).Load()
-		if target := *(*unsafe.Pointer)(p); class != nil && target != nil {
-			*to, ok = s.View(class, target, 0).Value(), true
-		}
-	}
-	return ok
-}
-
 // push is toLua for a value at hand. The common cases do not let x escape.
 func push[T any](s *host.Isolate, c *codec, x T, m mode) Value {
+	if c.word != object.TagDead && !s.Lua51 {
+		return Value{Bits: *(*uint64)(unsafe.Pointer(&x)), Tag: c.word}
+	}
 	switch c.kind {
 	case kindScalar:
 		if v, ok := s.LoadScalar(c.scalar, unsafe.Pointer(&x)); ok {

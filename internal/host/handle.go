@@ -208,12 +208,3 @@ func (h *Handle) Check() error {
 func (h *Handle) Stale() bool {
 	return h.serial <= h.State.resetAt.Load() && h.serial > h.State.setupSerial
 }
-
-// CallWith calls f with Go values, and returns its results in the transfer area.
-func (s *Isolate) CallWith(f object.Value, args []any) []object.Value {
-	values := make([]object.Value, len(args))
-	for i, x := range args {
-		values[i] = s.Converter.ToLua(s, x)
-	}
-	return s.Call(f, values...)
-}

@@ -131,24 +131,23 @@ func (s *Isolate) runAndUnlock(ctx context.Context, p Token, body func()) error 
 	return s.unlockAfter(p, func() error { return s.run(ctx, body) })
 }
 
-// CallLocked is the fast path of a call of f, a function, with the n values in Results(n), for
-// the goroutine that holds the lock of a State that runs nothing. It leaves want results
-// there, and the State locked.
-func (s *Isolate) CallLocked(ctx context.Context, f object.Value, n, want int) error {
+// CallLocked is the fast path of a call of f, a function, for the goroutine that holds the lock of a
+// State that runs nothing. It leaves the State locked. See vm.State.TryCall for pass and take.
+func (s *Isolate) CallLocked(ctx context.Context, f object.Value, pass func() vm.Results, take func([]object.Value)) error {
 	if err := s.lockRefs(ctx); err != nil {
 		return err
 	}
 	s.forgetStored()
 	s.dropReleased()
 	state := s.State
-	if state.TryCall(ctx, f.Closure(), n, want) {
+	if state.TryCall(ctx, f.Closure(), pass, take) {
 		s.unlockRefs()
 		return nil
 	} else if state.IsAbandoned() {
 		return errExited
 	}
 	return s.unlockAfter(running, func() (err error) {
-		if failure := s.FinishCall(want); failure != nil {
+		if failure := s.FinishCall(take); failure != nil {
 			err = s.Converter.Error(ctx, s, failure)
 		}
 		s.unlockRefs()

@@ -89,6 +89,17 @@ type (
 		_, _, _, _, _, _, _, _, _ uint64, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ float64)
 )
 
+// Copy copies the registers that sig may use. It moves words, as a wider load would have to wait for
+// the stores that have just filled them.
+func (sig *Signature) Copy(to, from *Registers) {
+	if !sig.small {
+		*to = *from
+		return
+	}
+	to[0], to[1], to[2], to[3], to[4], to[5] = from[0], from[1], from[2], from[3], from[4], from[5]
+	to[NumInts], to[NumInts+1], to[NumInts+2], to[NumInts+3] = from[NumInts], from[NumInts+1], from[NumInts+2], from[NumInts+3]
+}
+
 // Call calls f, which has the type of sig, with the arguments in r. It leaves the results
 // there, and those that are pointers in pointers too. That may be nil if there are none.
 //

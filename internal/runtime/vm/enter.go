@@ -11,6 +11,7 @@ import (
 // may call Lua and raise errors; Enter returns the one that ends it. It may be
 // nested in a builtin, and then shares the step budget of the outermost.
 func (s *State) Enter(ctx context.Context, body func()) *Failure {
+	s.endLeaf()
 	outer, outermost := s.context, s.entered == 0
 	s.context, s.primed = ctx, false
 	s.entered++
@@ -32,9 +33,7 @@ func (s *State) Enter(ctx context.Context, body func()) *Failure {
 func (s *State) leave(outer context.Context, ok bool) (failure *Failure) {
 	if atEnd := s.AtCallEnd; atEnd != nil && s.entered == 1 {
 		s.AtCallEnd = nil
-		results := [MaxEntryResults]Value(s.transfer)
 		ok = s.try(func() { s.unlimited(func() { atEnd(!ok) }) }) && ok
-		copy(s.transfer, results[:])
 	}
 	if s.entered == 1 && s.Output != nil {
 		ok = s.try(func() { s.Output.Flush(true) }) && ok

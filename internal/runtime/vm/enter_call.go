@@ -5,7 +5,6 @@ import (
 	"runtime"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
-	"github.com/tycho-lua/tycho/internal/runtime/goabi"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/trampoline"
@@ -19,15 +18,12 @@ import (
 // nothing asks for a safepoint unless the fuel says so. Any other entry ends that, and so do a
 // safepoint and a Reset.
 
-// MaxEntryResults is the most results that TryCall can leave.
-const MaxEntryResults = goabi.NumInts + goabi.NumFloats
-
 // entryFramesSize is that of a protected frame and an entry frame.
 const entryFramesSize = 2 * (object.FrameHeader + object.FrameFooter)
 
-// TryCall calls f with the n values in Results(n), and leaves want results there. If a Go function
-// ends the goroutine, it has the Host abandon s.
-func (s *State) TryCall(ctx context.Context, f *object.Closure, n, want int) (done bool) {
+// TryCall calls f. pass leaves the arguments as a builtin does its results, and take gets the results.
+// Both may raise errors. If a Go function ends the goroutine, TryCall has the Host abandon s.
+func (s *State) TryCall(ctx context.Context, f *object.Closure, pass func() Results, take func([]Value)) (done bool) {
 	var held trampoline.Held
 	returned, cancelled := false, ctx.Err() != nil
 	defer func() {
@@ -49,6 +45,7 @@ func (s *State) TryCall(ctx context.Context, f *object.Closure, n, want int) (do
 		s.requestSafepoint()
 	}
 	s.nesting, t.Depth, t.NonYieldable = 1, 1, 1
+	n := pass()
 	s.Ctx.Callee, s.Ctx.Count = heap.AddressOf(f), uint64(n)
 	s.beginTiming(f.ProtoAddr)
 	if s.profiling {
@@ -57,11 +54,12 @@ func (s *State) TryCall(ctx context.Context, f *object.Closure, n, want int) (do
 		s.next = call
 		handleRuntimeCall(&s.Ctx)
 	}
+	if !s.escaping {
+		take(s.transfer[:s.Ctx.Count])
+	}
+	s.roots = s.roots[:0]
 	if returned = true; s.escaping || s.Steps() > s.stepLimit || !s.isTidy() {
 		return false
-	}
-	for i := int(s.Ctx.Count); i < want; i++ {
-		s.transfer[i] = object.Nil
 	}
 	s.nesting, t.Depth, t.NonYieldable = 0, 0, 0
 	s.context, s.entered, s.Ctx.SP = background, 0, t.Top
@@ -117,10 +115,11 @@ func (s *State) caughtOutermost(r any) {
 func (s *State) IsAbandoned() bool { return s.abandoned }
 
 // FinishCall follows a TryCall that has reported false, and returns the error that ends the call.
-func (s *State) FinishCall(want int) *Failure {
+func (s *State) FinishCall(take func([]Value)) *Failure {
 	var held trampoline.Held
 	for s.primed = false; s.next == throw; {
-		if s.roots = s.roots[:0]; !s.attempt(&held) {
+		// If take raises an error, the next attempt finds the entry frame at once.
+		if s.roots = s.roots[:0]; !s.attempt(&held) || !s.escaping && !s.try(func() { take(s.transfer[:s.Ctx.Count]) }) {
 			s.next = throw
 		}
 	}
@@ -134,11 +133,7 @@ func (s *State) FinishCall(want int) *Failure {
 	if !ok {
 		s.escaping = false
 		s.recoverAtProtectedFrame(0)
-		s.roots = s.roots[:0]
 	}
-	for i := int(s.Ctx.Count); ok && i < want; i++ {
-		s.transfer[i] = object.Nil
-	}
-	s.Ctx.SP = t.Top
+	s.roots, s.Ctx.SP = s.roots[:0], t.Top
 	return s.leave(background, ok)
 }

@@ -7,10 +7,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/tycho-lua/tycho/internal/runtime/abi"
-	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/goabi"
-	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
@@ -18,6 +15,10 @@ import (
 // gets no handle, and can return none. It may change the host's data and it may panic, but it
 // runs no Lua and moves no view. So it needs no frame and no re-entry token, and optimized
 // code keeps what it knows of the Lua heap across the call.
+//
+// A function that takes a context or returns an error could use the State, but seldom does. Machine
+// code speculates that it will not, and calls it as a leaf that is lent the State. If it enters
+// after all, or fails, the caller is deoptimized first, and the call gets the frame that it lacked.
 //
 // A Leaf describes the usual arguments of such a function. For e:Move(dx, 1), each tier
 //
@@ -40,13 +41,23 @@ type Leaf struct {
 	// Next is set, and Signature is nil, for the function of a Go iterator. It leaves the next
 	// item as a call would its results, or reports false. It may end the host's call.
 	Next func(s *State, iterator *object.Closure, r *goabi.Registers, pointers *goabi.Pointers) bool
-	// Fail is set if the function also returns an error, whose first register is ErrorReg. It throws that.
-	Fail     func(s *State, err error) Results
-	ErrorReg goabi.Reg
+	// Lend is set if the function may use the State, and then stands for Call with Context.GoRegisters.
+	// Fail throws the error that it returns.
+	Lend func(s *State, f goabi.Func, pointers *goabi.Pointers) error
+	Fail func(s *State, err error) Results
 	// TimeOp is set if machine code can do the function's work itself.
 	TimeOp TimeOp
 
 	needsGo bool // for some result of a call from machine code
+}
+
+// NewLeaf returns a Leaf.
+func NewLeaf(sig *goabi.Signature, f goabi.Func, params, results []Operand) *Leaf {
+	l := &Leaf{Signature: sig, Func: f, Params: params, Results: results}
+	for i := range results {
+		l.needsGo = l.needsGo || results[i].UsesTransfer() || results[i].Borrowed != nil
+	}
+	return l
 }
 
 // A TimeOp is a function of two times.
@@ -61,25 +72,7 @@ const (
 )
 
 // IsDirect reports whether the trampoline can call l, once all its strings are Go's.
-func (l *Leaf) IsDirect() bool { return l.Next == nil && !l.needsGo && l.IsPlain() }
-
-// takeError returns the error, if any, that l has just returned.
-func (s *State) takeError(l *Leaf) (err error) {
-	if l.Fail != nil && s.goResults[l.ErrorReg] != nil {
-		err = *(*error)(unsafe.Pointer(&s.goResults[l.ErrorReg])) // its two words are neighbours
-		s.goResults = goabi.Pointers{}
-	}
-	return err
-}
-
-// NewLeaf returns a Leaf.
-func NewLeaf(sig *goabi.Signature, f goabi.Func, params, results []Operand) *Leaf {
-	l := &Leaf{Signature: sig, Func: f, Params: params, Results: results}
-	for i := range results {
-		l.needsGo = l.needsGo || results[i].UsesTransfer() || results[i].Borrowed != nil
-	}
-	return l
-}
+func (l *Leaf) IsDirect() bool { return l.Next == nil && l.Lend == nil && !l.needsGo && l.IsPlain() }
 
 // An OperandKind says how a Lua value stands for an argument or a result.
 type OperandKind uint8
@@ -219,6 +212,9 @@ func (s *State) Receive(op *Operand, r *goabi.Registers, pointers *goabi.Pointer
 
 // TryLeaf is for the Run of a builtin. It calls l if its arguments are the usual ones.
 func (s *State) TryLeaf(l *Leaf, f goabi.Func) (Results, bool) {
+	if l.Lend != nil {
+		return 0, false
+	}
 	r := &s.Ctx.GoRegisters
 	var kept goabi.Pointers
 	for i := range l.Params {
@@ -231,9 +227,12 @@ func (s *State) TryLeaf(l *Leaf, f goabi.Func) (Results, bool) {
 	}
 	l.Call(f, r, &s.goResults)
 	runtime.KeepAlive(&kept)
-	if err := s.takeError(l); err != nil {
-		return l.Fail(s, err), true
-	}
+	return s.receiveAll(l), true
+}
+
+// receiveAll converts the results of l, which has just returned, for a builtin to return.
+func (s *State) receiveAll(l *Leaf) Results {
+	r := &s.Ctx.GoRegisters
 	for i := range l.Results {
 		if op := &l.Results[i]; op.Kind == BoxedOperand {
 			s.transfer[i] = op.Box(s, r, &s.goResults)
@@ -244,97 +243,5 @@ func (s *State) TryLeaf(l *Leaf, f goabi.Func) (Results, bool) {
 	if l.needsGo {
 		s.goResults = goabi.Pointers{}
 	}
-	return Results(len(l.Results)), true
-}
-
-// In the count word of an ExitLeaf, HasLuaStrings says that some StringOperand is still
-// the address of a Lua string, with LuaString for its length.
-const (
-	HasLuaStrings = 1
-	LuaString     = -1
-)
-
-// exitToLeaf serves an ExitLeaf. The count that it returns is 0 if an iterator has ended.
-func (s *State) exitToLeaf() action {
-	s.holdBorrowed()
-	l, callee := heap.At[Leaf](uintptr(s.Ctx.Count&^(HasLuaStrings|abi.DirectLeaf))), heap.At[object.Closure](s.Ctx.Callee)
-	f := l.Func
-	if f == nil && l.Next == nil {
-		f = s.hostFunctionOf(callee).Func
-	}
-	switch {
-	case f == nil:
-		if !l.Next(s, callee, &s.Ctx.GoRegisters, &s.goResults) {
-			s.Ctx.Count = 0
-		}
-	case s.Ctx.Count&HasLuaStrings != 0:
-		s.callWithStrings(l, f)
-	default:
-		l.Call(f, &s.Ctx.GoRegisters, &s.goResults)
-	}
-	if err := s.takeError(l); err != nil {
-		return s.failLeaf(l, err)
-	}
-	if l.needsGo && s.Ctx.Count != 0 {
-		s.boxResults(l)
-	}
-	if s.Ctx.Ticked.Load() || s.Ctx.Alerted.Load() {
-		s.noticeAfterLeaf()
-	}
-	s.Ctx.Resume = abi.ResumeReturn
-	return leave
-}
-
-// failLeaf throws the error that l has returned to machine code. That has assumed that no Lua runs,
-// and a message handler may, so it deoptimizes. Its successor will make an ordinary call there.
-func (s *State) failLeaf(l *Leaf, err error) action {
-	if r, ok := s.optimizedAt(s.Ctx.SP); ok {
-		state := r.Safepoint.State
-		state.Frame.Proto.Instrs[state.Frame.PC].Cache().Failures.Record(feedback.Domain, state.Age)
-	}
-	s.showLeaf(true)
-	roots := len(s.roots)
-	return s.afterBuiltin(l.Fail(s, err), roots)
-}
-
-func (s *State) callWithStrings(l *Leaf, f goabi.Func) {
-	r := &s.Ctx.GoRegisters
-	var kept goabi.Pointers
-	for i := range l.Params {
-		if op := &l.Params[i]; op.Kind == StringOperand && int64(r[op.Parts[1].Reg]) == LuaString {
-			s.passString(heap.At[object.String](uintptr(r[op.Parts[0].Reg])), op.Parts[0].Reg, r, &kept)
-		}
-	}
-	l.Call(f, r, &s.goResults)
-	runtime.KeepAlive(&kept)
-}
-
-// noticeAfterLeaf serves a profiler and a debugger, as the function may have taken long.
-func (s *State) noticeAfterLeaf() {
-	s.accountTo(builtinOf(heap.At[object.Closure](s.Ctx.Callee).Proto()))
-	before := s.Ctx.TraceMask
-	if s.pollDebugger(); s.Ctx.TraceMask != before {
-		s.suspendCode() // the caller deoptimizes once it has the results
-	}
-}
-
-// showFailedLeaf follows a panic, which may have come from a leaf that machine code has called.
-func (s *State) showFailedLeaf() {
-	if s.Ctx.Exit == abi.ExitLeaf {
-		s.thread = heap.At[object.Thread](s.Ctx.Thread) // the trampoline has not seen to that
-		// A message handler is about to run, which may take over what holds the caller's borrowed views.
-		s.showLeaf(s.Ctx.Borrowed.Held)
-	}
-}
-
-// showLeaf pushes the frame that the interpreter would have for the leaf of an ExitLeaf, for the traceback.
-func (s *State) showLeaf(deoptimize bool) {
-	if _, optimized := s.optimizedAt(s.Ctx.SP); optimized && deoptimize {
-		s.deoptimizeTop(Deopt{Reason: feedback.General, Lazy: true})
-	}
-	const size = object.FrameHeader + object.FrameFooter
-	if s.Ctx.Exit = abi.ExitCall; s.Ctx.SP < s.thread.Limit+size {
-		s.unlimited(func() { s.moveStack(s.thread.Top - s.thread.Limit + mainStack) })
-	}
-	s.push(s.Ctx.Callee, 0, size, 0)
+	return Results(len(l.Results))
 }

@@ -190,6 +190,8 @@ type State struct {
 	next         action // for the runtime call that starts a nested loop
 	// These are for TryCall.
 	primed, abandoned bool
+	// lent is set while a leaf that may use the State has not.
+	lent bool
 
 	errorState
 	meter

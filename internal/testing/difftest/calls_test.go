@@ -81,6 +81,7 @@ func (a *army) Near(n int) (found []*unit) {
 func (a *army) Keep(v *vec) { a.kept = append(a.kept, v) }
 
 func (a *army) globals() map[string]any {
+	var hook func(context.Context, *unit) error
 	return map[string]any{
 		"world": ffi.Ref(a), "ro": a, "mix": mix, "instant": instant, "gc": runtime.GC,
 		"vec":   func(x, y float64) vec { return vec{x, y} },
@@ -100,6 +101,14 @@ func (a *army) globals() map[string]any {
 			return u, u.Kind, map[int]error{70: errors.New("seventy")}[i]
 		},
 		"epoch": epoch,
+		// visit calls back only late, by when machine code takes it for a leaf.
+		"hook": func(f func(context.Context, *unit) error) { hook = f },
+		"visit": func(ctx context.Context, u *unit, name string, i int) (*unit, string, vec) {
+			if i > 60 && i%4 == 0 && hook(ctx, u) != nil {
+				panic("the hook has failed")
+			}
+			return u, name, u.Pos
+		},
 		"crash": func(i int) int { return 100 / (i - 70) },
 	}
 }
@@ -162,6 +171,10 @@ var callCases = map[string]string{
 		local ok, e, kind = xpcall(function() local w, kind = parse(i, u) return w.HP + seen.n, kind end, function(e)
 			seen.n = seen.n + 1 table.insert(world.Units, table.remove(world.Units, 1)) return type(e) == "table" and e.code or e end)
 		return ok, e, kind, u.HP, u.Kind, v.X, seen.n, parse(i + 1, u) == u`,
+	"leaf that calls back": `if i == 1 then seen = {n = 0}
+			hook(function(u) seen.n = seen.n + u.HP table.insert(world.Units, table.remove(world.Units, 1)) end) end
+		local u, v, before = world.Units[i % 4 + 1], vec(i, 2), seen.n
+		local w, name, pos = visit(u, "n" .. i, i) u.HP = u.HP + 1 return w.Kind, name, pos.X, u.Kind, v.X, seen.n - before`,
 	"two times": `local a, b = epoch(i // 10), epoch(i % 10)
 		return a < b, a <= b, a == b, a:After(b), a:Before(b), a:Equal(b), ("%a %a"):format(a - b, b:Sub(a))`,
 	"error in a result": `local v = vec(i, 2) local ok, x = pcall(function() return huge(i) + 1 end) return ok, x, v.X`,

@@ -32,6 +32,7 @@ func TestCallbackBreaksAssumption(t *testing.T) {
 		"open":     "local function mid(i) return (select(2, i, inner(i))) end",
 		"__call":   "local callable = setmetatable({}, {__call = function(_, i) return (inner(i)) end}) local function mid(i) return (callable(i)) end",
 		"pcall":    "local function mid(i) return (select(2, pcall(inner, i))) end",
+		"leaf":     "callback = leaf local function mid(i) return (inner(i)) end",
 		"iterator": "local function each(i, done) if not done then return (inner(i)) end end local function mid(i) for r in each, i do return r end end",
 	}
 	for _, c := range changes {
@@ -57,13 +58,14 @@ end`, c.probe, mid)
 				m.JIT.OnDeopt = func(e deopt.Event) { events = append(events, e) }
 				eng := m.Engine()
 				var st *tycho.State
-				st = newState(t, eng, map[string]any{"callback": func(ctx context.Context, i int) (err error) {
+				leaf := func(ctx context.Context, i int) (err error) {
 					if i == 1500 {
 						events = nil
 						_, err = st.Run(ctx, compile(t, eng, c.change))
 					}
 					return err
-				}})
+				}
+				st = newState(t, eng, map[string]any{"leaf": leaf, "callback": func(ctx context.Context, i ...int) error { return leaf(ctx, i[0]) }})
 				results, err := st.Run(t.Context(), compile(t, eng, src))
 				if err != nil || fmt.Sprint(results) != "[1500 "+c.want+"]" {
 					t.Fatalf("got %v, %v, want the value %s at 1500", results, err, c.want)
@@ -71,7 +73,11 @@ end`, c.probe, mid)
 				if eng.Stats().InlinedCalls < 3 || len(events) == 0 {
 					t.Fatalf("%d calls inlined, and the change gave the events %v", eng.Stats().InlinedCalls, events)
 				}
-				if want := (deopt.Event{Function: "test.lua:8", Line: 8, Reason: "invalidated", Lazy: true}); c.invalidates && events[0] != want {
+				want := deopt.Event{Function: "test.lua:8", Line: 8, Reason: "invalidated", Lazy: true}
+				if form == "leaf" && registersAreKnown() {
+					want.Reason = "general" // as soon as the function enters the State
+				}
+				if c.invalidates && events[0] != want {
 					t.Errorf("got the event %v, want %v", events[0], want)
 				}
 			})

@@ -51,7 +51,7 @@ func (b *builder) leafFor(p *object.Proto, args list) *vm.Leaf {
 		return nil
 	}
 	l := vm.BuiltinOf(p).Leaf.Load()
-	if l == nil || !args.isFixed() && len(args.vals) < len(l.Params) || (l.Fail != nil || b.lua51()) && b.hasFailed(feedback.Domain) {
+	if l == nil || !args.isFixed() && len(args.vals) < len(l.Params) || (l.Lend != nil || b.lua51()) && b.hasFailed(feedback.Domain) {
 		return nil
 	}
 	if last := len(l.Params) - 1; l.Otherwise != nil && !b.sawArg(last, object.TagUserdata) {
