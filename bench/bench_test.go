@@ -93,3 +93,14 @@ func TestMissingLibrariesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestIdiomsLeaveOutWhatAnEngineLacks(t *testing.T) {
+	var out strings.Builder
+	rows := []idiomTimes{{"a", []float64{1, 8, 0.5}}, {"b", []float64{2, 1, math.NaN()}}}
+	if err := printIdioms(&out, example().engines, rows); err != nil {
+		t.Fatal(err)
+	}
+	if got := strings.Join(strings.Fields(out.String()), " "); !strings.HasSuffix(got, "0.50x - geomean 2.00x 0.50x under 0.8x 1 1") {
+		t.Errorf("printed\n%s", out.String())
+	}
+}

@@ -5,6 +5,7 @@
 //	go run -C bench . -real /path/to/libraries
 //	go run -C bench . -real /path/to/libraries -small
 //	go run -C bench . -cliffs
+//	go run -C bench . -idioms
 //	go run -C bench . -load
 //	go run -C bench . -embedding
 //	go run -C bench . -boundary -workloads 'string|map'
@@ -52,6 +53,7 @@ type options struct {
 	tycho, lua54, luajit string
 	real                 string
 	cliffs, load         bool
+	idioms               bool
 	svg                  string
 }
 
@@ -65,6 +67,7 @@ func main() {
 	flag.StringVar(&o.real, "real", "", "time real programs instead, whose libraries are in this `folder`; real/SOURCES.tsv lists them")
 	flag.BoolVar(&o.cliffs, "cliffs", false, "time the programs in cliffs/ instead, each of which passes a fixed size in the engine")
 	flag.BoolVar(&o.load, "load", false, "time the programs in load/ instead, which compile large and small chunks, on Tycho and Lua 5.4")
+	flag.BoolVar(&o.idioms, "idioms", false, "time the everyday idioms of idioms.lua instead, side by side; -workloads picks among them")
 	flag.BoolVar(&o.embedding, "embedding", false, "time States, rules, calls and bound Go values instead, in this process; -workloads picks among them")
 	flag.BoolVar(&o.boundary, "boundary", false, "time single operations on Go data and Go functions instead, beside tables, Go and gopher-lua; -workloads picks among them")
 	flag.BoolVar(&o.frames, "frames", false, "time the frames of a loop over 100 MB of live data instead, on Tycho and Lua 5.4")
@@ -121,8 +124,11 @@ func bench(ctx context.Context, o options) error {
 	if (o.real != "" || o.cliffs) && o.engines == strings.Join(defaultEngines, ",") {
 		o.engines = strings.Join(realEngines, ",")
 	}
+	if o.idioms && o.engines == strings.Join(defaultEngines, ",") {
+		o.engines = tycho + "," + luajit + "," + lua54
+	}
 	workloads, err := chooseWorkloads(o)
-	if err != nil {
+	if err != nil && !o.idioms { // which have names of their own
 		return err
 	}
 	dir, err := os.MkdirTemp("", "tycho-bench")
@@ -133,6 +139,9 @@ func bench(ctx context.Context, o options) error {
 	engines, err := findEngines(ctx, o, dir)
 	if err != nil {
 		return err
+	}
+	if o.idioms {
+		return measureIdioms(ctx, o, engines, os.Stdout)
 	}
 	if o.frames {
 		return measureFrames(ctx, o, engines, os.Stdout)
