@@ -40,6 +40,7 @@ type workspace struct {
 	matcher  pattern.Matcher
 	patterns *patternCaches   // of the State's version
 	pattern  *pattern.Pattern // or nil; for those that are not cached
+	searches int              // counted until there are filters
 }
 
 // workspaceOf makes the workspace at its first use, which keeps a fresh State small.

@@ -26,17 +26,26 @@ type patternCaches struct {
 // chargeCompiling charges for compiling src, at memoryPerByte for each byte of it.
 func chargeCompiling(s *vm.State, src *object.String, memoryPerByte int64) {
 	s.Spend(int64(src.Len / lookupsPerStep))
-	if src.Len > memo.MaxKey {
-		size := int64(src.Len) * memoryPerByte
+	if size := int64(src.Len) * memoryPerByte; size > freeCompiledBytes {
 		s.Reserve(min(size, heap.MaxObject+1))
-		// It stays while callbacks run, so it has to count as theirs do.
-		s.Root(s.NewUserdata(nil, size).Value())
+	}
+}
+
+// freeCompiledBytes is the memory that one pattern or format may take beside the State's limit.
+const freeCompiledBytes = 32 << 10
+
+// holdCompiled counts the memory of a pattern or a format that stays while callbacks run, as theirs does.
+func holdCompiled(s *vm.State, size int) {
+	if size > freeCompiledBytes {
+		s.Root(s.NewUserdata(nil, int64(size)).Value())
 	}
 }
 
 // patternOf returns the pattern src. That may be w's own, which the next call overwrites.
 func (w *workspace) patternOf(s *vm.State, src *object.String) *pattern.Pattern {
-	return w.patternIn(&w.patterns.usual, s, src)
+	p := w.patternIn(&w.patterns.usual, s, src)
+	w.enterFilter(s, src, p)
+	return p
 }
 
 // bindPattern records that the call in searches for src.
@@ -48,8 +57,7 @@ func bindPattern(s *vm.State, in *object.Instr, src *object.String) {
 	// Hashes that collide only make the optimizer guess wrong.
 	switch bound := site.Pattern.Load(); {
 	case bound == nil && src.Len <= pattern.FreeSource && (!s.Lua51 || pattern.From51(src.Text()) == src.Text()):
-		p := pattern.Compile(src.Text())
-		site.Pattern.CompareAndSwap(nil, &object.BoundPattern{Source: object.Static(src.Text()), Skipped: *p.Skipped(), Anchored: p.Anchored(), NeedsByte: !p.MatchesEmpty()})
+		site.Pattern.CompareAndSwap(nil, &object.BoundPattern{Source: object.Static(src.Text())})
 	case bound != nil && !bound.Varies.Load() && (src.Len != bound.Source.Len || src.Hash() != bound.Source.CachedHash):
 		bound.Varies.Store(true)
 	}
@@ -70,10 +78,25 @@ func (w *workspace) patternIn(cache *memo.Cache[pattern.Pattern], s *vm.State, s
 	if in := s.CallSite(); in != nil {
 		bindPattern(s, in, src)
 	}
-	if p := cache.Find(src); p != nil {
-		return p
+	p := cache.Find(src)
+	if p == nil {
+		p = w.compile(cache, src)
 	}
-	return w.compile(cache, src)
+	return p
+}
+
+// searchesBeforeFilters keeps a State that does little small.
+const searchesBeforeFilters = 200
+
+// enterFilter tells machine code where p, which is the pattern src, can match.
+func (w *workspace) enterFilter(s *vm.State, src *object.String, p *pattern.Pattern) {
+	if s.Filters == nil {
+		if w.searches++; w.searches > searchesBeforeFilters {
+			s.Filters = new(object.PatternFilters)
+		}
+	} else if f := s.Filters.Claim(src); f != nil {
+		f.Skipped, f.Anchored, f.NeedsByte = *p.Skipped(), p.Anchored(), !p.MatchesEmpty()
+	}
 }
 
 // compile compiles key, which cache lacks. A script that builds its patterns uses most of them
@@ -107,6 +130,9 @@ func formatOf(s *vm.State, src *object.String, cache *memo.Cache[format.Format],
 		if f = parse(src.Text()); cache.Admits(src) {
 			cache.Add(src, f, f.Size())
 		}
+	}
+	if src.Len > pattern.FreeSource {
+		holdCompiled(s, f.Size())
 	}
 	return f
 }

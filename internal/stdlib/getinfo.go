@@ -52,56 +52,81 @@ func debugGetInfo(s *vm.State) vm.Results {
 	return s.Return1(q.result.Value())
 }
 
-func (q *inquiry) set(key string, v Value)  { q.s.SetName(q.result, key, v) }
-func (q *inquiry) setInt(key string, n int) { q.set(key, object.Int(int64(n))) }
-func (q *inquiry) setText(key, text string) { q.set(key, q.s.NewString(text)) }
+// infoKeys has the keys of a result, ready hashed.
+var infoKeys = struct {
+	activelines, currentline, ftransfer, function, istailcall, isvararg, lastlinedefined, linedefined *object.String
+	name, namewhat, nparams, ntransfer, nups, shortSrc, source, what                                  *object.String
+}{
+	activelines:     object.Static("activelines"),
+	currentline:     object.Static("currentline"),
+	ftransfer:       object.Static("ftransfer"),
+	function:        object.Static("func"),
+	istailcall:      object.Static("istailcall"),
+	isvararg:        object.Static("isvararg"),
+	lastlinedefined: object.Static("lastlinedefined"),
+	linedefined:     object.Static("linedefined"),
+	name:            object.Static("name"),
+	namewhat:        object.Static("namewhat"),
+	nparams:         object.Static("nparams"),
+	ntransfer:       object.Static("ntransfer"),
+	nups:            object.Static("nups"),
+	shortSrc:        object.Static("short_src"),
+	source:          object.Static("source"),
+	what:            object.Static("what"),
+}
+
+func (q *inquiry) set(key *object.String, v Value)         { q.s.SetString(q.result, key, v, object.Literal) }
+func (q *inquiry) setInt(key *object.String, n int)        { q.set(key, object.Int(int64(n))) }
+func (q *inquiry) setText(key *object.String, text string) { q.set(key, q.s.NewString(text)) }
 
 func (q *inquiry) answer(option rune) {
 	s, p := q.s, q.proto
 	var frame vm.Activation
 	active := q.thread != nil
-	if active {
+	if active && (option == 'l' || option == 'r' || option == 't') {
 		frame, _ = s.FrameAt(q.thread, q.level)
 	}
 	switch option {
 	case 'S':
 		q.describeSource()
 	case 'l':
-		if q.setInt("currentline", -1); active {
-			q.setInt("currentline", frame.Line())
+		line := -1
+		if active {
+			line = frame.Line()
 		}
+		q.setInt(infoKeys.currentline, line)
 	case 'u':
 		if p.IsBuiltin {
-			q.setInt("nups", q.closure().Closure().NumBoxes())
+			q.setInt(infoKeys.nups, q.closure().Closure().NumBoxes())
 		} else {
-			q.setInt("nups", len(p.Source.Upvalues))
+			q.setInt(infoKeys.nups, len(p.Source.Upvalues))
 		}
-		q.setInt("nparams", int(p.Params))
-		q.set("isvararg", object.Bool(p.IsBuiltin || p.IsVararg))
+		q.setInt(infoKeys.nparams, int(p.Params))
+		q.set(infoKeys.isvararg, object.Bool(p.IsBuiltin || p.IsVararg))
 	case 'n':
 		var kind, name string
 		if active {
 			kind, name = s.FunctionName(q.thread, q.level)
 		}
 		if kind != "" {
-			q.setText("name", name)
+			q.setText(infoKeys.name, name)
 		}
-		q.setText("namewhat", kind)
+		q.setText(infoKeys.namewhat, kind)
 	case 'r':
 		var first, count int
 		if active {
 			first, count = s.Transferred(q.thread, &frame)
 		}
-		q.setInt("ftransfer", first)
-		q.setInt("ntransfer", count)
+		q.setInt(infoKeys.ftransfer, first)
+		q.setInt(infoKeys.ntransfer, count)
 	case 't':
-		q.set("istailcall", object.Bool(active && frame.IsTailCall()))
+		q.set(infoKeys.istailcall, object.Bool(active && frame.IsTailCall()))
 	case 'L':
 		if !p.IsBuiltin {
-			q.set("activelines", activeLines(s, p.Source))
+			q.set(infoKeys.activelines, activeLines(s, p.Source))
 		}
 	case 'f':
-		q.set("func", q.closure())
+		q.set(infoKeys.function, q.closure())
 	}
 }
 
@@ -121,11 +146,11 @@ func (q *inquiry) describeSource() {
 		}
 	}
 	q.s.Spend(int64(len(source)) / 64)
-	q.setText("source", source)
-	q.setText("short_src", q.s.Engine.Version.ShortSource(source))
-	q.setInt("linedefined", first)
-	q.setInt("lastlinedefined", last)
-	q.setText("what", what)
+	q.setText(infoKeys.source, source)
+	q.setText(infoKeys.shortSrc, q.s.Engine.Version.ShortSource(source))
+	q.setInt(infoKeys.linedefined, first)
+	q.setInt(infoKeys.lastlinedefined, last)
+	q.setText(infoKeys.what, what)
 }
 
 func activeLines(s *vm.State, p *bytecode.Proto) Value {

@@ -62,6 +62,7 @@ func substitute(s *vm.State, m *pattern.Matcher, p *pattern.Pattern, subject, re
 		// A callback can clear the arguments through the debug library.
 		s.Root(subject)
 		s.Root(repl)
+		holdCompiled(s, p.Size())
 	}
 	b, text := newBuffer(s), subject.Str().Text()
 	copied, changed := 0, false

@@ -67,9 +67,9 @@ func debugGetInfo51(s *vm.State) vm.Results {
 		case isTail:
 			q.answerForTailCall(option)
 		case option == 'u' && !q.proto.IsBuiltin:
-			q.setInt("nups", len(q.proto.Source.Upvalues)-1)
+			q.setInt(infoKeys.nups, len(q.proto.Source.Upvalues)-1)
 		case option == 'u':
-			q.setInt("nups", q.closure().Closure().NumBoxes())
+			q.setInt(infoKeys.nups, q.closure().Closure().NumBoxes())
 		default:
 			q.answer(option)
 		}
@@ -81,18 +81,18 @@ func debugGetInfo51(s *vm.State) vm.Results {
 func (q *inquiry) answerForTailCall(option rune) {
 	switch option {
 	case 'S':
-		q.setText("source", "=(tail call)")
-		q.setText("short_src", "(tail call)")
-		q.setInt("linedefined", -1)
-		q.setInt("lastlinedefined", -1)
-		q.setText("what", "tail")
+		q.setText(infoKeys.source, "=(tail call)")
+		q.setText(infoKeys.shortSrc, "(tail call)")
+		q.setInt(infoKeys.linedefined, -1)
+		q.setInt(infoKeys.lastlinedefined, -1)
+		q.setText(infoKeys.what, "tail")
 	case 'l':
-		q.setInt("currentline", -1)
+		q.setInt(infoKeys.currentline, -1)
 	case 'u':
-		q.setInt("nups", 0)
+		q.setInt(infoKeys.nups, 0)
 	case 'n':
-		q.setText("name", "")
-		q.setText("namewhat", "")
+		q.setText(infoKeys.name, "")
+		q.setText(infoKeys.namewhat, "")
 	}
 }
 

@@ -8,11 +8,16 @@ import (
 
 // checkPacked raises an error of package pack, as one about argument arg if it may be.
 func checkPacked(s *vm.State, err error, arg int) {
+	if err != nil {
+		raisePacked(s, err, arg)
+	}
+}
+
+func raisePacked(s *vm.State, err error, arg int) {
 	if reason, ok := err.(pack.ArgError); ok {
 		s.ArgError(arg, "%s", reason)
-	} else if err != nil {
-		s.Errorf("%s", err)
 	}
+	s.Errorf("%s", err)
 }
 
 // packFormat returns the first argument, and charges for going through it.

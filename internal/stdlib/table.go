@@ -128,7 +128,30 @@ func moveItems(s *vm.State, from list, first, n int64, to list, target int64, ba
 	}
 }
 
+// shortListAt returns the first argument and the index for the second, if those are a plain table
+// that is too short to be charged for, and a position that is in it but not its last.
+func shortListAt(args []Value) (t *object.Table, i int) {
+	if args[0].Tag != object.TagTable || args[1].Tag != object.TagInt {
+		return nil, 0
+	}
+	if t = args[0].Table(); t.Meta != 0 || t.Len-1 >= itemsPerStep || args[1].Bits-1 >= uint64(t.Len-1) {
+		return nil, 0
+	}
+	return t, int(args[1].Bits - 1)
+}
+
 func tableInsert(s *vm.State) vm.Results {
+	if args := s.Args(); len(args) == 3 {
+		if t, i := shortListAt(args); t != nil && t.Len < t.AppendLimit {
+			last := int(t.Len) - 1
+			s.TableBarrier(t)
+			s.LogItems(t, i, last+2-i)
+			t.Push(t.Item(last))
+			t.CopyItems(i+1, t, i, last-i)
+			t.SetItem(i, args[2])
+			return 0
+		}
+	}
 	l := checkMutableList(s)
 	end := l.length(s) + 1
 	switch s.NumArgs() {
@@ -156,6 +179,16 @@ func tableInsert(s *vm.State) vm.Results {
 }
 
 func tableRemove(s *vm.State) vm.Results {
+	if args := s.Args(); len(args) == 2 {
+		if t, i := shortListAt(args); t != nil {
+			removed, last := t.Item(i), int(t.Len)-1
+			s.TableBarrier(t)
+			s.LogItems(t, i, last-i)
+			t.CopyItems(i, t, i+1, last-i)
+			s.SetInt(t, int64(t.Len), object.Nil)
+			return s.Return1(removed)
+		}
+	}
 	l := checkMutableList(s)
 	size := l.length(s)
 	pos := s.OptInt(2, size)

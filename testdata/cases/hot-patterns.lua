@@ -71,6 +71,31 @@ for _, s in ipairs(subjects) do
 end
 print(sum)
 
+-- A site with many patterns can still tell that most of them do not match.
+local function tryAll(s, init)
+  local n = 0
+  for i = 1, #s < 100 and 22 or 3 do
+    local p = patterns[i]
+    n = n * 3 + (s:find(p, init) and 1 or 0) + (s:match(p, init) and 1 or 0) + select(2, s:gsub(p, "")) % 2
+  end
+  return n
+end
+sum = 0
+for k, s in ipairs(subjects) do sum = (sum * 31 + tryAll(s, k % 3 + 1)) % 1000000007 end
+print(sum)
+
+-- A constant format is a concatenation, for as long as its arguments are plain.
+local function label(a, b) return ("%s, the text of which takes more than a few words: %d%%%s"):format(a, b, a) end
+sum = 0
+for i = 1, 300 do
+  local a = i < 250 and "x" .. i or ({ 1.5, -7, true, ("y"):rep(600), setmetatable({}, { __tostring = function() return "t" end }) })[i % 5 + 1]
+  if i == 290 then getmetatable("").__tostring = function() return "s" end end
+  local ok, text = pcall(label, a, i % 60 == 0 and 3.0 or i == 270 and 0.5 or i - 100)
+  sum = (sum * 31 + (ok and #text + text:byte(-1) or 0)) % 1000000007
+end
+getmetatable("").__tostring = nil
+print(sum)
+
 -- An iterator need not be the one that the loop's head suggests.
 local function count(gmatch, s)
   local n = 0

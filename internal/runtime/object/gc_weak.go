@@ -71,6 +71,7 @@ func (sp *Space) scanWeak(t *Table, mode weakMode) {
 			sp.dropKey(t, i, e)
 		case mode == weakValues:
 			sp.Mark(e.key())
+		case !e.Value.IsObject() && e.key().Tag == TagTable: // nothing to mark, so spare the key's cache miss
 		case mode == weakKeys && (!sp.gone(e.key()) || strong):
 			sp.Mark(e.Value)
 		}

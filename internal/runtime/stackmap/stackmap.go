@@ -42,6 +42,8 @@ type Pinned struct {
 	Protos []*object.Proto
 	// ByteSets has a table for each set of a pattern, with 1 for its bytes.
 	ByteSets []*[256]byte
+	// Strings has the text between the conversions of formats.
+	Strings []*object.String
 }
 
 // A Location says where one word, a tag or a payload, is at a Safepoint. Its low two bits

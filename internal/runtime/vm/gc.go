@@ -224,14 +224,15 @@ func (s *State) runFinalizers() {
 	s.GC.finalizing, t.InHook = true, true
 	defer func() { s.GC.finalizing, t.InHook = false, inHook }()
 	for s.HasPending() {
-		v := s.TakePending()
-		finalizer := s.Metamethod(v, object.EventGC)
-		if finalizer.IsNil() {
-			continue
-		}
+		// One protected frame serves until a finalizer fails.
 		err, failed := s.Protect(func() {
-			s.transfer[0] = v
-			s.callFor(ForFinalizer, finalizer, 1)
+			for s.HasPending() {
+				v := s.TakePending()
+				if finalizer := s.Metamethod(v, object.EventGC); !finalizer.IsNil() {
+					s.transfer[0] = v
+					s.callFor(ForFinalizer, finalizer, 1)
+				}
+			}
 		})
 		if failed && s.GC.raisesErrors {
 			s.Raise(err)

@@ -65,6 +65,7 @@ const (
 	IntrinsicStringFind
 	IntrinsicStringMatch
 	IntrinsicStringGsub
+	IntrinsicStringFormat
 	IntrinsicStringGmatch
 	IntrinsicNextMatch // the iterator of string.gmatch
 	IntrinsicNextCode  // those of utf8.codes

@@ -212,6 +212,9 @@ type State struct {
 	helping        bool     // a Helper is running
 	context        context.Context
 
+	// Filters is nil until the library has searched for patterns a number of times.
+	Filters *object.PatternFilters
+
 	// Warn receives the pieces of warnings; more is set if the message continues.
 	Warn func(text string, more bool)
 	// Output is set while the library holds output back.

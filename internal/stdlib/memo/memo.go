@@ -10,7 +10,7 @@ import (
 )
 
 // MaxKey is the length of the longest key that a Cache keeps.
-const MaxKey = object.LongString
+const MaxKey = 16 << 10
 
 const (
 	buckets, ways = 1024, 4
@@ -65,7 +65,7 @@ func (c *Cache[T]) Admits(key *object.String) bool {
 
 // Add keeps value, which refers to size bytes of memory and none of key's.
 func (c *Cache[T]) Add(key *object.String, value *T, size int) {
-	if size += entryBytes + int(key.Len); key.Len > MaxKey || size > maxBytes/16 {
+	if size += entryBytes + int(key.Len); key.Len > MaxKey || size > maxBytes/4 {
 		return
 	}
 	bucket, way := c.bucket(key.Hash()), rand.N(ways)

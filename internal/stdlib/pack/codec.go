@@ -99,8 +99,17 @@ func (f *Field) ReadInt(data string, pos int) (n int64, next int, err error) {
 		return 0, pos, err
 	}
 	field := data[next-f.Size : next]
-	for i := range min(f.Size, 8) {
-		n |= int64(field[f.place(i)]) << (8 * i)
+	switch {
+	case f.Size == 8 && !f.bigEndian:
+		return int64(binary.LittleEndian.Uint64([]byte(field))), next, nil
+	case f.bigEndian:
+		for _, c := range []byte(field) {
+			n = n<<8 | int64(c)
+		}
+	default:
+		for i := len(field) - 1; i >= 0; i-- {
+			n = n<<8 | int64(field[i])
+		}
 	}
 	var extension byte
 	if f.signed {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 )
 
 const (
@@ -68,7 +67,12 @@ type Reader struct {
 
 // NewReader returns a Reader of format, which ends at its first zero byte.
 func NewReader(format string) Reader {
-	format, _, _ = strings.Cut(format, "\x00")
+	for i := range len(format) { // formats are too short to repay a search
+		if format[i] == 0 {
+			format = format[:i]
+			break
+		}
+	}
 	return Reader{rest: format, maxAlign: 1}
 }
 

@@ -112,6 +112,8 @@ func intrinsicOf(id vm.Intrinsic) intrinsic {
 		return fixed(2, 3, (*builder).stringMatch).onlyIf((*builder).canMatch)
 	case vm.IntrinsicStringGsub:
 		return fixed(3, 3, (*builder).stringGsub).onlyIf((*builder).canGsub)
+	case vm.IntrinsicStringFormat:
+		return fixed(1, 1+maxFormatArgs, (*builder).stringFormat).onlyIf((*builder).canFormat)
 	case vm.IntrinsicStringGmatch:
 		return variadic(2, (*builder).stringGmatch)
 	case vm.IntrinsicNextMatch:
@@ -275,15 +277,20 @@ func (b *builder) selectArgs(_ val, args list) {
 func (b *builder) tostring(args []val) {
 	b.switchArg(args, 0, numberTags|object.TagString.Set(), func(v val, tag object.Tag) {
 		if tag == object.TagString {
-			meta := b.typed(object.TagTable, b.load(b.f.Context(), ctxStringMeta))
-			b.check(ir.Ne, meta.bits, b.int(0), feedback.Metatable)
-			b.check(ir.Eq, b.metamethod(meta, object.EventToString).tag, b.tagConst(object.TagNil), feedback.Metatable)
+			b.checkPlainStrings()
 			b.result(v)
 			return
 		}
 		b.check(ir.Eq, b.load(b.f.Context(), ctxNumberMeta), b.int(0), feedback.Metatable)
 		b.result(b.numberToString(v))
 	})
+}
+
+// checkPlainStrings checks that strings have no __tostring.
+func (b *builder) checkPlainStrings() {
+	meta := b.typed(object.TagTable, b.load(b.f.Context(), ctxStringMeta))
+	b.check(ir.Ne, meta.bits, b.int(0), feedback.Metatable)
+	b.check(ir.Eq, b.metamethod(meta, object.EventToString).tag, b.tagConst(object.TagNil), feedback.Metatable)
 }
 
 func (b *builder) tonumber(args []val) {

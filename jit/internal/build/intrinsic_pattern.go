@@ -56,20 +56,22 @@ func (b *builder) checkSource(p sought, v val) {
 	b.equalStrings(b.literal(p.source.Value()), v, func(cond ir.Cond, x, y *ir.Value) { b.check(cond.Negate(), x, y, feedback.Shape) }, func() {})
 }
 
-// patternArg returns what the second argument stands for, and checks that it does. Without one
-// it takes the generic path, as another State may have changed the feedback since it was looked at.
+// patternArg returns what the second argument stands for, and checks that it does. It returns nil
+// for a pattern that is unknown, or not worth compiling here.
 func (b *builder) patternArg(args []val, meaning func(text string) string) *pattern.Pattern {
 	p := b.soughtIn(args[1], meaning)
-	if p.Pattern == nil {
-		b.takeGeneric()
-	} else {
-		b.checkSource(p, b.stringArg(args, 1))
+	if p.Pattern == nil || !b.searchPays() {
+		return nil
 	}
+	b.checkSource(p, b.stringArg(args, 1))
 	return p.Pattern
 }
 
+// filterPays reports whether the current instruction has had a search fail.
+func (b *builder) filterPays() bool { return !b.st.cold && b.seenTags().Has(object.TagNil) }
+
 func (b *builder) canMatch(args []val) bool {
-	return b.searchPays() && b.soughtIn(args[1], asWritten).Pattern != nil
+	return b.filterPays() || b.searchPays() && b.soughtIn(args[1], asWritten).Pattern != nil
 }
 
 // isPlainFind reports whether the fourth argument of string.find is known to be true.
@@ -102,7 +104,7 @@ func (b *builder) findMeaning(args []val) func(text string) string {
 }
 
 func (b *builder) canFind(args []val) bool {
-	return b.searchPays() && (b.findsText(args) || b.soughtIn(args[1], b.findMeaning(args)).Pattern != nil)
+	return len(args) <= 3 && b.filterPays() || b.searchPays() && (b.findsText(args) || b.soughtIn(args[1], b.findMeaning(args)).Pattern != nil)
 }
 
 // stringArg returns argument i as an allocated string.
@@ -135,49 +137,51 @@ func (b *builder) searchStart(args []val, subject val) *ir.Value {
 	return j.meet(1)[0]
 }
 
-// startSearch begins string.find or string.match. It returns nil if no path is left.
-func (b *builder) startSearch(args []val) (s *search, from *ir.Value) {
-	if b.dead() {
-		return nil, nil
-	}
-	subject := b.stringArg(args, 0)
+// searchedArg returns the subject of string.find or string.match, and where in it the search starts.
+func (b *builder) searchedArg(args []val) (subject val, from *ir.Value) {
+	subject = b.stringArg(args, 0)
 	if from = b.searchStart(args, subject); from != b.int(0) && b.lua51() {
 		from = b.choose(ir.Gt, from, b.stringLen(subject), b.stringLen(subject), from)
 	} else if from != b.int(0) {
 		b.when(ir.Gt, from, b.stringLen(subject), cold, b.noMatch)
 	}
-	if b.dead() {
-		return nil, nil
-	}
-	return b.newSearch(subject, from, pattern.FreeWork), from
+	return subject, from
 }
 
 func (b *builder) noMatch() { b.result(b.nilVal()) }
 
-func (b *builder) stringMatch(args []val) {
-	p := b.patternArg(args, asWritten)
-	if s, from := b.startSearch(args); s != nil {
-		s.run(p, from, nil, func(start, end *ir.Value) { b.result(s.values(p, start, end)...) }, b.noMatch)
+// searchFor builds string.find or string.match. results gives the values of a match.
+func (b *builder) searchFor(args []val, meaning func(text string) string, results func(s *search, p *pattern.Pattern, start, end *ir.Value) []val) {
+	p := b.patternArg(args, meaning)
+	switch subject, from := b.searchedArg(args); {
+	case b.dead():
+	case p != nil:
+		s := b.newSearch(subject, from, pattern.FreeWork)
+		s.run(p, from, nil, func(start, end *ir.Value) { b.result(results(s, p, start, end)...) }, b.noMatch)
+	case len(args) > 3:
+		b.takeGeneric()
+	default:
+		b.filter(args, subject, from, b.noMatch)
 	}
 }
 
+func (b *builder) stringMatch(args []val) { b.searchFor(args, asWritten, (*search).values) }
+
 func (b *builder) stringFind(args []val) {
-	if b.findsText(args) {
+	if b.findsText(args) && (len(args) > 3 || b.searchPays()) {
 		b.findText(args)
 		return
 	}
-	p := b.patternArg(args, b.findMeaning(args))
-	if s, from := b.startSearch(args); s != nil {
-		s.run(p, from, nil, func(start, end *ir.Value) {
-			b.result(s.withCaptures(p, b.intVal(b.add(start, 1)), b.intVal(end))...)
-		}, b.noMatch)
-	}
+	b.searchFor(args, b.findMeaning(args), func(s *search, p *pattern.Pattern, start, end *ir.Value) []val {
+		return s.withCaptures(p, b.intVal(b.add(start, 1)), b.intVal(end))
+	})
 }
 
 // findText is string.find for text that is not constant. It takes up to a word of it if the
 // search is known to be plain, and otherwise one byte that is not special.
 func (b *builder) findText(args []val) {
 	text := b.stringArg(args, 1)
+	subject, from := b.searchedArg(args)
 	if b.dead() {
 		return
 	}
@@ -185,14 +189,19 @@ func (b *builder) findText(args []val) {
 	if b.isPlainFind(args) {
 		b.when(ir.AboveEq, b.add(n, -1), b.int(8), hot, b.takeGeneric)
 	} else {
-		b.when(ir.Ne, n, b.int(1), hot, b.takeGeneric)
+		b.when(ir.Ne, n, b.int(1), hot, func() {
+			if len(args) <= 3 && b.filterPays() {
+				b.filter(args, subject, from, b.noMatch)
+			}
+			b.takeGeneric()
+		})
 		cond, x, y := b.inByteSet(pattern.Specials(), head)
 		b.when(cond, x, y, hot, b.takeGeneric)
 	}
-	s, from := b.startSearch(args)
-	if s == nil {
+	if b.dead() {
 		return
 	}
+	s := b.newSearch(subject, from, pattern.FreeWork)
 	mask, last := b.op(ir.Shr, b.int(-1), b.opConst(ir.Mul, n, -8)), b.op(ir.Sub, s.end, n)
 	l := b.beginLocalLoop(from)
 	pos := l.vars[0]
@@ -261,10 +270,7 @@ func (b *builder) trims(p *pattern.Pattern, repl val) bool {
 	return k != nil && k.Len == 0 && (p.Anchored() || len(items) > 0 && items[len(items)-1].Op == pattern.End)
 }
 
-func (b *builder) canGsub(args []val) bool {
-	p := b.soughtIn(args[1], asWritten).Pattern
-	return b.searchPays() && p != nil && (b.trims(p, args[2]) || !b.saw(feedback.Unusual))
-}
+func (b *builder) canGsub([]val) bool { return !b.st.cold }
 
 // stringGsub does the substitutions that trim, and those that find nothing to replace, as most
 // that escape text do.
@@ -275,6 +281,10 @@ func (b *builder) stringGsub(args []val) {
 		return
 	}
 	unchanged := func() { b.result(subject, b.intVal(zero)) }
+	if p == nil || !b.trims(p, args[2]) && b.saw(feedback.Unusual) {
+		b.filter(args, subject, zero, unchanged)
+		return
+	}
 	if !b.trims(p, args[2]) {
 		b.stopSpeculating(feedback.Domain)
 		b.newSearch(subject, zero, shortBudget).run(p, zero, nil, func(_, _ *ir.Value) { b.takeGeneric() }, unchanged)

@@ -105,6 +105,11 @@ var (
 	cachedUnguarded = at(unsafe.Offsetof(object.CacheEntry{}.Unguarded), 2, untracked)
 	cachedOffset    = at(unsafe.Offsetof(object.CacheEntry{}.Offset), 2, untracked)
 
+	stateFilters    = at(unsafe.Offsetof(vm.State{}.Filters), 8, untracked)
+	filterSkipped   = at(unsafe.Offsetof(object.PatternFilter{}.Skipped), 8, untracked)
+	filterAnchored  = at(unsafe.Offsetof(object.PatternFilter{}.Anchored), 1, untracked)
+	filterNeedsByte = at(unsafe.Offsetof(object.PatternFilter{}.NeedsByte), 1, untracked)
+
 	// word and constantWord are for addresses that the code computes.
 	word         = at(0, 8, untracked)
 	constantWord = at(0, 8, immutable)

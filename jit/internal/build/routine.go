@@ -28,6 +28,9 @@ const (
 	compareRoutine
 	// growRoutine: table -> 1 if it has made room to append, or 0 if that takes Go.
 	growRoutine
+	// filterRoutine: subject, offset, pattern -> 1 if an object.PatternFilter says that no match starts
+	// from the offset on, which is within the subject, and otherwise 0.
+	filterRoutine
 	NumRoutines
 )
 
@@ -54,6 +57,9 @@ func (r Routine) Build() *ir.Func {
 	case compareRoutine:
 		b.f.Name = "compare"
 		b.buildCompare()
+	case filterRoutine:
+		b.f.Name = "filter"
+		b.buildFilter()
 	}
 	return b.f
 }

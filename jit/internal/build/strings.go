@@ -139,7 +139,6 @@ func (b *builder) concat(operands []val) {
 	if b.saw(feedback.Unusual) {
 		b.stopSpeculating(feedback.Domain)
 	}
-	total := b.int(0)
 	for i, v := range operands {
 		j := b.newJoin()
 		b.switchTag(v, b.seenTags(), textTags, func(v val, tag object.Tag) {
@@ -151,10 +150,18 @@ func (b *builder) concat(operands []val) {
 		if operands[i] = b.typed(object.TagString, j.meet(1)[0]); b.dead() {
 			return
 		}
-		total = b.op(ir.Add, total, b.stringLen(operands[i]))
+	}
+	b.produce(b.joinStrings(operands))
+}
+
+// joinStrings checks that the allocated strings in operands come to a short one, and returns that.
+func (b *builder) joinStrings(operands []val) val {
+	total := b.int(0)
+	for _, s := range operands {
+		total = b.op(ir.Add, total, b.stringLen(s))
 	}
 	b.check(ir.BelowEq, total, b.int(object.LongString), feedback.Domain)
-	b.produce(b.newString(total, func(to *ir.Value) {
+	return b.newString(total, func(to *ir.Value) {
 		for _, s := range operands {
 			if k := b.constantString(s); k != nil && k.Len <= maxUnrolledString {
 				for offset := int64(0); offset < int64(k.Len); offset += 8 {
@@ -165,7 +172,7 @@ func (b *builder) concat(operands []val) {
 			}
 			to = b.op(ir.Add, to, b.stringLen(s))
 		}
-	}))
+	})
 }
 
 func (b *builder) numberToString(v val) val {

@@ -6,12 +6,7 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// Most searches fail, as a parser tries one pattern after another, and most of those because no match
-// can start at any byte that they look at. These handlers see that from the site's object.BoundPattern.
-// They leave all other searches for a pattern to the library.
-
-// maxScanned is the length beyond which the library goes through a subject faster.
-const maxScanned = 48
+// These handlers do the searches that an object.PatternFilter rules out, and those for short plain text.
 
 // A subject is the bytes of a string that a search looks at, from the offset from on.
 type subject struct{ str, from, length word }
@@ -24,27 +19,31 @@ func (b *builder) searchedArg(args arguments) subject {
 	return subject{s, from, length}
 }
 
-// needNoStart needs src to be the site's pattern, and no match of it to start in s.
+// needNoStart needs the filter of the pattern src to say that no match starts in s.
 func (b *builder) needNoStart(s subject, src word) {
-	bound, same, done := b.acquire(b.site(), sitePattern), b.newLabel(), b.newLabel()
+	hash, bound, filters := b.load(src, stringHash), b.acquire(b.site(), sitePattern), b.get(stateFilters)
 	b.need(ir.Ne, bound, b.int(0))
+	b.when(ir.Eq, b.load(bound, boundVaries), b.int(0), func() { b.need(ir.Eq, b.load(b.load(bound, boundSource), stringHash), hash) })
+	b.need(ir.Ne, filters, b.int(0))
+	filter := b.add(filters, b.op(ir.Mul, b.mask(b.shr(hash, object.HashTagBits), object.NumFilters-1), b.int(filterSize)))
+	same, done := b.newLabel(), b.newLabel()
 	// The bytes come first, as they are the likelier to fail.
 	needSkipped := func(bytes place, i word) {
 		c := b.loadAt(b.indexed(bytes, i), oneByte)
-		b.need(ir.BitSet, b.loadAt(place{bound, b.shl(b.shr(c, 6), 3), 0}, boundSkipped), b.mask(c, 63))
+		b.need(ir.BitSet, b.loadAt(place{filter, b.shl(b.shr(c, 6), 3), 0}, filterSkipped), b.mask(c, 63))
 	}
-	b.when(ir.Ne, b.load(bound, boundAnchored), b.int(0), func() {
+	b.when(ir.Ne, b.load(filter, filterAnchored), b.int(0), func() {
 		b.when(ir.Below, s.from, s.length, func() {
 			needSkipped(b.bytesIn(s.str), s.from)
 			b.jump(done)
 		})
 	})
-	b.need(ir.Ne, b.load(bound, boundNeedsByte), b.int(0))
-	b.need(ir.BelowEq, b.sub(s.length, s.from), b.int(maxScanned))
+	b.need(ir.Ne, b.load(filter, filterNeedsByte), b.int(0))
+	b.need(ir.BelowEq, b.sub(s.length, s.from), b.int(object.MaxFiltered))
 	bytes := b.bytesIn(s.str)
 	b.upTo(s.from, s.length, 1, func(i word) { needSkipped(bytes, i) })
 	b.bind(done)
-	b.compareStrings(src, b.load(bound, boundSource), same, b.fail)
+	b.compareStrings(src, filter, same, b.fail)
 	b.bind(same)
 }
 
@@ -81,7 +80,7 @@ func (b *builder) stringFind(args arguments) {
 	b.jump(missing)
 
 	b.bind(plain)
-	b.need(ir.BelowEq, b.sub(s.length, s.from), b.int(maxScanned))
+	b.need(ir.BelowEq, b.sub(s.length, s.from), b.int(object.MaxFiltered))
 	b.jumpIf(ir.Above, b.add(s.from, n), s.length, missing)
 	// A string has a word to spare after its bytes.
 	bytes, mask := b.bytesIn(s.str), b.op(ir.Shr, b.int(-1), b.op(ir.Mul, n, b.int(-8)))

@@ -165,11 +165,15 @@ var (
 	pathNext             = field[object.InlineCache]("Paths.first.*.next")
 	pathShapes           = field[object.InlineCache]("Paths.first.*.value.Shapes")
 
-	sitePattern    = field[object.InlineCache]("Pattern")
-	boundSource    = field[object.BoundPattern]("Source")
-	boundSkipped   = field[object.BoundPattern]("Skipped")
-	boundAnchored  = field[object.BoundPattern]("Anchored")
-	boundNeedsByte = field[object.BoundPattern]("NeedsByte")
+	sitePattern = field[object.InlineCache]("Pattern")
+	boundSource = field[object.BoundPattern]("Source")
+	boundVaries = field[object.BoundPattern]("Varies")
+
+	stateFilters    = field[vm.State]("Filters")
+	filterSkipped   = field[object.PatternFilter]("Skipped")
+	filterAnchored  = field[object.PatternFilter]("Anchored")
+	filterNeedsByte = field[object.PatternFilter]("NeedsByte")
+	filterSize      = sizeOf[object.PatternFilter]()
 
 	targetFirst       = field[feedback.Cache[object.Target]]("first")
 	targetMegamorphic = field[feedback.Cache[object.Target]]("megamorphic")
