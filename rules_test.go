@@ -254,6 +254,14 @@ func TestRulesAsPeopleWriteThem(t *testing.T) {
 			t.Errorf("%s: got %v, and %v, %v in a State", src, ok, why.Result, err)
 		}
 	}
+	for src, advice := range map[string]string{
+		`req.age != 1`: "'~='", "req.active\r\n&& req.user": "'and'", `req.active || req.user`: "'or'", `!req.active`: "'not'",
+		`req.age === 1`: "'=='", `req.name in {"a"}`: "contains(list, x)", `req.name == “a”`: "straight quotes",
+	} {
+		if _, err := rules.Compile("r", src); err == nil || !strings.Contains(err.Error(), "(write "+advice+")") {
+			t.Errorf("%s: got %v", src, err)
+		}
+	}
 	const want = `want time.Time, got string "2026-02-30" (write a time as "2026-01-31T09:00:00Z", or a date as "2026-01-31")`
 	if _, err := rules.Compile("r", `req.at >= "2026-02-30"`); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v", err)

@@ -190,7 +190,7 @@ func (v view) nextEntry(key Value) (next, x Value) {
 		list.startWith(v, key)
 	}
 	if next, x = list.after(v, list.position(v, key)); next.IsNil() {
-		v.u.Companion = 0
+		v.setKeptKeys(nil)
 	}
 	return next, x
 }
@@ -206,9 +206,45 @@ const (
 func (v view) keepKeys() keyList {
 	list := v.keys()
 	v.s.SetInt(list.Table, lengthKey, object.Int(int64(v.value().Len())))
-	v.s.Barrier(&v.u.Header)
-	v.u.Companion = heap.AddressOf(list.Table)
+	v.setKeptKeys(list.Table)
 	return list
+}
+
+// traversalsKey is where the list of links has the views that a deterministic State keeps for their keyLists.
+const traversalsKey, maxTraversals = -1, 64
+
+// setKeptKeys gives v a keyList for next, or none. To make one takes steps, and a view that the script
+// has dropped would take its list along whenever it is collected. So a deterministic State keeps
+// those views, and takes the list from the oldest if there are too many.
+func (v view) setKeptKeys(list *object.Table) {
+	s, had := v.s, v.u.Companion != 0
+	s.Barrier(&v.u.Header)
+	if v.u.Companion = heap.AddressOf(list); !s.Deterministic() || had == (list != nil) {
+		return
+	}
+	links := s.RegistryTable(pinsKey)
+	if links.GetInt(traversalsKey).IsNil() {
+		s.SetInt(links, traversalsKey, s.NewTable(4, 0).Value())
+	}
+	views := links.GetInt(traversalsKey).Table()
+	n := int64(views.Len)
+	at := n // of the one to drop
+	for at > 0 && views.GetInt(at) != v.u.Value() {
+		at--
+	}
+	if list != nil && at == 0 {
+		if n++; n > maxTraversals {
+			oldest := views.GetInt(1).Userdata()
+			s.Barrier(&oldest.Header)
+			oldest.Companion, at = 0, 1
+		}
+		s.SetInt(views, n, v.u.Value())
+	} else if list != nil {
+		return
+	}
+	for ; 0 < at && at <= n; at++ {
+		s.SetInt(views, at, views.GetInt(at+1))
+	}
 }
 
 // startWith makes a traversal of l that has begun with key meet all other keys.
@@ -232,8 +268,7 @@ func (v view) keysChange(removes bool) {
 	if list := heap.At[object.Table](v.u.Companion); list != nil && removes {
 		v.s.SetInt(list, lengthKey, object.Int(list.GetInt(lengthKey).Int()-1))
 	} else if list != nil {
-		v.s.Barrier(&v.u.Header)
-		v.u.Companion = 0
+		v.setKeptKeys(nil)
 	}
 }
 
@@ -256,12 +291,12 @@ func (v view) firstEntry() (key, x Value) {
 			return key, x
 		}
 	}
-	v.s.Barrier(&v.u.Header)
-	if v.u.Companion = 0; n > large {
-		asked := v.s.NewTable(0, 0)
+	var asked *object.Table
+	if n > large {
+		asked = v.s.NewTable(0, 0)
 		v.s.SetInt(asked, lengthKey, object.Int(n))
-		v.u.Companion = heap.AddressOf(asked)
 	}
+	v.setKeptKeys(asked)
 	if least, ok := v.sortedKeys(true); ok && least.Len == 0 {
 		return object.Nil, object.Nil
 	} else if ok {

@@ -281,10 +281,14 @@ func (x *typeIndex) reviveCopy(o *Origin, earlier []Value) (Value, error) {
 	}
 	// The time that an item takes is bounded by way of the memory limit too.
 	const leastPerItem = 16
-	if x.s.Charge(int64(r.bytes + leastPerItem*r.items)); !r.writable {
+	x.s.Charge(int64(r.bytes + leastPerItem*r.items))
+	m := mode(0)
+	if r.writable {
+		m = writable
+	} else if c.kind != kindSlice && c.kind != kindMap { // those would pass for the host's in the next save
 		return c.toLua(x.s, p, detached), nil
 	}
-	return c.viewAt(x.s, p, newCell(x.s, &cell{codec: c, memory: p}).Address(), writable), nil
+	return c.viewAt(x.s, p, newCell(x.s, &cell{codec: c, memory: p}).Address(), m), nil
 }
 
 // A time is text: its seconds since 1970, its nanoseconds, its offset in seconds, the name of its

@@ -414,7 +414,17 @@ func (l *locator) locateAlone(x *sought, lastResort bool) {
 func (l *locator) isCopy(x *sought, lastResort bool) bool {
 	b := bindingOf(x.v)
 	return b != nil && b.access != owned && (lastResort || b.codec.isPlain() && orphanAround(x.v.Userdata()) == nil) &&
-		(viewOf(l.s, x.v).isSnapshot() || x.result == Fresh && b.codec.kind != kindSlice && b.codec.kind != kindMap)
+		(viewOf(l.s, x.v).isSnapshot() || lastResort && !x.writable && isInCopy(x.v.Userdata()) ||
+			x.result == Fresh && b.codec.kind != kindSlice && b.codec.kind != kindMap)
+}
+
+// isInCopy reports whether u is in a slice of a struct that the script has got by value.
+func isInCopy(u *object.Userdata) bool {
+	for u.OwnerOf().Small&object.IsArray != 0 {
+		u = u.OwnerOf().User.Userdata()
+	}
+	b := bindingOf(u.OwnerOf().Value())
+	return b != nil && b.codec.kind == kindStruct && u.OwnerOf().Small&object.Copied != 0
 }
 
 func lookUp(list []Named, name string) (any, bool) {

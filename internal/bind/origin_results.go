@@ -226,3 +226,16 @@ func (l *locator) sortResults() {
 		}
 	}
 }
+
+// noteDroppedMap must come before a script overwrites pl. If that has a map, the script may from now
+// on be the only one to have it, as it may a result.
+func (pl place) noteDroppedMap(s *host.Isolate) {
+	if k := pl.codec.kind; k != kindMap && k != kindInterface {
+		return
+	} else if c, x := pl.load(); c != nil && c.kind == kindMap && !x.IsNil() {
+		if u, _ := s.FindView(c.class(s, readWrite), x.Pointer()); u != nil {
+			s.Barrier(&u.Header)
+			u.Small |= object.ReturnedMap
+		}
+	}
+}

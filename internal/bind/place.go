@@ -147,6 +147,7 @@ func (pl place) store(s *host.Isolate, x reflect.Value) {
 // attached to its new place.
 func (pl place) assign(s *host.Isolate, x reflect.Value, v Value) {
 	pl.evictViews(s)
+	pl.noteDroppedMap(s)
 	if pl.store(s, x); v.Tag > object.TagString {
 		pl.attach(s, v)
 	} else if v.Tag == object.TagString {

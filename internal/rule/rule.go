@@ -73,7 +73,7 @@ func (set *Set) Compile(name, text string) (*Rule, []Fault, error) {
 		asExpression := err
 		src.Expression = false
 		if main, err = compile.Chunk(src); err != nil {
-			return nil, nil, likelier(asExpression, err)
+			return nil, nil, withAdvice(src.Text, likelier(asExpression, err))
 		}
 	}
 	r := &Rule{Source: src, Main: main}
@@ -95,13 +95,38 @@ func Text(text string) string {
 
 // likelier returns the error of the form that the author meant, which is taken to be the one
 // that the parser could follow further.
-func likelier(asExpression, asBlock error) error {
+func likelier(asExpression, asBlock error) *lang.Error {
 	e, _ := errors.AsType[*lang.Error](asExpression)
 	b, _ := errors.AsType[*lang.Error](asBlock)
 	if e.Line > b.Line || e.Line == b.Line && e.Column >= b.Column {
 		return e
 	}
 	return b
+}
+
+// foreignSyntax has what authors bring from other languages of rules, and what to write for it.
+var foreignSyntax = [...]struct{ text, advice string }{
+	{"!=", "'~='"}, {"&&", "'and'"}, {"||", "'or'"}, {"!", "'not'"}, {"===", "'=='"}, {"in ", "contains(list, x)"},
+	{"?", "'a and b or c'"}, {"\u201c", "straight quotes"}, {"\u2018", "straight quotes"},
+}
+
+// withAdvice adds to e what to write, if the place in text that it is at has such syntax.
+func withAdvice(text string, e *lang.Error) error {
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\n\r", "\n", "\r", "\n").Replace(text), "\n")
+	if e.Line < 1 || e.Line > len(lines) {
+		return e
+	}
+	line := lines[e.Line-1]
+	for _, f := range foreignSyntax {
+		// The start of it may be an operator of Lua's, which the parser has passed.
+		for at := max(e.Column-len(f.text), 0); at < min(e.Column, len(line)); at++ {
+			if strings.HasPrefix(line[at:], f.text) && (at == e.Column-1 || f.text[0] == f.text[len(f.text)-1]) {
+				e.Message += " (write " + f.advice + ")"
+				return e
+			}
+		}
+	}
+	return e
 }
 
 // givesResult reports whether in returns a value.

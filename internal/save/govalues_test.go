@@ -43,6 +43,8 @@ func (w *World) Score() map[string]int  { return w.scores["red"] }
 func (w *World) Counts() map[string]int { return map[string]int{"a": 1, "b": 2} }
 func (w *World) Zoned() time.Time       { return w.Start.In(time.FixedZone("east", 5400)) }
 
+func (w *World) Scout() Unit { return Unit{Route: []Vec{{1, 2}, {3, 4}}, Target: w.ByID[7]} }
+
 func (w *World) Zones() map[string]map[string][]Vec {
 	return map[string]map[string][]Vec{"a": {"x": {{1, 2}}, "y": {{3, 4}}}, "b": {"z": {{5, 6}}}}
 }
@@ -144,6 +146,11 @@ func TestScriptsCannotTellOfGoValues(t *testing.T) {
 			table.insert(world.units, orc)
 			for _ = 1, 2 do orc.route = {last} end
 			print(#route, route[1].x, #world.units[1].route)`,
+		"replaced maps and returned structs": `
+			local labels, scout = world.units[2].labels, world:Scout()
+			world.units[2].labels = {}
+			for i, spot in ipairs(scout.route) do labels.c = "d" .. i print(spot.x, scout.target.name) end
+			print(labels.a, labels.c, next(world.units[2].labels))`,
 		"times as keys": `
 			local seen = {[world:Zoned()] = 1, [world:Zoned() + 1] = 2}
 			for _ = 1, 2 do print(seen[world:Zoned()], seen[world:Zoned() + 1], seen[world.start], seen[world.start + 2]) end`,
@@ -245,8 +252,8 @@ func TestWhatCannotBeSavedHasAPath(t *testing.T) {
 		`return {["a b"] = ...}`:                                       `at keep[0]["a b"]:`,
 		`setmetatable({...}, {__gc = true})`:                           "at an object that waits for its finalizer[1]:",
 		`f = select(2, ...)`:                                           "the Go function func() int at f:",
-		`queue = world:Queue()`:                                        "the Go value []int at queue: a function has returned it for writing",
-		`t = {world:Score()}`:                                          "the Go value map[string]int at t[1]: a function has returned it for writing",
+		`queue = world:Queue()`:                                        "the Go value []int at queue: the host has it too",
+		`t = {world:Score()}`:                                          "the Go value map[string]int at t[1]: the host has it too",
 		`world.units[2].target = ... gone = table.remove(world.units)`: "the Go value save_test.Unit at gone:",
 		`k = key()`:                          "the Go value save_test.Key at k:",
 		`log = io.open(select(3, ...), "w")`: "an open file at log",

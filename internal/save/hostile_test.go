@@ -373,5 +373,14 @@ func TestMutationsDoNoHarm(t *testing.T) {
 func FuzzRestore(f *testing.F) {
 	e := newTarget(f)
 	f.Add(e.code, e.data)
+	// Copies that have slices, maps and pointers.
+	small := engines.Engine{Engine: e.Engine, T: f}
+	st := small.State(gameConfig())
+	keep := small.Run(st, `
+		local elf, orc, scout, seen = table.remove(world.units), table.remove(world.units), world:Scout(), shown.units[1]
+		return function() elf.labels.a, orc.route[1].x, orc.target.pos.x = scout.route[1].x .. seen.name, 2, 3 end`)
+	code, data, err := save.Unseal(saved(f, st, keep))
+	must(f, err)
+	f.Add(code, data)
 	f.Fuzz(func(t *testing.T, code, data []byte) { e.attack(t, code, data) })
 }

@@ -44,7 +44,7 @@ func Save(s, scratch *host.Isolate, cfg *Config, keep []Value) (file []byte, err
 			// A loop only reads what it goes over.
 			if g := (graph{s: s, standIns: &standIns, lost: hidden, skipsLoops: true}); len(hidden) > 0 {
 				if path, v, found := g.search(keep); found {
-					refuse("cannot save %s at %s: a function has returned it for writing, but no script could reach it from Config, and Config.Names gives it no name", describe(s, v), path)
+					refuse("cannot save %s at %s: the host has it too, where no script could reach it from Config, and Config.Names gives it no name", describe(s, v), path)
 				}
 			}
 			for i, v := range w.goValues {

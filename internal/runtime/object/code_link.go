@@ -43,6 +43,7 @@ type Unit struct {
 	dependents dependents
 
 	transitions atomic.Pointer[Transitions]
+	goTexts     atomic.Pointer[GoTexts]
 }
 
 // Sizes of an interpreter frame beyond its registers.

@@ -94,7 +94,7 @@ const (
 	Asleep
 	// Returned says that a Go function gave the slice to the script.
 	Returned
-	// ReturnedMap says that of a writable map, and matters only to a save.
+	// ReturnedMap says that of a writable map, or that the script has taken it from its place. Only a save asks.
 	ReturnedMap
 )
 

@@ -2,14 +2,14 @@ package object
 
 import (
 	"sync"
-	"unsafe"
 
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 )
 
 // Go data cannot point into a State's heap, so a string that a script stores is copied. Scripts
 // store the same few names again and again, and so a State remembers its latest copies. The
-// constants that hot code stores are copied once for the process, to the StaticTexts.
+// constants that hot code stores are copied once for their chunk, to its GoTexts.
 
 // MaxStoredText is the length of the longest string whose copy is remembered.
 const MaxStoredText = 64
@@ -42,7 +42,7 @@ func (c textCache) find(v Value) (string, bool) {
 		return "", false
 	}
 	s := v.Str()
-	if uintptr(v.Bits)-heap.AddressOf(&StaticTexts) < unsafe.Sizeof(StaticTexts) {
+	if s.Owner == goTextOwner && s.Mark == heap.Permanent {
 		return s.Text(), true
 	} else if c.sets != nil && s.Len <= MaxStoredText {
 		set := c.set(s)
@@ -66,27 +66,55 @@ func (c *textCache) add(s *String, text string) {
 	set[0], set[1] = cachedText{text, s.word(0)}, set[0]
 }
 
-// StaticTexts is memory outside Go's heap for strings that never go. Go's write barrier has
-// nothing to do for pointers to it, so machine code may replace one of them with another.
-var StaticTexts [256 << 10 / 8]uint64
+// GoTexts is one allocation of Go's, with strings that Go data may point to. It lasts while such data
+// or its Unit does. Running code keeps the Unit, and so Go's collector marks the allocation whatever the
+// code stores. Its write barrier then has nothing to do where one of these strings replaces another.
+type GoTexts struct {
+	// Memory does not change.
+	Memory []uint64
 
-var staticTexts struct {
-	sync.Mutex
+	mu     sync.Mutex
 	byText map[string]*String
 	used   uintptr
 }
 
-// StaticText returns the copy of s in the StaticTexts, or nil if s is long or those are full.
-func StaticText(s *String) *String {
-	all, size := &staticTexts, StringSize(int(s.Len))
-	all.Lock()
-	defer all.Unlock()
-	if known := all.byText[s.Text()]; known != nil || s.Len > MaxStoredText || all.used+size > unsafe.Sizeof(StaticTexts) {
-		return known
-	} else if all.byText == nil {
-		all.byText = map[string]*String{}
+const (
+	goTextOwner = ^UnitID(0)
+	// maxGoTexts bounds the bytes that one stored string can keep alive.
+	maxGoTexts = 16 << 10
+)
+
+// GoTexts returns those of u, which have room for its short constants.
+func (u *Unit) GoTexts() *GoTexts {
+	if u.goTexts.Load() == nil {
+		const spare = 256 // for the constants of other chunks
+		u.goTexts.CompareAndSwap(nil, &GoTexts{Memory: make([]uint64, min(spare+shortTextBytes(u.Main.Source), maxGoTexts)/8), byText: map[string]*String{}})
 	}
-	text := staticString(heap.AddressOf(&StaticTexts)+all.used, s.Text(), heap.Permanent)
-	all.byText[text.Text()], all.used = text, all.used+size
+	return u.goTexts.Load()
+}
+
+func shortTextBytes(p *bytecode.Proto) (n uintptr) {
+	for i := range p.Constants {
+		if k := &p.Constants[i]; k.Kind == bytecode.StringConstant && len(k.Text) <= MaxStoredText {
+			n += StringSize(len(k.Text))
+		}
+	}
+	for _, child := range p.Protos {
+		n += shortTextBytes(child)
+	}
+	return n
+}
+
+// CopyOf returns the copy of s in t, or nil if s is long or t is full.
+func (t *GoTexts) CopyOf(s *String) *String {
+	size := StringSize(int(s.Len))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// A word is left over, so that not even an empty string points past the end.
+	if known := t.byText[s.Text()]; known != nil || s.Len > MaxStoredText || t.used+size >= 8*uintptr(len(t.Memory)) {
+		return known
+	}
+	text := staticString(heap.AddressOf(&t.Memory[0])+t.used, s.Text(), heap.Permanent)
+	text.Owner, t.byText[text.Text()], t.used = goTextOwner, text, t.used+size
 	return text
 }

@@ -79,7 +79,7 @@ var viewGrammar = map[byte]string{
 		w:Regrow()|$E:Regrow()|w.Actors[1], w.Actors[2] = w.Actors[2], w.Actors[1]|table.insert(w.Actors, table.remove(w.Actors, 1))|w.Counts.a = w.Counts.a + 1
 		for e in w:Each() do $S end|for _, v in w:Spots() do sum = sum + v.X break end|for _, e in ipairs(w.Actors) do $S end|for _, p in ipairs($E:Fresh()) do $S end
 		for _, p in pairs(w.Camps) do $S end|for k in pairs($V) do sum = sum + #k end|for _, n in pairs(w:Tally()) do sum = sum + n end|sum = sum + #w:Names()
-		seen[$V] = i|if next(w.Camps) then sum = sum + 1 end|coroutine.wrap(function() for _ in w:Each() do coroutine.yield() end end)()`,
+		seen[$V] = i|if collects then local k = next(w.Camps) while k do k = next(w.Camps, k) end end|if next(w.Camps) then sum = sum + 1 end|coroutine.wrap(function() for _ in w:Each() do coroutine.yield() end end)()`,
 }
 
 func expandViews(random *rand.Rand, text string) string {
@@ -131,6 +131,7 @@ func TestLoopsOverGoValuesTakeTheSameSteps(t *testing.T) {
 		`local p = e.Pos; e.PV = p; e.Pos = q:Add(q); w.Camps.a = p; e.PV.X = i; sum = sum + w.Camps.a.X`,
 		`for _ = 1, 40 do for e in w:Each() do sum = sum + e.Vel.X end end`,
 		`sum = sum + w.Actors[1].Pos.X; w:Regrow(); sum = sum + w.Actors[2].Pos.X`,
+		`local k = next(w.Camps) while k do collectgarbage() k = next(w.Camps, k) end`,
 	}
 	for seed := range uint64(*viewPrograms) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -141,7 +142,7 @@ func TestLoopsOverGoValuesTakeTheSameSteps(t *testing.T) {
 			want, _ = runOnStage(t, Off.Engine(), body, i%2 == 0)
 			eng := m.Engine()
 			got, native := runOnStage(t, eng, body, i%2 == 0)
-			if native == 0 && i < 4 && eng.Stats().Unavailable == nil {
+			if native == 0 && i < 5 && eng.Stats().Unavailable == nil {
 				t.Errorf("%s\n%s: no machine code ran", body, m.Name)
 			}
 			return got, want

@@ -1,7 +1,9 @@
 package difftest
 
 import (
+	"fmt"
 	"reflect"
+	"runtime"
 	"testing"
 
 	"github.com/tycho-lua/tycho/ffi"
@@ -100,5 +102,23 @@ end`
 	// Interpreted, the views take 10 MB.
 	if got.JIT.Unavailable == nil && got.State.AllocatedBytes > 100<<10 {
 		t.Errorf("allocated %d bytes, want only those of warming up", got.State.AllocatedBytes)
+	}
+}
+
+func TestConstantsInGoDataOutlastTheirProgram(t *testing.T) {
+	var world []*swarm
+	for i := range 3 {
+		world = append(world, newSwarm())
+		src := fmt.Sprintf(`for frame = 1, 300 do for _, p in ipairs(list) do if frame %% 2 == 0 then p.Name = "even %d" else p.Name = "odd" end end end`, i)
+		if got := Warm.Run("names.lua", src, map[string]any{"list": ffi.Ref(&world[i].Pointed)}); got.Err != nil || got.JIT.Unavailable == nil && got.State.NativeSteps == 0 {
+			t.Fatalf("error %v, %d steps in machine code", got.Err, got.State.NativeSteps)
+		}
+		runtime.GC()
+		runtime.GC()
+	}
+	for i, w := range world {
+		if got := w.Pointed[7].Name; got != fmt.Sprint("even ", i) {
+			t.Errorf("program %d left %q", i, got)
+		}
 	}
 }

@@ -2,7 +2,6 @@ package build
 
 import (
 	"slices"
-	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
@@ -54,21 +53,22 @@ func (b *builder) storePlace(place *object.Place, addr *ir.Value, v val) {
 		return
 	}
 	if k := b.constantString(v); k != nil && place.Form == object.Text && !b.dead() {
-		if static := object.StaticText(k); static != nil {
-			b.storeStaticText(place, addr, static)
+		texts := b.lua().proto.Unit.GoTexts()
+		if copied := texts.CopyOf(k); copied != nil {
+			b.storeGoText(place, addr, texts, copied)
 			return
 		}
 	}
 	b.storeByGo(place, v, vm.HelperAssign, address(b, place), addr)
 }
 
-// storeStaticText ends the instruction by storing s, one of the object.StaticTexts, at addr. Over
+// storeGoText ends the instruction by storing s, one of texts, at addr. Over
 // another of those, that takes no write barrier.
-func (b *builder) storeStaticText(place *object.Place, addr *ir.Value, s *object.String) {
+func (b *builder) storeGoText(place *object.Place, addr *ir.Value, texts *object.GoTexts, s *object.String) {
 	text, stored := b.literal(s.Value()), b.newJoin()
 	b.copyLiveTexts()
-	old := b.op(ir.Sub, b.load(relative(addr, goPointer)), address(b, &object.StaticTexts))
-	b.when(ir.AboveEq, old, b.int(int64(unsafe.Sizeof(object.StaticTexts))), hot, func() {
+	old := b.op(ir.Sub, b.load(relative(addr, goPointer)), address(b, &texts.Memory[0]))
+	b.when(ir.AboveEq, old, b.int(8*int64(len(texts.Memory))), hot, func() {
 		b.helper(vm.HelperAssign, address(b, place), addr, text.bits, text.tag)
 		stored.arrive()
 	})
