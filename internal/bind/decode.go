@@ -275,7 +275,9 @@ func init() {
 // toInterface gives v the Go type that is natural to it.
 func (d *decoder) toInterface(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 	var x any
-	v = d.s.Canonical(v)
+	if d.s != nil {
+		v = d.s.Canonical(v)
+	}
 	d.Charge(16)
 	d.chargeText(v)
 	switch {
