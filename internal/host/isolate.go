@@ -46,6 +46,7 @@ type Isolate struct {
 
 	snapshot *snapshot // of a State in a Pool
 	tasks    []Task
+	entries  int // from the host, up to fewEntries
 	// nextFullCollection is the Allocated bytes from which collectIfDue may do another.
 	nextFullCollection int64
 
@@ -203,6 +204,8 @@ func (s *Isolate) run(ctx context.Context, body func()) error {
 	return err
 }
 
+const fewEntries = 8
+
 func (s *Isolate) enter(ctx context.Context, body func()) error {
 	if !s.Entered() {
 		s.forgetStored()
@@ -210,6 +213,11 @@ func (s *Isolate) enter(ctx context.Context, body func()) error {
 	}
 	f := s.Enter(ctx, body)
 	if f == nil {
+		// Many States are entered only to be set up and to run one script.
+		if s.entries < fewEntries && !s.Entered() {
+			s.entries++
+			s.ReleaseTransfer()
+		}
 		return nil
 	}
 	err := s.Converter.Error(ctx, s, f)

@@ -16,6 +16,7 @@ func (s *State) Enter(ctx context.Context, body func()) *Failure {
 	s.context, s.primed = ctx, false
 	s.entered++
 	if outermost {
+		s.needTransfer()
 		s.Barrier(&s.thread.Header)
 		s.startMeter()
 	}

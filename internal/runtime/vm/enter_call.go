@@ -70,6 +70,7 @@ func (s *State) TryCall(ctx context.Context, f *object.Closure, pass func() Resu
 var background = context.Background()
 
 func (s *State) prime() {
+	s.needTransfer()
 	s.startMeter()
 	s.push(protectedFrame.address(), 0, protectedFrame.Proto.FrameSize, 0).state = hostProtected
 	s.push(entryFrame.address(), 0, entryFrame.Proto.FrameSize, 0).state = 1 << 2

@@ -19,7 +19,6 @@ package vm
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -264,7 +263,7 @@ func (e *Engine) NewState(limits Limits) *State {
 	s.Space.Init((*owner)(s), e.Shapes, &s.Ctx.Free)
 	s.Poison, s.Lua51 = e.Stress.GC, e.Version == bytecode.Lua51
 	s.MaxNursery = limits.Memory / 8
-	s.setTransfer(transferAreas.Get().(*[MinTransfer]Value)[:])
+	s.needTransfer()
 	s.Main = s.NewThread(mainStack)
 	s.Main.Status = object.Active
 	s.enterThread(s.Main)
@@ -274,40 +273,10 @@ func (e *Engine) NewState(limits Limits) *State {
 	return s
 }
 
-// transferAreas has those of closed States.
-var transferAreas = sync.Pool{New: func() any { return new([MinTransfer]Value) }}
-
 // Free gives up the memory of a State that has been closed, and that nothing will use again.
 func (s *State) Free() {
-	if s.Heap.Close(); len(s.transfer) == MinTransfer {
-		transferAreas.Put((*[MinTransfer]Value)(s.transfer))
-	}
-	s.transfer, s.Ctx.Transfer = nil, 0
-}
-
-func (s *State) setTransfer(area []Value) {
-	s.transfer = area
-	s.Ctx.Transfer = heap.AddressOf(&area[0])
-}
-
-// Results returns the first n places of the transfer area, in which a builtin
-// leaves its results or the arguments of a call. Growing it keeps its contents.
-func (s *State) Results(n int) []Value {
-	if n > len(s.transfer) {
-		s.growTransfer(n)
-	}
-	return s.transfer[:n]
-}
-
-func (s *State) growTransfer(n int) {
-	if n > MaxValues+MinTransfer {
-		s.Errorf("stack overflow")
-	}
-	n += n / 2
-	s.Reserve(int64(n) * object.ValueSize)
-	area := make([]Value, n)
-	copy(area, s.transfer)
-	s.setTransfer(area)
+	s.Heap.Close()
+	s.ReleaseTransfer()
 }
 
 // Thread returns the running coroutine.
