@@ -64,7 +64,11 @@ func (g *generator) into(e *syntax.Expr, dst reg) {
 	case syntax.Upvalue:
 		g.emit(bytecode.GetUpval, dst, reg(e.Bits), 0, 0, e.Use)
 	case syntax.VarArg:
-		g.emit(bytecode.VarArg, dst, 0, 1, 0, e.Line)
+		if g.tree.IsTable {
+			g.move(dst, g.unpackVarArgs(e, 1), e.Line)
+		} else {
+			g.emit(bytecode.VarArg, dst, 0, 1, 0, e.Line)
+		}
 	case syntax.Closure:
 		g.closure(e, dst)
 	case syntax.Table:
@@ -131,6 +135,8 @@ func (g *generator) link(e *syntax.Expr, dst reg) {
 			g.link(run, dst)
 		}
 	case e.Kind == syntax.Held:
+	case g.readsVarArg(e):
+		g.readVarArg(e, dst)
 	case e.Kind == syntax.Field && e.Left.Kind == syntax.Upvalue:
 		g.emit(bytecode.GetGlobal, dst, reg(e.Left.Bits), 0, g.stringConstant(e.Text), e.Use)
 	case e.Kind == syntax.Field:
@@ -227,8 +233,11 @@ const open reg = -1
 // the register of the first result, and sets top after the last.
 func (g *generator) call(e *syntax.Expr, op bytecode.Op, results reg) reg {
 	base := g.top - bit(e.Left.IsLink())
+	var method int32
 	if e.Kind == syntax.MethodCall {
-		g.emitOn(bytecode.Self, base, g.left(e), e.Left, 0, g.stringConstant(e.Text), int32(e.Bits))
+		receiver := g.left(e)
+		method = g.stringConstant(e.Text)
+		g.emitOn(bytecode.Self, base, receiver, e.Left, 0, method, int32(e.Bits))
 		g.setTop(base + 2)
 	} else if !e.Left.IsLink() {
 		g.push(e.Left)
@@ -240,7 +249,7 @@ func (g *generator) call(e *syntax.Expr, op bytecode.Op, results reg) reg {
 		results, flags = 0, flags|bytecode.OpenResults
 	}
 	if e.Kind == syntax.MethodCall {
-		g.nameAs(base, bytecode.MethodName, e.Text)
+		g.nameAs(base, g.methodKind(e.Text, method), e.Text)
 	} else {
 		g.name(base, e.Left)
 	}
@@ -256,6 +265,8 @@ func (g *generator) values(e *syntax.Expr, n reg) {
 	case e.IsCall():
 		g.prefix(e)
 		g.call(e, bytecode.Call, n)
+	case g.tree.IsTable:
+		g.unpackVarArgs(e, n)
 	case n == open:
 		g.emit(bytecode.VarArg, 0, 0, 0, bytecode.OpenResults, e.Line)
 	case n > 0:

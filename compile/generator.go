@@ -20,6 +20,7 @@ type generator struct {
 	version bytecode.Version
 	plenty  reg // constructors hold items back only in registers below this
 	arena   *syntax.Arena
+	tree    *syntax.Function
 	pos     syntax.Pos // for an error
 	unpaid  int        // bytes that the arena's meter has yet to hear of
 	lists   store
@@ -55,7 +56,7 @@ func newGenerator(src bytecode.Source, plenty reg) *generator {
 // recycle frees g, which then keeps nothing of its chunk alive.
 func (g *generator) recycle() {
 	g.reset()
-	g.source, g.arena, g.unpaid, g.lists = "", nil, 0, store{}
+	g.source, g.arena, g.tree, g.unpaid, g.lists = "", nil, nil, 0, store{}
 	generators.Put(g)
 }
 
@@ -75,9 +76,12 @@ func (g *generator) reset() {
 }
 
 func (g *generator) function(tree *syntax.Function) *bytecode.Proto {
-	g.top, g.frameSize, g.labels = 0, 0, make([]label, tree.Labels)
+	g.tree, g.top, g.frameSize, g.labels = tree, 0, 0, make([]label, tree.Labels)
 
 	params := g.arrivingVariables(tree.Params)
+	if tree.VarArgs != nil {
+		g.declareVarArgs()
+	}
 	body := g.openScope()
 	g.statements(tree.Body, body)
 	g.closeFrom(0, 0, tree.EndLine)
@@ -214,11 +218,18 @@ func bit(b bool) reg {
 func (g *generator) setTop(top reg) {
 	if top > g.frameSize {
 		if top > bytecode.MaxRegisters {
-			panic(&syntax.Overflow{Pos: g.pos, Message: "function or expression needs too many registers"})
+			g.failRegisters()
 		}
 		g.frameSize = top
 	}
 	g.top = top
+}
+
+func (g *generator) failRegisters() {
+	if g.is55() {
+		g.failLimit55("registers")
+	}
+	panic(&syntax.Overflow{Pos: g.pos, Message: "function or expression needs too many registers"})
 }
 
 // reserve takes n registers, and returns the first.
@@ -278,7 +289,7 @@ func (g *generator) literal(e *syntax.Expr) int32 {
 
 // name records that the next instruction finds the value of e in r.
 func (g *generator) name(r reg, e *syntax.Expr) {
-	if e.Kind == syntax.Local && r == reg(e.Var.Reg) {
+	if e.Kind == syntax.Local && r == reg(e.Var.Reg) || g.readsVarArg(e) {
 		return
 	}
 	kind, name := e.Name()

@@ -3,6 +3,8 @@ package compile
 import (
 	"slices"
 	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/bytecode"
 )
 
 // The lists of a function are full of strings, and nearly all of those are parts of the source.
@@ -63,7 +65,7 @@ func (s *store) hold(text string) string {
 }
 
 // usualOthers are constants, which need no holding.
-var usualOthers = [...]string{"", "_ENV", loopStateName, "?", "self", "integer index"}
+var usualOthers = [...]string{"", "_ENV", loopStateName, "?", "self", "integer index", bytecode.UnnamedVarArgs}
 
 func (s *store) holdOther(text string) string {
 	if i := slices.Index(usualOthers[:], text); i >= 0 {

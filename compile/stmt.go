@@ -35,6 +35,8 @@ func (g *generator) statements(b syntax.Block, own scope) {
 		case syntax.Assign:
 			g.assign(s)
 			g.top = top
+		case syntax.Define:
+			g.define(s)
 		case syntax.Declare, syntax.LocalFunction:
 			if s.Vars.Recursive {
 				g.recursiveFunction(s)
@@ -113,7 +115,7 @@ func (g *generator) arms(list *syntax.Stmt, done *jumpList) {
 func (g *generator) onlyJumps(s *syntax.Stmt) *jumpList {
 	switch j := s.Body.First; {
 	case j == nil || j.Next != nil:
-	case j.Kind == syntax.Break && g.loop.closers == len(g.closers) && (!g.is51() || j.Line == s.Values.Use):
+	case j.Kind == syntax.Break && g.loop.closers == len(g.closers) && (g.version == bytecode.Lua54 || j.Line == s.Values.Use):
 		return &g.loop.exits
 	case j.Kind == syntax.Goto && j.Label.Closers == len(g.closers) && j.Line == s.Values.Use:
 		if l := &g.labels[j.Label.ID]; !l.placed {
@@ -167,7 +169,7 @@ func (g *generator) numericFor(s *syntax.Stmt) {
 	g.emitJump(&g.loop.exits, bytecode.ForPrep, base, bit(g.is51()), 0, s.Line)
 	start := g.pc()
 	for i := range reg(3) {
-		g.startVariable(g.stateName(&numericNames51, int(i)), bytecode.LoopState, base+i)
+		g.startVariable(g.stateName(&numericNames51, int(i)), g.stateKind(bytecode.LoopState, int(i), 0), base+i)
 	}
 	g.forBody(s)
 	g.emit(bytecode.ForLoop, base, 0, 0, start, s.StepLine)
@@ -183,7 +185,7 @@ func (g *generator) genericFor(s *syntax.Stmt) {
 	for i, kind := range [...]bytecode.VariableKind{
 		bytecode.LoopState, bytecode.LoopState, bytecode.LoopState, bytecode.LoopClosing, bytecode.LoopCursor,
 	} {
-		g.startVariable(g.stateName(&genericNames51, i), kind, base+reg(i))
+		g.startVariable(g.stateName(&genericNames51, i), g.stateKind(kind, i, 2), base+reg(i))
 	}
 	outer, start := g.openLoop(), g.pc()
 	g.emitJump(&g.loop.exits, bytecode.ForIn, base, 0, 0, s.StepLine)
@@ -221,6 +223,8 @@ func (g *generator) returnStatement(s *syntax.Stmt) {
 		base = g.top
 		if n, flags = g.pushAll(e); n == 0 {
 			base = 0
+		} else if n > maxReturns55 && g.is55() {
+			g.failLimit55("returns")
 		}
 	}
 	g.closeFrom(0, flags, s.Line)

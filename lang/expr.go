@@ -275,14 +275,18 @@ func (p *parser) suffixedExpr() *syntax.Expr {
 func (p *parser) field(table *syntax.Expr) *syntax.Expr {
 	e := p.newExpr(syntax.Field)
 	p.next()
-	e.Left, e.Text = table, p.expectName()
+	if e.Left, e.Text = table, p.expectName(); p.isVarArgs(table) {
+		p.fn.tableUses--
+	}
 	return p.use(e)
 }
 
 func (p *parser) index(table *syntax.Expr) *syntax.Expr {
 	e := p.newExpr(syntax.Index)
 	p.next()
-	e.Left, e.Right = table, p.expr()
+	if e.Left, e.Right = table, p.expr(); p.isVarArgs(table) {
+		p.fn.tableUses--
+	}
 	p.expect(']')
 	if e.Right.Kind == syntax.String {
 		e.Kind, e.Text, e.Right = syntax.Field, e.Right.Text, nil

@@ -23,6 +23,7 @@ type parser struct {
 
 	fn       *function
 	main     function
+	globals  globalScope
 	bindings []binding
 	buckets  [256]int32 // by nameHash: the innermost binding's index, plus one
 }
@@ -37,6 +38,7 @@ func (p *parser) recycle() {
 		*f = function{inner: f.inner, captures: f.captures}
 	}
 	p.arena.Clear()
+	p.globals = globalScope{}
 	p.lexer, p.nesting, p.done, p.fn = lexer{}, 0, nil, nil
 	parsers.Put(p)
 }
@@ -134,12 +136,17 @@ func (p *parser) functionBody(line int32, isMethod bool) *syntax.Expr {
 		case p.token == tokName:
 			p.declare(&params, p.expectName())
 		case p.accept(tokDots):
-			e.Func.IsVararg = true
+			if e.Func.IsVararg = true; p.is55() {
+				p.declareVarArgs()
+			}
 		default:
 			p.failNear("<name> or '...' expected")
 		}
 	}
-	e.Func.Params = p.bindAll(params)
+	if e.Func.Params = p.bindAll(params); e.Func.VarArgs != nil {
+		p.bind(e.Func.VarArgs)
+	}
+	p.checkLocals()
 	p.expect(')')
 	if p.is51() {
 		e.Func.Body = p.body51()

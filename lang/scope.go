@@ -26,17 +26,22 @@ type function struct {
 	closers  int // as for Label.Closers
 	loops    int
 	usesDots bool
+	// tableUses counts the uses of tree.VarArgs that need a real table.
+	tableUses int
 
 	labels     map[string]*syntax.Label // the visible ones
 	labelNames []string                 // their names, innermost last
 	gotos      map[string][]pendingGoto // those that wait for a label, in source order
 	strayBreak pendingGoto              // the first break outside a loop
+	// badJump is a fault that Lua 5.5 reports only at the end of the block that starts at badJumpIn.
+	badJump   string
+	badJumpIn syntax.Pos
 }
 
 // A scope records the state at the start of a block.
 type scope struct {
-	start                             syntax.Pos
-	bindings, locals, closers, labels int
+	start                                      syntax.Pos
+	bindings, globals, locals, closers, labels int
 }
 
 // A binding is a visible variable.
@@ -84,15 +89,18 @@ func (p *parser) closeFunction() {
 	case name == "break":
 		p.fail(fmt.Sprintf("break outside loop at line %d", first.line))
 	default:
-		p.fail(fmt.Sprintf("no visible label '%s' for <goto> at line %d", name, first.line))
+		p.failMeaning(fmt.Sprintf("no visible label '%s' for <goto> at line %d", name, first.line))
 	}
 	p.closeScope(scope{})
 	f := p.fn
+	if v := f.tree.VarArgs; v != nil {
+		f.tree.IsTable = f.tableUses > 0 || v.Captured
+	}
 	if p.done != nil {
 		p.done(&p.arena, f.tree)
 	}
 	if !p.whole {
-		f.tree.Params, f.tree.Body = nil, syntax.Block{}
+		f.tree.Params, f.tree.VarArgs, f.tree.Body = nil, nil, syntax.Block{}
 		p.arena.ReleaseFunction(f.mark)
 	} else if f.parent != nil {
 		p.arena.PackFunction(f.tree, f.mark)
@@ -104,13 +112,18 @@ func (p *parser) closeFunction() {
 // openScope starts a block. It returns the enclosing scope, for closeScope.
 func (p *parser) openScope() (outer scope) {
 	f := p.fn
-	outer, f.scope = f.scope, scope{syntax.Pos(p.start), len(p.bindings), f.locals, f.closers, len(f.labelNames)}
+	outer, f.scope = f.scope, scope{syntax.Pos(p.start), len(p.bindings), len(p.globals.list), f.locals, f.closers, len(f.labelNames)}
 	return outer
 }
 
 func (p *parser) closeScope(outer scope) {
 	f := p.fn
-	p.unbind(f.scope.bindings)
+	if f.badJump != "" && f.badJumpIn == f.scope.start {
+		p.failMeaning(f.badJump)
+	}
+	if p.unbind(f.scope.bindings); len(p.globals.list) > f.scope.globals {
+		p.globals.cut(f.scope.globals)
+	}
 	for _, name := range f.labelNames[f.scope.labels:] {
 		delete(f.labels, name)
 	}
@@ -138,8 +151,8 @@ func (p *parser) failLimit(f *function, what string, limit int) {
 }
 
 func (p *parser) countLocals(n int) {
-	if p.fn.locals += n; p.fn.locals > maxLocals {
-		p.failLimit(p.fn, "local variables", maxLocals)
+	if p.fn.locals += n; p.fn.locals > maxLocals && !p.is55() {
+		p.checkLocals()
 	}
 }
 
@@ -180,32 +193,51 @@ func (p *parser) bindAll(list variableList) *syntax.Variable {
 // variable parses a name, and returns the local, upvalue, constant or global that it means.
 func (p *parser) variable() *syntax.Expr {
 	e := p.newExpr(syntax.Field)
-	if name := p.expectName(); !p.resolve(e, name) {
-		e.Text, e.Left = name, p.arena.NewExpr(syntax.Upvalue, e.Pos, e.Line)
-		p.resolve(p.use(e.Left), p.envName())
+	if name := p.expectName(); len(p.globals.list) > 0 {
+		p.resolveDeclared(e, name)
+	} else if !p.resolve(e, name) {
+		p.makeGlobal(e, name)
 	}
 	return p.use(e)
 }
 
+// makeGlobal makes the Field e that of the environment which has the given name.
+func (p *parser) makeGlobal(e *syntax.Expr, name string) {
+	if len(p.globals.list) > 0 && p.namedGlobal(envName) != nil {
+		p.failMeaning(fmt.Sprintf("_ENV is global when accessing variable '%s'", name))
+	}
+	e.Text, e.Left = name, p.arena.NewExpr(syntax.Upvalue, e.Pos, e.Line)
+	p.resolve(p.use(e.Left), p.envName())
+}
+
+// findBinding returns the index of the innermost binding of name, or -1.
+func (p *parser) findBinding(name string) int {
+	i := p.buckets[nameHash(name)]
+	for i != 0 && p.bindings[i-1].variable.Name != name {
+		i = p.bindings[i-1].outer
+	}
+	return int(i) - 1
+}
+
 // resolve makes e refer to the visible variable called name, if there is one.
 func (p *parser) resolve(e *syntax.Expr, name string) bool {
-	for i := p.buckets[nameHash(name)]; i != 0; i = p.bindings[i-1].outer {
-		b := &p.bindings[i-1]
-		if b.variable.Name != name {
-			continue
-		}
-		e.Var = b.variable
-		switch value := e.Var.Value; {
-		case value != nil:
-			e.Kind, e.Bits, e.Text = value.Kind, value.Bits, value.Text
-		case b.owner == p.fn:
-			e.Kind = syntax.Local
-		default:
-			e.Kind, e.Bits = syntax.Upvalue, uint64(p.capture(p.fn, b))
-		}
-		return true
+	i := p.findBinding(name)
+	if i < 0 {
+		return false
 	}
-	return false
+	b := &p.bindings[i]
+	e.Var = b.variable
+	switch value := e.Var.Value; {
+	case value != nil:
+		e.Kind, e.Bits, e.Text = value.Kind, value.Bits, value.Text
+	case b.owner == p.fn:
+		if e.Kind = syntax.Local; p.isVarArgs(e) {
+			p.fn.tableUses++ // unless it turns out to be indexed
+		}
+	default:
+		e.Kind, e.Bits = syntax.Upvalue, uint64(p.capture(p.fn, b))
+	}
+	return true
 }
 
 // capture returns the index of b among the upvalues of f, which are numbered in
@@ -236,9 +268,14 @@ func (p *parser) markAssigned(e *syntax.Expr) {
 	switch {
 	case e.Enclosed || e.IsCall():
 		p.failNear("syntax error")
+	case e.Kind == syntax.Field && e.Bits == syntax.ReadOnly:
+		p.failMeaning(fmt.Sprintf("attempt to assign to const variable '%s'", e.Text))
 	case e.Var == nil:
+		if isIndexing(e) && p.isVarArgs(e.Left) {
+			p.fn.tableUses++
+		}
 	case e.Var.Attribute != syntax.Plain:
-		p.fail(fmt.Sprintf("attempt to assign to const variable '%s'", e.Var.Name))
+		p.failMeaning(fmt.Sprintf("attempt to assign to const variable '%s'", e.Var.Name))
 	default:
 		e.Var.Assigned = true
 	}
@@ -262,7 +299,7 @@ func (p *parser) findLabel(s *syntax.Stmt, name string, pos syntax.Pos) {
 func (p *parser) defineLabel(name string, label *syntax.Label) {
 	f := p.fn
 	if old := f.labels[name]; old != nil {
-		p.fail(fmt.Sprintf("label '%s' already defined on line %d", name, old.Line))
+		p.failMeaning(fmt.Sprintf("label '%s' already defined on line %d", name, old.Line))
 	}
 	if f.labels == nil {
 		f.labels = map[string]*syntax.Label{}
@@ -281,11 +318,11 @@ func (p *parser) defineLabel(name string, label *syntax.Label) {
 		*gotos[n-1].label = *label
 	}
 	if n < len(gotos) && !label.AtEnd {
-		for _, b := range p.bindings[f.scope.bindings:] {
-			if b.variable.Pos > gotos[n].pos {
-				p.fail(fmt.Sprintf("<goto %s> at line %d jumps into the scope of local '%s'",
-					name, gotos[n].line, b.variable.Name))
-			}
+		const fault = "<goto %s> at line %d jumps into the scope of %s'%s'"
+		if skipped := p.skippedBy(gotos[n].pos); skipped != "" && !p.is55() {
+			p.fail(fmt.Sprintf(fault, name, gotos[n].line, "local ", skipped))
+		} else if skipped != "" && f.badJump == "" {
+			f.badJump, f.badJumpIn = fmt.Sprintf(fault, name, gotos[n].line, "", skipped), f.scope.start
 		}
 	}
 	if n == 0 {

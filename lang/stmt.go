@@ -3,6 +3,7 @@ package lang
 import (
 	"fmt"
 
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/syntax"
 )
 
@@ -67,6 +68,8 @@ func (p *parser) statement(list *stmtList) {
 	line, pos := p.line, syntax.Pos(p.start)
 	switch {
 	case p.is51() && p.statement51(list):
+	case p.token == tokName && p.is55() && p.atGlobal():
+		p.globalStatement(list, line)
 	case p.token == tokName:
 		p.exprStatement(p.add(list, syntax.Assign))
 	case p.accept(tokLocal):
@@ -99,6 +102,8 @@ func (p *parser) statement(list *stmtList) {
 		p.expectClosing(tokEnd, tokDo, line)
 	case p.accept(tokRepeat):
 		p.repeatStatement(p.add(list, syntax.Repeat), line)
+	case p.token == tokBreak && p.fn.loops == 0 && p.is55():
+		p.failNear("break outside loop")
 	case p.accept(tokBreak):
 		s := p.add(list, syntax.Break)
 		s.Line = line
@@ -151,6 +156,9 @@ func (p *parser) functionStatement(s *syntax.Stmt, line int32) {
 		isMethod = p.token == ':'
 		s.Targets = p.field(p.packLeft(s.Targets, start))
 	}
+	if p.is55() { // which finds a fault here before any in the body
+		p.markAssigned(s.Targets)
+	}
 	s.Values = p.functionBody(line, isMethod)
 	p.markAssigned(s.Targets)
 }
@@ -158,6 +166,7 @@ func (p *parser) functionStatement(s *syntax.Stmt, line int32) {
 func (p *parser) localFunction(s *syntax.Stmt) {
 	s.Vars = p.declare(&variableList{}, p.expectName())
 	p.bind(s.Vars)
+	p.checkLocals()
 	s.Values = p.functionBody(p.line, false)
 	s.Vars.Recursive, s.Line = s.Vars.Captured, p.lastLine
 }
@@ -165,11 +174,15 @@ func (p *parser) localFunction(s *syntax.Stmt) {
 func (p *parser) declaration(list *stmtList) {
 	var vars variableList
 	closes, start, locals := false, p.arena.Mark(), p.fn.locals
+	common := syntax.Plain
+	if p.is55() {
+		common = p.attribute(common)
+	}
 	for more := true; more; more = p.accept(',') {
 		v := p.declare(&vars, p.expectName())
-		if v.Attribute = p.attribute(); v.Attribute == syntax.Close {
+		if v.Attribute = p.attribute(common); v.Attribute == syntax.Close {
 			if closes {
-				p.fail("multiple to-be-closed variables in local list")
+				p.failMeaning("multiple to-be-closed variables in local list")
 			}
 			closes = true
 		}
@@ -185,7 +198,7 @@ func (p *parser) declaration(list *stmtList) {
 	if vars.last.Attribute == syntax.Const {
 		p.foldLastVariable(&vars.first, &values)
 	}
-	if vars.first != nil {
+	if p.checkLocals(); vars.first != nil {
 		s := p.add(list, syntax.Declare)
 		s.Vars, s.Values, s.Line = vars.first, values, p.lastLine
 	} else {
@@ -203,20 +216,23 @@ func (p *parser) foldLastVariable(v **syntax.Variable, e **syntax.Expr) {
 	if *e != nil && (*e).Next == nil && (*v).Next == nil && (*e).IsConstant() {
 		p.arena.Charge(constantBytes)
 		(*v).Value = &syntax.Expr{Kind: (*e).Kind, Bits: (*e).Bits, Text: (*e).Text} // it outlasts the node
-		*v, *e = nil, nil
+		if *v, *e = nil, nil; p.is55() {
+			p.fn.locals--
+		}
 	}
 }
 
-func (p *parser) attribute() syntax.Attribute {
+// attribute parses one, if it is there.
+func (p *parser) attribute(otherwise syntax.Attribute) syntax.Attribute {
 	if p.is51() || !p.accept('<') {
-		return syntax.Plain
+		return otherwise
 	}
 	name := p.expectName()
 	p.expect('>')
 	if name == "close" {
 		return syntax.Close
 	} else if name != "const" {
-		p.fail(fmt.Sprintf("unknown attribute '%s'", name))
+		p.failMeaning(fmt.Sprintf("unknown attribute '%s'", name))
 	}
 	return syntax.Const
 }
@@ -228,7 +244,7 @@ func (p *parser) ifStatement(s *syntax.Stmt, line int32) {
 		arm, conditional := p.add(&arms, syntax.Arm), p.token != tokElse
 		if p.next(); conditional {
 			arm.Values = p.expr()
-			if p.expect(tokThen); !p.is51() {
+			if p.expect(tokThen); p.version == bytecode.Lua54 {
 				p.use(arm.Values)
 			}
 		}
@@ -256,7 +272,9 @@ func (p *parser) forStatement(s *syntax.Stmt, line int32) {
 	var vars variableList
 	switch name := p.expectName(); p.token {
 	case '=':
-		p.countLocals(3)
+		if p.countLocals(2); !p.is55() {
+			p.countLocals(1)
+		}
 		p.declare(&vars, name)
 		p.next()
 		s.StepLine, s.Values = line, p.expr()
@@ -270,7 +288,7 @@ func (p *parser) forStatement(s *syntax.Stmt, line int32) {
 			limit.Next.Bits = 1
 		}
 	case ',', tokIn:
-		if p.countLocals(3); !p.is51() {
+		if p.countLocals(3); p.version == bytecode.Lua54 {
 			p.countLocals(1)
 		}
 		for p.declare(&vars, name); p.accept(','); {
@@ -284,7 +302,10 @@ func (p *parser) forStatement(s *syntax.Stmt, line int32) {
 		p.failNear("'=' or 'in' expected")
 	}
 	p.expect(tokDo)
-	s.Line, s.Vars = p.lastLine, p.bindAll(vars)
+	if s.Line, s.Vars = p.lastLine, p.bindAll(vars); p.is55() {
+		s.Vars.Attribute = syntax.Const
+		p.checkLocals()
+	}
 	s.Body = p.loopBody()
 	p.expectClosing(tokEnd, tokFor, line)
 	s.EndLine = p.lastLine

@@ -72,6 +72,7 @@ func processEnvironment() environment {
 func execute(program string, o *options, env environment) int {
 	o.debug.Output, o.debug.Verify = os.Stderr, os.Getenv("TYCHO_VERIFY") == "1"
 	engine := embed.NewEngine(embed.Options{Language: o.language, JIT: jit.Options{Mode: o.jit}, MaxSource: api.Unlimited}, o.debug)
+	engine.SetRemedy55("run it with --lua=5.5")
 	in, err := newInterpreter(o, env, (*tycho.Engine)(engine))
 	if err != nil {
 		o.report(env.stderr, program+": ", err)

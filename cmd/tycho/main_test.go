@@ -115,6 +115,7 @@ func TestLuaOptions(t *testing.T) {
 	for _, c := range []invocation{
 		{name: "arguments", args: words("-W -- s.lua a -e"), script: "print(#arg, arg[0], arg[-1], arg[-3], ...)",
 			want: prints("2\ts.lua\t--\ttycho\ta\t-e\n")},
+		{name: "source of 5.5", args: words("s.lua"), script: "global x", want: fails("s.lua:1: syntax error near 'x' (this is valid Lua 5.5; run it with --lua=5.5)\n")},
 		{name: "arg without a script", args: words("-eprint(arg[0],#arg)"), want: prints("tycho\t1\n")},
 		{name: "changed arg", args: words("-e arg[1]=5 s.lua a"), script: "print(...)", want: prints("5\n")},
 		{name: "lost arg", args: words("-e arg=1 s.lua"), want: fails("'arg' is not a table\n")},

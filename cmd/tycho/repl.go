@@ -59,12 +59,15 @@ func (in *interpreter) readEntry(c console) (*tycho.Program, error) {
 		return nil, err
 	}
 	defer func() { c.addHistory(entry) }()
-	if rest, ok := strings.CutPrefix(entry, "="); ok {
+	if rest, ok := strings.CutPrefix(entry, "="); ok && in.language != lang.Lua55 {
 		entry = "return " + rest
 	}
 	// A return takes only one semicolon, so this one makes "f();" a statement, which prints nothing.
 	if prog, err := in.engine.Compile("=stdin", []byte("return "+entry+";")); err == nil {
 		return prog, nil
+	}
+	if words := strings.Fields(entry); in.language == lang.Lua55 && len(words) > 0 && words[0] == "local" {
+		fmt.Fprintln(os.Stderr, "warning: locals do not survive across lines in interactive mode")
 	}
 	for {
 		prog, fault := in.engine.Compile("=stdin", []byte(" "+entry)) // the space keeps a '#' from being skipped

@@ -3,11 +3,12 @@ package bytecode
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 )
 
 // A binary chunk is:
 //
-//	header    reference Lua 5.4's 31 bytes, which scripts and tools look for. The fifth is the Version
+//	header    that of reference Lua 5.4 or 5.5, which scripts and tools look for. The fifth byte is the Version
 //	tag       "Tycho"
 //	version   one byte, formatVersion
 //	size      of the body, 8 bytes, little-endian
@@ -27,44 +28,61 @@ import (
 //	Operands   list of: PC int; Reg, Kind byte; Name string
 //	Protos     list of functions
 //
+// In a chunk of Lua 5.5, a string of more than 40 bytes stands only once. After that it is the
+// int -n, if it was the nth such.
+//
 // Any change to this, or to the number or meaning of an Op, needs a new version.
 const formatVersion = 1
 
-const versionAt = len(Signature)
+const versionAt, longString = len(Signature), 40
 
-// headerParts are the header and the tag, each part with the complaint if it differs.
-var headerParts = [...]struct{ bytes, complaint string }{
-	{Signature, "not a binary chunk"},
-	{"\x54", "version mismatch"}, // at versionAt
-	{"\x00", "format mismatch"},
-	{"\x19\x93\r\n\x1a\n", "corrupted chunk"},
-	{"\x04", "Instruction size mismatch"},
-	{"\x08", "lua_Integer size mismatch"},
-	{"\x08", "lua_Number size mismatch"},
-	{"\x78\x56\x00\x00\x00\x00\x00\x00", "integer format mismatch"},
-	{"\x00\x00\x00\x00\x00\x28\x77\x40", "float format mismatch"},
-	{"Tycho", "not compiled by Tycho"},
+// A headerPart is a part of the header or the tag, with the complaint if it differs.
+type headerPart struct{ bytes, complaint string }
+
+func headerOf(v Version) []headerPart {
+	sizes := []headerPart{
+		{"\x04", "Instruction size mismatch"},
+		{"\x08", "lua_Integer size mismatch"},
+		{"\x08", "lua_Number size mismatch"},
+		{"\x78\x56\x00\x00\x00\x00\x00\x00", "integer format mismatch"},
+		{"\x00\x00\x00\x00\x00\x28\x77\x40", "float format mismatch"},
+	}
+	if v == Lua55 {
+		sizes = []headerPart{
+			{"\x04", "int size mismatch"}, {"\x88\xa9\xff\xff", "int format mismatch"},
+			{"\x04", "instruction size mismatch"}, {"\x78\x56\x34\x12", "instruction format mismatch"},
+			{"\x08", "Lua integer size mismatch"}, {"\x88\xa9\xff\xff\xff\xff\xff\xff", "Lua integer format mismatch"},
+			{"\x08", "Lua number size mismatch"}, {"\x00\x00\x00\x00\x00\x28\x77\xc0", "Lua number format mismatch"},
+		}
+	}
+	return slices.Concat([]headerPart{
+		{Signature, "not a binary chunk"},
+		{string([]byte{v.Byte()}), "version mismatch"},
+		{"\x00", "format mismatch"},
+		{"\x19\x93\r\n\x1a\n", "corrupted chunk"},
+	}, sizes, []headerPart{{"Tycho", "not compiled by Tycho"}})
 }
 
 // Dump returns p as a binary chunk. With strip it leaves out the source name, the
 // lines and the names of variables.
 func Dump(p *Proto, strip bool) []byte {
 	e := encoder{strip: strip}
+	if p.Version == Lua55 {
+		e.long = map[string]int{}
+	}
 	if strip {
 		e.string("=?")
 	} else {
 		e.string(p.Source)
 	}
 	e.function(p)
-	chunk := seal(e.body)
-	chunk[versionAt] = p.Version.Byte()
-	return chunk
+	return seal(e.body, p.Version)
 }
 
 // seal makes a chunk of a body.
-func seal(body []byte) []byte {
+func seal(body []byte, v Version) []byte {
 	chunk := make([]byte, 0, len(body)+64)
-	for _, part := range headerParts {
+	for _, part := range headerOf(v) {
 		chunk = append(chunk, part.bytes...)
 	}
 	chunk = binary.LittleEndian.AppendUint64(append(chunk, formatVersion), uint64(len(body)))
@@ -74,6 +92,7 @@ func seal(body []byte) []byte {
 type encoder struct {
 	body  []byte
 	strip bool
+	long  map[string]int // numbers the long strings so far; nil if they are repeated
 }
 
 func (e *encoder) bytes(b ...byte) { e.body = append(e.body, b...) }
@@ -89,6 +108,13 @@ func (e *encoder) flag(b bool) {
 }
 
 func (e *encoder) string(s string) {
+	if len(s) > longString && e.long != nil {
+		if n := e.long[s]; n != 0 {
+			e.int64(int64(-n))
+			return
+		}
+		e.long[s] = len(e.long) + 1
+	}
 	e.int64(int64(len(s)))
 	e.body = append(e.body, s...)
 }

@@ -98,7 +98,7 @@ func FuzzUndump(f *testing.F) {
 		f.Add(body)
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		p, err := Undump(Seal(body), "=s", Lua54)
+		p, err := Undump(Seal(body, Lua54), "=s", Lua54)
 		if err != nil {
 			return
 		}

@@ -159,5 +159,10 @@ const (
 	Unm51
 	ArgCount // R[A] = the number of values in "..."
 
+	// These are for Lua 5.5.
+	GetVarArg    // R[A] = t[R[B]], where t is what table.pack(...) would make
+	LoadUnpacker // R[A] = a builtin that gives the values of "..." from a vararg table, at most as many as asked for
+	Undefined    // raises an error unless R[A], the value of the global K[D], is nil
+
 	NumOps
 )

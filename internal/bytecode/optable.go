@@ -151,6 +151,10 @@ var ops = [NumOps]opInfo{
 	ModK51:   {"ModK51", fields{output, input, unused, numberK}, Arithmetic, LikeOperands},
 	Unm51:    {"Unm51", fields{output, input}, Arithmetic, LikeOperands},
 	ArgCount: {"ArgCount", fields{output}, Other, NotNumeric},
+
+	GetVarArg:    {"GetVarArg", fields{output, input}, Other, NotNumeric},
+	LoadUnpacker: {"LoadUnpacker", fields{output}, Other, NotNumeric},
+	Undefined:    {"Undefined", fields{input, unused, unused, stringK}, Other, NotNumeric},
 }
 
 // IsArithmetic51 reports whether op is one of those from Add51 to Unm51.

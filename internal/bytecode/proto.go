@@ -103,7 +103,37 @@ const (
 	Closing
 	// LoopCursor is the cursor of a generic for, which the debug library does not show.
 	LoopCursor
+	// LoopHidden is a LoopState that Lua 5.5 does not have, and so does not show.
+	LoopHidden
+	// NoVarArgTable holds nil in place of the vararg table of Lua 5.5, in a function that needs none.
+	NoVarArgTable
+
+	numVariableKinds
 )
+
+// UnnamedVarArgs is the Name of a vararg table that the source gives none.
+const UnnamedVarArgs = "(vararg table)"
+
+// varArgVariable returns the one that follows the parameters of a vararg function in Lua 5.1 and 5.5, or nil.
+func (p *Proto) varArgVariable() *Variable {
+	if p.Version == Lua54 || !p.IsVararg || p.LineDefined == 0 || int(p.Params) >= len(p.Variables) {
+		return nil
+	}
+	return &p.Variables[p.Params]
+}
+
+// HasVarArgTable reports whether p keeps its variable arguments in a table of Lua 5.5.
+func (p *Proto) HasVarArgTable() bool {
+	v := p.varArgVariable()
+	return p.Version == Lua55 && v != nil && v.Kind == Local
+}
+
+// InPrologue reports whether p has yet to set that variable at pc. Hooks and the debugger take
+// that for a part of the call.
+func (p *Proto) InPrologue(pc PC) bool {
+	v := p.varArgVariable()
+	return v != nil && pc < v.Start
+}
 
 // A Variable describes a register for as long as a scope lasts. The register
 // holds a value before each instruction from Start up to, not including, End.
@@ -119,7 +149,7 @@ type Variable struct {
 func (v *Variable) InScope(pc PC) bool { return v.Start <= pc && pc < v.End }
 
 // Visible reports whether the debug library shows v.
-func (v *Variable) Visible() bool { return v.Kind <= LoopClosing }
+func (v *Variable) Visible() bool { return v.Kind <= LoopClosing || v.Kind == NoVarArgTable }
 
 // Closes reports whether an error that unwinds v's scope must close its value.
 func (v *Variable) Closes() bool { return v.Kind == LoopClosing || v.Kind == Closing }

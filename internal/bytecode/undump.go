@@ -50,14 +50,15 @@ func undump(data []byte, v Version) (*Proto, error) {
 
 // unseal returns the body of a chunk.
 func unseal(data []byte) ([]byte, error) {
-	for i, part := range headerParts {
+	recorded := Lua54
+	for v := range NumVersions {
+		if len(data) > versionAt && data[versionAt] == v.Byte() {
+			recorded = v
+		}
+	}
+	for _, part := range headerOf(recorded) {
 		if len(data) < len(part.bytes) {
 			return nil, errTruncated
-		}
-		for v := range NumVersions {
-			if i == 1 && data[0] == v.Byte() {
-				part.bytes = string(data[:1])
-			}
 		}
 		var ok bool
 		if data, ok = bytes.CutPrefix(data, []byte(part.bytes)); !ok {
@@ -86,6 +87,7 @@ type decoder struct {
 	failed  bool
 	source  string
 	version Version
+	long    []string // so far, in Lua 5.5
 }
 
 func (d *decoder) require(ok bool) bool {
@@ -130,9 +132,14 @@ func (d *decoder) length() int {
 }
 
 func (d *decoder) string() string {
+	if n, _ := binary.Varint(d.rest); n < 0 && n >= -int64(len(d.long)) {
+		return d.long[-d.int64()-1]
+	}
 	n := d.length()
 	s := string(d.rest[:n])
-	d.rest = d.rest[n:]
+	if d.rest = d.rest[n:]; n > longString && d.version == Lua55 {
+		d.long = append(d.long, s)
+	}
 	return s
 }
 

@@ -118,7 +118,7 @@ func (v *verifier) checkVariables() error {
 	var start PC
 	var busyUntil [MaxRegisters]PC
 	for i, x := range v.Variables {
-		if x.Kind > LoopCursor || x.Reg >= v.Registers ||
+		if x.Kind >= numVariableKinds || x.Reg >= v.Registers ||
 			x.Start < start || x.End < x.Start || int(x.End) > len(v.Code) || x.Start < busyUntil[x.Reg] {
 			return fmt.Errorf("variable %d is malformed", i)
 		}
@@ -210,7 +210,7 @@ func (v *verifier) consistent(in Instr) bool {
 	switch in.Op {
 	case ForPrep:
 		return (in.B == 1) == (v.Version == Lua51)
-	case ArgCount:
+	case ArgCount, GetVarArg:
 		return v.IsVararg
 	case LoadNil:
 		return in.B >= 1

@@ -40,6 +40,9 @@ func (v Version) Accept(what string, recorded byte) error {
 	return fmt.Errorf("%s is of Lua %d.%d, and this Engine runs %s", what, recorded>>4, recorded&15, v)
 }
 
+// Remedy55 is the advice for a host whose Engine is given source of Lua 5.5.
+const Remedy55 = "set Options.Language to lang.Lua55"
+
 // Env51 names the environment of a function of Lua 5.1, in which _ENV is a name like any other.
 // It is the first upvalue of every function, used or not, since getfenv can ask any.
 const Env51 = "(environment)"

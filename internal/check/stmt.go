@@ -29,7 +29,7 @@ func (c *checker) stmt(s *syntax.Stmt) {
 	switch c.statement++; s.Kind {
 	case syntax.CallStmt:
 		c.expr(s.Values)
-	case syntax.Assign:
+	case syntax.Assign, syntax.Define:
 		c.assign(s)
 	case syntax.Declare:
 		c.declaration(s)

@@ -124,7 +124,7 @@ func brief(s *host.Isolate, v object.Value) string {
 	case v.Tag == object.TagFalse || v.Tag == object.TagTrue:
 		return strconv.FormatBool(v.Truthy())
 	case v.IsNumber():
-		return string(vm.AppendNumber(nil, v))
+		return string(s.AppendNumber(nil, v))
 	case v.Tag == object.TagString:
 		return quote(v.Str().Text(), briefString)
 	case v.Tag == object.TagTable:

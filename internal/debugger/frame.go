@@ -49,7 +49,8 @@ func (f *Frame) list(find func(s *host.Isolate, add func(name string, v object.V
 // locals returns the declared variables that are in scope, outermost first.
 func (f *Frame) locals() (locals []*bytecode.Variable) {
 	for i := range f.Proto.Source.Variables {
-		if v := &f.Proto.Source.Variables[i]; v.Kind == bytecode.Local && v.InScope(f.PC) {
+		if v := &f.Proto.Source.Variables[i]; v.InScope(f.PC) &&
+			(v.Kind == bytecode.Local || v.Kind == bytecode.NoVarArgTable && v.Name != bytecode.UnnamedVarArgs) {
 			locals = append(locals, v)
 		}
 	}

@@ -41,6 +41,8 @@ type Engine struct {
 	stats     func() jit.Stats
 	types     *bind.Types
 	maxSource int64
+	// remedy55 says how to run source of Lua 5.5.
+	remedy55 string
 	// badTypes is what is wrong with Options.Types or Options.Language. tycho.New has no way to say so.
 	badTypes error
 
@@ -56,6 +58,7 @@ func NewEngine(opt Options, debug debugflags.Flags) *Engine {
 		e.vm.Version = bytecode.Lua54
 		badLanguage = fmt.Errorf("Options.Language is %d, want lang.Lua51, lang.Lua54 or lang.Lua55", opt.Language)
 	}
+	e.remedy55 = bytecode.Remedy55
 	e.stats = jit.Attach(e.vm, opt.JIT, debug)
 	var specs []bind.TypeSpec
 	for _, spec := range opt.Types {
@@ -65,6 +68,9 @@ func NewEngine(opt Options, debug debugflags.Flags) *Engine {
 	e.badTypes = cmp.Or(badLanguage, e.badTypes)
 	return e
 }
+
+// SetRemedy55 replaces what a syntax error advises if the source is Lua 5.5.
+func (e *Engine) SetRemedy55(remedy string) { e.remedy55 = remedy }
 
 // VM returns the engine of the runtime.
 func (e *Engine) VM() *vm.Engine { return e.vm }
@@ -100,6 +106,7 @@ func (e *Engine) Compile(name string, src []byte) (*Program, error) {
 	}
 	main, err := translate(source)
 	if err != nil {
+		lang.Hint(source, err, e.remedy55)
 		return nil, err
 	}
 	p := &Program{engine: e, unit: e.vm.Link(main), binary: binary}

@@ -16,12 +16,12 @@ import (
 // that. It does not refer to the State, and any goroutine may make plans from it. A plan keeps
 // only the tables that it has to look into as it runs. A nil Environment makes no plans.
 type Environment struct {
-	types   *Types
-	limits  Limits
-	lua51   bool
-	globals value
-	strings value // the __index of strings
-	entry   value // the function of a Pool, or nil
+	types        *Types
+	limits       Limits
+	lua51, lua55 bool
+	globals      value
+	strings      value // the __index of strings
+	entry        value // the function of a Pool, or nil
 }
 
 // A function is a Lua function, a builtin or one of the host's. A plan cannot call one that is
@@ -52,7 +52,7 @@ const maxCopied, maxCopiedText = 1 << 17, 8 << 20
 // NewEnvironment copies from s, which the caller has locked. entry may be nil.
 func NewEnvironment(s *vm.State, types *Types, entry object.Value, globals []Global, limits Limits) *Environment {
 	c := copier{s: s, types: types, copies: map[object.Value]value{}}
-	env := &Environment{types: types, limits: limits, lua51: s.Lua51, entry: c.copy(entry), globals: c.copy(s.Globals.Value())}
+	env := &Environment{types: types, limits: limits, lua51: s.Lua51, lua55: s.Is55(), entry: c.copy(entry), globals: c.copy(s.Globals.Value())}
 	env.strings = c.copy(s.Metamethod(object.Empty.Value(), object.EventIndex))
 	if env.globals.is(kindTable) {
 		env.globals.table().home.in = env.globals.table()

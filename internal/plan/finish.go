@@ -91,7 +91,7 @@ func (p *planner) finish(in *Type) *Plan {
 	p.dropNeedless()
 	p.exitBeforeUnsafeCalls(in)
 	p.dropNeedless()
-	plan := &Plan{fuel: maxFuel, laps: math.MaxInt32, lua51: p.lua51}
+	plan := &Plan{fuel: maxFuel, laps: math.MaxInt32, lua51: p.lua51, lua55: p.lua55}
 	if p.limits.Steps > 0 {
 		plan.fuel = int32(min(p.limits.Steps, maxFuel))
 	}

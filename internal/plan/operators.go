@@ -181,6 +181,8 @@ func (m *machine) concat(parts []value) value {
 			var room [maxNumeral]byte
 			if m.lua51 {
 				b.Write(vm.AppendNumber51(room[:0], v.lua()))
+			} else if m.lua55 {
+				b.Write(vm.AppendNumber55(room[:0], v.lua()))
 			} else {
 				b.Write(vm.AppendNumber(room[:0], v.lua()))
 			}

@@ -49,7 +49,7 @@ type Plan struct {
 	registers  uint8
 	// keepsArgument is set if it calls the host, and its argument is not a copy of what a pointer leads to.
 	keepsArgument bool
-	lua51         bool
+	lua51, lua55  bool
 	// backoff is how many calls go straight to a State, after one was too long for a plan.
 	backoff atomic.Int32
 }
@@ -167,7 +167,7 @@ func (sig *signature) run(ctx context.Context, p *Plan, in, out unsafe.Pointer) 
 	// for as long as a short rule takes.
 	var m machine
 	var frame [smallFrame]value
-	m.fuel, m.laps, m.room, m.ctx, m.lua51 = int64(p.fuel), int64(p.laps), maxGarbage, ctx, p.lua51
+	m.fuel, m.laps, m.room, m.ctx, m.lua51, m.lua55 = int64(p.fuel), int64(p.laps), maxGarbage, ctx, p.lua51, p.lua55
 	switch t := sig.in; {
 	case !sig.byWord:
 		frame[0] = m.load(t, in)

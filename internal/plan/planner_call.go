@@ -230,7 +230,7 @@ func (p *planner) builtinCall(s site, id builtin) bool {
 	// Go data may change between calls, so only scalars, strings and times are folded.
 	if args, ok := constants(s.facts[s.at+1 : s.at+1+s.args]); ok && in.op == opBuiltin && in.n == int64(id) && s.results == 1 && allPlain(args) {
 		// All the folding for one plan has the fuel of one run.
-		m, results := machine{fuel: maxFuel - p.cost, room: maxGarbage, ctx: context.Background(), lua51: p.lua51}, make([]value, 1)
+		m, results := machine{fuel: maxFuel - p.cost, room: maxGarbage, ctx: context.Background(), lua51: p.lua51, lua55: p.lua55}, make([]value, 1)
 		ok = m.fuel > 0 && m.callBuiltin(id, in.p, args, results)
 		p.cost = maxFuel - m.fuel
 		return ok && p.fold(s.frame, s.at, results[0])

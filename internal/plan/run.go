@@ -19,8 +19,8 @@ type machine struct {
 	ctx        context.Context
 	calls      *Calls
 	// argument has no Type if the State would not get the same value a second time.
-	argument value
-	lua51    bool
+	argument     value
+	lua51, lua55 bool
 }
 
 func (m *machine) spend(steps int64) bool {

@@ -73,6 +73,9 @@ func (set *Set) Compile(name, text string) (*Rule, []Fault, error) {
 		asExpression := err
 		src.Expression = false
 		if main, err = compile.Chunk(src); err != nil {
+			lang.Hint(src, err, bytecode.Remedy55)
+			src.Expression = true
+			lang.Hint(src, asExpression, bytecode.Remedy55)
 			return nil, nil, withAdvice(src.Text, likelier(asExpression, err))
 		}
 	}

@@ -20,6 +20,9 @@ func writeSettings(o *output, s *vm.State) {
 	o.byte(lib.StepMul)
 	o.word(uint64(lib.Credit))
 	o.word(uint64(lib.Addresses))
+	for i := 0; s.Is55() && i < len(lib.Parameters); i++ {
+		o.byte(lib.Parameters[i])
+	}
 	if o.flag(s.Deterministic()); s.Deterministic() {
 		plan := s.Schedule()
 		for _, n := range [...]int64{plan.Period, plan.Left, plan.Size, plan.Age} {
@@ -34,10 +37,14 @@ func readSettings(in *input, s *vm.State) vm.Schedule {
 		s.Random[i] = in.word()
 	}
 	s.GC.Stopped = in.flag()
-	stdlib.Of(s).SetSettings(stdlib.Settings{
+	lib := stdlib.Settings{
 		Generational: in.flag(), Warnings: in.flag(), WarningContinues: in.flag(),
 		Pause: in.byte(), StepMul: in.byte(), Credit: int64(in.word()), Addresses: int64(in.word()),
-	})
+	}
+	for i := 0; s.Is55() && i < len(lib.Parameters); i++ {
+		lib.Parameters[i] = in.byte()
+	}
+	stdlib.Of(s).SetSettings(lib)
 	if !in.flag() {
 		return vm.FirstSchedule // it may have weak tables already
 	}

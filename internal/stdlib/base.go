@@ -8,8 +8,6 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
-var versionKey = object.Static("_VERSION")
-
 var versionNames = func() (names [bytecode.NumVersions]*object.String) {
 	for v := range bytecode.NumVersions {
 		names[v] = object.Static(v.String())
@@ -43,11 +41,9 @@ var baseLibrary = newLibrary("_G",
 )
 
 func openBase(s *vm.State) {
-	s.Globals = baseLibrary.newTable(s, 20)
-	baseLibrary.publish(s, s.Globals)
-	if v := s.Engine.Version; v != bytecode.Lua54 {
-		s.SetString(s.Globals, versionKey, versionNames[v].Value(), object.Literal)
-	}
+	base := librariesOf(s).base
+	s.Globals = base.newTable(s, 20)
+	base.publish(s, s.Globals)
 	if Of(s).cfg.Files {
 		fileLoaders.addTo(s, s.Globals)
 	}
@@ -63,6 +59,9 @@ var strictGlobals = newLibrary("", function("__index", func(s *vm.State) vm.Resu
 }))
 
 func undefinedGlobal(s *vm.State, name string) {
+	if f, ok := s.FrameAt(s.Thread(), 1); ok && f.DefinesGlobal() {
+		return
+	}
 	if note := Of(s).cfg.OnUndefined; note != nil && !s.MayCatch() {
 		if f, ok := s.FrameAt(s.Thread(), 1); ok && f.Line() > 0 && note(f.Proto.Source.Source, f.Line(), name) {
 			return

@@ -10,6 +10,7 @@ import (
 type collectorSettings struct {
 	generational   bool
 	pause, stepMul gcParameter
+	parameters     GCParameters
 	// credit is the bytes that steps have paid for since a major collection.
 	credit int64
 }
@@ -17,7 +18,7 @@ type collectorSettings struct {
 // A gcParameter is a percentage, which reference Lua keeps as a byte of quarters.
 type gcParameter uint8
 
-var defaultCollector = collectorSettings{generational: true, pause: 200 / 4, stepMul: 100 / 4}
+var defaultCollector = collectorSettings{generational: true, pause: 200 / 4, stepMul: 100 / 4, parameters: defaultGCParameters}
 
 func (p *gcParameter) swap(percent int64) (old int) {
 	old, *p = 4*int(*p), gcParameter(percent/4)

@@ -41,9 +41,14 @@ func openDebug(s *vm.State, cfg *Config) {
 		sandboxDebug.open(s, 0)
 		return
 	}
-	debugLibrary.open(s, 0)
-	s.SetInt(s.Registry, 1, s.Main.Value())
-	s.SetInt(s.Registry, 2, s.Globals.Value())
+	librariesOf(s).debug.open(s, 0)
+	predefined := []Value{s.Main.Value(), s.Globals.Value()}
+	if s.Is55() {
+		predefined = []Value{object.False, s.Globals.Value(), s.Main.Value()}
+	}
+	for i, v := range predefined {
+		s.SetInt(s.Registry, int64(i)+1, v)
+	}
 }
 
 // threadArg returns the coroutine that is the optional first argument, and the

@@ -121,6 +121,11 @@ func (q *inquiry) answer(option rune) {
 		q.setInt(infoKeys.ntransfer, count)
 	case 't':
 		q.set(infoKeys.istailcall, object.Bool(active && frame.IsTailCall()))
+		if s.Is55() && active {
+			q.setInt(extraArgsKey, s.ExtraArgs(q.thread, q.level))
+		} else if s.Is55() {
+			q.setInt(extraArgsKey, 0)
+		}
 	case 'L':
 		if !p.IsBuiltin {
 			q.set(infoKeys.activelines, activeLines(s, p.Source))

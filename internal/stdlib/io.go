@@ -285,20 +285,28 @@ func flushFile(s *vm.State, f *stream) vm.Results {
 // writeFile writes the arguments from first on, and returns handle.
 func writeFile(s *vm.State, f *stream, handle Value, first int) vm.Results {
 	var err error
+	written := 0
 	for i := first; i <= s.NumArgs(); i++ {
 		var text string
 		if v := s.Arg(i); v.IsNumber() {
-			// Unlike tostring, write does not mark a float with an integer value.
 			f.digits = s.AppendNumber(f.digits[:0], v)
-			text = strings.TrimSuffix(unsafe.String(&f.digits[0], len(f.digits)), ".0") // write copies it
+			if text = unsafe.String(&f.digits[0], len(f.digits)); !s.Is55() { // write copies it
+				text = strings.TrimSuffix(text, ".0") // unlike tostring, it does not mark a float with an integer value
+			}
 		} else {
 			text = s.CheckString(i)
 		}
 		if err == nil && text != "" {
-			err = f.write(s, text)
+			if err = f.write(s, text); err == nil {
+				written += len(text)
+			}
 		}
 	}
-	if err != nil {
+	if err != nil && s.Is55() {
+		n := fileResult(s, err, "")
+		s.Results(int(n) + 1)[n] = object.Int(int64(written))
+		return n + 1
+	} else if err != nil {
 		return fileResult(s, err, "")
 	}
 	return s.Return1(handle)

@@ -174,7 +174,7 @@ func envArg(s *vm.State, i int) Value {
 	return s.Arg(i)
 }
 
-func baseLoad(s *vm.State) vm.Results { return loadWith(s, s.OptString(3, "bt"), envArg(s, 4)) }
+func baseLoad(s *vm.State) vm.Results { return loadWith(s, modeArg(s, 3), envArg(s, 4)) }
 
 // loadWith loads the chunk that the first two arguments give.
 func loadWith(s *vm.State, mode string, env Value) vm.Results {
@@ -216,7 +216,7 @@ func readChunk(s *vm.State, reader Value) (text Value, failed bool) {
 
 var fileLoaders = newLibrary("",
 	function("loadfile", func(s *vm.State) vm.Results {
-		f, err := loadFileArg(s, s.OptString(2, "bt"), envArg(s, 3))
+		f, err := loadFileArg(s, modeArg(s, 2), envArg(s, 3))
 		return loadResults(s, f, err)
 	}),
 	builtin(vm.Define(&vm.Builtin{

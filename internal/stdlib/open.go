@@ -82,7 +82,7 @@ func openLibraries(s *vm.State, cfg *Config) {
 	openPackage(s, cfg)
 	openString(s)
 	openRandom(s, cfg)
-	for _, l := range [...]*library{tableLibrary, mathLibrary, coroutineLibrary, utf8Library} {
+	for _, l := range librariesOf(s).plain {
 		l.open(s, 0)
 	}
 	openIO(s, cfg)

@@ -1,6 +1,9 @@
 package stdlib
 
 import (
+	"math"
+
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib/pack"
@@ -20,20 +23,27 @@ func raisePacked(s *vm.State, err error, arg int) {
 	s.Errorf("%s", err)
 }
 
-// packFormat returns the first argument, and charges for going through it.
-func packFormat(s *vm.State) string {
+// packFormat returns a reader of the first argument, and charges for going through it.
+func packFormat(s *vm.State) pack.Reader {
 	text := s.CheckString(1)
 	s.Spend(int64(len(text) / lookupsPerStep))
-	return text
+	r := pack.NewReader(text)
+	if s.Is55() {
+		r.AllowAnySize()
+	}
+	return r
 }
 
 func stringPack(s *vm.State) vm.Results {
 	b, arg := newBuffer(s), 1
-	r := pack.NewReader(packFormat(s))
+	r := packFormat(s)
 	for r.More() {
 		field, err := r.Next(len(b.bytes))
 		checkPacked(s, err, 1)
 		size, text := field.Pad+field.Size, ""
+		if size > math.MaxInt-len(b.bytes) {
+			s.ArgError(arg, "result too long")
+		}
 		if field.Kind != pack.Padding {
 			if arg++; arg > s.NumArgs() { // reference Lua finds a nil of its own there
 				expected := "number"
@@ -45,6 +55,9 @@ func stringPack(s *vm.State) vm.Results {
 		}
 		if field.Kind == pack.String {
 			text = s.CheckString(arg)
+		}
+		if size > object.MaxStringLen {
+			s.Reserve(heap.MaxObject + 1)
 		}
 		spendBytes(s, size+len(text))
 		b.need(size + len(text) + 1)
@@ -64,13 +77,14 @@ func stringPack(s *vm.State) vm.Results {
 }
 
 func stringPackSize(s *vm.State) vm.Results {
-	size, err := pack.Size(packFormat(s))
+	r := packFormat(s)
+	size, err := r.Size()
 	checkPacked(s, err, 1)
 	return returnInt(s, size)
 }
 
 func stringUnpack(s *vm.State) vm.Results {
-	r, data := pack.NewReader(packFormat(s)), s.CheckString(2)
+	r, data := packFormat(s), s.CheckString(2)
 	pos, n := startOffset(s.OptInt(3, 1), len(data)), 0
 	if pos > len(data) {
 		s.ArgError(3, "initial position out of string")

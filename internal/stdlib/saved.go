@@ -91,17 +91,18 @@ type Settings struct {
 	// Credit is the bytes that steps of collectgarbage have paid for, and Addresses the number
 	// of objects that %p has numbered.
 	Credit, Addresses int64
+	Parameters        GCParameters // of Lua 5.5
 }
 
 // Settings returns those of st.
 func (st *Instance) Settings() Settings {
 	c := &st.collector
-	return Settings{c.generational, st.warnings.on, st.warnings.continues, uint8(c.pause), uint8(c.stepMul), c.credit, st.addresses}
+	return Settings{c.generational, st.warnings.on, st.warnings.continues, uint8(c.pause), uint8(c.stepMul), c.credit, st.addresses, c.parameters}
 }
 
 // SetSettings undoes Settings.
 func (st *Instance) SetSettings(to Settings) {
-	st.collector = collectorSettings{to.Generational, gcParameter(to.Pause), gcParameter(to.StepMul), to.Credit}
+	st.collector = collectorSettings{to.Generational, gcParameter(to.Pause), gcParameter(to.StepMul), to.Parameters, to.Credit}
 	st.warnings, st.addresses = warnings{to.Warnings, to.WarningContinues}, to.Addresses
 }
 

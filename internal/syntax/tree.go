@@ -159,6 +159,9 @@ const IntegerIndex = "integer index"
 // AsTable is the Bits of a VarArg that stands for the table arg of Lua 5.1.
 const AsTable = 1
 
+// ReadOnly is the Bits of a Field that is a global which was declared <const>.
+const ReadOnly = 1
+
 // IsEnv reports whether the fields of v are globals.
 func (v *Variable) IsEnv() bool { return v.Name == "_ENV" || v.Name == bytecode.Env51 }
 
@@ -224,8 +227,12 @@ type Function struct {
 	Line, EndLine int32 // Line is 0 for a chunk
 	Params        *Variable
 	IsVararg      bool
-	Upvalues      []Capture
-	Labels        int // how many
+	// VarArgs is the variable after the Params of a vararg function of Lua 5.5. Unless it IsTable,
+	// it is only ever read as the Left of a Field or an Index, and no table is made.
+	VarArgs  *Variable
+	IsTable  bool
+	Upvalues []Capture
+	Labels   int // how many
 	// Params and Body are gone once the compiler has seen the function, except in a whole tree.
 	Body Block
 
@@ -260,6 +267,7 @@ type StmtKind uint8
 const (
 	CallStmt      StmtKind = iota // Values
 	Assign                        // Targets = Values
+	Define                        // global Targets = Values, which must all be nil before
 	Declare                       // local Vars = Values
 	LocalFunction                 // local function Vars Values
 	Do                            // Body

@@ -117,7 +117,7 @@ var lacksInlineCache = [256]uint8{
 	bytecode.Move: 1, bytecode.LoadNil: 1, bytecode.LoadK: 1, bytecode.NewBox: 1, bytecode.GetBox: 1, bytecode.SetBox: 1,
 	bytecode.GetUpval: 1, bytecode.SetUpval: 1, bytecode.NewTable: 1, bytecode.SetList: 1, bytecode.SetListOpen: 1,
 	bytecode.Not: 1, bytecode.Jump: 1, bytecode.JumpIf: 1, bytecode.JumpEqK: 1, bytecode.ForPrep: 1,
-	bytecode.Return: 1, bytecode.VarArg: 1, bytecode.ArgCount: 1, bytecode.Closure: 1,
+	bytecode.Return: 1, bytecode.VarArg: 1, bytecode.ArgCount: 1, bytecode.Closure: 1, bytecode.LoadUnpacker: 1, bytecode.Undefined: 1,
 }
 
 // LongReturn is set in the D of each Return of a function that has more than

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"math"
 	"math/bits"
 	"unsafe"
 
@@ -179,6 +180,13 @@ func (t *Table) link(key uint64, hash uint32, v Value) {
 	e.Key, e.Hash, e.Next, e.Value = key, hash, *bucket, v
 	*bucket = h.Free
 	h.Free += uint32(EntrySize)
+}
+
+// ExpectKeys gives the new table t a hash part for n keys, if they are more than a shape can have.
+func (sp *Space) ExpectKeys(t *Table, n int) {
+	if n > math.MaxUint8 {
+		sp.rehash(t, n)
+	}
 }
 
 // rehash drops the removed keys that are not fixed, and makes room for extra more.

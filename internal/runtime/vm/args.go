@@ -15,7 +15,13 @@ func (s *State) ArgError(i int, format string, args ...any) {
 // ArgErrorAt is ArgError with the given position.
 func (s *State) ArgErrorAt(position string, i int, problem string) {
 	kind, name := s.FunctionName(s.thread, 0)
-	if kind == "method" {
+	argument, extra := "argument", 0
+	if s.Is55() {
+		extra = s.ExtraArgs(s.thread, 0)
+	}
+	if 0 < i && i <= extra {
+		argument = "extra argument"
+	} else if i -= extra; kind == "method" {
 		if i--; i == 0 {
 			s.RaiseAt(position, "calling '%s' on bad self (%s)", name, problem)
 		}
@@ -27,7 +33,7 @@ func (s *State) ArgErrorAt(position string, i int, problem string) {
 			name = "?"
 		}
 	}
-	s.RaiseAt(position, "bad argument #%d to '%s' (%s)", i, name, problem)
+	s.RaiseAt(position, "bad %s #%d to '%s' (%s)", argument, i, name, problem)
 }
 
 // TypeError raises an error that says that argument i is not what is wanted.

@@ -12,6 +12,7 @@ func init() {
 	Unpause.Run, Unpause.Continue = unpause, afterResume
 	closer.Continue, closer.Catch = closeNext, closeNextAfterError
 	keepingOpen.Run, keepingOpen.Continue = closeLastArg, returnOtherArgs
+	Unpacker.Run = unpackVarArgs
 	negator.Run, negator.Continue = callToNegate, negateResult
 	concatenator.Run, concatenator.Continue = concatArgs, afterConcatHandler
 }

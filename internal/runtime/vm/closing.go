@@ -92,7 +92,8 @@ func (s *State) close(v Value, open int) action {
 }
 
 func (s *State) beginClose(v Value) action {
-	return s.beginHandler(s.closeHandler(v), v, object.Nil)
+	s.transfer[0], s.transfer[1] = v, object.Nil
+	return s.beginCall(s.closeHandler(v), s.closeArgs(object.Nil))
 }
 
 // checkClosable performs a Tbc of v.
@@ -122,7 +123,7 @@ func (s *State) WindUp() {
 	pending, roots := s.closingAbove(s.Main, Activation{}), len(s.roots)
 	s.roots = append(append(s.roots, object.Nil), pending...)
 	for _, v := range slices.Backward(pending) {
-		if err, failed := s.Protect(func() { s.Call(s.closeHandler(v), v, s.roots[roots]) }); failed {
+		if err, failed := s.Protect(func() { s.callClose(v, s.roots[roots]) }); failed {
 			s.roots[roots] = err
 		}
 	}

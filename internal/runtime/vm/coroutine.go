@@ -109,7 +109,9 @@ func (s *State) leaveThread(status object.Status, n int) action {
 func (s *State) failThread() action {
 	t, err := s.thread, s.thrown
 	s.overflowing = false
-	if s.fatal != nil {
+	if s.fatal == errClosesItself {
+		return s.finishClosing()
+	} else if s.fatal != nil {
 		s.Ctx.SP, s.searched = t.Top, 0
 		s.leaveThread(object.Finished, 0)
 		return throw
@@ -197,7 +199,7 @@ func (s *State) CloseThread(t *object.Thread) (err Value, failed bool) {
 	}
 	s.Barrier(&t.Header)
 	err, failed = t.Error, t.Status == object.Failed
-	pending, roots := s.closingAbove(t, Activation{}), len(s.roots)
+	pending := s.closingAbove(t, Activation{})
 	t.SP, t.Error, t.Status = t.Top, object.Nil, object.Finished
 	if len(pending) == 0 {
 		return err, failed
@@ -205,18 +207,27 @@ func (s *State) CloseThread(t *object.Thread) (err Value, failed bool) {
 	if s.thread.Depth >= maxDepth {
 		return s.NewString("C stack overflow"), true
 	}
-	s.roots = append(append(s.roots, err), pending...)
 	s.switchTo(t)
-	for i := len(pending) - 1; i >= 0 && s.fatal == nil; i-- {
-		if !s.runProtected(libraryProtected, func() { s.Call(s.closeHandler(pending[i]), pending[i], err) }) {
-			err, failed = s.thrown, true
-			s.roots[roots] = err
-		}
-	}
-	s.leaveThread(object.Finished, 0)
-	s.roots = s.roots[:roots]
-	if s.fatal != nil {
+	err, failed = s.closeAll(pending, err, failed)
+	if s.leaveThread(object.Finished, 0); s.fatal != nil {
 		s.Abort(s.fatal)
 	}
+	return err, failed
+}
+
+// closeAll closes the values of the running coroutine, whose frames are gone, from the last on. It takes
+// and returns the coroutine's error.
+func (s *State) closeAll(pending []Value, err Value, failed bool) (Value, bool) {
+	roots := len(s.roots)
+	s.roots = append(append(s.roots, err), pending...)
+	for last := len(s.roots) - 1; last > roots && s.fatal == nil; last = len(s.roots) - 1 {
+		ok := s.runProtected(libraryProtected, func() { s.callClose(s.roots[last], err) })
+		if s.roots = s.roots[:last]; s.fatal == errClosesItself {
+			s.roots = append(s.roots, s.stopClosing()...)
+		} else if !ok {
+			err, failed, s.roots[roots] = s.thrown, true, s.thrown
+		}
+	}
+	s.roots = s.roots[:roots]
 	return err, failed
 }

@@ -100,7 +100,7 @@ func (s *State) locate(t *object.Thread, f *Activation, n int) location {
 	case n == 0:
 		return location{}
 	case n < 0:
-		if _, ok := f.VarArg(-(n + 1)); ok && !f.Proto.IsBuiltin {
+		if _, ok := f.VarArg(-(n + 1)); ok && !f.Proto.IsBuiltin && !f.Proto.Source.HasVarArgTable() {
 			return location{inVarArg, -(n + 1), "(vararg)"}
 		}
 		return location{}

@@ -154,7 +154,10 @@ func (s *State) resolveCall(f Value, n int) (Value, int, bool) {
 			s.callError(f)
 			return f, n, false
 		}
-		if depth == MaxChain*10 {
+		if depth == maxCallChain55 && s.Is55() {
+			s.fail(s.runtimeError("'__call' chain too long"))
+			return f, n, false
+		} else if depth == MaxChain*10 {
 			s.fail(s.runtimeError("'__call' chain too long; possible loop"))
 			return f, n, false
 		}

@@ -59,6 +59,8 @@ func (s *State) operate(in *object.Instr, n int) action {
 		result, next = s.arith(EventOf(op), a, b)
 	case op.Kind() == bytecode.Comparison:
 		result, next = s.compare(EventOf(op), a, b)
+	case op == bytecode.GetVarArg:
+		result, next = varArgAt(s.transfer[1:n], a), run
 	case op == bytecode.Len:
 		result, next = s.length(a)
 	case op == bytecode.Concat:

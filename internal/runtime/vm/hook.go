@@ -114,7 +114,7 @@ func (s *State) hookInstruction() {
 	}
 	t, p := s.thread, s.top().proto()
 	pc, open := p.PC(s.top().pc), 0
-	if inPrologue51(p.Source, pc) {
+	if p.Source.InPrologue(pc) {
 		return
 	} else if p.Source.Code[pc].UsesOpen() {
 		open = s.open

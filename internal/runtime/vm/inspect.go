@@ -59,6 +59,9 @@ func (s *State) materialized(t *object.Thread, level int, read func(f *Activatio
 // Variable returns what the register of v holds in the frame of t at level: its value,
 // or the box that has it.
 func (s *State) Variable(t *object.Thread, level int, v *bytecode.Variable) Value {
+	if v.Kind == bytecode.NoVarArgTable {
+		return s.varArgTable(t, level)
+	}
 	return s.materialized(t, level, func(f *Activation) Value { return f.Register(v.Reg) })
 }
 

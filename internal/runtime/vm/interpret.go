@@ -225,6 +225,14 @@ func (s *State) slowPath(h *header) action {
 		} else {
 			copyPadded(h.regs(int(in.A), int(in.C)), h.varArgs())
 		}
+	case bytecode.GetVarArg:
+		return h.produce(in, varArgAt(h.varArgs(), *h.reg(in.B)), run)
+	case bytecode.LoadUnpacker:
+		*a = Unpacker.Value()
+	case bytecode.Undefined:
+		if !a.IsNil() {
+			return s.fail(s.runtimeError("global '%s' already defined", h.key(in).Str().Text()))
+		}
 	case bytecode.ArgCount:
 		*a = object.Int(int64(h.count))
 	case bytecode.Closure:

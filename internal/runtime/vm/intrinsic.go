@@ -71,6 +71,8 @@ const (
 	IntrinsicNextCode  // those of utf8.codes
 	IntrinsicHeapSize  // what reports it
 
+	IntrinsicPairs55 // with a fourth result
+
 	// These are for the library of Lua 5.1.
 	IntrinsicIpairs51
 	IntrinsicMathModf51

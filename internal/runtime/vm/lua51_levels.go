@@ -115,11 +115,6 @@ func (s *State) operandError51(v Value, verb, description string) action {
 	return s.fail(s.runtimeError("attempt to %s %s (a %s value)", verb, description[len(" ("):len(description)-len(")")], s.TypeName(v)))
 }
 
-// inPrologue51 reports whether p has yet to set its variable arg at pc. Hooks take that for a part of the call.
-func inPrologue51(p *bytecode.Proto, pc bytecode.PC) bool {
-	return p.Version == bytecode.Lua51 && p.IsVararg && p.LineDefined != 0 && int(p.Params) < len(p.Variables) && pc < p.Variables[p.Params].Start
-}
-
 // RaisingFinalizerErrors runs collect, and lets the first error of a finalizer out of it, as Lua 5.1 does.
 func (s *State) RaisingFinalizerErrors(collect func()) {
 	s.GC.raisesErrors = true

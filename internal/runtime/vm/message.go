@@ -2,7 +2,6 @@ package vm
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
@@ -24,7 +23,7 @@ func (s *State) AppendWhere(text []byte, level int) []byte {
 // AppendPosition appends "chunk:line: " for an instruction of a Lua function.
 func AppendPosition(text []byte, at stackmap.Position) []byte {
 	text = append(append(text, at.Proto.Source.ShortSource()...), ':')
-	return append(strconv.AppendInt(text, int64(at.Line()), 10), ": "...)
+	return append(appendLine(text, at.Proto.Source, at.Line()), ": "...)
 }
 
 // runtimeError returns a message with the position of the running function. The only verb of

@@ -165,7 +165,7 @@ func (s *State) compare(e object.Event, a, b Value) (Value, action) {
 	if e == object.EventEq {
 		return object.False, run
 	}
-	if handler := s.comparisonHandler(object.EventLt, b, a); e == object.EventLe && !handler.IsNil() {
+	if handler := s.comparisonHandler(object.EventLt, b, a); e == object.EventLe && !handler.IsNil() && !s.Is55() {
 		s.transfer[0], s.transfer[1], s.transfer[2] = handler, b, a
 		return a, s.beginCall(negator.Value(), 3)
 	}
@@ -247,6 +247,8 @@ func (s *State) AppendNumber(dst []byte, v Value) []byte {
 	}
 	if s.Lua51 {
 		return AppendNumber51(dst, v)
+	} else if s.Is55() {
+		return AppendNumber55(dst, v)
 	}
 	return AppendNumber(dst, v)
 }

@@ -135,7 +135,7 @@ func (s *State) Abort(cause error) {
 }
 
 func (s *State) setFatal(cause error) {
-	if s.fatal == nil {
+	if s.fatal == nil || s.fatal == errClosesItself {
 		s.fatal = cause
 	}
 	s.requestSafepoint() // if a callback ignores the error, the next step raises it again
@@ -157,6 +157,11 @@ func (s *State) caught(r any) {
 // route shows the error to whoever asked to see it before the stack unwinds.
 func (s *State) route(handle bool) {
 	s.routed = true
+	s.showError(handle)
+	s.replaceNilError()
+}
+
+func (s *State) showError(handle bool) {
 	if s.fatal != nil {
 		s.describeFailure()
 		return
@@ -210,6 +215,7 @@ func (s *State) unwind() action {
 	s.account()
 	if !s.routed {
 		if sp, inlined, ok := s.plainCatcher(); ok {
+			s.replaceNilError()
 			return s.catchAt(sp, inlined, nil)
 		}
 		s.route(true)

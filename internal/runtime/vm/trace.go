@@ -85,7 +85,7 @@ func (s *State) traced() bool { return s.tracesAllOf(s.top().proto()) || s.stepp
 func (s *State) traceInstruction() {
 	t, h := s.tracer, s.top()
 	p := h.proto()
-	if p.Hidden {
+	if p.Hidden || p.Source.InPrologue(p.PC(h.pc)) {
 		return
 	}
 	pc, last := p.PC(h.pc), bytecode.PC(h.state-1)

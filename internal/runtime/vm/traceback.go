@@ -162,7 +162,11 @@ func (s *State) describeLevel(b *strings.Builder, l level) {
 	} else {
 		fmt.Fprintf(b, "\n\t%s: in ", source)
 	}
-	switch global := s.GlobalName(l.Function()); {
+	global := ""
+	if !s.Is55() || l.kind == "" && (l.Proto.IsBuiltin || l.Proto.Source.LineDefined != 0) { // there it is the last resort
+		global = s.GlobalName(l.Function())
+	}
+	switch {
 	case global != "":
 		fmt.Fprintf(b, "function '%s'", global)
 	case l.kind != "":

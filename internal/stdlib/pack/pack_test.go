@@ -78,7 +78,7 @@ func unpack(format, data string) (result string, pos int) {
 }
 
 func size(format string) string {
-	n, err := Size(format)
+	n, err := new(NewReader(format)).Size()
 	if err != nil {
 		return describe(err, "packsize", 1)
 	}
@@ -166,7 +166,7 @@ func FuzzUnpack(f *testing.F) {
 		if pos < 0 || pos > len(data) {
 			t.Fatalf("position %d in %d bytes", pos, len(data))
 		}
-		if n, err := Size(format); err == nil && n != pos && !strings.HasPrefix(result, "error: ") {
+		if n, err := new(NewReader(format)).Size(); err == nil && n != pos && !strings.HasPrefix(result, "error: ") {
 			t.Errorf("read %d bytes, but Size is %d", pos, n)
 		}
 	})

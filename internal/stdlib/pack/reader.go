@@ -62,6 +62,7 @@ type Reader struct {
 	rest      string
 	bigEndian bool
 	maxAlign  int
+	maxSize   int
 	field     Field
 }
 
@@ -73,8 +74,11 @@ func NewReader(format string) Reader {
 			break
 		}
 	}
-	return Reader{rest: format, maxAlign: 1}
+	return Reader{rest: format, maxAlign: 1, maxSize: maxSize}
 }
+
+// AllowAnySize lifts the limit on sizes, as Lua 5.5 does.
+func (r *Reader) AllowAnySize() { r.maxSize = math.MaxInt }
 
 // More reports whether Next has a field to return.
 func (r *Reader) More() bool { return r.rest != "" }
@@ -152,7 +156,7 @@ func (r *Reader) option(f *Field) (err error) {
 // number reads as many digits as surely fit a size. Further ones are left, as invalid options.
 func (r *Reader) number(absent int) int {
 	n, i := 0, 0
-	for ; i < len(r.rest) && '0' <= r.rest[i] && r.rest[i] <= '9' && n <= (maxSize-9)/10; i++ {
+	for ; i < len(r.rest) && '0' <= r.rest[i] && r.rest[i] <= '9' && n <= (r.maxSize-9)/10; i++ {
 		n = n*10 + int(r.rest[i]-'0')
 	}
 	if i == 0 {
@@ -171,16 +175,16 @@ func (r *Reader) intSize(absent int) (int, error) {
 }
 
 // Size is string.packsize.
-func Size(format string) (int, error) {
+func (r *Reader) Size() (int, error) {
 	total := 0
-	for r := NewReader(format); r.More(); {
+	for r.More() {
 		f, err := r.Next(total)
 		switch {
 		case err != nil:
 			return 0, err
 		case f.option == 's' || f.option == 'z':
 			return 0, errVariable
-		case f.Pad+f.Size > maxSize-total:
+		case f.Pad+f.Size > r.maxSize-total:
 			return 0, errTooLarge
 		}
 		total += f.Pad + f.Size

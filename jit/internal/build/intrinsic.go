@@ -74,6 +74,8 @@ func intrinsicOf(id vm.Intrinsic) intrinsic {
 		return fixed(1, 1, (*builder).tonumber)
 	case vm.IntrinsicIpairs:
 		return fixed(1, 1, (*builder).ipairs)
+	case vm.IntrinsicPairs55:
+		return fixed(1, 1, (*builder).pairs55)
 	case vm.IntrinsicPairs:
 		return fixed(1, 1, (*builder).pairs)
 	case vm.IntrinsicSetMetatable:

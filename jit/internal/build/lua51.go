@@ -8,7 +8,6 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
-	"github.com/tycho-lua/tycho/internal/runtime/stackmap"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
@@ -173,11 +172,7 @@ func (b *builder) modf51(args []val) {
 }
 
 func (b *builder) argCount(f *activation) {
-	args := list{vals: f.varArgs}
-	if f.stackVarArgs {
-		args = list{tail: stackmap.VarArgTail}
-	}
-	b.produce(b.intVal(b.countOf(args)))
+	b.produce(b.intVal(b.countOf(f.varArgList())))
 }
 
 // guardSafeResults deoptimizes if l has returned an integer that is not Safe. The call cannot

@@ -14,7 +14,8 @@ func hasFeedback(op bytecode.Op) bool {
 	switch op {
 	case bytecode.Move, bytecode.LoadNil, bytecode.LoadK, bytecode.NewBox, bytecode.GetBox, bytecode.SetBox,
 		bytecode.GetUpval, bytecode.SetUpval, bytecode.SetList, bytecode.SetListOpen, bytecode.Not, bytecode.Jump,
-		bytecode.Loop, bytecode.ForLoop, bytecode.Return, bytecode.VarArg, bytecode.ArgCount, bytecode.Closure:
+		bytecode.Loop, bytecode.ForLoop, bytecode.Return, bytecode.VarArg, bytecode.ArgCount, bytecode.Closure,
+		bytecode.LoadUnpacker, bytecode.Undefined:
 		return false
 	}
 	return true
@@ -97,6 +98,12 @@ func (b *builder) translate(f *activation, in bytecode.Instr) {
 		b.returnFrom(f, b.arguments(in.A, in))
 	case bytecode.VarArg:
 		b.varArg(f, in)
+	case bytecode.GetVarArg:
+		b.getVarArg(f, b.reg(in.B))
+	case bytecode.LoadUnpacker:
+		b.produce(b.literal(vm.Unpacker.Value()))
+	case bytecode.Undefined:
+		b.undefined(b.reg(in.A))
 	case bytecode.ArgCount:
 		b.argCount(f)
 
@@ -168,6 +175,8 @@ func (b *builder) generic(f *activation, in bytecode.Instr) {
 		b.newTableByHelper(f, in)
 	case bytecode.ForPrep, bytecode.ForLoop:
 		b.deopt(feedback.General)
+	case bytecode.GetVarArg:
+		b.operate(f.varArgList().after(b.reg(in.B)))
 	case bytecode.Tbc:
 		b.operate(one(b.reg(in.A)))
 	case bytecode.ForInPrep:

@@ -30,6 +30,7 @@ func callHandlers() []handler {
 			b.callByKind(proto)
 		}),
 		forOp(bytecode.VarArg, (*builder).varArg),
+		forOp(bytecode.GetVarArg, (*builder).getVarArg),
 		{callOther, "call other", (*builder).callOther},
 		{callObject, "call object", (*builder).callObject},
 		{callBuiltin, "call builtin", (*builder).callBuiltin},
@@ -258,4 +259,10 @@ func (b *builder) varArg() {
 	})
 	b.copyPadded(b.reg(instrA), from, b.bytesOf(b.instr(instrC)), bytes)
 	b.next()
+}
+
+func (b *builder) getVarArg() {
+	i, n := b.plus(b.expect(b.reg(instrB), object.TagInt), -1), b.load(b.frame(), frameCount)
+	b.need(ir.Below, i, n)
+	b.loaded(b.read(place{b.frame(), b.sub(b.load(b.frame(), frameSize), b.bytesOf(b.sub(n, i))), frameBias - object.FrameFooter}))
 }

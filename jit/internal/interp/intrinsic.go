@@ -28,6 +28,10 @@ func intrinsicHandlers() []handler {
 			t := b.plainTable(args, object.EventPairs)
 			b.returns(b.typed(object.TagFunction, b.global(globalNextPair)), b.typed(object.TagTable, t), b.nilValue())
 		}),
+		forIntrinsic(vm.IntrinsicPairs55, "pairs 5.5", func(b *builder, args arguments) {
+			t := b.plainTable(args, object.EventPairs)
+			b.returns(b.typed(object.TagFunction, b.global(globalNextPair)), b.typed(object.TagTable, t), b.nilValue(), b.nilValue())
+		}),
 		forIntrinsic(vm.IntrinsicNext, "next", (*builder).nextPair),
 		forIntrinsic(vm.IntrinsicSetMetatable, "setmetatable", (*builder).setMetatable),
 		forIntrinsic(vm.IntrinsicGetMetatable, "getmetatable", (*builder).getMetatable),
