@@ -338,7 +338,7 @@ func (sp *Space) finish() {
 	waiting, weakTables := len(sp.pending), len(sp.weak)
 	sp.resurrect()
 	sp.putToSleep(sleepers, len(sp.weak) > weakTables)
-	sp.clearWeak(true)
+	emptyEntries := sp.clearWeak(true)
 	// Resurrection marks more, so only now is an unmarked object dead. All that holds the
 	// address of one must drop it before the sweep lets that address be used again.
 	sp.eraseDeadKeys()
@@ -356,8 +356,9 @@ func (sp *Space) finish() {
 		sp.Heap.BeginYoungSweep(sp.epoch, sp.Poison)
 		sp.live += sp.marked
 		// Survivors ask for more time to die, and old objects that are scanned
-		// again and again for fewer collections.
-		sp.nursery = max(min(max(8*sp.marked, minNursery), maxNursery), sp.work-sp.marked)
+		// again and again for fewer collections. The empty entries of weak tables count for little:
+		// a larger nursery makes more of them, and the two would grow without end.
+		sp.nursery = max(min(max(8*sp.marked, minNursery), maxNursery), sp.work-sp.marked-emptyEntries*int64(EntrySize)*7/8)
 		if sp.hasWeak || len(sp.withFinalizer) > 0 {
 			sp.idleMinors += max(sp.nursery*maxIdleMinors/(2*sp.fullAt), 1)
 		}

@@ -80,7 +80,8 @@ func (sp *Space) scanWeak(t *Table, mode weakMode) {
 
 // clearWeak removes dead values from weak tables, and if keys is set dead keys.
 // Values go before objects are resurrected for their finalizers, and keys after.
-func (sp *Space) clearWeak(keys bool) {
+// It returns how many of the entries that it looked at are now empty.
+func (sp *Space) clearWeak(keys bool) (empty int64) {
 	for _, w := range sp.weak {
 		t := w.table
 		if w.mode&weakValues != 0 {
@@ -95,8 +96,12 @@ func (sp *Space) clearWeak(keys bool) {
 				e.Value, sp.Cleared = Nil, true
 				sp.dropKey(t, i, e)
 			}
+			if e.Value.IsNil() {
+				empty++
+			}
 		}
 	}
+	return empty
 }
 
 func (sp *Space) clearValues(t *Table) {
