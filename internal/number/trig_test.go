@@ -1,4 +1,4 @@
-package number
+package number_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/testing/reflua"
 	"github.com/tycho-lua/tycho/internal/testing/reflua/reftest"
 )
@@ -16,12 +17,12 @@ var elementary = []struct {
 	f     func(float64) float64
 	units int64 // how far in the last place the C library may be from f
 }{
-	{"math.sin(x)", Sin, 1}, {"math.cos(x)", Cos, 1}, {"math.tan(x)", Tan, 1},
-	{"math.asin(x)", Asin, 1}, {"math.acos(x)", Acos, 1},
-	{"math.atan(x, 1)", func(x float64) float64 { return Atan2(x, 1) }, 1},
-	{"math.atan(-3, x)", func(x float64) float64 { return Atan2(-3, x) }, 1},
-	{"math.exp(x)", Exp, 1}, {"math.log(x)", Log, 1}, {"math.log(x, 2)", Log2, 1}, {"math.log(x, 10)", Log10, 2},
-	{"math.sinh and math.sinh(x)", Sinh, 3}, {"math.cosh and math.cosh(x)", Cosh, 3}, {"math.tanh and math.tanh(x)", Tanh, 4},
+	{"math.sin(x)", number.Sin, 1}, {"math.cos(x)", number.Cos, 1}, {"math.tan(x)", number.Tan, 1},
+	{"math.asin(x)", number.Asin, 1}, {"math.acos(x)", number.Acos, 1},
+	{"math.atan(x, 1)", func(x float64) float64 { return number.Atan2(x, 1) }, 1},
+	{"math.atan(-3, x)", func(x float64) float64 { return number.Atan2(-3, x) }, 1},
+	{"math.exp(x)", number.Exp, 1}, {"math.log(x)", number.Log, 1}, {"math.log(x, 2)", number.Log2, 1}, {"math.log(x, 10)", number.Log10, 2},
+	{"math.sinh and math.sinh(x)", number.Sinh, 3}, {"math.cosh and math.cosh(x)", number.Cosh, 3}, {"math.tanh and math.tanh(x)", number.Tanh, 4},
 }
 
 // arguments returns the same floats of all sizes on every call.
@@ -52,7 +53,7 @@ func TestElementaryFunctionsAgreeWithReferenceLua(t *testing.T) {
 		}
 		inexact := 0
 		for i, line := range strings.Fields(out) {
-			n, _ := Parse(line)
+			n, _ := number.Parse(line)
 			got, want := e.f(xs[i]), math.Float64frombits(uint64(n.Int))
 			if math.IsNaN(got) && math.IsNaN(want) {
 				continue
@@ -84,19 +85,19 @@ func TestElementaryFunctionsAreTheSameOnEveryCPU(t *testing.T) {
 }
 
 func TestFloatNearestToAMultipleOfARightAngle(t *testing.T) {
-	if got, want := Cos(0x1.6ac5b262ca1ffp+849), -4.6871659242546276e-19; got != want {
+	if got, want := number.Cos(0x1.6ac5b262ca1ffp+849), -4.6871659242546276e-19; got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
 func TestLogarithmsOfPowersAreExact(t *testing.T) {
 	for n := -1074; n < 1024; n++ {
-		if got := Log2(math.Ldexp(1, n)); got != float64(n) {
+		if got := number.Log2(math.Ldexp(1, n)); got != float64(n) {
 			t.Errorf("Log2(2^%d) = %v", n, got)
 		}
 	}
 	for n := -300; n <= 300; n++ {
-		if got := Log10(Pow(10, float64(n))); got != float64(n) {
+		if got := number.Log10(number.Pow(10, float64(n))); got != float64(n) {
 			t.Errorf("Log10(10^%d) = %v", n, got)
 		}
 	}
