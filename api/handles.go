@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/tycho-lua/tycho/internal/host"
@@ -65,6 +66,43 @@ func (t Table) Set(key, value any) error {
 func (t Table) Len() (n int, err error) {
 	err = t.access(func(s *host.Isolate, t object.Value) { n = int(s.RawLen(t)) })
 	return n, err
+}
+
+// Append does t[#t+1] = value.
+func (t Table) Append(value any) error {
+	return t.access(func(s *host.Isolate, t object.Value) {
+		s.RawSet(t, object.Int(s.RawLen(t)+1), s.Converter.ToLua(s, value))
+	})
+}
+
+// Metatable returns t's metatable, even if that has a __metatable field. It is nil if t has none,
+// and for a view. If that fails, the Value carries the error.
+func (t Table) Metatable() (v Value) {
+	if err := t.access(func(s *host.Isolate, t object.Value) {
+		if meta := s.Metatable(t); meta != nil && !vm.IsTableView(t) {
+			v = Value(s.Export(meta.Value()))
+		}
+	}); err != nil {
+		v = Value(host.Invalid(err))
+	}
+	return v
+}
+
+// SetMetatable gives t the metatable meta, even if its present one has a __metatable field. meta is
+// nil, a Table, or a Go value that becomes a Lua table, as one from ffi.Copy does. t must not be a view.
+func (t Table) SetMetatable(meta any) error {
+	return t.access(func(s *host.Isolate, t object.Value) {
+		switch m := s.Converter.ToLua(s, meta); {
+		case vm.IsTableView(t):
+			s.Fail(errors.New("cannot set the metatable of Go data"))
+		case m.IsNil():
+			s.SetMetatable(t, nil)
+		case m.Tag != object.TagTable || vm.IsTableView(m):
+			s.Fail(errors.New("a metatable must be a Lua table or nil; see ffi.Copy"))
+		default:
+			s.SetMetatable(t, m.Table())
+		}
+	})
 }
 
 // Each calls f for each pair of t, in the order of pairs, and stops at the first
