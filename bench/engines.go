@@ -22,16 +22,18 @@ const (
 	tychoBaseline = "tycho-baseline"
 	// tychoLimited has all limits set, but too high to end a workload.
 	tychoLimited = "tycho-limited"
-	lua54        = "lua54"
-	luajit       = "luajit"
-	luajitOff    = "luajit-off"
-	gopherLua    = "gopher-lua"
+	// tycho51 runs the workloads as Lua 5.1.
+	tycho51   = "tycho-5.1"
+	lua54     = "lua54"
+	luajit    = "luajit"
+	luajitOff = "luajit-off"
+	gopherLua = "gopher-lua"
 )
 
 var (
 	defaultEngines = []string{tycho, tychoOff, lua54, luajit, gopherLua}
 	realEngines    = []string{tycho, tychoBaseline, tychoOff, lua54, luajit, luajitOff}
-	jitModes       = map[string]string{tycho: "auto", tychoOff: "off", tychoEager: "eager", tychoBaseline: "baseline", tychoLimited: "auto"}
+	jitModes       = map[string]string{tycho: "auto", tychoOff: "off", tychoEager: "eager", tychoBaseline: "baseline", tychoLimited: "auto", tycho51: "auto"}
 )
 
 type engine struct {
@@ -46,17 +48,19 @@ type engine struct {
 func findEngines(ctx context.Context, o options, dir string) ([]engine, error) {
 	var engines []engine
 	for name := range strings.SplitSeq(o.engines, ",") {
-		e := engine{name: name, lua51: name == luajit || name == luajitOff || name == gopherLua}
+		e := engine{name: name, lua51: name == luajit || name == luajitOff || name == gopherLua || name == tycho51}
 		var err error
 		missing := false
 		switch name {
-		case tycho, tychoOff, tychoEager, tychoBaseline, tychoLimited:
+		case tycho, tychoOff, tychoEager, tychoBaseline, tychoLimited, tycho51:
 			if o.tycho == "" {
 				o.tycho, err = build(ctx, root, "./cmd/tycho", dir)
 			}
 			e.path, e.flags = o.tycho, []string{"--jit=" + jitModes[name]}
 			if name == tychoLimited {
 				e.flags = append(e.flags, "--memory=1GiB", "--steps=1000000000000", "--timeout=1h")
+			} else if name == tycho51 {
+				e.flags = append(e.flags, "--lua=5.1")
 			}
 		case gopherLua:
 			e.path, err = build(ctx, ".", "./gopherlua", dir)
@@ -74,7 +78,7 @@ func findEngines(ctx context.Context, o options, dir string) ([]engine, error) {
 			e.path, err = exec.LookPath(cmp.Or(o.luajit, "luajit"))
 			missing = err != nil && o.luajit == ""
 		default:
-			err = fmt.Errorf("unknown engine, want one of %s, %s, %s, %s, %s", strings.Join(defaultEngines, ", "), luajitOff, tychoEager, tychoBaseline, tychoLimited)
+			err = fmt.Errorf("unknown engine, want one of %s, %s, %s, %s, %s, %s", strings.Join(defaultEngines, ", "), luajitOff, tychoEager, tychoBaseline, tychoLimited, tycho51)
 		}
 		switch {
 		case missing:

@@ -14,6 +14,7 @@
 //	go run -C bench . -limits
 //	go run -C bench . -aging
 //	go run -C bench . -engines tycho,tycho-limited
+//	go run -C bench . -engines tycho,tycho-5.1
 //
 // Every run is a fresh process, so start-up and warm-up count. Engines take turns, so that a change
 // in the machine's load falls on all of them. The exit status is 1 if any run fails or prints the

@@ -14,14 +14,16 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/testing/testhooks"
 	"github.com/tycho-lua/tycho/jit"
+	"github.com/tycho-lua/tycho/lang"
 )
 
 // A Mode is one way to run.
 type Mode struct {
-	Name  string
-	JIT   jit.Options
-	Debug debugflags.Flags
-	Types []ffi.TypeSpec
+	Name     string
+	JIT      jit.Options
+	Debug    debugflags.Flags
+	Types    []ffi.TypeSpec
+	Language lang.Version
 	// Unverified leaves out the verifiers, which take longer than the compiler.
 	Unverified bool
 }
@@ -41,10 +43,16 @@ var (
 	StressGC    = Mode{Name: "stress-gc", JIT: Warm.JIT, Debug: debugflags.Flags{Stress: vm.Stress{GC: true}}}
 )
 
+// In returns m for a version of Lua.
+func (m Mode) In(version lang.Version) Mode {
+	m.Language = version
+	return m
+}
+
 // Engine returns an Engine for m that verifies all that it compiles.
 func (m Mode) Engine() *tycho.Engine {
 	m.Debug.Verify = !m.Unverified
-	return testhooks.NewEngine(tycho.Options{JIT: m.JIT, Types: m.Types}, m.Debug)
+	return testhooks.NewEngine(tycho.Options{JIT: m.JIT, Types: m.Types, Language: m.Language}, m.Debug)
 }
 
 // A Result is what a run printed and counted.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tycho-lua/tycho/lang"
 )
 
 const (
@@ -39,8 +41,9 @@ type place struct {
 
 type generator struct {
 	*rand.Rand
-	trips int
-	ids   int
+	version lang.Version
+	trips   int
+	ids     int
 
 	// Each program favours some rules and all but omits others. Loops are then often simple
 	// enough for an optimization to apply, and rare features often meet.
@@ -48,10 +51,13 @@ type generator struct {
 }
 
 // Generate returns the program for seed.
-func Generate(seed uint64) *Program {
+func Generate(seed uint64) *Program { return GenerateIn(lang.Lua54, seed) }
+
+// GenerateIn is Generate for any version. A program of Lua 5.1 may end with an error.
+func GenerateIn(version lang.Version, seed uint64) *Program {
 	random := rand.New(rand.NewPCG(seed, 0x7963686f))
 	for {
-		g := generator{Rand: random, trips: 40 + random.IntN(90), bias: map[*rule]int{}}
+		g := generator{Rand: random, version: version, trips: 40 + random.IntN(90), bias: map[*rule]int{}}
 		p := &Program{g.expand("program", &place{tier: topTier})}
 		if n := strings.Count(p.Source(), "\n"); minLines <= n && n <= maxLines {
 			return p
@@ -101,8 +107,11 @@ func (at *place) hide(kinds ...string) {
 // choose picks a rule that fits the place: a leaf if that is asked for and the section has one.
 func (g *generator) choose(section string, at *place, leaf bool) *rule {
 	var chosen *rule
-	total := 0
-	for _, r := range grammar()[section] {
+	total, rules := 0, grammar
+	if g.version == lang.Lua51 {
+		rules = grammar51
+	}
+	for _, r := range rules()[section] {
 		if leaf && !r.leaf || slices.ContainsFunc(r.needs, at.lacks) || slices.ContainsFunc(r.reads, at.lacks) {
 			continue
 		}
@@ -238,10 +247,15 @@ func (e *expansion) directive(text string) {
 		e.at, e.outside = e.outside[len(e.outside)-1], e.outside[:len(e.outside)-1]
 	case "+":
 		e.admitPending()
+	case "+protected":
+		if e.version == lang.Lua51 {
+			e.at.hide("yields")
+		}
+		e.at.add(e.declare("protected"))
 	case "+loop":
 		e.at.loops++
 		fallthrough
-	case "+vararg", "+returns", "+protected", "+yields":
+	case "+vararg", "+returns", "+yields":
 		e.at.add(e.declare(text[1:]))
 	case "export":
 		e.exports = append(e.exports, e.declare(words[1]))

@@ -54,24 +54,33 @@ type rule struct {
 
 var notation = regexp.MustCompile(`\$\[[^\]]*\]|\$[a-z]+|[@&?][a-z]+[0-9]`)
 
+var grammarNames = []string{"program", "statements", "expressions", "arrays"}
+
 var grammar = sync.OnceValue(func() map[string][]*rule {
 	sections := map[string][]*rule{}
-	for _, name := range []string{"program", "statements", "expressions", "arrays"} {
-		text, err := grammarFiles.ReadFile("grammar/" + name + ".txt")
-		if err != nil {
-			panic(err)
-		}
-		section := ""
-		for line := range strings.SplitSeq(strings.ReplaceAll(string(text), "\n    ", "\r"), "\n") {
-			if strings.HasPrefix(line, "[") {
-				section = strings.Trim(line, "[]")
-			} else if line != "" && line[0] != '#' {
-				sections[section] = append(sections[section], parseRule(strings.ReplaceAll(line, "\r", "\n")))
-			}
-		}
+	for _, name := range grammarNames {
+		readRules(sections, name, asWritten)
 	}
 	return sections
 })
+
+func asWritten(line string) string { return line }
+
+// readRules adds the rules of a file to sections as reword gives them, unless that is as "".
+func readRules(sections map[string][]*rule, name string, reword func(line string) string) {
+	text, err := grammarFiles.ReadFile("grammar/" + name + ".txt")
+	if err != nil {
+		panic(err)
+	}
+	section := ""
+	for line := range strings.SplitSeq(strings.ReplaceAll(string(text), "\n    ", "\r"), "\n") {
+		if strings.HasPrefix(line, "[") {
+			section = strings.Trim(line, "[]")
+		} else if line = reword(line); line != "" && line[0] != '#' {
+			sections[section] = append(sections[section], parseRule(strings.ReplaceAll(line, "\r", "\n")))
+		}
+	}
+}
 
 func parseRule(line string) *rule {
 	head, text, _ := strings.Cut(line, " ")

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tycho-lua/tycho/internal/testing/reflua"
+	"github.com/tycho-lua/tycho/lang"
 )
 
 // A Result is what a program did.
@@ -35,7 +36,15 @@ end
 // RunReference runs the sources in one process of the reference Lua at path (see [reflua.Find]),
 // each as [ChunkName] and with globals of its own.
 func RunReference(ctx context.Context, path string, sources []string) ([]Result, error) {
+	return RunReferenceIn(ctx, lang.Lua54, path, sources)
+}
+
+// RunReferenceIn is RunReference for any version.
+func RunReferenceIn(ctx context.Context, version lang.Version, path string, sources []string) ([]Result, error) {
 	var script strings.Builder
+	if version == lang.Lua51 {
+		script.WriteString(driverStart51)
+	}
 	script.WriteString(batchDriver)
 	for _, source := range sources {
 		fmt.Fprintf(&script, "run(%s, %q)\n", reflua.Quote(source), ChunkName)
