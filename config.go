@@ -41,7 +41,7 @@ type Config struct {
 
 	// Strict makes reading an undefined global an error.
 	Strict bool
-	// Compat51 adds what scripts written for Lua 5.1 and gopher-lua call.
+	// Compat51 adds the functions of Lua 5.1 to a later version. Options.Language gives 5.1 itself.
 	Compat51 bool
 
 	// Deterministic makes equal inputs give equal results on every run, in every tier and on
