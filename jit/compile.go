@@ -139,7 +139,7 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 		return size, err
 	}
 	defer graph.Func.Release()
-	passes := opt.Options{Verify: c.debug.Verify, Disabled: build.Without(c.debug.Disabled)}
+	passes := opt.Options{Verify: c.debug.Verify, Disabled: build.Without(c.debug.Disabled), Vectors: c.machine.target.Vectors()}
 	if dumps&debugflags.DumpIR != 0 {
 		passes.Dump = func(pass string, f *ir.Func) {
 			fmt.Fprintf(&listing, "== %v: %s\n", r, pass)

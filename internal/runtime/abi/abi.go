@@ -240,4 +240,7 @@ type Context struct {
 	// Registers is indexed by the back end's register numbers. Routines keep
 	// the registers that they use here too.
 	Registers [64]uint64
+
+	// Vector has the operands and then the results of a loop of vector instructions.
+	Vector [32]uint64
 }

@@ -71,6 +71,9 @@ const (
 // MixedItems is an access to an array part, by a key or by ipairs, whose ItemTag was Mixed.
 const MixedItems = Catches
 
+// LongLoop is a back edge whose loop was found in the middle of many iterations.
+const LongLoop = Catches
+
 // Iterators of a generic for, which share those bits too.
 const (
 	ByIndex   = IntInt     // ipairs

@@ -99,6 +99,22 @@ func itemFeedback(t *object.Table) feedback.Seen {
 	return 0
 }
 
+// isLongLoop reports whether the loop with the given back edge has many iterations to go, or has had many. It is
+// asked at samples, so a loop counts as long if that is how it spends its time. Most that show no count are.
+func (s *State) isLongLoop(p *object.Proto, loop *object.Instr) bool {
+	const many = 10
+	in := p.Source.Code[p.PC(heap.AddressOf(loop))]
+	if in.Op == bytecode.ForLoop {
+		r := s.top().regs(int(in.A), 3)
+		return r[2].Tag == object.TagInt && r[2].Int() != 0 && uint64((r[1].Int()-r[0].Int())/r[2].Int()) >= many
+	}
+	if head := p.Source.Code[in.D]; head.Op == bytecode.ForIn {
+		control := s.top().reg(head.A + 2)
+		return control.Tag == object.TagInt && control.Int() >= many
+	}
+	return true
+}
+
 // profileOperator records the operands of arithmetic or a comparison, and the
 // metamethod that they take.
 func (s *State) profileOperator(in *object.Instr, e object.Event, a, b Value) {

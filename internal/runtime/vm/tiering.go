@@ -7,6 +7,7 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
@@ -216,6 +217,9 @@ func (s *State) afterBackEdge(loop *object.Instr) action {
 		return run
 	}
 	p, site := s.top().proto(), loop.Cache()
+	if s.isLongLoop(p, loop) {
+		loop.See(feedback.LongLoop)
+	}
 	if site.OSR.Load() == nil {
 		var more int32
 		if isSample {

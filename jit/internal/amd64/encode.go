@@ -32,6 +32,7 @@ type operand = regalloc.Operand
 const (
 	atLabel      = regalloc.Memory + 1 + iota // the memory at the Label Imm
 	byteRegister                              // the low byte of Reg
+	wideRegister                              // all 256 bits of Reg
 )
 
 func reg(r regalloc.Reg) operand     { return regalloc.InRegister(r) }
@@ -172,6 +173,8 @@ func (e *emitter) encode(a *obj.Addr, o operand) {
 		a.Type, a.Reg = obj.TYPE_REG, number(o.Reg)
 	case byteRegister:
 		a.Type, a.Reg = obj.TYPE_REG, x86.REG_AL+int16(o.Reg)
+	case wideRegister:
+		a.Type, a.Reg = obj.TYPE_REG, number(o.Reg)-x86.REG_X0+x86.REG_Y0
 	case regalloc.Const:
 		a.Type, a.Offset = obj.TYPE_CONST, o.Imm
 	case regalloc.Slot:
@@ -183,7 +186,7 @@ func (e *emitter) encode(a *obj.Addr, o operand) {
 	case regalloc.Memory:
 		a.Type, a.Reg, a.Offset = obj.TYPE_MEM, number(o.Reg), o.Imm
 		if o.Index != regalloc.NoReg {
-			a.Index, a.Scale = number(o.Index), 1
+			a.Index, a.Scale = number(o.Index), 1<<o.Scale
 		}
 	case atLabel:
 		// [rbp+disp32] differs from [rip+disp32] in one bit, which link clears.

@@ -73,6 +73,13 @@ func (target) Available() error {
 
 func (target) Machine() *regalloc.Machine { return &machine }
 
+func (target) Vectors() ir.VectorUnit {
+	if !cpu.X86.HasAVX2 {
+		return ir.VectorUnit{}
+	}
+	return ir.VectorUnit{Lanes: lanes, Registers: int(spare1), Multiplies: true}
+}
+
 func (target) NewEmitter(frame codegen.FrameLayout) codegen.Emitter { return newEmitter(frame) }
 
 func (target) Disassemble(code []byte) string {

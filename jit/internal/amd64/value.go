@@ -49,13 +49,19 @@ func (e *emitter) Value(in *regalloc.Instr) {
 	case ir.Select:
 		e.choose(in)
 	case ir.Load8, ir.Load16, ir.Load32:
-		e.op(opcodes[v.Op], e.address(in.Args[0], in.Args[1], v.Aux), in.Dst)
+		e.op(opcodes[v.Op], e.scaledAddress(in.Args[0], in.Args[1], v), in.Dst)
 	case ir.Load64:
-		e.Move(in.Dst, e.address(in.Args[0], in.Args[1], v.Aux))
+		e.Move(in.Dst, e.scaledAddress(in.Args[0], in.Args[1], v))
 	case ir.Store8, ir.Store16, ir.Store32, ir.Store64:
 		e.store(in)
 	case ir.Charge:
-		e.charge(v.Aux)
+		if len(v.Args) == 0 {
+			e.charge(v.Aux)
+		} else {
+			e.op(x86.ASUBQ, in.Args[0], reg(fuel))
+		}
+	case ir.Vector:
+		e.kernel(e.frame.Func.Kernels[v.Aux])
 	case ir.Fuel:
 		e.Move(in.Dst, reg(fuel))
 	case ir.Helper:
@@ -232,9 +238,19 @@ func (e *emitter) address(base, index operand, offset int64) operand {
 	return indexed(base.Reg, rdx, 0)
 }
 
+// scaledAddress is address for the load or the store v.
+func (e *emitter) scaledAddress(base, index operand, v *ir.Value) operand {
+	if index.Kind == regalloc.Const {
+		return e.address(base, imm(index.Imm<<v.Scale), v.Aux)
+	}
+	m := e.address(base, index, v.Aux)
+	m.Scale = v.Scale
+	return m
+}
+
 func (e *emitter) store(in *regalloc.Instr) {
 	op, a := in.Value.Op, in.Args[0]
-	to := e.address(in.Args[1], in.Args[2], in.Value.Aux)
+	to := e.scaledAddress(in.Args[1], in.Args[2], in.Value)
 	if op == ir.Store64 {
 		e.Move(to, a)
 		return

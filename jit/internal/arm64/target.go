@@ -73,6 +73,8 @@ func (target) Available() error {
 
 func (target) Machine() *regalloc.Machine { return &machine }
 
+func (target) Vectors() ir.VectorUnit { return ir.VectorUnit{Lanes: lanes, Registers: int(spare)} }
+
 func (target) NewEmitter(frame codegen.FrameLayout) codegen.Emitter { return newEmitter(frame) }
 
 func (target) Disassemble(code []byte) string {

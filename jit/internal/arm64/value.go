@@ -58,7 +58,13 @@ func (e *emitter) Value(in *regalloc.Instr) {
 	case ir.Store8, ir.Store16, ir.Store32, ir.Store64:
 		e.store(in)
 	case ir.Charge:
-		e.sub(fuel, fuel, imm(v.Aux))
+		if len(v.Args) == 0 {
+			e.sub(fuel, fuel, imm(v.Aux))
+		} else {
+			e.sub(fuel, fuel, in.Args[0])
+		}
+	case ir.Vector:
+		e.kernel(e.frame.Func.Kernels[v.Aux])
 	case ir.Fuel:
 		e.Move(in.Dst, reg(fuel))
 	case ir.Helper:
@@ -169,6 +175,16 @@ func (e *emitter) address(base regalloc.Reg, index operand, offset, size int64) 
 	return indexed(base, r17)
 }
 
+// scaledAddress is address for the load or the store v.
+func (e *emitter) scaledAddress(base regalloc.Reg, index operand, v *ir.Value) operand {
+	if index.Kind != regalloc.Register || v.Scale == 0 {
+		index.Imm <<= v.Scale
+		return e.address(base, index, v.Aux, int64(v.Op.Size()))
+	}
+	e.add(r17, base, shifted(index.Reg, int(v.Scale)))
+	return mem(r17, v.Aux)
+}
+
 // holdsSum reports whether R17 is still base+index, as it often is between the tag
 // and the payload of an element. It looks at a few instructions at most.
 func (e *emitter) holdsSum(base, index regalloc.Reg) bool {
@@ -195,7 +211,7 @@ func writes(p *obj.Prog, r regalloc.Reg) bool {
 
 func (e *emitter) load(in *regalloc.Instr) {
 	v := in.Value
-	from := e.address(in.Args[0].Reg, in.Args[1], v.Aux, int64(v.Op.Size()))
+	from := e.scaledAddress(in.Args[0].Reg, in.Args[1], v)
 	if v.Memory != ir.Acquire {
 		e.access(mover(opcodes[v.Op], in.Dst, from), from, in.Dst)
 		return
@@ -222,6 +238,6 @@ func (e *emitter) load(in *regalloc.Instr) {
 
 func (e *emitter) store(in *regalloc.Instr) {
 	v, a := in.Value, orZero(in.Args[0])
-	to := e.address(in.Args[1].Reg, in.Args[2], v.Aux, int64(v.Op.Size()))
+	to := e.scaledAddress(in.Args[1].Reg, in.Args[2], v)
 	e.access(mover(opcodes[v.Op], a, to), a, to)
 }

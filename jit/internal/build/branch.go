@@ -304,6 +304,11 @@ func (b *builder) switchTag(v val, seen, handled object.TagSet, body func(v val,
 	if set == 0 {
 		b.failCheck(feedback.OperandType)
 	}
+	// Where numbers are of both types, the integers tend to be first values, such as a 0.
+	if set&numberTags == numberTags {
+		set &^= object.TagFloat.Set()
+		b.when(ir.Eq, v.tag, b.tagConst(object.TagFloat), hot, func() { body(b.refine(v), object.TagFloat) })
+	}
 	for tag := object.TagNil; set != 0 && !b.dead(); tag++ {
 		if !set.Has(tag) {
 			continue

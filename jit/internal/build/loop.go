@@ -79,7 +79,9 @@ type loopBuild struct {
 	tentative bool // it is peeled only in the hope of a gain
 	limit     int  // the number of values at which that hope ends
 	hints     *loopHints
-	back      []*abstractState
+	// isInnermost is set for the part that follows a peeled iteration.
+	isInnermost bool
+	back        []*abstractState
 }
 
 // unpeel starts the build again, with the loop not peeled.
@@ -171,12 +173,30 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 	b.merge(f.pending[header], live)
 	b.checkFuelAtLoop(f, header)
 	h := b.openHeader(f, header, end, hints, written)
-	b.guessLeast(f, header, end, written != allMemory || !hints.unpeeled)
+	b.guessLeast(f, header, end, !hints.unpeeled)
+	if !hints.unpeeled {
+		b.markIfLong(f, header, end)
+	}
 	f.pending[header] = []*abstractState{b.detach()}
-	l := &loopBuild{header: header, hints: hints}
+	l := &loopBuild{header: header, hints: hints, isInnermost: !hints.unpeeled}
 	if pass(l, 2); len(l.back) > 0 {
 		b.merge(l.back, live)
 		h.close(f)
+	}
+}
+
+// markIfLong is for the header of an innermost loop. If that has been seen to go round many times, it
+// leaves a mark for the passes that make each iteration cheaper, and the start of the loop dearer.
+func (b *builder) markIfLong(f *activation, header, end bytecode.PC) {
+	if b.dead() || !b.enabled("counted") {
+		return
+	}
+	// Those passes blame the back edge if they find a counter too large.
+	if b.readFeedback(f, end); b.saw(feedback.LongLoop) && !b.hasFailed(feedback.Domain) {
+		f.pc = header
+		state := b.frameState(feedback.Collector)
+		state.Map.SpeculatedAt.PC = end
+		b.effect(ir.Poll, ir.Void, 0).State = state
 	}
 }
 

@@ -72,6 +72,18 @@ const (
 	tableStructure aliasSet = 1<<shapes | 1<<slotStorage | 1<<arrayStorage | 1<<lengths | 1<<itemTags | 1<<itemPayloads | itemSummaries
 )
 
+func (c aliasClass) region() ir.Region {
+	switch c {
+	case itemPayloads, goScalars:
+		return ir.Elements
+	case itemTags:
+		return ir.Tags
+	case lengths:
+		return ir.Lengths
+	}
+	return ir.Anywhere
+}
+
 // fieldClass does not use the key's own hash, which differs from run to run.
 func fieldClass(key *object.String) aliasClass {
 	h := fnv.New32a()
@@ -139,7 +151,13 @@ func (b *builder) loadAt(base, index *ir.Value, m member) *ir.Value {
 	if m.class >= untracked {
 		return b.instantiate(k, ir.Word)
 	}
-	return b.shared(k, ir.Word)
+	if v := b.lookup(k); v != nil {
+		return b.resolve(v)
+	}
+	v := b.instantiate(k, ir.Word)
+	v.Region = m.class.region()
+	b.remember(k, v)
+	return v
 }
 
 func (b *builder) store(base *ir.Value, m member, v *ir.Value) { b.storeAt(base, nil, m, v) }
@@ -157,9 +175,9 @@ func (b *builder) init(base *ir.Value, m member, v *ir.Value) { b.initAt(base, n
 
 func (b *builder) initAt(base, index *ir.Value, m member, v *ir.Value) {
 	if k := b.loadKey(base, index, m); k.y == nil {
-		b.effect(m.storeOp(), ir.Void, k.aux, v, k.x)
+		b.effect(m.storeOp(), ir.Void, k.aux, v, k.x).Region = m.class.region()
 	} else {
-		b.effect(m.storeOp(), ir.Void, k.aux, v, k.x, k.y)
+		b.effect(m.storeOp(), ir.Void, k.aux, v, k.x, k.y).Region = m.class.region()
 	}
 	b.assume(base, index, m, v)
 }

@@ -67,10 +67,47 @@ func (b *builder) enter(f *activation, pc bytecode.PC, edges []*abstractState) {
 			return decided
 		})
 	}
-	if len(edges) > 0 {
-		b.merge(edges, f.proto.Liveness().Before(pc))
-		b.instruction(f, pc)
+	floats, others := b.splitByFloats(f, pc, edges)
+	for _, edges := range [...][]*abstractState{floats, others} {
+		if len(edges) > 0 {
+			b.merge(edges, f.proto.Liveness().Before(pc))
+			b.instruction(f, pc)
+		}
 	}
+}
+
+// splitByFloats takes from edges those that have floats wherever another has an integer. In a long loop they are
+// built apart. An array that started as integer zeros then costs a test where an item is used, and not one at each
+// operation that follows.
+func (b *builder) splitByFloats(f *activation, pc bytecode.PC, edges []*abstractState) (floats, others []*abstractState) {
+	in := f.proto.Source.Code[pc]
+	if len(edges) < 2 || b.current == nil || !b.current.isInnermost || in.Op == bytecode.ForLoop || in.Op == bytecode.Loop || b.inlines(f, pc) {
+		return nil, edges
+	}
+	tagsOf := func(e *abstractState, r bytecode.Reg) object.TagSet {
+		b.st = e
+		return b.tags(e.regs[r])
+	}
+	floats = slices.Clone(edges)
+	for r := range f.proto.Liveness().Before(pc).All() {
+		isFloat := func(e *abstractState) bool { return tagsOf(e, r) == object.TagFloat.Set() }
+		isOther := func(e *abstractState) bool { return !isFloat(e) && tagsOf(e, r)&^numberTags == 0 }
+		if slices.ContainsFunc(floats, isFloat) {
+			for _, e := range floats {
+				if isOther(e) {
+					others = append(others, e)
+				}
+			}
+			floats = slices.DeleteFunc(floats, isOther)
+		}
+	}
+	return floats, others
+}
+
+// inlines reports whether the instruction at pc has called a Lua function, whose copies would multiply.
+func (b *builder) inlines(f *activation, pc bytecode.PC) bool {
+	site := f.proto.Instrs[pc].CacheIfAny()
+	return site != nil && slices.ContainsFunc(site.Targets.Cases(), func(c feedback.Case[object.Target]) bool { return !c.Value.Proto.IsBuiltin })
 }
 
 // readFeedback makes the instruction at pc the one being built.

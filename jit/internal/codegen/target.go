@@ -13,6 +13,8 @@ type Target interface {
 	Available() error
 	// Machine describes the registers and operands. The result is not changed.
 	Machine() *regalloc.Machine
+	// Vectors describes the vector instructions that this machine can run.
+	Vectors() ir.VectorUnit
 	// NewEmitter starts a function.
 	NewEmitter(frame FrameLayout) Emitter
 	// Stubs returns the code of the trampolines, and the offset of each stub in it.

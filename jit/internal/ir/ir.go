@@ -28,10 +28,14 @@ type Value struct {
 	Op   Op
 	Type Type
 	Cond Cond
+	// Scale is, for a load or a store with an index, how far that is shifted left. If it is
+	// not 0, then it is at most MaxScale, and Aux is within MaxScaledOffset.
+	Scale uint8
 	// Memory is, for a load, the version of the memory that it reads. Two loads
 	// with equal Op, Args, Aux and Memory give the same result, provided that one
 	// dominates the other. A load with Volatile equals no other.
 	Memory Version
+	Region Region
 	Aux    int64
 	Args   []*Value
 	// Block is nil for Const, ConstFloat and Context, which stand in no block and
@@ -39,6 +43,23 @@ type Value struct {
 	Block *Block
 	State *FrameState
 }
+
+// The limits of a scaled address, which any CPU can then form in two instructions.
+const (
+	MaxScale        = 3
+	MaxScaledOffset = 255
+)
+
+// A Region is the kind of memory that a load or a store touches. A store to one of the named
+// regions changes no other.
+type Region uint8
+
+const (
+	Anywhere Region = iota
+	Elements        // the payloads of an array part, and numbers in Go memory
+	Tags            // the tags of an array part
+	Lengths         // the length of an array part
+)
 
 // A Version names the contents of a part of memory between two writes.
 type Version int32
@@ -114,6 +135,7 @@ type Func struct {
 	Params   int
 	IsVararg bool
 	Blocks   []*Block
+	Kernels  []*Kernel
 
 	// Scratch is for tables about the function that may last as long as it does.
 	Scratch arena.Scratch

@@ -77,14 +77,17 @@ const (
 	// Routine calls the SharedRoutine at address Aux, with operands as for Helper.
 	Routine
 
-	Charge // takes Aux from the fuel
+	Charge // takes Aux from the fuel, or a if it has an argument
 	Fuel   // yields the fuel
 	// Poll takes Aux from the fuel and calls Stubs.Poll if it is then negative. Go
-	// may collect, move the stack, or deoptimize.
+	// may collect, move the stack, or deoptimize. One of 0 at the start of a loop is a mark:
+	// the loop runs long, and this is its frame state. The passes remove it.
 	Poll
 	// Cycles takes Aux, which is below 1<<31, from Context.Cycles, and calls HelperYield if
 	// that is then negative. It leaves Context.Args alone.
 	Cycles
+	// Vector runs the Kernel Aux of its Func, on operands in Context.Vector. It keeps all registers.
+	Vector
 	// Guard deoptimizes to State, by calling Stubs.Deopt, unless Cond holds of a and b.
 	Guard
 
@@ -220,10 +223,11 @@ var opInfo = [numOps]struct {
 	Helper:  {"helper", none, nil, Writes | Leaf, 0},
 	Routine: {"routine", none, nil, Writes | Leaf, 0},
 
-	Charge: {"charge", none, nil, Writes, 0},
+	Charge: {"charge", none, args{index}, Writes, 0},
 	Fuel:   {"fuel", word, nil, 0, 0},
 	Poll:   {"poll", none, nil, Writes | Deopts, 0},
 	Cycles: {"cycles", none, nil, Writes | Leaf, 0},
+	Vector: {"vector", none, nil, Writes | Leaf, 0},
 	Guard:  {"guard", none, args{compared, compared}, Deopts | Compares, 0},
 	Call:   {"call", word, args{word, word, word}, Writes | RunsCode, 0},
 	Switch: {"switch", word, args{word, word, word}, Writes | RunsCode, 0},

@@ -36,6 +36,9 @@ func Print(w io.Writer, f *Func) {
 		printBlocks(&out, " ->", b.Succs)
 		out.WriteByte('\n')
 	}
+	for i, k := range f.Kernels {
+		fmt.Fprintf(&out, "kernel %d:\n%v", i, k)
+	}
 	io.WriteString(w, out.String())
 }
 
@@ -86,7 +89,9 @@ func (v *Value) LongString() string {
 	if v.Op.Has(Compares) {
 		out.WriteString(" " + v.Cond.String())
 	}
-	printValues(&out, v.Args)
+	if printValues(&out, v.Args); v.Scale != 0 {
+		fmt.Fprintf(&out, "<<%d", v.Scale)
+	}
 	if v.Aux != 0 {
 		fmt.Fprintf(&out, " [%d]", v.Aux)
 	}

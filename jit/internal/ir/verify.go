@@ -190,6 +190,9 @@ func (c *verifier) checkTypes(v *Value) error {
 			return fmt.Errorf("argument %d of %v in %v cannot have type %v", i, v.Op, v.Block, arg.Type)
 		}
 	}
+	if v.Scale != 0 && (v.Op.Size() == 0 || len(v.Args) != len(want) || v.Scale > MaxScale || max(v.Aux, -v.Aux) > MaxScaledOffset) {
+		return fmt.Errorf("%v in %v cannot scale its index", v.Op, v.Block)
+	}
 	if v.Op == Alloc && v.Args[0].Op == Const && (v.Args[0].Aux <= 0 || v.Args[0].Aux%8 != 0) {
 		return fmt.Errorf("%v allocates %v bytes, want a positive multiple of 8", v, v.Args[0])
 	}

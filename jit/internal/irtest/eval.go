@@ -180,11 +180,11 @@ func (e *evaluator) value(fr *frame, v *ir.Value) uint64 {
 		return args[3]
 	case ir.Load8, ir.Load16, ir.Load32, ir.Load64:
 		var word [8]byte
-		copy(word[:], e.access(v, a+b+aux, uint64(v.Op.Size())))
+		copy(word[:], e.access(v, a+b<<v.Scale+aux, uint64(v.Op.Size())))
 		return littleEndian.Uint64(word[:])
 	case ir.Store8, ir.Store16, ir.Store32, ir.Store64:
-		copy(e.access(v, b+c+aux, uint64(v.Op.Size())), littleEndian.AppendUint64(nil, a))
-		if i := (b + c + aux - uint64(addressOf(&e.output))) / 8; i < outputWords {
+		copy(e.access(v, b+c<<v.Scale+aux, uint64(v.Op.Size())), littleEndian.AppendUint64(nil, a))
+		if i := (b + c<<v.Scale + aux - uint64(addressOf(&e.output))) / 8; i < outputWords {
 			e.writers[i] = v
 		}
 		return 0
@@ -233,7 +233,7 @@ func (e *evaluator) effect(v *ir.Value, a, b, c uint64) uint64 {
 	case ir.Fuel:
 		return uint64(ctx.Fuel)
 	case ir.Charge, ir.Poll:
-		if ctx.Fuel -= v.Aux; ctx.Fuel < 0 && v.Op == ir.Poll {
+		if ctx.Fuel -= v.Aux + int64(a); ctx.Fuel < 0 && v.Op == ir.Poll {
 			e.refuel("poll", e.states())
 		}
 	case ir.Guard:

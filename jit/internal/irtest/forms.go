@@ -264,6 +264,8 @@ func runtimeCalls(b *builder) {
 	for _, steps := range [...]int64{0, 1, refill - 1, refill, 127, 128, 4095, 4096, 4097, 1 << 24, 1 << 31, 1 << 40} {
 		b.effect(ir.Poll, steps).State = b.state(kept, keptFloat)
 		b.effect(ir.Charge, steps)
+		b.effect(ir.Charge, 0, b.opaque(ir.Word, uint64(-steps/2)))
+		b.effect(ir.Charge, 0, b.int(steps/2))
 		fuel := b.word(ir.Fuel)
 		b.effect(ir.Poll, 0).State = b.state(kept, fuel)
 	}

@@ -21,6 +21,7 @@ func TestEveryOpHasACase(t *testing.T) {
 	for op := range ir.Ops {
 		switch {
 		case op == ir.SetPin || op == ir.Dispatch: // every script that the generated interpreter runs tests these
+		case op == ir.Vector: // difftest has a loop for each VectorOp
 		case !onlyRandom[op] && !inForms[op]:
 			t.Errorf("no case in forms.go has the op %v", op)
 		case onlyRandom[op] && inForms[op]:

@@ -21,6 +21,8 @@ type Options struct {
 	Dump func(pass string, f *ir.Func)
 	// Disabled names passes to leave out. None is needed for correct code.
 	Disabled []string
+	// Vectors is what the CPU offers.
+	Vectors ir.VectorUnit
 }
 
 var passes = []struct {
@@ -41,8 +43,16 @@ var passes = []struct {
 	{"deadcode", removeDeadCode},
 	{"floats", retypeFloats},
 	{"licm", hoistInvariants},
+	// No pass that shares or folds values may follow, as those know nothing of scales.
+	{"addresses", scaleAddresses},
 	{"blocks", simplifyBlocks},
+	// These two look for their loops' blocks in one piece. The second removes the marks that both go by.
+	{"vectors", vectorizeLoops},
+	{"counted", stripMineLoops},
 }
+
+// forLongLoops is the passes that most functions have no use for, and need no analysis for.
+var forLongLoops = []string{"vectors", "counted"}
 
 // Passes returns the names that Options.Disabled accepts, sorted.
 func Passes() []string {
@@ -66,13 +76,16 @@ func Run(f *ir.Func, opt Options) error {
 		return fmt.Errorf("%s: input: %w", f.Name, err)
 	}
 	u := newUnit(f)
+	u.vectors = opt.Vectors
 	defer u.lasting.Release()
 	for _, p := range passes {
 		if slices.Contains(opt.Disabled, p.name) {
 			continue
 		}
-		u.analyze()
-		p.run(u)
+		if u.hasMarks || !slices.Contains(forLongLoops, p.name) {
+			u.analyze()
+			p.run(u)
+		}
 		u.scratch.Release()
 		if err := opt.inspect(f, p.name); err != nil {
 			return fmt.Errorf("%s: after %s: %w", f.Name, p.name, err)

@@ -23,8 +23,11 @@ type unit struct {
 
 	envs []sharedEnv // each Env once
 	// The frame state of v has the envs listed in envLists from firstEnv[v.ID] up to a -1.
-	// No pass makes a frame state, so these are built once.
+	// A pass that makes a frame state must call indexEnvs.
 	firstEnv, envLists []int32
+
+	vectors  ir.VectorUnit
+	hasMarks bool // of long loops
 
 	// nonNegative marks each Div and Rem whose dividend is known not to be negative.
 	nonNegative []bool
@@ -41,13 +44,21 @@ type sharedEnv struct {
 func newUnit(f *ir.Func) *unit {
 	n := f.NumValues()
 	u := &unit{f: f, flow: ir.Analyze(f)}
-	u.replacement, u.firstEnv = arena.Table[*ir.Value](&u.lasting, n+n/4)[:n], arena.Table[int32](&u.lasting, n)
+	u.replacement = arena.Table[*ir.Value](&u.lasting, n+n/4)[:n]
+	u.indexEnvs()
+	return u
+}
+
+func (u *unit) indexEnvs() {
+	f, n := u.f, u.f.NumValues()
+	u.firstEnv = arena.Table[int32](&u.lasting, n)
 	u.envs, u.envLists = arena.Table[sharedEnv](&u.lasting, n/3)[:0], arena.Table[int32](&u.lasting, n)[:0]
 	for _, b := range f.Blocks {
 		for _, v := range b.Values {
 			if v.State == nil {
 				continue
 			}
+			u.hasMarks = u.hasMarks || isMark(v)
 			u.firstEnv[v.ID] = int32(len(u.envLists))
 			u.envLists = append(u.envLists, u.addEnv(v.State.Frame))
 			for _, e := range v.State.Others {
@@ -56,7 +67,6 @@ func newUnit(f *ir.Func) *unit {
 			u.envLists = append(u.envLists, -1)
 		}
 	}
-	return u
 }
 
 func (u *unit) addEnv(e *ir.Env) int32 {

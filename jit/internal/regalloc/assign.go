@@ -145,7 +145,7 @@ func (a *allocator) memory(load *ir.Value) Operand {
 	m.Imm, _ = displacement(load)
 	m.Reg = a.operand(a.of(load.Args[0]), 0).Reg
 	if len(load.Args) == 2 && load.Args[1].Op != ir.Const {
-		m.Index = a.operand(a.of(load.Args[1]), 0).Reg
+		m.Index, m.Scale = a.operand(a.of(load.Args[1]), 0).Reg, load.Scale
 	}
 	return m
 }

@@ -368,7 +368,7 @@ func mustFollow(v, load *ir.Value) bool {
 func displacement(load *ir.Value) (int64, bool) {
 	n := load.Aux
 	if len(load.Args) == 2 && load.Args[1].Op == ir.Const {
-		n += load.Args[1].Aux
+		n += load.Args[1].Aux << load.Scale
 	}
 	return n, n == int64(int32(n))
 }

@@ -93,7 +93,7 @@ const (
 	Register      // Reg
 	Const         // the word, or the bits of the float, Imm
 	Slot          // the 8 bytes at SP+Imm
-	Memory        // the Size bytes at Reg+Index+Imm; Index may be NoReg, and Imm fits 32 bits
+	Memory        // the Size bytes at Reg+Index<<Scale+Imm; Index may be NoReg, and Imm fits 32 bits
 )
 
 // An Operand says where an argument or a result is.
@@ -101,6 +101,7 @@ type Operand struct {
 	Kind       Kind
 	Reg, Index Reg
 	Size       uint8
+	Scale      uint8
 	Imm        int64
 }
 
