@@ -7,6 +7,8 @@
 //	go run -C bench . -cliffs
 //	go run -C bench . -idioms
 //	go run -C bench . -load
+//	go run -C bench . -kernels
+//	go run -C bench . -loops
 //	go run -C bench . -embedding
 //	go run -C bench . -boundary -workloads 'string|map'
 //	go run -C bench . -frames
@@ -35,6 +37,7 @@ import (
 
 	"github.com/tycho-lua/tycho/bench/boundary"
 	"github.com/tycho-lua/tycho/bench/embedding"
+	"github.com/tycho-lua/tycho/bench/loops"
 	"github.com/tycho-lua/tycho/bench/saving"
 	"github.com/tycho-lua/tycho/internal/testing/workload"
 )
@@ -55,6 +58,7 @@ type options struct {
 	real                 string
 	cliffs, load         bool
 	idioms               bool
+	kernels, loops       bool
 	svg                  string
 }
 
@@ -69,6 +73,8 @@ func main() {
 	flag.BoolVar(&o.cliffs, "cliffs", false, "time the programs in cliffs/ instead, each of which passes a fixed size in the engine")
 	flag.BoolVar(&o.load, "load", false, "time the programs in load/ instead, which compile large and small chunks, on Tycho and Lua 5.4")
 	flag.BoolVar(&o.idioms, "idioms", false, "time the everyday idioms of idioms.lua instead, side by side; -workloads picks among them")
+	flag.BoolVar(&o.kernels, "kernels", false, "time the programs in kernels/ instead, which are classic algorithms over arrays")
+	flag.BoolVar(&o.loops, "loops", false, "time loops over arrays of numbers instead, beside the same loops in Go")
 	flag.BoolVar(&o.embedding, "embedding", false, "time States, rules, calls and bound Go values instead, in this process; -workloads picks among them")
 	flag.BoolVar(&o.boundary, "boundary", false, "time single operations on Go data and Go functions instead, beside tables, Go and gopher-lua; -workloads picks among them")
 	flag.BoolVar(&o.frames, "frames", false, "time the frames of a loop over 100 MB of live data instead, on Tycho and Lua 5.4")
@@ -100,6 +106,9 @@ func bench(ctx context.Context, o options) error {
 	if name := os.Getenv(hoardVariable); name != "" {
 		return hoard(ctx, name)
 	}
+	if o.loops {
+		return loops.Run(ctx, os.Stdout, 50_000_000, o.runs)
+	}
 	if o.saving {
 		return saving.Run(ctx, os.Stdout, 10_000, o.runs)
 	}
@@ -122,7 +131,7 @@ func bench(ctx context.Context, o options) error {
 	if (o.frames || o.load) && o.engines == strings.Join(defaultEngines, ",") {
 		o.engines = tycho + "," + lua54
 	}
-	if (o.real != "" || o.cliffs) && o.engines == strings.Join(defaultEngines, ",") {
+	if (o.real != "" || o.cliffs || o.kernels) && o.engines == strings.Join(defaultEngines, ",") {
 		o.engines = strings.Join(realEngines, ",")
 	}
 	if o.idioms && o.engines == strings.Join(defaultEngines, ",") {
@@ -195,6 +204,8 @@ func loadWorkloads(o options) (all []workload.Workload, err error) {
 		return loadFolder("cliffs", ".out")
 	case o.load:
 		return loadLoaders()
+	case o.kernels:
+		return loadFolder("kernels", ".out")
 	case o.small:
 		all, err = workload.LoadSmall(root)
 	default:

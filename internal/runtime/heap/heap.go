@@ -197,10 +197,23 @@ func (h *Heap) refill(size uintptr) uintptr {
 		h.Governor.Refilling()
 		h.handedOut -= int64(region.End - region.Next)
 		*region = h.nextHole(c, max(size, h.minHole()))
+		region.Next += h.colorOffset(*region, size)
 		h.handedOut += int64(region.End - region.Next)
 	}
 	region.Next += size
 	return region.Next - size
+}
+
+// colorOffset returns how much of a hole to skip before an object of size bytes. The rows of a matrix would
+// otherwise have the same few places in every block, and a column the same few sets of the CPU's cache.
+// It skips only what would be left over if the hole were filled with such objects.
+func (h *Heap) colorOffset(hole abi.Region, size uintptr) uintptr {
+	const minColored, line = 1 << 10, 64
+	if size < minColored || h.Tight {
+		return 0
+	}
+	h.color++
+	return uintptr(h.color) % ((hole.End-hole.Next)%size/line + 1) * line
 }
 
 // nextHole moves c on to a hole of size bytes or more.

@@ -99,7 +99,18 @@ func (b *builder) rawInt(t val, i *ir.Value, body func(v val)) {
 	}
 }
 
+// expectViewIfUsual guards that t is a view if the instruction has met those and no table. With a
+// branch instead, a loop would check the view anew in each iteration.
+func (b *builder) expectViewIfUsual(t val) val {
+	const anyKey = intKeys | feedback.FloatKey | feedback.StringKey | feedback.OtherKey
+	if b.lua().cache().Classes.Size() > 0 && !b.saw(anyKey) && b.tags(t).Has(object.TagUserdata) && !b.hasFailed(feedback.OperandType) {
+		return b.expect(t, object.TagUserdata)
+	}
+	return t
+}
+
 func (b *builder) getIndex(t, key val) {
+	t = b.expectViewIfUsual(t)
 	b.whenView(t, func(p view) { b.readView(p, key, func(v val) { b.produce(b.specialize(v)) }) })
 	t = b.expect(t, object.TagTable)
 	b.whenTextHasSlot(t, key, func(v val) { b.produce(b.specialize(v)) })
@@ -135,6 +146,7 @@ func (b *builder) getIndex(t, key val) {
 }
 
 func (b *builder) setIndex(t, key, v val) {
+	t = b.expectViewIfUsual(t)
 	b.whenView(t, func(p view) { b.writeView(p, key, v) })
 	t, v = b.expect(t, object.TagTable), b.expectStored(v)
 	if b.lua().cache().Targets.Size() > 0 {
