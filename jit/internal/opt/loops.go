@@ -3,6 +3,7 @@ package opt
 import (
 	"slices"
 
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -19,7 +20,7 @@ type longLoop struct {
 }
 
 func isMark(v *ir.Value) bool {
-	return v.Op == ir.Poll && v.Aux == 0 && v.State.Map != nil
+	return v.Op == ir.Poll && v.Aux == 0 && v.State.Map != nil && v.State.Map.Reason == feedback.Collector
 }
 
 func (u *unit) longLoops() (loops []*longLoop) {
