@@ -45,7 +45,7 @@ func (g *generator) startVariable(name string, kind bytecode.VariableKind, r reg
 // closeFrom closes all but the outermost n closers, innermost first.
 func (g *generator) closeFrom(n int, flags, line int32) {
 	for i := len(g.closers) - 1; i >= n; i-- {
-		g.emit(bytecode.Close, g.closers[i], 0, 0, flags, line)
+		g.emit(bytecode.Close, g.closers[i], bit(g.is55()), 0, flags, line)
 	}
 }
 

@@ -84,7 +84,7 @@ func TestRefusedChunks(t *testing.T) {
 	const header = 31
 	refused(append(chunk[:header:header], "\x01\x80\x80\x80\x00\x01\x02\x82"...), "=f", "f: bad binary format (not compiled by Tycho)")
 	refused(append(chunk[:header:header], "Tycho\x02"...), "=f", "f: bad binary format (chunk has format version 2,")
-	refused(Seal([]byte("\x00")), "=f", "f: bad binary format (corrupted chunk: malformed body)")
+	refused(Seal([]byte("\x00"), Lua54), "=f", "f: bad binary format (corrupted chunk: malformed body)")
 	refused(Dump(&Proto{}, false), "=f", "f: bad binary format (invalid code:")
 }
 

@@ -43,7 +43,10 @@ func Listing(w io.Writer, p *Proto) {
 		fmt.Fprintf(w, "  upvalue u%d %q from %c%d%s\n", i, u.Name, from, u.Index, immutable)
 	}
 	for _, v := range p.Variables {
-		kind := [...]string{Local: "local", LoopState: "state", LoopClosing: "closing state", Closing: "closing", LoopCursor: "cursor"}[v.Kind]
+		kind := [numVariableKinds]string{
+			Local: "local", LoopState: "state", LoopClosing: "closing state", Closing: "closing", LoopCursor: "cursor",
+			LoopHidden: "hidden state", NoVarArgTable: "varargs",
+		}[v.Kind]
 		fmt.Fprintf(w, "  %s r%d %q in [%d,%d), depth %d\n", kind, v.Reg, v.Name, v.Start, v.End, v.Depth)
 	}
 }

@@ -142,6 +142,7 @@ const (
 	Tbc
 	// Close sets R[A] to nil and, unless it was nil or false, calls the __close
 	// metamethod of its old value. With OpenArgs in D it keeps the open values.
+	// B is 1 if, as in Lua 5.5, the metamethod gets no nil for a second argument.
 	// Return and the jumps close nothing: the compiler emits a Close for each
 	// Closing variable that they leave, innermost first.
 	Close

@@ -139,7 +139,7 @@ var ops = [NumOps]opInfo{
 	Closure:  {"Closure", fields{output, unused, unused, childProto}, Other, NotNumeric},
 
 	Tbc:   {"Tbc", fields{input, unused, unused, stringK}, Other, NotNumeric},
-	Close: {"Close", fields{input, unused, unused, openFlags}, Other, NotNumeric},
+	Close: {"Close", fields{input, bit, unused, openFlags}, Other, NotNumeric},
 
 	Add51:    {"Add51", fields{output, input, input}, Arithmetic, LikeOperands},
 	Sub51:    {"Sub51", fields{output, input, input}, Arithmetic, LikeOperands},

@@ -228,7 +228,9 @@ func (v *verifier) consistent(in Instr) bool {
 		return in.D&OpenResults == 0 || in.C == 0
 	case VarArg:
 		return v.IsVararg && (in.D == 0 || in.D == OpenResults && in.C == 0)
-	case TailCall, Return, Close:
+	case Close:
+		return in.D&OpenResults == 0 && (in.B == 1) == (v.Version == Lua55)
+	case TailCall, Return:
 		return in.D&OpenResults == 0
 	}
 	return true

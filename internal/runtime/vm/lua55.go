@@ -11,8 +11,8 @@ import (
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
 
-// This file has what Lua 5.5 does differently. Apart from its three instructions, all of that is
-// on paths that every tier leaves to Go: errors, closing, chains of __call and the text of a float.
+// This file has what Lua 5.5 does differently. What machine code needs to know of it is in the
+// bytecode. The rest is on paths that every tier leaves to Go: errors, chains of __call, the text of a float.
 
 // Is55 reports whether the State runs Lua 5.5.
 func (s *State) Is55() bool { return s.Engine.Version == bytecode.Lua55 }

@@ -289,5 +289,5 @@ func (b *builder) closeInPlace(in bytecode.Instr) {
 		return
 	}
 	b.setReg(in.A, b.nilVal())
-	b.finish(b.callFunction(b.refine(handler), list{vals: []val{v, b.nilVal()}}, b.int(0)))
+	b.finish(b.callFunction(b.refine(handler), list{vals: []val{v, b.nilVal()}[:2-in.B]}, b.int(0)))
 }

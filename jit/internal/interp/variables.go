@@ -82,5 +82,5 @@ func (b *builder) close() {
 	b.write(args, b.operand(instrA))
 	b.write(nth(args, 1), b.nilValue())
 	b.write(b.reg(instrA), b.nilValue())
-	b.call(handler.bits, b.int(2))
+	b.call(handler.bits, b.sub(b.int(2), b.instr(instrB)))
 }
