@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"bufio"
 	"errors"
 	"flag"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -125,6 +127,44 @@ func TestPackingChangesNothing(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestLua55VerifiesPacksAndLists(t *testing.T) {
+	for path, text := range scripts(t, "../internal/testing/difftest/testdata/lua55/*.lua") {
+		src := bytecode.Source{Name: "=s", Text: text, Version: bytecode.Lua55}
+		p, err := Chunk(src)
+		if err != nil {
+			t.Fatal(err)
+		}
+		src.Window = 1
+		if packed, _ := Chunk(src); !reflect.DeepEqual(packed, p) {
+			t.Errorf("packing changes %s", path)
+		}
+		markUndumped(p)
+		if q, err := bytecode.Undump(bytecode.Dump(p, false), path, p.Version); err != nil || !reflect.DeepEqual(p, q) {
+			t.Errorf("%s changed in a dump (error: %v)", path, err)
+		}
+		var listing strings.Builder
+		w := bufio.NewWriter(&listing)
+		if list(w, p); w.Flush() != nil || !strings.Contains(listing.String(), "hidden state") {
+			t.Errorf("%s is listed as\n%s", path, &listing)
+		}
+	}
+}
+
+// Go's collector does not scan the lists of a function, so they must hold their strings by other means.
+func TestListsKeepTheirStrings(t *testing.T) {
+	constants := verified(t, strings.Clone(`return function() return "plain", "esc\97ped" end`)).Protos[0].Constants
+	var litter []string
+	for i := range 3000 {
+		if litter = append(litter, strings.Repeat("#", i%64)); i%1000 == 0 {
+			runtime.GC()
+		}
+	}
+	if got := constants[0].Text + " " + constants[1].Text; got != "plain escaped" {
+		t.Errorf("got %q", got)
+	}
+	runtime.KeepAlive(litter)
 }
 
 // An inner function is compiled before the code that follows it has been read.

@@ -110,6 +110,8 @@ func (g *generator) choose(section string, at *place, leaf bool) *rule {
 	total, rules := 0, grammar
 	if g.version == lang.Lua51 {
 		rules = grammar51
+	} else if g.version == lang.Lua55 {
+		rules = grammar55
 	}
 	for _, r := range rules()[section] {
 		if leaf && !r.leaf || slices.ContainsFunc(r.needs, at.lacks) || slices.ContainsFunc(r.reads, at.lacks) {

@@ -13,8 +13,13 @@ import (
 )
 
 // Each .out is what Lua 5.1.5 prints, or LuaJIT for what only that has.
-func TestScriptsOfLua51(t *testing.T) {
-	paths, err := filepath.Glob("testdata/lua51/*.lua")
+func TestScriptsOfLua51(t *testing.T) { compareScripts(t, lang.Lua51, "testdata/lua51/*.lua") }
+
+// Each .out is what Lua 5.5.0 prints.
+func TestScriptsOfLua55(t *testing.T) { compareScripts(t, lang.Lua55, "testdata/lua55/*.lua") }
+
+func compareScripts(t *testing.T, version lang.Version, pattern string) {
+	paths, err := filepath.Glob(pattern)
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no scripts: %v", err)
 	}
@@ -28,7 +33,7 @@ func TestScriptsOfLua51(t *testing.T) {
 				t.Fatal(err, err2)
 			}
 			for _, m := range []Mode{Off, Baseline, Eager, Warm, StressDeopt} {
-				got := m.In(lang.Lua51).Run("="+name, string(src), nil)
+				got := m.In(version).Run("="+name, string(src), nil)
 				if got.Err != nil || portable(got.Output) != portable(string(want)) {
 					t.Fatalf("%s: error %v, printed\n%s\nwant\n%s", m.Name, got.Err, got.Output, want)
 				}
@@ -40,17 +45,20 @@ func TestScriptsOfLua51(t *testing.T) {
 	}
 }
 
-func TestGeneratedProgramsOfLua51(t *testing.T) {
+func TestGeneratedProgramsOfLua51(t *testing.T) { compareGenerated(t, lang.Lua51) }
+func TestGeneratedProgramsOfLua55(t *testing.T) { compareGenerated(t, lang.Lua55) }
+
+func compareGenerated(t *testing.T, version lang.Version) {
 	t.Parallel()
-	lua, noLua := reflua.FindVersion(lang.Lua51)
+	lua, noLua := reflua.FindVersion(version)
 	if noLua != nil {
 		t.Log("comparing only Tycho's own modes:", noLua)
 	}
 	// fault says how a run of src departs from the one that it is compared with.
 	fault := func(seed uint64, src string) (fault string, finished bool, nativeSteps int64) {
-		want := Off.In(lang.Lua51).Run(progen.ChunkName, src, nil)
+		want := Off.In(version).Run(progen.ChunkName, src, nil)
 		if noLua == nil {
-			reference, err := progen.RunReferenceIn(t.Context(), lang.Lua51, lua, []string{src})
+			reference, err := progen.RunReferenceIn(t.Context(), version, lua, []string{src})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -60,7 +68,7 @@ func TestGeneratedProgramsOfLua51(t *testing.T) {
 		}
 		modes := modesFor(seed)
 		m := modes[seed/4%uint64(len(modes))]
-		got, fault := differs(m.In(lang.Lua51), src, want)
+		got, fault := differs(m.In(version), src, want)
 		if fault != "" {
 			return m.Name + ": " + fault, false, 0
 		}
@@ -68,7 +76,7 @@ func TestGeneratedProgramsOfLua51(t *testing.T) {
 	}
 	count, complete, nativeSteps := (*programs+1)/2, 0, int64(0)
 	for seed := *firstSeed; seed < *firstSeed+uint64(count); seed++ {
-		p := progen.GenerateIn(lang.Lua51, seed)
+		p := progen.GenerateIn(version, seed)
 		found, finished, steps := fault(seed, p.Source())
 		if found != "" {
 			small := progen.Shrink(p, func(src string) bool {
