@@ -95,20 +95,26 @@ func compareGenerated(t *testing.T, version lang.Version) {
 }
 
 func TestProgramsOfLua51SurviveSaves(t *testing.T) {
+	compareSaved(t, lang.Lua51, "lua51/hot-frames", "lua51/hot-extensions")
+}
+
+func TestProgramsOfLua55SurviveSaves(t *testing.T) { compareSaved(t, lang.Lua55, "lua55/hot-varargs") }
+
+func compareSaved(t *testing.T, version lang.Version, scripts ...string) {
 	var sources []string
-	for _, name := range []string{"hot-frames", "hot-extensions"} {
-		src, err := os.ReadFile("testdata/lua51/" + name + ".lua")
+	for _, name := range scripts {
+		src, err := os.ReadFile("testdata/" + name + ".lua")
 		if err != nil {
 			t.Fatal(err)
 		}
 		sources = append(sources, string(src))
 	}
 	for i := range uint64(max(*programs/10, 1)) {
-		if src := progen.GenerateIn(lang.Lua51, *firstSeed+i).Source(); Off.In(lang.Lua51).Run(progen.ChunkName, src, nil).Err == nil {
+		if src := progen.GenerateIn(version, *firstSeed+i).Source(); Off.In(version).Run(progen.ChunkName, src, nil).Err == nil {
 			sources = append(sources, src)
 		}
 	}
-	cfg, modes := tycho.Config{Grants: tycho.GrantDebug}, []Mode{Warm.In(lang.Lua51), Off.In(lang.Lua51), Baseline.In(lang.Lua51)}
+	cfg, modes := tycho.Config{Grants: tycho.GrantDebug}, []Mode{Warm.In(version), Off.In(version), Baseline.In(version)}
 	for i, src := range sources {
 		want := runBroken(t, progen.ChunkName, src, cfg, uint64(i), 1<<62, modes[1:2])
 		got := runBroken(t, progen.ChunkName, src, cfg, uint64(i), max(want.steps/15, 1), modes)
