@@ -149,6 +149,7 @@ var deoptReasons = [feedback.NumReasons]string{
 	feedback.Shape:          "a table had a new shape",
 	feedback.Metatable:      "a metatable changed",
 	feedback.CallTarget:     "a call went to a new function",
+	feedback.OtherClass:     "a class was not its own __index",
 	feedback.OtherClosure:   "a recursive call went to another closure",
 	feedback.Bounds:         "an index was outside the array or string",
 	feedback.ValueCount:     "a call or '...' gave a new number of values",

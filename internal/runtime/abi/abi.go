@@ -25,6 +25,11 @@
 // callee's closure, and the count word, whose low half is the number of arguments
 // and whose TailCall bit marks a tail call. A return passes the number of results
 // in the count register.
+//
+// Each function has a second entry, RegisterEntry bytes after its first. That takes the first
+// RegisterArgs arguments in registers, each a payload and a tag, and only the others in the transfer
+// area. The first entry of optimized code loads those registers and runs into the second. The second
+// entry of Stubs.Call and of Stubs.Enter stores them.
 package abi
 
 import (
@@ -38,6 +43,12 @@ import (
 const (
 	ValueSize = 16
 	TagOffset = 8
+)
+
+// RegisterArgs and RegisterEntry describe the second entry of a function.
+const (
+	RegisterArgs  = 3
+	RegisterEntry = 32
 )
 
 // TailCall is set in the count word of a call that replaces its caller's frame.

@@ -191,6 +191,7 @@ const (
 	Metatable                    // a metatable or a metamethod came, went or changed
 	CallTarget                   // a call went to a new function
 	OtherClosure                 // a recursive call went to another closure of the same function
+	OtherClass                   // an __index was not its own metatable, though it had the same shape
 	Bounds                       // an index was outside what had been seen
 	ItemType                     // an array was not all of one type
 	ValueCount                   // a call or "..." gave a new number of values
@@ -218,7 +219,7 @@ func (r Reason) IsSpeculation() bool { return r < Invalidated }
 
 func (r Reason) String() string {
 	return [NumReasons]string{"unreached", "operand-type", "result-type", "shape", "metatable", "call-target",
-		"other-closure", "bounds", "item-type", "value-count", "domain", "field-store", "coroutine",
+		"other-closure", "other-class", "bounds", "item-type", "value-count", "domain", "field-store", "coroutine",
 		"invalidated", "debugger", "collector", "caught", "loop-exit", "general", "exact-step", "saved", "stress"}[r]
 }
 

@@ -348,7 +348,7 @@ func (sp *Space) finish() {
 	sp.sweepPins(major)
 	sp.Megamorphic.forgetLongKeys()
 	if major {
-		sp.Heap.BeginSweep(sp.epoch, sp.marked/2+2*sp.capped(sp.nursery), sp.Poison)
+		sp.Heap.BeginSweep(sp.epoch, max(sp.marked/2, min(sp.recentFullAt-sp.marked, sp.marked))+2*sp.capped(sp.nursery), sp.Poison)
 		sp.shrinkLists()
 		sp.live, sp.majorAt = sp.marked, sp.Allocated()
 		sp.idleMinors, sp.hasWeak = 0, sp.hasWeak && (len(sp.weak) > 0 || sp.snapshot.bytes > 0)

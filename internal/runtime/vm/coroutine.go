@@ -19,7 +19,7 @@ var (
 
 	// bottom is the first frame of a coroutine. Its argument is the body, and its
 	// state is 1 once that has started.
-	bottom = newHidden(&Builtin{Continue: startOrFinish})
+	bottom = newHidden(&Builtin{Intrinsic: IntrinsicCoroutineBottom, Continue: startOrFinish})
 )
 
 func yieldArgs(s *State) Results { return s.Yield(int(s.Return(s.Args()...))) }
@@ -39,7 +39,11 @@ func startOrFinish(s *State, n int) Results {
 func (s *State) NewCoroutine(body Value) *object.Thread {
 	s.NoteCoroutine()
 	t := s.NewThread(coroutineStack)
-	s.PushFrame(t, NewFrame{Closure: &bottom.closure, VarArgs: []Value{body}})
+	const size = object.FrameHeader + object.ValueSize + object.FrameFooter
+	t.SP -= size
+	h := headerAt(t.SP)
+	*h = header{closure: bottom.address(), size: size, count: 1}
+	h.varArgs()[0], *returnAddress(t.SP) = body, s.Ctx.Stubs.Return
 	return t
 }
 

@@ -14,6 +14,7 @@ const (
 	IntrinsicCoroutineResume
 	IntrinsicCoroutineWrapped
 	IntrinsicCoroutineYield
+	IntrinsicCoroutineBottom // the first frame of a coroutine, which nothing calls
 	IntrinsicCoroutineStatus
 
 	IntrinsicAssert

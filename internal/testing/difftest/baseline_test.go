@@ -24,6 +24,7 @@ func TestBaselineStaysInMachineCode(t *testing.T) {
 		local callable = setmetatable({}, {__call = two})
 		local ops = {__add = two, __lt = two, __eq = two, __newindex = two, __close = two}
 		local left, right = setmetatable({}, ops), setmetatable({}, ops)
+		local echo = coroutine.create(function(v) while true do v = coroutine.yield(v) end end)
 		local x = 0`
 	for name, body := range map[string]string{
 		"arithmetic":   "x = (x + i * 3 - i // 2) % 1000 + (i & 7 | 1 << 2) + i / 2 + 2^(i % 4) - -i x = x // 1",
@@ -35,6 +36,7 @@ func TestBaselineStaysInMachineCode(t *testing.T) {
 		"pcall":        "x = select(2, pcall(two, 1, i))",
 		"errors":       "x = select(2, pcall(function() two(error(list)) end))[1] + select(2, pcall(function() error(i, 0) end))",
 		"closing":      "local c <close> = left",
+		"coroutines":   "x = select(2, coroutine.resume(echo, i))",
 		"loops":        "for j = 5, 1, -2 do for _, v in ipairs(list) do x = x + v end end for k, v in pairs(set) do x = x + v end",
 		"iterators":    "for j = 0.5, 1 do for k = 1, j * 4 do x = x + k end end for j in upTo, 2, 0 do x = x + j end x = x + select(2, next(list, 1))",
 		"closures":     "x = (function() x = x + i return x end)()",

@@ -11,7 +11,7 @@ import (
 )
 
 // A call pushes its return address, so code is entered with RSP 8 below the
-// caller's SP. A prologue may use any allocatable register, and keeps RAX and RDX.
+// caller's SP. A prologue keeps RAX, RDX and the registers of arguments.
 
 // prologueLabels are the rare paths of a prologue, which come last in the code.
 type prologueLabels struct{ noStack, noFuel, fewArgs, filled codegen.Label }
@@ -27,6 +27,11 @@ func (e *emitter) Prologue() {
 	if f.Kind == ir.SharedRoutine {
 		e.saveRegisters(e.frame.Saved)
 		return
+	}
+	if f.IsCallee || f.Kind == ir.Function && f.IsVararg {
+		e.storingEntries()
+	} else if f.Kind == ir.Function {
+		e.loadingEntries()
 	}
 	if f.Kind.IsHandler() {
 		return
@@ -110,11 +115,18 @@ func (e *emitter) finishPrologue() {
 				e.op(x86.AADDQ, reg(rbx), reg(rsp))
 			}
 		}
+		if !f.IsVararg {
+			e.storeArguments()
+		}
 		e.op(obj.AJMP, operand{}, stubCall)
 	}
 	if f.Params > 0 {
 		again := e.NewLabel()
 		e.Bind(e.prologue.fewArgs)
+		inRegisters := f.Kind == ir.Function && !f.IsVararg
+		if inRegisters {
+			e.storeArguments()
+		}
 		e.op(x86.AMOVL, reg(rdx), reg(rcx))
 		e.op3(x86.AIMUL3Q, abi.ValueSize, reg(rcx), reg(rcx))
 		e.Move(reg(rsi), contextTransfer)
@@ -124,6 +136,9 @@ func (e *emitter) finishPrologue() {
 		e.op(x86.AADDQ, imm(abi.ValueSize), reg(rcx))
 		e.op(x86.ACMPQ, reg(rcx), imm(int64(f.Params)*abi.ValueSize))
 		e.jumpIf(below, again)
+		if inRegisters {
+			e.loadArguments()
+		}
 		e.Jump(e.prologue.filled)
 	}
 }

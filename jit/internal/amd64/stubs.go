@@ -118,6 +118,9 @@ func (e *emitter) resumeStub() (resume, callOut, returned codegen.Label) {
 
 func (e *emitter) callStub(why abi.Exit) codegen.Label {
 	l := e.startStub()
+	if why == abi.ExitCall {
+		e.storingEntries()
+	}
 	e.Move(contextCallee, reg(rax))
 	e.Move(contextCount, reg(rdx))
 	e.exit(why)

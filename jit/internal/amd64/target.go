@@ -7,7 +7,7 @@
 //	RDX   scratch; the count word at a call or a return
 //	X15   scratch
 //
-// The other registers are allocatable. With RAX and RDX kept back, division and
+// The other registers are allocatable, and R8 to R13 also pass arguments. With RAX and RDX kept back, division and
 // wide multiplication put no constraints on the allocator.
 //
 // No instruction leaves a live word below RSP. Windows has no red zone, and may
@@ -50,6 +50,7 @@ var machine = regalloc.Machine{
 	Floats:     0xffff << abi.FloatRegisters &^ (1 << x15),
 	Context:    context,
 	Pins:       [...]regalloc.Reg{ir.PinContext: context, ir.PinFuel: fuel, ir.PinFrame: rsp, ir.PinPC: rbx, ir.PinTable: handlers},
+	Arguments:  [...]regalloc.Reg{8, 9, 10, 11, 12, 13},
 	SwapWord:   rdx,
 	SwapFloat:  x15,
 	TwoAddress: true,
@@ -139,6 +140,8 @@ func accepts(v *ir.Value) acceptance {
 		return acceptance{source(a) | acceptConst, source(v.Args[1]) | acceptConst, source(v.Args[2]) | acceptConst}
 	case ir.TailCall: // the frame is gone when the target is read
 		return acceptance{source(a)&^acceptSlot | acceptConst, source(v.Args[1]) | acceptConst, source(v.Args[2]) | acceptConst}
+	case ir.Pass:
+		return acceptance{acceptConst | acceptSlot}
 	case ir.Switch:
 		return acceptance{2: acceptConst | acceptSlot}
 	}

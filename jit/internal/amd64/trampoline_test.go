@@ -24,6 +24,7 @@ type host struct {
 	abi.Context // first, so that handleHost can find the host
 	stack       []uint64
 	results     []int64 // keeps memory that code writes off the movable Go stack
+	transfer    [2 * abi.RegisterArgs]uint64
 	entering    bool
 	onCall      func()
 }
@@ -62,7 +63,7 @@ func newHost(t testing.TB) *host {
 		t.Fatal(err)
 	}
 	h, base := &host{stack: make([]uint64, 1<<12)}, load(t, code)
-	h.Stubs = s.At(base)
+	h.Stubs, h.Transfer = s.At(base), uintptr(unsafe.Pointer(&h.transfer))
 	bottom := uintptr(unsafe.Pointer(&h.stack[0]))
 	h.StackLimit, h.SP = bottom+abi.RedZone, (bottom+8*uintptr(len(h.stack)))&^15
 	return h

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twitchyliquid64/golang-asm/obj"
 	"github.com/twitchyliquid64/golang-asm/obj/x86"
+	"golang.org/x/sys/cpu"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
@@ -27,6 +28,10 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		e.Move(in.Dst, reg(rax))
 	case ir.CountWord:
 		e.Move(in.Dst, reg(rdx))
+	case ir.Param:
+		e.Move(in.Dst, reg(machine.Arguments[v.Aux]))
+	case ir.Pass:
+		e.Move(in.Dst, in.Args[0])
 	case ir.VarArgCount:
 		e.Move(in.Dst, mem(rsp, 0))
 	case ir.VarArgLoad:
@@ -163,6 +168,18 @@ func (e *emitter) shift(in *regalloc.Instr) {
 	case count.Kind == regalloc.Const:
 		e.Move(dst, a)
 		e.op(as, imm(count.Imm&63), dst)
+	case cpu.X86.HasBMI2 && !e.frame.IsHandler(): // the interpreter is generated for any CPU
+		if count.Kind != regalloc.Register {
+			e.Move(reg(rdx), count)
+			count = reg(rdx)
+		}
+		if a.Kind == regalloc.Const {
+			e.Move(reg(rax), a)
+			a = reg(rax)
+		}
+		e.op3([...]obj.As{ir.Shl: x86.ASHLXQ, ir.Shr: x86.ASHRXQ, ir.Sar: x86.ASARXQ}[in.Value.Op], 0, a, dst)
+		e.Last().From = obj.Addr{}
+		e.encode(&e.Last().From, count)
 	case count.Is(rcx) && !dst.Is(rcx):
 		e.Move(dst, a)
 		e.op(as, count, dst)

@@ -37,11 +37,14 @@ func (clobberingTarget) Stubs() ([]byte, abi.Stubs, error) {
 }
 
 func (e clobberingEmitter) Finish() ([]byte, []int32, error) {
-	for p, last := e.first, e.Last(); p != last; p = p.Link.Link {
+	for p, last := e.first, e.Last(); p != last; p = p.Link {
+		if p.As == x86.ALONG || p.Link.As == x86.ALONG { // the entries of a function have a fixed size
+			continue
+		}
 		store := &obj.Prog{Ctxt: p.Ctxt, As: x86.AMOVQ, Link: p.Link}
 		e.encode(&store.From, imm(-1))
 		e.encode(&store.To, mem(rsp, -8))
-		p.Link = store
+		p.Link, p = store, store
 	}
 	return e.emitter.Finish()
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Code is entered with the caller's SP, and with the return address in R30. A prologue
-// may use any allocatable register, and keeps R15 and R16.
+// keeps R15, R16 and the registers of arguments.
 
 // returnAddress is the word below SP.
 var returnAddress = mem(sp, -8)
@@ -30,6 +30,11 @@ func (e *emitter) Prologue() {
 	if f.Kind == ir.SharedRoutine {
 		e.saveRegisters(e.frame.Saved)
 		return
+	}
+	if f.IsCallee || f.Kind == ir.Function && f.IsVararg {
+		e.storingEntries()
+	} else if f.Kind == ir.Function {
+		e.loadingEntries()
 	}
 	if f.Kind.IsHandler() {
 		e.enterHandler()
@@ -94,12 +99,18 @@ func (e *emitter) finishPrologue() {
 		e.add(sp, sp, imm(int64(e.frame.Size)))
 		if f.IsVararg {
 			e.add(sp, sp, shifted(r0, valueShift))
+		} else {
+			e.storeArguments()
 		}
 		e.branchTo(a64.AB, stubCall)
 	}
 	if f.Params > 0 {
 		again := e.NewLabel()
 		e.Bind(e.prologue.fewArgs)
+		inRegisters := f.Kind == ir.Function && !f.IsVararg
+		if inRegisters {
+			e.storeArguments()
+		}
 		e.op(a64.AMOVWU, reg(r15), reg(r0))
 		e.Move(reg(r1), contextTransfer)
 		e.add(r2, r1, imm(int64(f.Params)*abi.ValueSize))
@@ -108,6 +119,9 @@ func (e *emitter) finishPrologue() {
 		advancing(e.op(a64.ASTP, pair(zero, zero), mem(r1, abi.ValueSize)))
 		e.cmp(r1, reg(r2))
 		e.jumpIf(below, again)
+		if inRegisters {
+			e.loadArguments()
+		}
 		e.Jump(e.prologue.filled)
 	}
 }

@@ -45,20 +45,20 @@ b3: <- b1
 		t.Fatal(err)
 	}
 	const want = `
-0040  lsl x4, x3, #4
-0044  add x17, x1, x4
-0048  ldurb w5, [x17,#-8]
-004c  cmp x5, #0x4
-0050  b.ne 0x8c
-0054  ldur d2, [x17,#-16]
-0058  fmul d2, d2, d2
-005c  fmul d2, d2, d1
-0060  fadd d0, d0, d2
-0064  add x3, x3, #0x1
-0068  subs x25, x25, #0x1
-006c  b.lt 0x90
-0070  cmp x3, x2
-0074  b.le 0x40
+0060  lsl x4, x3, #4
+0064  add x17, x1, x4
+0068  ldurb w5, [x17,#-8]
+006c  cmp x5, #0x4
+0070  b.ne 0xac
+0074  ldur d2, [x17,#-16]
+0078  fmul d2, d2, d2
+007c  fmul d2, d2, d1
+0080  fadd d0, d0, d2
+0084  add x3, x3, #0x1
+0088  subs x25, x25, #0x1
+008c  b.lt 0xb0
+0090  cmp x3, x2
+0094  b.le 0x60
 `
 	if got := Target().Disassemble(out.Code); !strings.Contains(got, want) {
 		t.Errorf("got\n%swant it to have%s", got, want)

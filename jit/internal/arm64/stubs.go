@@ -107,6 +107,9 @@ func (e *emitter) resumeStub() (resume, callOut, returned codegen.Label) {
 
 func (e *emitter) callStub(why abi.Exit) codegen.Label {
 	l := e.startStub()
+	if why == abi.ExitCall {
+		e.storingEntries()
+	}
 	e.Move(contextCallee, reg(r16))
 	e.Move(contextCount, reg(r15))
 	e.exit(why)

@@ -11,7 +11,7 @@
 //
 // RSP and R29 stay as Go left them, so signal handlers and profilers always find a
 // goroutine's stack there. R18 is the system's, R27 the assembler's, and R28 holds
-// the goroutine. The other registers are allocatable.
+// the goroutine. The other registers are allocatable, and R9 to R14 also pass arguments.
 package arm64
 
 import (
@@ -54,6 +54,7 @@ var machine = regalloc.Machine{
 	Floats:    1<<f31 - 1<<abi.FloatRegisters,
 	Context:   context,
 	Pins:      [...]regalloc.Reg{ir.PinContext: context, ir.PinFuel: fuel, ir.PinFrame: sp, ir.PinPC: instruction, ir.PinTable: handlers},
+	Arguments: [...]regalloc.Reg{9, 10, 11, 12, 13, 14},
 	SwapWord:  r15,
 	SwapFloat: f31,
 	Accepts:   accepts,
@@ -129,7 +130,7 @@ func accepts(v *ir.Value) acceptance {
 		return acceptance{acceptConst}
 	case ir.Alloc:
 		return acceptance{constIf(v.Args[0], isAddend)}
-	case ir.FloatBits, ir.BitsToFloat, ir.Return:
+	case ir.FloatBits, ir.BitsToFloat, ir.Return, ir.Pass:
 		return acceptance{acceptConst | acceptSlot}
 	case ir.Call, ir.TailCall:
 		return acceptance{0, acceptConst | acceptSlot, acceptConst | acceptSlot}

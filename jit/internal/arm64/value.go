@@ -31,6 +31,10 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		e.Move(in.Dst, reg(r16))
 	case ir.CountWord:
 		e.Move(in.Dst, reg(r15))
+	case ir.Param:
+		e.Move(in.Dst, reg(machine.Arguments[v.Aux]))
+	case ir.Pass:
+		e.Move(in.Dst, in.Args[0])
 	case ir.VarArgCount:
 		e.Move(in.Dst, mem(sp, 0))
 	case ir.VarArgLoad:

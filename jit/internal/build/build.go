@@ -255,9 +255,17 @@ func (b *builder) attempt() (err error) {
 		root.last = root.loops.end[root.first]
 	}
 	// The transfer area is overwritten by the next call, so load the arguments now.
-	transfer := b.transfer()
+	var transfer *ir.Value
 	for r := range p.Liveness().Before(root.first).All() {
-		b.st.regs[r] = b.loadValue(transfer, nil, int64(r)*abi.ValueSize, untracked)
+		if word := 2 * int64(r); b.loop == nil && !p.IsVararg && r < abi.RegisterArgs {
+			bits := b.append(b.f.NewValue(ir.Param, ir.Word, word))
+			b.st.regs[r] = b.dynamic(b.append(b.f.NewValue(ir.Param, ir.Word, word+1)), bits, object.AnyTag)
+		} else {
+			if transfer == nil {
+				transfer = b.transfer()
+			}
+			b.st.regs[r] = b.loadValue(transfer, nil, int64(r)*abi.ValueSize, untracked)
+		}
 	}
 	root.pending[root.first] = []*abstractState{b.detach()}
 	b.walk(root, root.first, root.last)

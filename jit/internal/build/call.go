@@ -21,11 +21,12 @@ import (
 
 // emitCall calls the code at target with the arguments in the transfer area.
 func (b *builder) emitCall(target, callee, count *ir.Value) list {
-	return b.suspend(ir.Call, target, callee, count)
+	return b.suspend(ir.Call, nil, target, callee, count)
 }
 
-// suspend emits a Call or a Switch. It is the one place that makes lazy frame states.
-func (b *builder) suspend(op ir.Op, args ...*ir.Value) list {
+// suspend emits a Call or a Switch, which passes the given words in registers. It is the one place
+// that makes lazy frame states.
+func (b *builder) suspend(op ir.Op, passed []*ir.Value, args ...*ir.Value) list {
 	if b.dead() {
 		return list{}
 	}
@@ -35,6 +36,7 @@ func (b *builder) suspend(op ir.Op, args ...*ir.Value) list {
 	b.charge(0)
 	exposed := b.exposeViews()
 	state := b.frameState(feedback.Invalidated)
+	b.passWords(passed)
 	call := b.effect(op, ir.Word, 0, args...)
 	call.State = state
 	b.clobber(allMemory)
@@ -66,11 +68,40 @@ func (b *builder) protoOf(fn val) *ir.Value {
 	return b.load(fn.bits, closureProto)
 }
 
+// prepareCall chooses the entry of fn for args. It puts in the transfer area those that go there, and
+// returns the words of the others.
+func (b *builder) prepareCall(fn val, args list) (target, count *ir.Value, passed []*ir.Value) {
+	if p := fn.proto; !args.isFixed() || len(args.vals) > maxInlinedArgs || p != nil && (p.IsBuiltin || p.IsVararg) {
+		count = b.pass(args)
+		return b.load(b.protoOf(fn), protoEntry), count, nil
+	}
+	vals := b.vals.Make(len(args.vals))
+	for i, v := range args.vals {
+		vals[i] = b.allocated(v)
+	}
+	for _, v := range vals[:min(len(vals), abi.RegisterArgs)] {
+		passed = append(passed, b.word(v), b.resolve(v.tag))
+	}
+	if len(vals) > abi.RegisterArgs {
+		transfer := b.transfer()
+		for i := abi.RegisterArgs; i < len(vals); i++ {
+			b.initValue(transfer, nil, int64(i)*abi.ValueSize, untracked, vals[i])
+		}
+	}
+	return b.add(b.load(b.protoOf(fn), protoEntry), abi.RegisterEntry), b.int(int64(len(vals))), passed
+}
+
+func (b *builder) passWords(words []*ir.Value) {
+	for i, word := range words {
+		b.effect(ir.Pass, ir.Void, int64(i), word)
+	}
+}
+
 // callFunction calls the function fn without inlining it.
 func (b *builder) callFunction(fn val, args list, flags *ir.Value) list {
 	fn = b.materialize(fn)
-	count := b.op(ir.Or, b.pass(args), flags)
-	results := b.emitCall(b.load(b.protoOf(fn), protoEntry), fn.bits, count)
+	target, count, passed := b.prepareCall(fn, args)
+	results := b.suspend(ir.Call, passed, target, fn.bits, b.op(ir.Or, count, flags))
 	b.st.unpolled.charged = 0 // the callee has tested the fuel
 	return results
 }
@@ -105,9 +136,11 @@ func (b *builder) callOut(fn val, args list, then func(list)) {
 		return
 	}
 	fn = b.materialize(fn)
-	count := b.op(ir.Or, b.pass(args), b.tailFlags())
+	target, count, passed := b.prepareCall(fn, args)
+	count = b.op(ir.Or, count, b.tailFlags())
 	b.charge(0)
-	b.effect(ir.TailCall, ir.Void, 0, b.load(b.protoOf(fn), protoEntry), fn.bits, count)
+	b.passWords(passed)
+	b.effect(ir.TailCall, ir.Void, 0, target, fn.bits, count)
 	b.detach()
 }
 

@@ -14,7 +14,7 @@ func (b *builder) switchThreads(from, to *ir.Value, l list) list {
 	count := b.pass(l)
 	b.store(ctx, ctxThread, to)
 	b.store(ctx, ctxStackLimit, b.load(to, threadLimit))
-	return b.suspend(ir.Switch, b.add(from, threadSP.offset), b.load(to, threadSP), count)
+	return b.suspend(ir.Switch, nil, b.add(from, threadSP.offset), b.load(to, threadSP), count)
 }
 
 // resumeThread resumes co, and returns what it passes back and whether that is an error.

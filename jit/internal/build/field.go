@@ -186,7 +186,14 @@ func (b *builder) inherit(v, meta val, key *object.String, ps paths) {
 			seen |= object.TagNil.Set() | object.TagFunction.Set()
 		}
 		b.followIndex(v, handler, key, seen, func(t val) {
-			if next := rest.firsts(); len(next) > 0 && !slices.Contains(next, object.NoShape) {
+			// A class is mostly its own __index. Then what is known of it carries over, and the CPU
+			// need not wait for the field to go on.
+			next := rest.firsts()
+			if len(next) == 1 && next[0] == id && t.object == 0 && meta.object == 0 && !b.hasFailed(feedback.OtherClass) {
+				b.guard(ir.Eq, t.bits, meta.bits, feedback.OtherClass)
+				t = meta
+			}
+			if len(next) > 0 && !slices.Contains(next, object.NoShape) {
 				b.lookupByPaths(t, key, rest)
 			} else {
 				b.lookupAnyShape(t, key, 1)

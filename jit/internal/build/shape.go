@@ -1,6 +1,7 @@
 package build
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
@@ -54,10 +55,11 @@ func (b *builder) switchShapes(t val, shapes []object.ShapeID, reason feedback.R
 	shape := b.shapeOf(t)
 	among := key{op: ir.Select, x: shape} // its fact is an index in shapeSets
 	certain := false
+	var can []object.ShapeID
 	// An earlier access narrowed the shape to a group. If this one handles all of that
 	// group, it needs no check.
 	if i := b.lookup(among); i != nil {
-		can := b.shapeSets[i.Aux]
+		can = b.shapeSets[i.Aux]
 		shapes = slices.DeleteFunc(slices.Clone(shapes), func(id object.ShapeID) bool { return !slices.Contains(can, id) })
 		certain = len(shapes) == len(can)
 	}
@@ -83,12 +85,12 @@ func (b *builder) switchShapes(t val, shapes []object.ShapeID, reason feedback.R
 			body(group[0])
 		}
 		if shapes = rest; len(rest) > 0 {
-			cond, x, y := b.oneOf(shape, group)
+			cond, x, y := b.oneOf(shape, group, can)
 			b.when(cond, x, y, hot, enter)
 			continue
 		}
 		if !certain {
-			cond, x, y := b.oneOf(shape, group)
+			cond, x, y := b.oneOf(shape, group, can)
 			b.check(cond, x, y, reason)
 		}
 		if !b.dead() {
@@ -98,10 +100,25 @@ func (b *builder) switchShapes(t val, shapes []object.ShapeID, reason feedback.R
 }
 
 // oneOf returns a comparison that holds if shape is in group. It does not branch, as
-// which of them it is tends to be unpredictable.
-func (b *builder) oneOf(shape *ir.Value, group []object.ShapeID) (ir.Cond, *ir.Value, *ir.Value) {
+// which of them it is tends to be unpredictable. Unless can is nil, shape is known to be in that.
+func (b *builder) oneOf(shape *ir.Value, group, can []object.ShapeID) (ir.Cond, *ir.Value, *ir.Value) {
 	if len(group) == 1 {
 		return ir.Eq, shape, b.int(int64(group[0]))
+	}
+	// A larger group is a set of bits. A shift counts modulo 64, which does no harm if that tells
+	// apart all the shapes that there can be. Otherwise all that are out of range get the last bit.
+	bitsOf := func(ids []object.ShapeID, first object.ShapeID) (set uint64) {
+		for _, id := range ids {
+			set |= 1 << ((id - first) % 64)
+		}
+		return set
+	}
+	switch first := slices.Min(group); {
+	case can != nil && bits.OnesCount64(bitsOf(can, 0)) == len(can):
+		return ir.AnyBits, b.op(ir.Shr, b.int(int64(bitsOf(group, 0))), shape), b.int(1)
+	case len(group) > 3 && slices.Max(group)-first < 63:
+		index := b.add(shape, -int64(first))
+		return ir.AnyBits, b.op(ir.Shr, b.int(int64(bitsOf(group, first))), b.choose(ir.Below, index, b.int(63), index, b.int(63))), b.int(1)
 	}
 	match := b.int(int64(group[0]))
 	for _, id := range group[1:] {

@@ -36,6 +36,7 @@ func callHandlers() []handler {
 		{callBuiltin, "call builtin", (*builder).callBuiltin},
 		{callPrepared, "call prepared", func(b *builder) { b.callPrepared(b.get(ctxCallee), b.get(ctxCount)) }},
 		{returnPrepared, "return prepared", func(b *builder) { b.returnPrepared(b.get(ctxCount)) }},
+		{receiveBuiltin, "receive builtin", func(b *builder) { b.receiveBuiltin(b.get(ctxCount)) }},
 		{receive, "receive", func(b *builder) { b.receive(b.get(ctxCount)) }},
 		{runEntry, "run", func(b *builder) {
 			b.setPin(ir.PinTable, b.get(stubHandlers), b.int(0))
@@ -206,7 +207,17 @@ func (b *builder) callMetamethod(handler value, args ...value) {
 func (b *builder) callPrepared(fn, count word) {
 	entry := b.acquire(b.load(fn, closureProto), protoEntry)
 	b.when(ir.Eq, entry, b.get(stubEnter), func() { b.enter(fn, count, func() {}) })
-	b.rarely(ir.Eq, entry, b.get(stubCall), func() { b.leave(entry, fn, count) })
+	b.rarely(ir.Eq, entry, b.get(stubCall), func() {
+		proto := b.load(fn, closureProto)
+		b.when(ir.Ne, b.load(proto, protoIsBuiltin), b.int(0), func() {
+			b.when(ir.BelowEq, b.plus(b.load(proto, builtinIntrinsic), -int64(firstSwitch)), num(b, lastSwitch-firstSwitch), func() {
+				b.set(ctxCallee, fn)
+				b.set(ctxCount, count)
+				b.goTo(switchPrepared)
+			})
+		})
+		b.leave(entry, fn, count)
+	})
 	b.rarely(ir.Eq, b.get(stateGenerated), b.int(0), func() { b.leave(b.get(stubCall), fn, count) })
 	b.enterNative()
 	b.when(ir.Eq, b.load(b.frame(), frameReturn), b.get(stubReturn), func() {

@@ -39,7 +39,7 @@ func (b *builder) receiveEntry() {
 	n := b.op(ir.CountWord)
 	b.failingTo(func() { b.deliver(n) }, func() {
 		b.setPin(ir.PinTable, b.get(stubHandlers), b.int(0))
-		b.when(ir.Eq, b.load(b.frame(), framePC), b.int(0), func() { b.need(ir.Eq, b.load(b.frame(), frameClosure), b.global(globalPcall)) })
+		b.when(ir.Eq, b.load(b.frame(), framePC), b.int(0), func() { b.waitingBuiltin() })
 		b.needUnobserved()
 		b.leaveNative()
 		b.receive(n)

@@ -31,6 +31,8 @@ const (
 	setComputed
 	getInherited
 	callOperator
+	switchPrepared
+	receiveBuiltin
 
 	// Go and optimized code come in by these, which are the abi.Stubs of the same names.
 	runEntry
@@ -66,7 +68,7 @@ func forIntrinsic(id vm.Intrinsic, name string, build func(b *builder, args argu
 func handlers() []handler {
 	return slices.Concat(variableHandlers(), branchHandlers(), fieldHandlers(), callHandlers(), indexHandlers(),
 		loopHandlers(), constructorHandlers(), arithmeticHandlers(), stringHandlers(), intrinsicHandlers(),
-		arithmeticHandlers51(), bitHandlers())
+		coroutineHandlers(), arithmeticHandlers51(), bitHandlers())
 }
 
 // fingerprint returns a hash of what the code of list assumes of this build.
@@ -104,7 +106,7 @@ func Generate(t codegen.Target) ([]byte, error) {
 func (h handler) compile(t codegen.Target) ([]byte, error) {
 	b := &builder{f: &ir.Func{Name: h.name, Kind: ir.Handler}}
 	if h.id >= runEntry {
-		b.f.Kind = ir.EntryHandler
+		b.f.Kind, b.f.IsCallee = ir.EntryHandler, h.id == enterEntry
 	}
 	b.block = b.f.NewBlock()
 	b.failingTo(func() { b.goTo(slowPath) }, func() {

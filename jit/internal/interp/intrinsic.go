@@ -265,17 +265,6 @@ func (b *builder) pcall() {
 	b.goTo(callPrepared)
 }
 
-// receiveProtected is receive for the frame of a builtin, which must be pcall.
-func (b *builder) receiveProtected(n word) {
-	b.need(ir.Eq, b.load(b.frame(), frameClosure), b.global(globalPcall))
-	b.need(ir.Below, n, b.int(maxValues))
-	results := b.transfer()
-	b.moveUp(results, b.bytesOf(n), b.int(abi.ValueSize))
-	b.write(results, b.typed(object.TagTrue, b.int(0)))
-	b.set(ctxCount, b.plus(n, 1))
-	b.goTo(returnPrepared)
-}
-
 // throw is error for a value that gets no position, if only a few interpreted frames with nothing
 // to close lie between it and a pcall. An interpreted caller of that must have seen it catch.
 func (b *builder) throw(args arguments) {

@@ -141,6 +141,7 @@ var (
 	frameSize     = field[vm.FrameHeader]("size").plus(frameBias)
 	frameCount    = field[vm.FrameHeader]("count").plus(frameBias)
 	frameReplaced = field[vm.FrameHeader]("replaced").plus(frameBias)
+	frameState    = field[vm.FrameHeader]("state").plus(frameBias)
 	// These each take in the members that follow.
 	frameSizeAndCount = frameSize.part(0, 8)
 	frameTailAndState = field[vm.FrameHeader]("tail").part(frameBias, 8)
@@ -210,11 +211,17 @@ var (
 	objectFlags  = field[object.Table]("Header.Flags")
 	objectSmall  = field[object.Table]("Header.Small")
 
-	closureProto     = field[object.Closure]("ProtoAddr")
-	boxValue         = field[object.Box]("Value").offset
-	boxSize          = sizeOf[object.Box]()
-	threadOverflowed = field[object.Thread]("Overflowed")
-	threadHookMask   = field[object.Thread]("HookMask")
+	closureProto       = field[object.Closure]("ProtoAddr")
+	boxValue           = field[object.Box]("Value").offset
+	boxSize            = sizeOf[object.Box]()
+	threadOverflowed   = field[object.Thread]("Overflowed")
+	threadStatus       = field[object.Thread]("Status")
+	threadDepth        = field[object.Thread]("Depth")
+	threadSP           = field[object.Thread]("SP")
+	threadLimit        = field[object.Thread]("Limit")
+	threadParent       = field[object.Thread]("Parent")
+	threadNonYieldable = field[object.Thread]("NonYieldable")
+	threadHookMask     = field[object.Thread]("HookMask")
 
 	tableShape   = field[object.Table]("Shape")
 	tableSlotCap = field[object.Table]("SlotCap")

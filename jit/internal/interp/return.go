@@ -2,7 +2,9 @@ package interp
 
 import (
 	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
@@ -45,6 +47,11 @@ func (b *builder) returnInstr() {
 // returnPrepared returns the n values in the transfer area from the running frame.
 func (b *builder) returnPrepared(n word) {
 	b.popFrame()
+	b.returnTo(n)
+}
+
+// returnTo gives the n values in the transfer area to the frame at PinFrame, of any tier.
+func (b *builder) returnTo(n word) {
 	b.when(ir.Eq, b.load(b.frame(), frameReturn), b.get(stubReturn), func() {
 		b.set(ctxCount, n)
 		b.goTo(receive)
@@ -59,7 +66,10 @@ func (b *builder) returnPrepared(n word) {
 func (b *builder) receive(n word) {
 	b.failingTo(func() { b.deliver(n) }, func() {
 		pc := b.load(b.frame(), framePC)
-		b.rarely(ir.Eq, pc, b.int(0), func() { b.receiveProtected(n) })
+		b.rarely(ir.Eq, pc, b.int(0), func() {
+			b.set(ctxCount, n)
+			b.goTo(receiveBuiltin)
+		})
 		b.setPin(ir.PinPC, pc, b.int(0))
 		results, op := b.transfer(), b.instr(instrOp)
 		first := b.read(at(b.choose(ir.Eq, n, b.int(0), b.absent(), results.base)))
@@ -89,6 +99,37 @@ func (b *builder) receive(n word) {
 		b.when(ir.BitSet, b.int(opsOf(bytecode.Comparison)), op, func() { b.concludeBy(ir.Above, first.tag, num(b, object.TagFalse)) })
 		b.need(ir.BitSet, b.int(opsOf(bytecode.TableGet)|opsOf(bytecode.Arithmetic)), op)
 		b.loaded(first)
+	})
+}
+
+// waitingBuiltin returns the Intrinsic of the builtin whose frame is running. It needs that to be
+// one that receiveBuiltin knows.
+func (b *builder) waitingBuiltin() word {
+	id := b.load(b.proto(), builtinIntrinsic)
+	b.need(ir.BelowEq, b.plus(id, -int64(vm.IntrinsicPcall)), num(b, vm.IntrinsicCoroutineBottom-vm.IntrinsicPcall))
+	return id
+}
+
+// receiveBuiltin is receive for the frame of a builtin, in place of its Continue.
+func (b *builder) receiveBuiltin(n word) {
+	b.failingTo(func() { b.deliver(n) }, func() {
+		id, prepend := b.waitingBuiltin(), b.newLabel()
+		b.need(ir.Below, n, b.int(maxValues))
+		b.jumpIf(ir.BelowEq, id, num(b, vm.IntrinsicXpcall), prepend, num(b, object.TagTrue))
+		b.when(ir.Eq, id, num(b, vm.IntrinsicCoroutineYield), func() { b.goTo(returnPrepared) })
+		b.when(ir.Eq, id, num(b, vm.IntrinsicCoroutineWrapped), func() {
+			b.need(ir.Ne, b.load(b.wrapped(b.load(b.frame(), frameClosure)), threadStatus), num(b, object.Failed))
+			b.goTo(returnPrepared)
+		})
+		b.when(ir.Eq, id, num(b, vm.IntrinsicCoroutineBottom), func() { b.startOrFinish(n) })
+		b.need(ir.Eq, id, num(b, vm.IntrinsicCoroutineResume))
+		status := b.load(b.read(registers(b.frame())).bits, threadStatus)
+		ok := b.bind(prepend, b.choose(ir.Eq, status, num(b, object.Failed), num(b, object.TagFalse), num(b, object.TagTrue)))[0]
+		results := b.transfer()
+		b.moveUp(results, b.bytesOf(n), b.int(abi.ValueSize))
+		b.write(results, value{b.int(0), ok})
+		b.set(ctxCount, b.plus(n, 1))
+		b.goTo(returnPrepared)
 	})
 }
 

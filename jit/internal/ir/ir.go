@@ -94,7 +94,8 @@ const (
 	// Function is a Lua function. Its prologue charges one step and checks fuel
 	// and stack; if either is short it undoes the charge and jumps to Stubs.Call.
 	// It then sets missing arguments, up to Params, to nil in the transfer area.
-	// If IsVararg, it copies the arguments after those into the frame.
+	// If IsVararg, it copies the arguments after those into the frame. If not, the
+	// abi.RegisterArgs are to be had only by Param.
 	Function Kind = iota
 	// OSR is a Function that Go alone enters, after making room for its frame. Its
 	// prologue neither charges nor checks.
@@ -134,6 +135,8 @@ type Func struct {
 	Kind     Kind
 	Params   int
 	IsVararg bool
+	// IsCallee is set for an EntryHandler that stands in for a Function, and so has its two entries.
+	IsCallee bool
 	Blocks   []*Block
 	Kernels  []*Kernel
 

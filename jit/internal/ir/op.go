@@ -10,10 +10,11 @@ const (
 	Context              // the register Pin(Aux), which outside a Handler is the abi.Context; never in a frame state
 	Phi                  // the argument for the predecessor that was taken
 
-	// Callee and CountWord yield the two registers of the call. They come before
+	// Callee, CountWord and Param yield the registers of the call. They come before
 	// all other values of the entry block.
 	Callee
 	CountWord
+	Param       // word Aux of the abi.RegisterArgs, in a Function that has that parameter and is not vararg
 	VarArgCount // the number of variable arguments in the frame
 	VarArgLoad  // the word at byte offset a+Aux in the frame's variable arguments
 
@@ -91,6 +92,9 @@ const (
 	// Guard deoptimizes to State, by calling Stubs.Deopt, unless Cond holds of a and b.
 	Guard
 
+	// Pass makes a word Aux of the abi.RegisterArgs of the next Call or TailCall, which must be in the
+	// same block and go to a second entry.
+	Pass
 	// Call calls the code at a with the closure b and the count word c, and yields
 	// the number of results. It may run any code. State is its lazy frame state.
 	Call
@@ -171,6 +175,7 @@ var opInfo = [numOps]struct {
 	Phi:         {"phi", either, nil, 0, 0},
 	Callee:      {"callee", word, nil, 0, 0},
 	CountWord:   {"countword", word, nil, 0, 0},
+	Param:       {"param", word, nil, 0, 0},
 	VarArgCount: {"varargcount", word, nil, Pure, 0},
 	VarArgLoad:  {"varargload", word, args{word}, ControlDependent, 0},
 
@@ -229,6 +234,7 @@ var opInfo = [numOps]struct {
 	Cycles: {"cycles", none, nil, Writes | Leaf, 0},
 	Vector: {"vector", none, nil, Writes | Leaf, 0},
 	Guard:  {"guard", none, args{compared, compared}, Deopts | Compares, 0},
+	Pass:   {"pass", none, args{word}, Writes, 0},
 	Call:   {"call", word, args{word, word, word}, Writes | RunsCode, 0},
 	Switch: {"switch", word, args{word, word, word}, Writes | RunsCode, 0},
 

@@ -109,7 +109,7 @@ func (c *verifier) checkBlock(b *Block) error {
 }
 
 func isFree(v *Value) bool      { return v.IsConst() || v.Op == Context }
-func isParameter(v *Value) bool { return v.Op == Callee || v.Op == CountWord }
+func isParameter(v *Value) bool { return v.Op == Callee || v.Op == CountWord || v.Op == Param }
 
 func (c *verifier) checkValue(v *Value) error {
 	if err := c.checkTypes(v); err != nil {

@@ -25,6 +25,7 @@ type evaluator struct {
 	// its result is unspecified and unused.
 	isReference bool
 	frames      []*frame
+	passed      bool // the next call goes to a second entry
 	writers     [outputWords]*ir.Value
 }
 
@@ -32,6 +33,7 @@ type frame struct {
 	values        []uint64
 	varargs       []uint64
 	callee, count uint64
+	params        [2 * abi.RegisterArgs]uint64
 	at            *ir.Value
 }
 
@@ -57,7 +59,13 @@ func (e *evaluator) run(count uint64) (err error) {
 
 // enter performs a call, and any tail calls that follow from it.
 func (e *evaluator) enter(addr, callee, count uint64) uint64 {
-	for uintptr(addr) != e.stubs.Call {
+	for {
+		if e.passed {
+			addr, e.passed = addr-abi.RegisterEntry, false
+		}
+		if uintptr(addr) == e.stubs.Call {
+			return e.call("call", callee, count, e.states())
+		}
 		f := e.code[slices.IndexFunc(e.code, func(l linked) bool { return l.addr == uintptr(addr) })].f
 		fr := &frame{values: make([]uint64, f.NumValues()), callee: callee, count: count}
 		if f.Kind != ir.SharedRoutine {
@@ -74,7 +82,6 @@ func (e *evaluator) enter(addr, callee, count uint64) uint64 {
 		}
 		addr, callee, count = e.get(fr, last.Args[0]), e.get(fr, last.Args[1]), e.get(fr, last.Args[2])
 	}
-	return e.call("call", callee, count, e.states())
 }
 
 func (e *evaluator) prologue(f *ir.Func, fr *frame) {
@@ -89,6 +96,7 @@ func (e *evaluator) prologue(f *ir.Func, fr *frame) {
 	} else if f.IsVararg {
 		fr.varargs = slices.Clone(e.transfer[2*f.Params : 2*n])
 	}
+	copy(fr.params[:], e.transfer[:])
 }
 
 // body runs up to a Return or a TailCall.
@@ -166,6 +174,8 @@ func (e *evaluator) value(fr *frame, v *ir.Value) uint64 {
 		return fr.callee
 	case ir.CountWord:
 		return fr.count
+	case ir.Param:
+		return fr.params[aux]
 	case ir.VarArgCount:
 		return uint64(len(fr.varargs) / 2)
 	case ir.VarArgLoad:
@@ -240,6 +250,9 @@ func (e *evaluator) effect(v *ir.Value, a, b, c uint64) uint64 {
 		if !holds(v.Cond, a, b) {
 			e.deopt()
 		}
+	case ir.Pass:
+		// Machine code may or may not store it, so a case must not leave that to be seen.
+		e.transfer[v.Aux], e.passed = a, true
 	case ir.Call:
 		return e.enter(a, b, c)
 	case ir.Switch:

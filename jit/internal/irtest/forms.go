@@ -314,6 +314,47 @@ func prologueCase(kind ir.Kind, params int, isVararg bool, args uint64) testCase
 	}}
 }
 
+// registerCase passes arguments only in registers, and often enough for the callee to run out of fuel.
+func registerCase(params int, isVararg bool, args int64) testCase {
+	name := fmt.Sprintf("registers-%d-%v-given-%d", params, isVararg, args)
+	return testCase{name: name, build: func(w *world) {
+		const words = 2 * abi.RegisterArgs
+		callee := newBuilder(w, "callee", ir.Function)
+		callee.f.Params, callee.f.IsVararg = params, isVararg
+		var got []*ir.Value
+		for i := range int64(2 * params) {
+			if isVararg || i >= words {
+				got = append(got, callee.load(ir.Word, transferOffset+8*i))
+			} else {
+				got = append(got, callee.add(ir.Param, ir.Word, i))
+			}
+		}
+		sum := callee.int(0)
+		for _, v := range got {
+			sum = callee.word(ir.Add, callee.word(ir.Mul, sum, callee.int(31)), v)
+		}
+		callee.effect(ir.Return, 0, sum)
+		addr, id := w.link(callee.f)
+
+		b := newBuilder(w, name, ir.Function)
+		call := func(round int64, target *ir.Value, id int64) *ir.Value {
+			target = b.word(ir.Add, target, b.int(abi.RegisterEntry))
+			for i := range int64(words) {
+				b.effect(ir.Pass, i, b.opaque(ir.Word, uint64(100*round+i)))
+			}
+			v := b.word(ir.Call, target, b.int(id), b.int(args))
+			v.State = b.state()
+			return v
+		}
+		for round := range int64(2 * refill) {
+			b.result(call(round, b.int(addr), id))
+		}
+		call(99, b.load(ir.Word, callStubOffset), goCallee)
+		b.effect(ir.Return, 0, b.int(0))
+		w.link(b.f)
+	}}
+}
+
 // largeFrame keeps more values across a call than a scaled 12-bit offset reaches.
 func largeFrame(b *builder) {
 	values := []*ir.Value{b.opaque(ir.Word, 1), b.opaque(ir.Float, math.Float64bits(1.5))}
@@ -369,6 +410,11 @@ func formCases() []testCase {
 	for cond := ir.Eq; cond <= ir.FNotLe; cond++ {
 		for _, op := range [...]ir.Op{ir.Test, ir.Select, ir.Guard, ir.Branch} {
 			cases = append(cases, comparisonCase(op, cond))
+		}
+	}
+	for params := range abi.RegisterArgs + 2 {
+		for _, args := range [...]int64{0, 2, 3, 5} {
+			cases = append(cases, registerCase(params, false, args), registerCase(params, true, args))
 		}
 	}
 	for _, params := range [...]int{0, 1, 2, 255} {

@@ -74,7 +74,12 @@ func (g *generator) function(statements int) {
 	g.words, g.floats, g.versions = pick(g, 3, 3, 6, 14, 32), pick(g, 1, 2, 5, 18, 36), ir.Immutable
 	g.clobber()
 	g.vars = []*ir.Value{g.word(ir.Callee), g.word(ir.CountWord)}
-	for len(g.vars) < g.words {
+	for i := range 2 * min(g.f.Params, abi.RegisterArgs) {
+		if g.f.Kind == ir.Function && !g.f.IsVararg && !g.oneIn(4) {
+			g.vars = append(g.vars, g.add(ir.Param, ir.Word, int64(i)))
+		}
+	}
+	for g.words = max(g.words, len(g.vars)); len(g.vars) < g.words; {
 		g.vars = append(g.vars, g.opaque(ir.Word, uint64(g.number())))
 	}
 	for i := range g.floats + 3 {
@@ -101,7 +106,8 @@ func (g *generator) finish() {
 		g.effect(ir.Deopt, 0).State = g.frameState()
 	case 1, 2:
 		target, callee := g.callee()
-		g.effect(ir.TailCall, 0, target, callee, g.word(ir.Or, g.masked(7), g.int(abi.TailCall)))
+		count := g.word(ir.Or, g.masked(7), g.int(abi.TailCall))
+		g.effect(ir.TailCall, 0, g.maybePass(target), callee, count)
 	default:
 		g.effect(ir.Return, 0, g.anyWord())
 	}
@@ -328,6 +334,23 @@ func (g *generator) callee() (target, callee *ir.Value) {
 	return target, pick(g, g.int(low), g.word(ir.Or, g.masked(^0xff), g.int(low)))
 }
 
+// maybePass returns target, or else passes arguments in registers and returns its second entry.
+func (g *generator) maybePass(target *ir.Value) *ir.Value {
+	if g.oneIn(2) {
+		return target
+	}
+	var words [2 * abi.RegisterArgs]*ir.Value
+	for i := range words {
+		words[i] = g.anyWord()
+		g.store(words[i], transferOffset+8*int64(i))
+	}
+	target = g.word(ir.Add, target, g.int(abi.RegisterEntry))
+	for _, i := range g.Perm(len(words)) {
+		g.effect(ir.Pass, int64(i), words[i])
+	}
+	return target
+}
+
 func (g *generator) runtimeCall() {
 	var v *ir.Value
 	switch g.IntN(8) {
@@ -349,7 +372,8 @@ func (g *generator) runtimeCall() {
 	default:
 		g.store(g.anyWord(), transferOffset+8*g.Int64N(12))
 		target, callee := g.callee()
-		v = g.word(ir.Call, target, callee, pick(g, g.int(2), g.masked(7)))
+		count := pick(g, g.int(2), g.masked(7))
+		v = g.word(ir.Call, g.maybePass(target), callee, count)
 		v.State = g.frameState()
 		g.clobber()
 		v = pick(g, v, g.load(ir.Word, transferOffset))

@@ -28,6 +28,7 @@ func CheckTrampoline(t *testing.T, target codegen.Target) {
 	newHost := func(t *testing.T, mask uint64) *host {
 		h := &host{t: t, entry: entry, mask: mask, stack: make([]uint64, 1<<12)}
 		h.Stubs, h.StackLimit, h.SP = stubs, addressOf(&h.stack[0])+abi.RedZone, addressOf(&h.stack[len(h.stack)-1])&^15
+		h.Transfer = addressOf(&h.transfer)
 		return h
 	}
 	t.Run("reentry", func(t *testing.T) { checkReentry(newHost(t, 15)) })
@@ -62,6 +63,7 @@ func summer() *ir.Func {
 // A host is a runtime for summer.
 type host struct {
 	abi.Context // first, so that handleHost can find the rest
+	transfer    [2 * abi.RegisterArgs]uint64
 	t           *testing.T
 	entry       uintptr
 	mask        uint64

@@ -18,6 +18,7 @@ import (
 // is the ID of its value.
 func (a *allocator) assign() {
 	a.now.used, a.now.dirty = 0, 0
+	a.reserveParams()
 	for _, b := range a.f.Blocks {
 		info := &a.blocks[b.ID]
 		a.block, a.loop, a.pos = b, a.flow.LoopOf(b), info.first-1
@@ -58,6 +59,12 @@ func (a *allocator) instruction(v *value, kills []kill) {
 	}
 	for i, x := range v.Args {
 		in.Args[i] = a.operand(a.of(x), v.accepts[i])
+	}
+
+	if v.Op == ir.Pass {
+		a.pass(&in)
+	} else if v.Op.Has(ir.RunsCode | ir.Terminates) {
+		a.passing = 0
 	}
 
 	// A call takes every register. Arguments that die here need no spill, but the values
@@ -171,6 +178,12 @@ func (a *allocator) emitMove(v *value, dst, src Operand) {
 // resultRegister frees a register for v. That may be the register of an argument:
 // evicting a value stores it ahead of the instruction, and leaves the register as it is.
 func (a *allocator) resultRegister(v *value, in *Instr) Reg {
+	if v.Op == ir.Param {
+		r := a.machine.Arguments[v.Aux]
+		if a.passing &^= 1 << r; a.machine.Words.Has(r) {
+			return r
+		}
+	}
 	var avoid RegSet
 	commutes := v.Op.Has(ir.Commutative)
 	// "a = b - a" would overwrite a before reading it, and take extra moves.
@@ -203,7 +216,7 @@ func (a *allocator) hinted(v *value) Reg {
 	return NoReg
 }
 
-func (a *allocator) isFree(r Reg) bool { return r != NoReg && !a.now.used.Has(r) }
+func (a *allocator) isFree(r Reg) bool { return r != NoReg && !(a.now.used | a.passing).Has(r) }
 
 // anyRegister frees a register of v's class that is not in keep, and if it can, not in avoid.
 func (a *allocator) anyRegister(v *value, keep, avoid RegSet) Reg {

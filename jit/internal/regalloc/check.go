@@ -14,6 +14,11 @@ func (r *Allocation) Check() error {
 	c := checker{Allocation: r, starts: make([]contents, len(r.a.blocks))}
 	blocks := r.a.f.Blocks
 	c.starts[blocks[0].ID] = make(contents, cell(Operand{Kind: Slot, Imm: int64(r.SlotBytes)}))
+	for _, v := range blocks[0].Values {
+		if v.Op == ir.Param {
+			c.starts[blocks[0].ID][r.a.machine.Arguments[v.Aux]] = v
+		}
+	}
 	// Knowledge only shrinks from round to round, so an early error is a real one.
 	for again := true; again; {
 		again = false
@@ -38,6 +43,7 @@ type checker struct {
 	*Allocation
 	starts []contents // by block ID, after the phis
 	now    contents
+	passed []*Instr // since the last call
 	err    error
 }
 
@@ -147,6 +153,18 @@ func (c *checker) instr(in *Instr) {
 		c.expect(in.Args[i], arg, v)
 	}
 	c.now[m.SwapWord], c.now[m.SwapFloat] = nil, nil
+	switch {
+	case v.Op == ir.Param:
+		c.expect(InRegister(m.Arguments[v.Aux]), v, v)
+	case v.Op == ir.Pass:
+		c.now[m.Arguments[v.Aux]], c.passed = v.Args[0], append(c.passed, in)
+		return
+	case v.Op.Has(ir.RunsCode | ir.Terminates):
+		for _, p := range c.passed {
+			c.expect(InRegister(m.Arguments[p.Value.Aux]), p.Value.Args[0], v)
+		}
+		c.passed = c.passed[:0]
+	}
 	if v.Op.Has(ir.RunsCode) {
 		clear(c.now[:cell(Operand{Kind: Slot})])
 	}

@@ -247,6 +247,9 @@ func (a *allocator) scanValue(v *value) {
 		if v.hint != 0 && arg.hint == 0 && arg.def != v.hint && !a.live.has(arg.def) && a.overwrites(v, i) {
 			arg.hint = v.hint
 		}
+		if v.Op == ir.Pass {
+			a.hintArgument(v, arg)
+		}
 		a.scanArgument(arg, v.accepts[i])
 	}
 }

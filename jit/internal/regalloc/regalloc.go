@@ -155,6 +155,7 @@ type allocator struct {
 	loop       *ir.Loop
 	pos        position
 	pinned     RegSet         // the operands of the instruction at pos
+	passing    RegSet         // the registers that hold arguments for a Param or a call that is still to come
 	reserved   RegSet         // the registers that the loop's header uses
 	held       []LiveRegister // the latest list, or nil if it is stale
 	heldRoom   []LiveRegister
@@ -202,5 +203,5 @@ func (a *allocator) registersFor(v *value) RegSet {
 	if v.Type == ir.Float {
 		return a.machine.Floats
 	}
-	return a.machine.Words
+	return a.machine.Words &^ a.passing
 }
