@@ -12,10 +12,11 @@ import (
 // it gets pointers to the stack, whatever Go's compiler has found.
 func TestDirectCalleeLetsNoRegistersEscape(t *testing.T) {
 	invalid := &host.Handle{State: new(host.Isolate), Err: host.ErrHandle}
-	f := &directCallee{callee{Handle: invalid}, codecOf(reflect.TypeFor[func() error]()).signature()}
-	if f.registers == nil {
+	sig := codecOf(reflect.TypeFor[func() error]()).signature()
+	if sig.registers == nil {
 		t.Skip("the convention is not known here")
 	}
+	f := newDirectCallee(callee{Handle: invalid}, sig)
 	if allocs := testing.AllocsPerRun(10, func() {
 		var r goabi.Registers
 		var pointers goabi.Pointers

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/rule"
+	"github.com/tycho-lua/tycho/internal/runtime/goroutine"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib"
@@ -52,7 +52,7 @@ var errGoStack = fmt.Errorf("cannot make a State more than %d Go calls deep (doe
 func (e *Engine) NewState(cfg *Config) (*State, error) {
 	if e.badTypes != nil {
 		return nil, e.badTypes
-	} else if runtime.Callers(maxGoFrames, make([]uintptr, 1)) > 0 {
+	} else if goroutine.IsDeeperThan(maxGoFrames) {
 		return nil, errGoStack
 	}
 	// The step limit is for scripts, so it is set only after the globals.

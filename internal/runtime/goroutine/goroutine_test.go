@@ -29,3 +29,17 @@ func TestBubble(t *testing.T) {
 		t.Errorf("InBubble is %v, %v inside and %v outside", in, err, InBubble())
 	}
 }
+
+func TestIsDeeperThan(t *testing.T) {
+	var at func(depth int) bool
+	at = func(depth int) bool {
+		if depth == 0 {
+			return IsDeeperThan(5000)
+		}
+		return at(depth - 1)
+	}
+	// The stack is still large for the third.
+	if shallow, deep, again := at(10), at(5001), at(10); shallow || !deep || again {
+		t.Errorf("got %v, %v and %v, want true only for the second", shallow, deep, again)
+	}
+}

@@ -18,6 +18,9 @@ func MayBeLocked() bool {
 	return i < 0 || recordWord(int(i)) != 0
 }
 
+// mayHaveStackOf reports false only if the caller's stack is smaller than size. Its bounds start the goroutine's record.
+func mayHaveStackOf(size uintptr) bool { return recordWord(1)-recordWord(0) >= size }
+
 // lockedWord is what findLockedWord has returned, or 0.
 var lockedWord atomic.Int32
 
