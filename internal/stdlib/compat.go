@@ -19,6 +19,7 @@ var (
 	oldTableFunctions                = []member{
 		function("table.getn", func(s *vm.State) vm.Results { return returnInt(s, int(s.RawLen(s.CheckAnyTable(1)))) }).withIntrinsic(vm.IntrinsicRawLen),
 		function("table.setn", func(s *vm.State) vm.Results {
+			s.CheckAnyTable(1)
 			return s.Throw(s.NewString(s.Where(1) + "'setn' is obsolete"))
 		}),
 		function("table.maxn", tableMaxn),

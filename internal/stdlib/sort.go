@@ -28,6 +28,9 @@ var sortChunk = sync.OnceValue(func() *bytecode.Proto {
 func tableSort(s *vm.State) vm.Results {
 	l := checkMutableList(s)
 	n := l.length(s)
+	if s.Lua51 && !s.Arg(2).IsNil() {
+		s.Check(2, object.TagFunction)
+	}
 	if n <= 1 {
 		return 0
 	}
