@@ -19,9 +19,9 @@ type BoundPattern struct {
 
 // A PatternFilter says where the matches of one pattern can start. The zero PatternFilter rules out nothing.
 type PatternFilter struct {
-	// Source and text make a string that is compared as any other.
+	// Source and the bytes after it make a string that is compared as any other.
 	Source String
-	text   [maxFilterSource + 8]byte
+	_      [maxFilterSource + 8]byte
 	// Anchored says that a match can start only where the search does. NeedsByte says that none
 	// starts at the end of a subject.
 	Anchored, NeedsByte bool

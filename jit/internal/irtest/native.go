@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/trampoline"
@@ -136,7 +137,9 @@ func (m *machine) check(c testCase, s setting) error {
 	if c.build(&m.world); m.err != nil {
 		return m.err
 	}
-	code, initial := m.code, *m.memory
+	// Nothing shares the context's atomic flags here, so it can be copied as bytes.
+	bytes := unsafe.Slice((*byte)(unsafe.Pointer(m.memory)), unsafe.Sizeof(*m.memory))
+	code, initial := m.code, slices.Clone(bytes)
 
 	m.reset(func(*ir.Func) uintptr { return code[len(m.code)].addr })
 	c.build(&m.world)
@@ -145,7 +148,8 @@ func (m *machine) check(c testCase, s setting) error {
 		return err
 	}
 
-	*m.memory, m.code, m.events, m.args, m.started = initial, code, nil, c.args, false
+	copy(bytes, initial)
+	m.code, m.events, m.args, m.started = code, nil, c.args, false
 	trampoline.Run(&m.context, m.handle, nil, false)
 	runtime.KeepAlive(m)
 	if m.err != nil {
