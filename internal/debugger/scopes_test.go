@@ -77,7 +77,8 @@ return x`
 			var st *tycho.State
 			eng, calls, target, stops, optimized := mode.Engine(), 0, 0, 0, 0
 			trap, prog := must(eng.Compile("trap.lua", []byte("return"))), must(eng.Compile("test.lua", []byte(src)))
-			st = must(eng.NewState(tycho.Config{Globals: map[string]any{"probe": func(ctx context.Context) {
+			// A variadic function is no leaf, so its caller stays optimized when it enters the State.
+			st = must(eng.NewState(tycho.Config{Globals: map[string]any{"probe": func(ctx context.Context, _ ...any) {
 				if calls++; calls == target {
 					must(st.Run(ctx, trap))
 				}

@@ -75,7 +75,8 @@ func surveyOf(t *testing.T, mode difftest.Mode, src string) (s survey) {
 	trap, plain := must(eng.Compile("trap.lua", []byte("return"))), must(eng.Compile("test.lua", []byte(src)))
 	probed := must(eng.Compile("probed.lua", []byte(withProbes(src))))
 	run := func(prog *tycho.Program, prepare func()) {
-		calls, st = 0, must(eng.NewState(tycho.Config{Globals: map[string]any{"probe": func(ctx context.Context) {
+		// A variadic function is no leaf, so its caller stays optimized when it enters the State.
+		calls, st = 0, must(eng.NewState(tycho.Config{Globals: map[string]any{"probe": func(ctx context.Context, _ ...any) {
 			if calls++; calls == target {
 				act(ctx)
 			}
