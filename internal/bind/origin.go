@@ -49,6 +49,12 @@ const (
 	OriginDocument
 	// OriginIndexed is the same for a part of an ffi.Document, which takes other steps to read.
 	OriginIndexed
+	// OriginResult is the slice or map Parent, as a Go function would return it.
+	OriginResult
+	// OriginOwned is a result of the type Name that the script has written to.
+	OriginOwned
+	// OriginTraversal is no value, but what the map Parent keeps for next, in Fields.
+	OriginTraversal
 )
 
 // An Origin says how to come by one Go value.
@@ -57,7 +63,7 @@ type Origin struct {
 	Name   string
 	Parent int
 	Key    host.Value // a copy
-	// Writable is for a copy, and for a method of a writable view.
+	// Writable is for a copy, a result, and a method of a writable view.
 	Writable bool
 	Fields   []SavedField
 }
@@ -91,7 +97,8 @@ func NewReviver(s *host.Isolate, sources *Sources) *Reviver {
 
 // Revive appends the value of o to Values. It may also raise an error.
 func (r *Reviver) Revive(o Origin) error {
-	if (o.Kind == OriginChild || o.Kind == OriginReadOnly || o.Kind == OriginStored) && o.Parent >= len(r.Values) {
+	if (o.Kind == OriginChild || o.Kind == OriginReadOnly || o.Kind == OriginStored || o.Kind == OriginResult) && o.Parent >= len(r.Values) ||
+		o.Kind == OriginTraversal && o.Parent > len(r.Values) {
 		return ErrOrigin
 	}
 	r.origins = append(r.origins, o)
@@ -146,6 +153,12 @@ func (r *Reviver) revive(o *Origin) (Value, error) {
 		return storedTable(s, r.Values[o.Parent])
 	case OriginCopy:
 		return r.types.reviveCopy(o, r.Values)
+	case OriginResult:
+		return r.types.reviveResult(r.Values[o.Parent], o.Writable)
+	case OriginOwned:
+		return r.types.reviveOwned(o.Name)
+	case OriginTraversal:
+		return s.NewTable(0, 0).Value(), nil
 	case OriginMethod:
 		return r.types.reviveMethod(o)
 	case OriginIndexed:
@@ -158,7 +171,7 @@ func (r *Reviver) revive(o *Origin) (Value, error) {
 }
 
 func storedTable(s *host.Isolate, to Value) (Value, error) {
-	if !vm.IsTableView(to) || bindingOf(to) == nil {
+	if !vm.IsTableView(to) || bindingOf(to) == nil || IsOwned(to) { // which could then be its own table
 		return object.Nil, fmt.Errorf("it is now %s", walk.Describe(to))
 	} else if t := object.Normalize(to); t.Tag == object.TagTable {
 		return t, nil
@@ -179,7 +192,7 @@ func (r *Reviver) path(i int) string {
 				steps = walk.Step(r.s.Import(o.Key)) + steps
 			}
 			fallthrough
-		case OriginReadOnly, OriginStored:
+		case OriginReadOnly, OriginStored, OriginResult:
 			i = o.Parent
 		case OriginPreload, OriginLoader:
 			return fmt.Sprintf("require(%.100q)%s", o.Name, steps)

@@ -21,6 +21,7 @@ import (
 //	Tags[0]   "slow"
 //	Bag{0}    "gold"    a key, whose value is Bag[0]
 //	Target*   7         what the host still has, by the number of its origin
+//	Note?     "[]int"   the type of the slice or map in an interface, which is Note!
 //
 // What is not listed is zero. So is all that scripts cannot see, or there is no such copy.
 
@@ -107,6 +108,10 @@ func (v view) isSnapshot() bool {
 type copyWriter struct {
 	fields       []SavedField
 	items, bytes int
+	types        *typeIndex
+	// written has the slices and maps so far, if the whole is a result. One that is in two places would
+	// come back as two, where a table in the place of the whole keeps them one.
+	written map[reference]bool
 	// originOf returns that of a pointer, a slice or a map, or Lost.
 	originOf func(x reflect.Value) int
 }
@@ -155,7 +160,9 @@ func (w *copyWriter) write(name string, x reflect.Value, depth int) bool {
 			return w.add(name+"*", host.Scalar(object.Int(int64(origin))))
 		}
 	}
-	if c.kind < kindSlice || c.elem.kind == kindOpaque {
+	if held := codecOf(x.Type()); c.kind == kindInterface && c.typ.NumMethod() == 0 && (held.kind == kindSlice || held.kind == kindMap) {
+		return w.write(name+"!", x, depth+1) && w.types.mayFill(held) && w.add(name+"?", host.String(typeName(held.typ)))
+	} else if c.kind < kindSlice || c.elem.kind == kindOpaque || c.kind != kindArray && w.isRepeated(x) {
 		return false
 	} else if c.kind != kindArray {
 		w.items, w.bytes = w.items+x.Len(), w.bytes+x.Len()*c.bytesPerItem()
@@ -163,7 +170,9 @@ func (w *copyWriter) write(name string, x reflect.Value, depth int) bool {
 	}
 	if c.kind != kindMap {
 		for i := range x.Len() {
-			ok = w.write(fmt.Sprintf("%s[%d]", name, i), x.Index(i), depth+1) && ok
+			if ok = w.write(fmt.Sprintf("%s[%d]", name, i), x.Index(i), depth+1) && ok; w.items > MaxSavedFields {
+				return false
+			}
 		}
 		return ok
 	}
@@ -172,6 +181,17 @@ func (w *copyWriter) write(name string, x reflect.Value, depth int) bool {
 			w.write(fmt.Sprintf("%s[%d]", name, i), x.MapIndex(key), depth+1) && ok
 	}
 	return ok
+}
+
+// isRepeated notes the slice or map x, and reports whether it has been written before.
+func (w *copyWriter) isRepeated(x reflect.Value) bool {
+	if w.written == nil {
+		return false
+	}
+	key := referenceTo(x, false)
+	repeated := w.written[key]
+	w.written[key] = x.Kind() == reflect.Map || x.Len() > 0
+	return repeated
 }
 
 // bytesPerItem is about what an item or an entry of a c takes.
@@ -183,8 +203,11 @@ func (c *codec) bytesPerItem() int {
 }
 
 // copyOrigin returns the origin that has the contents of x, if a save may.
-func (x *typeIndex) copyOrigin(v reflect.Value, writable bool, originOf func(reflect.Value) int) (Origin, bool) {
-	w := copyWriter{originOf: originOf}
+func (x *typeIndex) copyOrigin(v reflect.Value, writable, isResult bool, originOf func(reflect.Value) int) (Origin, bool) {
+	w := copyWriter{types: x, originOf: originOf}
+	if isResult {
+		w.written = map[reference]bool{}
+	}
 	if !x.mayFill(codecOf(v.Type())) || !w.write("", v, 0) {
 		return Origin{}, false
 	}
@@ -194,6 +217,7 @@ func (x *typeIndex) copyOrigin(v reflect.Value, writable bool, originOf func(ref
 // A copyReader fills in a value. A part that the type has gained stays zero, and one that it has lost is dropped.
 type copyReader struct {
 	s            *host.Isolate
+	types        *typeIndex
 	fields       map[string]host.Value
 	earlier      []Value
 	writable     bool
@@ -221,6 +245,15 @@ func (r *copyReader) read(name string, x reflect.Value, depth int) error {
 			return misfit()
 		}
 		return nil
+	} else if v, ok := r.fields[name+"?"]; ok {
+		held, _ := r.types.find(v.Text())
+		if c.kind != kindInterface || c.typ.NumMethod() > 0 || held == nil || held.kind != kindSlice && held.kind != kindMap || !r.types.mayFill(held) {
+			return misfit()
+		}
+		part := reflect.New(held.typ).Elem()
+		err := r.read(name+"!", part, depth+1)
+		x.Set(part)
+		return err
 	}
 	switch {
 	case c.kind == kindStruct && !c.isLeaf():
@@ -262,17 +295,19 @@ func (r *copyReader) readItems(name string, c *codec, x reflect.Value, depth int
 	return err
 }
 
+var errCannotMake = errors.New("scripts cannot make one of that type")
+
 // reviveCopy takes the values of the origins before o.
 func (x *typeIndex) reviveCopy(o *Origin, earlier []Value) (Value, error) {
 	c, err := x.find(o.Name)
 	if err != nil {
 		return object.Nil, err
 	} else if !x.mayFill(c) {
-		return object.Nil, errors.New("scripts cannot make one of that type")
+		return object.Nil, errCannotMake
 	}
 	x.s.Reserve(int64(c.typ.Size()))
 	p := c.alloc()
-	r := copyReader{s: x.s, fields: map[string]host.Value{}, earlier: earlier, writable: o.Writable && x.exposed[c]&changeable != 0 && !c.atomic}
+	r := copyReader{s: x.s, types: x, fields: map[string]host.Value{}, earlier: earlier, writable: o.Writable && x.exposed[c]&changeable != 0 && !c.atomic}
 	for _, f := range o.Fields {
 		r.fields[f.Name] = f.Value
 	}

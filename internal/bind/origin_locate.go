@@ -43,6 +43,10 @@ type sought struct {
 	origin   int
 	// result is Fresh or Hidden if v is, or is in, such a value.
 	result int
+
+	// The rest is for origin_lockstep.go.
+	in       enclosure
+	asResult int
 }
 
 // A visit is a value that the scratch State has read. It gets an origin only if one leads through it.
@@ -58,6 +62,7 @@ type locator struct {
 	sources    *Sources
 	types      typeIndex
 	origins    []Origin
+	lockstep   bool // s is deterministic
 
 	// sought starts with the values of the save. The rest are references.
 	sought     []*sought
@@ -71,13 +76,18 @@ type locator struct {
 }
 
 // Locate returns the origins of values, which belong to s, and for each value the index of its own, or
-// else Lost, Fresh or Hidden.
+// else Lost, Fresh or Hidden. hidden has those that are Hidden, or have the origin of a copy though they are.
 // It works in scratch, a State of the same Engine that must not collect.
-func Locate(s, scratch *host.Isolate, sources *Sources, values []Value) (origins []Origin, indexes []int) {
+func Locate(s, scratch *host.Isolate, sources *Sources, values []Value) (origins []Origin, indexes []int, hidden []Value) {
 	l := locator{s: s, scratch: scratch, sources: sources, types: typeIndex{s: scratch, sources: sources}, waiting: map[identity][]*sought{}}
 	l.references, l.rooted = map[reference]*sought{}, map[*object.Userdata]bool{}
 	for _, v := range values {
 		l.seek(v)
+	}
+	var traversed []*sought
+	if l.lockstep = s.Deterministic(); l.lockstep {
+		traversed = l.seekTraversals()
+		l.seekEnclosing()
 	}
 	// A value that is still the global that Config made it is that global, whatever else it equals.
 	for _, g := range sources.Globals {
@@ -104,13 +114,24 @@ func Locate(s, scratch *host.Isolate, sources *Sources, values []Value) (origins
 	// What has been found by now may show more types.
 	for l.rootOrphans(false) { // one may point to another
 	}
-	l.sortResults()
+	if l.sortResults(); l.lockstep {
+		l.rootResults()
+	}
 	l.each(func(x *sought) { l.locateAlone(x, true) })
-	return l.finish(values)
+	indexes = l.finish(values)
+	for i, x := range l.sought[:len(values)] {
+		if x.result == Hidden && indexes[i] != Lost {
+			hidden = append(hidden, values[i])
+		}
+	}
+	for _, x := range traversed {
+		l.addTraversal(x)
+	}
+	return l.origins, indexes, hidden
 }
 
 func (l *locator) seek(v Value) *sought {
-	x := &sought{v: object.Forwarded(v), origin: Lost}
+	x := &sought{v: object.Forwarded(v), origin: Lost, asResult: Lost}
 	if bindingOf(x.v) != nil {
 		viewOf(l.s, x.v).catchUp()
 	}
@@ -146,7 +167,7 @@ func (l *locator) add(o Origin) int {
 }
 
 // finish adds the steps that change no place. The tables come first, so that read-only views get their IDs.
-func (l *locator) finish(values []Value) ([]Origin, []int) {
+func (l *locator) finish(values []Value) []int {
 	indexes := make([]int, len(values))
 	for i, x := range l.sought[:len(values)] {
 		if indexes[i] = x.origin; x.origin != Lost && values[i].Tag == object.TagTable {
@@ -157,11 +178,22 @@ func (l *locator) finish(values []Value) ([]Origin, []int) {
 		}
 	}
 	for i, x := range l.sought[:len(values)] {
-		if x.origin != Lost && bindingOf(values[i]) != nil && !x.writable && (l.origins[x.origin].Kind != OriginCopy || l.origins[x.origin].Writable) {
-			indexes[i] = l.add(Origin{Kind: OriginReadOnly, Parent: x.origin})
+		if bindingOf(values[i]) != nil && (x.origin != Lost || x.in.outer != nil) {
+			indexes[i] = l.viewOrigin(x)
 		}
 	}
-	return l.origins, indexes
+	return indexes
+}
+
+// viewOrigin returns the origin of a view with the access that x has, or Lost.
+func (l *locator) viewOrigin(x *sought) int {
+	switch {
+	case l.lockstep && isResult(x.v) && l.resultOrigin(x) != Lost:
+		return x.asResult
+	case x.origin != Lost && !x.writable && (l.origins[x.origin].Kind != OriginCopy || l.origins[x.origin].Writable):
+		return l.add(Origin{Kind: OriginReadOnly, Parent: x.origin})
+	}
+	return x.origin
 }
 
 // catchUp moves v to its new place, if it is in an array that the host has grown.
@@ -402,17 +434,24 @@ func (l *locator) locateAlone(x *sought, lastResort bool) {
 		x.origin = l.add(Origin{Kind: OriginDocument, Name: luajson.Text(l.s.State, x.v)})
 	} else if o, ok := l.types.methodOrigin(x.v); ok {
 		x.origin = l.add(o)
+	} else if l.lockstep && IsOwned(x.v) {
+		if o, ok := l.types.ownedOrigin(bindingOf(x.v).codec); ok {
+			x.origin = l.add(o)
+		}
 	} else if l.isCopy(x, lastResort) {
-		if o, ok := l.copyOrigin(viewOf(l.s, x.v).value(), x.writable); ok {
+		if o, ok := l.copyOrigin(viewOf(l.s, x.v).value(), x.writable, false); ok {
 			x.origin = l.add(o)
 		}
 	}
 }
 
 // isCopy reports whether a save should have the contents of x. One that leads to other Go data is
-// first looked for in the Config, and one that is in an orphan in that.
+// first looked for in the Config, and one that is in an orphan, or in a result that stays one, in that.
 func (l *locator) isCopy(x *sought, lastResort bool) bool {
 	b := bindingOf(x.v)
+	if l.lockstep && b != nil && !lastResort && x.v.Userdata().OwnerOf().Small&(object.IsArray|object.IsCell) != 0 {
+		return false
+	}
 	return b != nil && b.access != owned && (lastResort || b.codec.isPlain() && orphanAround(x.v.Userdata()) == nil) &&
 		(viewOf(l.s, x.v).isSnapshot() || lastResort && !x.writable && isInCopy(x.v.Userdata()) ||
 			x.result == Fresh && b.codec.kind != kindSlice && b.codec.kind != kindMap)

@@ -29,7 +29,7 @@ func (l *locator) copyAround(x *sought) (whole reflect.Value, orphan *object.Use
 		return whole, nil
 	} else if orphan = orphanAround(x.v.Userdata()); orphan != nil && cellOf(l.s, orphan).codec != nil {
 		return cellOf(l.s, orphan).codec.valueAt(orphan.Pointer()), orphan
-	} else if v := viewOf(l.s, x.v); v.isSnapshot() || b.codec.kind == kindStruct && containersOf(v.u) != nil {
+	} else if v := viewOf(l.s, x.v); v.isSnapshot() || l.lockstep && isResult(x.v) && x.in.outer == nil || b.codec.kind == kindStruct && containersOf(v.u) != nil {
 		return v.value(), nil
 	}
 	return whole, nil
@@ -66,7 +66,7 @@ func (l *locator) seekReferences() {
 			}
 			done[key] = true
 		}
-		w := copyWriter{originOf: func(part reflect.Value) int {
+		w := copyWriter{types: &l.types, originOf: func(part reflect.Value) int {
 			if key := referenceTo(part, x.writable); l.references[key] == nil {
 				m := mode(0)
 				if x.writable {
@@ -81,8 +81,8 @@ func (l *locator) seekReferences() {
 }
 
 // copyOrigin returns the origin that has the contents of v, if a save may.
-func (l *locator) copyOrigin(v reflect.Value, writable bool) (Origin, bool) {
-	return l.types.copyOrigin(v, writable, func(part reflect.Value) int {
+func (l *locator) copyOrigin(v reflect.Value, writable, isResult bool) (Origin, bool) {
+	return l.types.copyOrigin(v, writable, isResult, func(part reflect.Value) int {
 		if x := l.references[referenceTo(part, writable)]; x != nil && x.origin != Lost {
 			return x.origin
 		}
@@ -104,7 +104,7 @@ func (l *locator) rootOrphans(onlyPlain bool) (rooted bool) {
 				continue
 			}
 			tried[orphan] = true
-			if o, ok := l.copyOrigin(whole, writable); ok && writable {
+			if o, ok := l.copyOrigin(whole, writable, false); ok && writable {
 				l.addRoot(o, Ref{whole.Addr().Interface()}, object.Nil)
 			} else if ok {
 				l.addRoot(o, whole.Addr().Interface(), object.Nil)

@@ -74,6 +74,9 @@ func (x *typeIndex) update() {
 	if x.exposed == nil {
 		x.exposed, x.byName, x.methods = map[*codec]exposure{}, map[string]*codec{}, map[Value]Origin{}
 		x.expose(codecOf(timeType), readable|fillable)
+		for _, sample := range commonResults {
+			x.byName[typeName(reflect.TypeOf(sample))] = codecOf(reflect.TypeOf(sample))
+		}
 		for _, n := range slices.Concat(x.sources.Globals, x.sources.Preload) {
 			x.exposeValue(n.Value, readable, 0)
 		}

@@ -38,6 +38,33 @@ func StandIn(s *host.Isolate, v Value) (Value, bool) {
 	return luajson.TableOf(s.State, v), true
 }
 
+// MapOfIterator returns what v goes over if it is a RestoredIterator, and else nil.
+func MapOfIterator(v Value) Value {
+	if v.Tag != object.TagFunction || v.Closure().Proto() != &RestoredIterator.Proto {
+		return object.Nil
+	}
+	return v.Closure().Box(0).Value
+}
+
+// UseKeysOf readies a RestoredIterator for t, which stands in for its map. A key that is a struct is
+// another copy each time that the map is listed, and t knows only its own.
+func UseKeysOf(s *host.Isolate, iterator Value, t *object.Table) {
+	rest, from := iterator.Closure().Box(1).Value.Table(), object.Cursor(0)
+	for i := range int64(rest.Len) {
+		wanted := rest.GetInt(i + 1)
+		if wanted.Tag != object.TagUserdata || !s.Get(t, wanted).IsNil() {
+			continue
+		}
+		for key, _, c := s.Next(t, from); !key.IsNil(); key, _, c = s.Next(t, c) { // both are in one order
+			if equalViews(key, wanted) {
+				s.SetInt(rest, i+1, key)
+				from = c
+				break
+			}
+		}
+	}
+}
+
 // RestoredIterator goes on with a traversal of a Go map that was saved. Its upvalues are the map, a list
 // of the keys to come, and how many of those it has passed. Unlike mapIterator it trusts none of them.
 var RestoredIterator = vm.NewBuiltin("pairs.rest", func(s *vm.State) vm.Results {

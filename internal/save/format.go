@@ -81,6 +81,7 @@ const (
 
 	tagAppendString
 	tagConstant
+	tagOwnedResult
 )
 
 // The objects that have numbers from the start.

@@ -95,8 +95,8 @@ func configOf(w *World) tycho.Config {
 
 var vectors = tycho.Options{Types: []ffi.TypeSpec{ffi.Type[Vec](map[string]any{"__add": Vec.Add})}}
 
-func TestScriptsCannotTellOfGoValues(t *testing.T) {
-	for name, src := range map[string]string{
+func scriptsWithGoValues() map[string]string {
+	return map[string]string{
 		"places": `
 			local orc, pos, boss, camp, deep = world.units[1], world.units[2].pos, world.by_id[7], world.camps.north, world.extras.list[2]
 			local roll, twice, spawn, inner = world.roll, require("tools").twice, settings.spawn, doc.a.b
@@ -163,7 +163,11 @@ func TestScriptsCannotTellOfGoValues(t *testing.T) {
 			world.units[1].labels = labels
 			for i = 1, 2 do labels.b = tostring(i) end
 			print(world.units[1].labels.b, labels.a, labels.c, labels == world.units[1].labels, #labels)`,
-	} {
+	}
+}
+
+func TestScriptsCannotTellOfGoValues(t *testing.T) {
+	for name, src := range scriptsWithGoValues() {
 		t.Run(name, func(t *testing.T) { checkMoves(t, vectors, func() tycho.Config { return configOf(newWorld()) }, src) })
 	}
 }

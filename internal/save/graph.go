@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tycho-lua/tycho/internal/bind"
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -130,8 +131,10 @@ func (g *graph) expand(v Value) {
 	case object.TagThread:
 		g.expandCoroutine(v.Thread())
 	case object.TagUserdata:
-		// The User of a view is the script's only in a result, for which a save has a stand-in.
-		if _, isList := luajson.NullListOf(v); isList || g.standIns == nil || object.ClassOf(v) == nil {
+		// The User of a view is the script's only in a result that it has written to.
+		if bind.IsOwned(v) {
+			g.reach(v.Userdata().User, "")
+		} else if _, isList := luajson.NullListOf(v); isList || g.standIns == nil || object.ClassOf(v) == nil {
 			g.reach(v.Userdata().User, "")
 			g.reachMetatable(g.s.Metatable(v), " > metatable")
 		}

@@ -96,11 +96,12 @@ func (r *reader) read(code, data []byte) (kept []Value) {
 	r.input = input{bytes: data}
 	schedule := readSettings(&r.input, r.s.State)
 	newGlobals, newModules := r.without(r.cfg.Sources.Globals), r.without(r.cfg.Sources.Preload)
-	r.readGoValues()
+	reviver := r.readGoValues()
 	roots := r.readHeap()
 	r.end()
 	r.verify()
 	r.install(roots)
+	reviver.ResumeTraversals()
 	r.add(newGlobals, newModules)
 	r.reserve(0)
 	r.s.SetSchedule(schedule)
@@ -125,7 +126,7 @@ func (r *reader) without(list []bind.Named) []bind.Named {
 	return rest
 }
 
-func (r *reader) readGoValues() {
+func (r *reader) readGoValues() *bind.Reviver {
 	const originSize = 128
 	reviver := bind.NewReviver(r.s, &r.cfg.Sources)
 	for range r.length() {
@@ -142,6 +143,7 @@ func (r *reader) readGoValues() {
 		r.charge(object.ValueSize)
 		r.goValues = append(r.goValues, reviver.Values[r.upTo(len(reviver.Values)-1)])
 	}
+	return reviver
 }
 
 func (r *reader) readHeap() *roots {
@@ -271,6 +273,10 @@ func (r *reader) head(t tag) (v Value) {
 		if v = r.goValue(); object.Forwarded(v) == v {
 			malformed("a table stands for no Go value")
 		}
+	case tagOwnedResult:
+		if v = r.goValue(); !bind.IsOwned(v) {
+			malformed("a table belongs to no result")
+		}
 	case tagNullList:
 		v = r.nullListHead().Value()
 	default:
@@ -330,6 +336,8 @@ func (r *reader) body(b unfinished) {
 	case tagUserdata:
 		v.Userdata().Meta = heap.AddressOf(r.metatable())
 		v.Userdata().User = r.value()
+	case tagOwnedResult:
+		v.Userdata().User = r.table().Value()
 	default:
 		r.forwardingBody(v.Table(), b.head)
 	}

@@ -32,14 +32,15 @@ func Save(s, scratch *host.Isolate, cfg *Config, keep []Value) (file []byte, err
 			w := newWriter(s, cfg, all, standIns, absent)
 			w.walk(keep)
 			w.numbers.Release()
-			origins, indexes := bind.Locate(s, scratch, &cfg.Sources, w.goValues)
+			origins, indexes, shared := bind.Locate(s, scratch, &cfg.Sources, w.goValues)
 			lost, hidden, replaced := map[Value]bool{}, map[Value]bool{}, false
 			for i, v := range w.goValues {
 				if indexes[i] == bind.Lost {
 					lost[v] = true
-				} else if indexes[i] == bind.Hidden {
-					hidden[v] = true
 				}
+			}
+			for _, v := range shared {
+				hidden[v] = true
 			}
 			// A loop only reads what it goes over.
 			if g := (graph{s: s, standIns: &standIns, lost: hidden, skipsLoops: true}); len(hidden) > 0 {
@@ -50,6 +51,8 @@ func Save(s, scratch *host.Isolate, cfg *Config, keep []Value) (file []byte, err
 			for i, v := range w.goValues {
 				if indexes[i] == bind.Fresh || indexes[i] == bind.Hidden {
 					standIns.made[v], replaced = bind.TableFor(s, v), true
+				} else if indexes[i] == bind.Lost && s.Deterministic() && standIns.add(v) {
+					replaced = true
 				}
 			}
 			if replaced {
@@ -141,14 +144,34 @@ type standIns struct {
 }
 
 func (x *standIns) of(v Value) (Value, bool) {
+	in, ok := x.find(v)
+	if m := bind.MapOfIterator(in); ok && m.Tag == object.TagUserdata {
+		if t, ok := x.find(m); ok && t.Tag == object.TagTable {
+			bind.UseKeysOf(x.s, in, t.Table())
+		}
+	}
+	return in, ok
+}
+
+func (x *standIns) find(v Value) (Value, bool) {
 	if in, ok := x.made[v]; ok {
 		return in, true
 	} else if list, ok := luajson.NullListOf(v); ok { // only pairs hands it out
 		return list.Items, true
 	}
+	// In a deterministic State a result gets one only if it has no origin, or is in one that has none.
+	if _, inTable := x.made[bind.EnclosingResult(v)]; x.s.Deterministic() && v.Tag == object.TagUserdata && !inTable {
+		return v, false
+	}
+	ok := x.add(v)
+	return x.made[v], ok
+}
+
+// add reports whether v has got a stand-in.
+func (x *standIns) add(v Value) bool {
 	in, ok := bind.StandIn(x.s, v)
 	if ok {
 		x.made[v] = in
 	}
-	return in, ok
+	return ok
 }

@@ -71,6 +71,15 @@ func writeOrigin(o *output, origin *bind.Origin) {
 			o.text(f.Name)
 			o.constant(f.Value)
 		}
+	case bind.OriginResult:
+		o.count(origin.Parent)
+		o.flag(origin.Writable)
+	case bind.OriginTraversal:
+		o.count(origin.Parent)
+		o.count(len(origin.Fields))
+		for _, f := range origin.Fields {
+			o.constant(f.Value)
+		}
 	default:
 		o.text(origin.Name)
 	}
@@ -89,6 +98,13 @@ func readOrigin(in *input) bind.Origin {
 		o.Name, o.Writable = in.text(), in.flag()
 		for range in.upTo(bind.MaxSavedFields) {
 			o.Fields = append(o.Fields, bind.SavedField{Name: in.text(), Value: in.constant()})
+		}
+	case bind.OriginResult:
+		o.Parent, o.Writable = in.small(), in.flag()
+	case bind.OriginTraversal:
+		o.Parent = in.small()
+		for range in.upTo(bind.MaxSavedFields) {
+			o.Fields = append(o.Fields, bind.SavedField{Value: in.constant()})
 		}
 	default:
 		o.Name = in.name()

@@ -195,7 +195,9 @@ func (w *writer) functionHead(c *object.Closure) tag {
 
 func (w *writer) userdataHead(u *object.Userdata) tag {
 	name := stdlib.UserdataName(w.s.State, u)
-	if name == "" {
+	if bind.IsOwned(u.Value()) {
+		return w.goValue(tagOwnedResult, u.Value())
+	} else if name == "" {
 		return w.goValue(tagGoValue, u.Value())
 	}
 	w.byte(tagUserdata)
@@ -223,6 +225,8 @@ func (w *writer) body(b body) {
 		w.coroutineBody(v.Thread())
 	case tagUserdata:
 		w.metatable(w.s.Metatable(v.Userdata().Value()))
+		w.value(v.Userdata().User)
+	case tagOwnedResult:
 		w.value(v.Userdata().User)
 	case tagNullList:
 		list, _ := luajson.NullListOf(object.Forwarded(v))
