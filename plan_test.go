@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/jit"
+	"github.com/tycho-lua/tycho/lang"
 )
 
 var (
@@ -341,6 +343,19 @@ func TestAGoFunctionMayChangeTheInput(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestAChangedInputIsToldByTheVersionOfLua(t *testing.T) {
+	type reading struct{ Level float64 }
+	in := &reading{0.3}
+	cfg := tycho.Config{Globals: map[string]any{"nudge": func() { in.Level = math.Nextafter(in.Level, 1) }}} // which Lua 5.4 prints as before
+	rules, err := tycho.NewRules[*reading, string](tycho.New(tycho.Options{Language: lang.Lua55}), "req", cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := compileRule(t, rules, `local was = req.Level .. "" nudge() return was .. ("x"):rep(1)`).Eval(t.Context(), in); got != "0.3x" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

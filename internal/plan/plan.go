@@ -211,6 +211,7 @@ func (sig *signature) run(ctx context.Context, p *Plan, in, out unsafe.Pointer) 
 // rehearse finds out whether a run from the top would still make the given calls.
 func (sig *signature) rehearse(ctx context.Context, p *Plan, in unsafe.Pointer, calls *Calls, argument value) {
 	m := machine{fuel: int64(p.fuel), laps: int64(p.laps), room: maxGarbage, ctx: ctx, calls: calls, argument: argument}
+	m.lua51, m.lua55 = p.lua51, p.lua55
 	if calls.diverged = true; argument.t == nil {
 		argument = m.load(sig.in, in)
 	}
