@@ -66,6 +66,8 @@ type Origin struct {
 	// Writable is for a copy, a result, and a method of a writable view.
 	Writable bool
 	Fields   []SavedField
+	// Charge is what the slices and maps of a copy will count as in Restore. It is not saved.
+	Charge int64
 }
 
 // A Named is one of the host's Go values, with the name that scripts know it by.
@@ -82,10 +84,11 @@ type Sources struct {
 
 // A Reviver makes the Go values of a save in a new State.
 type Reviver struct {
-	s       *host.Isolate
-	sources *Sources
-	types   typeIndex
-	origins []Origin
+	s          *host.Isolate
+	sources    *Sources
+	types      typeIndex
+	origins    []Origin
+	traversals int // among origins
 	// Values has one for each origin so far.
 	Values []Value
 }
@@ -100,6 +103,11 @@ func (r *Reviver) Revive(o Origin) error {
 	if (o.Kind == OriginChild || o.Kind == OriginReadOnly || o.Kind == OriginStored || o.Kind == OriginResult) && o.Parent >= len(r.Values) ||
 		o.Kind == OriginTraversal && o.Parent > len(r.Values) {
 		return ErrOrigin
+	}
+	if o.Kind == OriginTraversal {
+		if r.traversals++; r.traversals > maxTraversals {
+			return ErrOrigin
+		}
 	}
 	r.origins = append(r.origins, o)
 	v, err := r.revive(&o)

@@ -39,6 +39,12 @@ const (
 	maxCopyBytes   = 16 << 20
 )
 
+// chargeOfCopy bounds the time that the items take too, by way of the memory limit.
+func chargeOfCopy(items, bytes int) int64 {
+	const leastPerItem = 16
+	return int64(bytes + leastPerItem*items)
+}
+
 // mayFill reports whether a save may choose the contents of a c.
 func (x *typeIndex) mayFill(c *codec) bool {
 	if c.kind == kindOpaque || c.kind < kindStruct {
@@ -211,7 +217,7 @@ func (x *typeIndex) copyOrigin(v reflect.Value, writable, isResult bool, originO
 	if !x.mayFill(codecOf(v.Type())) || !w.write("", v, 0) {
 		return Origin{}, false
 	}
-	return Origin{Kind: OriginCopy, Name: typeName(v.Type()), Writable: writable, Fields: w.fields}, true
+	return Origin{Kind: OriginCopy, Name: typeName(v.Type()), Writable: writable, Fields: w.fields, Charge: chargeOfCopy(w.items, w.bytes)}, true
 }
 
 // A copyReader fills in a value. A part that the type has gained stays zero, and one that it has lost is dropped.
@@ -314,9 +320,7 @@ func (x *typeIndex) reviveCopy(o *Origin, earlier []Value) (Value, error) {
 	if err := r.read("", c.valueAt(p), 0); err != nil {
 		return object.Nil, err
 	}
-	// The time that an item takes is bounded by way of the memory limit too.
-	const leastPerItem = 16
-	x.s.Charge(int64(r.bytes + leastPerItem*r.items))
+	x.s.Charge(chargeOfCopy(r.items, r.bytes))
 	m := mode(0)
 	if r.writable {
 		m = writable

@@ -59,13 +59,14 @@ func (st *State) Save(w io.Writer, keep []api.Value) error {
 		cfg.Names = &givenNames{cfg.Names, map[string]any{}}
 	}
 	err := st.whileIdle(keep, func(s *host.Isolate, keep []object.Value) error {
+		var extra int64
 		_, err := beside(s, func(scratch *host.Isolate) (err error) {
 			openLibrary(scratch, &cfg)
-			file, err = save.Save(s, scratch, cfg.forSave(), keep)
+			file, extra, err = save.Save(s, scratch, cfg.forSave(), keep)
 			return err
 		})
 		// The tables that stand in for Go values are in use too, until the next collection.
-		if limit := cfg.Limits.Memory; limit > 0 && s.InUse() > limit-limit/4 {
+		if limit := cfg.Limits.Memory; limit > 0 && s.InUse()+extra > limit-limit/4 {
 			engine = &Engine{vm: s.Engine, types: s.Converter.(*bind.Converter).Types}
 		}
 		return err

@@ -1,13 +1,20 @@
 package save_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/save"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
 )
 
@@ -142,6 +149,50 @@ func TestALoopOverStructKeysGoesOn(t *testing.T) {
 	}
 	for _, src := range []string{"places()", "world:ByPlace()"} {
 		checkMoves(t, vectors, config, `for place, n in pairs(`+src+`) do print(place.x, n) end`)
+	}
+}
+
+func TestCopiesOfResultsFitTheLimit(t *testing.T) {
+	cfg := tycho.Config{Deterministic: true, Limits: api.Limits{Memory: 1 << 20}, Globals: map[string]any{"noise": func(n int) []int8 { return make([]int8, n) }}}
+	e := engines.Default(t)
+	st := e.State(cfg)
+	e.Run(st, `a = noise(10000)`)
+	restored(e, saved(t, st), cfg)
+	e.Run(st, `b, c = noise(40000), noise(40000)`)
+	if err := st.Save(io.Discard); !errors.Is(err, api.ErrMemory) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestForgedResultsDoNoHarm(t *testing.T) {
+	e, random, accepted := newTarget(t), rand.New(rand.NewPCG(3, 4)), 0
+	small := engines.Engine{Engine: e.Engine, T: t}
+	st := small.State(gameConfig())
+	keep := small.Run(st, `
+		local spots, names, trail, crowd, seen = shown.spots(), world:Names(), world:Trail(), world:Crowd(), shown.units[1].route
+		local list, key = spots.a, next(shown.camps, (next(shown.camps)))
+		table.sort(names)
+		return function()
+			for _, t in ipairs{spots, names, trail, crowd, seen, list} do
+				pcall(function() t[1].x = 9 end) pcall(function() t[1].pos.x = 9 end) pcall(table.insert, t, t[1]) pcall(next, t, key)
+			end
+			return next(shown.camps, key), next(shown.camps)
+		end`)
+	code, data, err := save.Unseal(saved(t, st, keep))
+	must(t, err)
+	// The origins come after the names of the Config, and before the registry.
+	first, end := bytes.Index(data, []byte("tools")), bytes.Index(data, []byte("_LOADED"))
+	for range *mutations / 5 {
+		data, at := slices.Clone(data), first+random.IntN(end-first)
+		for unicode.IsLetter(rune(data[at])) {
+			at++
+		}
+		if data[at] = [...]byte{data[at] + 1, data[at] - 1, byte(random.IntN(24))}[random.IntN(3)]; e.attack(t, code, data) {
+			accepted++
+		}
+	}
+	if accepted == 0 {
+		t.Error("none was accepted")
 	}
 }
 

@@ -21,8 +21,9 @@ type Config struct {
 }
 
 // Save returns the file for s and the values keep. s must be running no Lua. scratch is a State of the
-// same Engine that has only the same library. Both must have been entered, and have no limits.
-func Save(s, scratch *host.Isolate, cfg *Config, keep []Value) (file []byte, err error) {
+// same Engine that has only the same library. Both must have been entered, and have no limits. extra is
+// the memory that Restore will count for copies of Go values.
+func Save(s, scratch *host.Isolate, cfg *Config, keep []Value) (file []byte, extra int64, err error) {
 	err = try(func() {
 		all, standIns := recipesOf(scratch.State), standIns{s, map[Value]Value{}}
 		var absent []Value
@@ -59,6 +60,9 @@ func Save(s, scratch *host.Isolate, cfg *Config, keep []Value) (file []byte, err
 				continue
 			} else if len(lost) == 0 {
 				file = w.finish(settings, origins, indexes)
+				for i := range origins {
+					extra += origins[i].Charge
+				}
 				break
 			}
 			// What only weak tables lead to may as well have been collected.
@@ -72,7 +76,7 @@ func Save(s, scratch *host.Isolate, cfg *Config, keep []Value) (file []byte, err
 			absent = g.unreached()
 		}
 	})
-	return file, err
+	return file, extra, err
 }
 
 // Restore reads a save into s, which has been entered, has no limits yet, and has only its library. It
