@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -250,15 +251,31 @@ func TestForgeriesAreRefused(t *testing.T) {
 		}},
 	} {
 		e := engines.Default(t)
-		st := e.State(tycho.Config{})
-		e.Run(st, src)
+		st, prog := e.State(tycho.Config{}), e.Program(src)
+		_, err := st.Run(t.Context(), prog)
+		must(t, err)
 		must(t, refusal(e, saved(t, st), tycho.Config{}))
 		s := testhooks.Isolate(st)
 		must(t, s.Access(func() { c.forge(forger{s}) }))
 		file := saved(t, st)
 		wantError(t, refusal(e, file, tycho.Config{}), "malformed", c.want)
-		if c.want != "never assigned" { // which the optimizer does not assume of a chunk that it has only from a save
+		runtime.KeepAlive(prog) // or the Engine may forget it, and take the chunk from the save
+		if c.want != "never assigned" {
 			wantError(t, refusal(engines.Default(t), file, tycho.Config{}), "malformed", c.want)
+			continue
+		}
+		// The optimizer assumes no such thing of a chunk that it has only from a save.
+		var outcomes []string
+		for _, mode := range []jit.Mode{jit.Off, jit.Eager} {
+			cold := engines.Engine{Engine: tycho.New(tycho.Options{JIT: jit.Options{Mode: mode}}), T: t}
+			twin, _ := restored(cold, file, tycho.Config{})
+			outcomes = append(outcomes, cold.Run(twin, `
+				local seen
+				for i = 1, 50 do seen = ("%s %s %s %s"):format(type(size()), (pcall(first)), a() == b, peek()) end
+				return seen`).String())
+		}
+		if outcomes[0] != outcomes[1] {
+			t.Errorf("interpreted and compiled: %q", outcomes)
 		}
 	}
 }
