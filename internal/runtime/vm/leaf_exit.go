@@ -85,6 +85,10 @@ func (s *State) endLeaf() {
 	if r, ok := s.optimizedAt(s.Ctx.SP); ok {
 		state := r.Safepoint.State
 		state.Frame.Proto.Instrs[state.Frame.PC].Cache().Failures.Record(feedback.Domain, state.Age)
+		// Where compiling counts as free, nothing weighs the rate of these deoptimizations against it.
+		if s.Engine.MaxThreshold == 0 {
+			r.Safepoint.Code.Invalidate()
+		}
 	}
 	s.showLeaf(true)
 }

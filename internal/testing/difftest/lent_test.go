@@ -99,3 +99,13 @@ func TestGoexitInALeafClosesTheState(t *testing.T) {
 		})
 	}
 }
+
+func TestLeafThatKeepsEnteringStopsDeoptimizing(t *testing.T) {
+	const src = `hook(function() return "" end) for i = 1, 20000 do back(i) end`
+	for _, m := range []Mode{Eager, Warm} {
+		got := m.Run("lent.lua", src, lentGlobals())
+		if got.RequireNative(t); got.Err != nil || got.JIT.LazyDeopts > 10 {
+			t.Errorf("%s: error %v, %d lazy deoptimizations", m.Name, got.Err, got.JIT.LazyDeopts)
+		}
+	}
+}
