@@ -14,7 +14,7 @@ import (
 const SafeBound = 1 << 53
 
 // Safe reports whether Lua 5.1 may hold i as an integer.
-func Safe(i int64) bool { return uint64(i+SafeBound) < 2*SafeBound }
+func Safe(i int64) bool { return -SafeBound < i && i < SafeBound }
 
 // Narrowed returns f as an integer if Lua 5.1 may hold it as one.
 func Narrowed(f float64) Number {

@@ -97,7 +97,8 @@ func (b *builder) floatArith51(e object.Event, x, y *ir.Value) *ir.Value {
 // checkSafe leaves to Go an integer that Lua 5.1 may not hold as one. In other versions it does nothing.
 func (b *builder) checkSafe(n *ir.Value) *ir.Value {
 	if b.lua51() {
-		b.check(ir.Below, b.opConst(ir.Add, n, number.SafeBound), b.int(2*number.SafeBound), feedback.Domain)
+		cond, x, y := b.isWithin(n, number.SafeBound-1)
+		b.check(cond, x, y, feedback.Domain)
 	}
 	return n
 }
@@ -181,7 +182,8 @@ func (b *builder) guardSafeResults(l *vm.Leaf, results []val) {
 	for i, op := range l.Results {
 		if op.Kind == vm.ScalarOperand && op.Scalar == object.GoInt64 && b.lua51() && !b.dead() {
 			b.st.open, b.st.env = list{vals: results}, nil
-			b.guard(ir.Below, b.opConst(ir.Add, results[i].bits, number.SafeBound), b.int(2*number.SafeBound), feedback.Domain)
+			cond, x, y := b.isWithin(results[i].bits, number.SafeBound-1)
+			b.guard(cond, x, y, feedback.Domain)
 		}
 	}
 }

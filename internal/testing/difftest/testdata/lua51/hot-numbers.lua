@@ -27,3 +27,12 @@ print(("%.17g"):format(sum), product)
 collectgarbage("stop")
 local size = gcinfo()
 repeat local garbage = {} until gcinfo() > size + 4
+
+-- The keys at both ends of the exact integers are found as those between them are.
+local function stored(key)
+  local t = {}
+  t[key] = true
+  return t[key]
+end
+for i = 1, 200 do stored(i / 2) end
+for _, key in ipairs{-2^53, 2^53, 1 - 2^53, 2^53 - 1} do print(stored(key)) end
