@@ -203,3 +203,10 @@ func TestTableMetatableAndAppend(t *testing.T) {
 		}
 	}
 }
+
+func TestLua51EncodesLargeIntegersExactly(t *testing.T) {
+	eng, st := newState51(t, jit.Options{}, tycho.Config{Globals: map[string]any{"id": int64(largeExactInteger)}})
+	if got := runIn(t, eng, st, `return require "json".encode{id, -id}`)[0].String(); got != fmt.Sprintf("[%d,%d]", largeExactInteger, -largeExactInteger) {
+		t.Errorf("got %s", got)
+	}
+}

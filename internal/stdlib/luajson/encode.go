@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/walk"
@@ -97,6 +98,9 @@ func (w *jsonWriter) value(v Value) *walk.Mismatch {
 		w.tail = strconv.AppendBool(w.tail, v.Truthy())
 	case v.Tag == object.TagInt:
 		w.tail = strconv.AppendInt(w.tail, v.Int(), 10)
+	case v.Tag == object.TagFloat && w.State != nil && w.State.Lua51 && number.SafeBound <= math.Abs(v.Float()) && math.Abs(v.Float()) < 1<<63:
+		// It may be an integer from Go or from JSON, and its shortest text would be another.
+		w.tail = strconv.AppendInt(w.tail, int64(v.Float()), 10)
 	case v.Tag == object.TagFloat && !math.IsInf(v.Float(), 0) && !math.IsNaN(v.Float()):
 		text, _ := json.Marshal(v.Float()) // it is finite
 		w.tail = append(w.tail, text...)
