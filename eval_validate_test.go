@@ -61,6 +61,7 @@ func TestEvalValidatesAndInherits(t *testing.T) {
 		`return {protocol = "tcp", speed = "fast", size = 512}`: `{"port":0,"protocol":"\"tcp\"","speed":1,"size":512,"retries":null}`,
 		`return {protocol = "x"}`:                               `test.lua:1: protocol: want tycho_test.protocol, got string "x": no such protocol`,
 		`return {speed = 77}`:                                   `test.lua:1: speed: want tycho_test.speed, got number 77: no speed "77"`,
+		`return {speed = 1 + 2^-52}`:                            `test.lua:1: speed: want tycho_test.speed, got number 1.0: no speed "1.0000000000000002"`,
 
 		`return setmetatable({size = "2k"}, {__index = defaults})`:     `{"port":80,"protocol":"","speed":1,"size":2000,"retries":null}`,
 		`return setmetatable({}, {__index = site})`:                    `{"port":8080,"protocol":"","speed":1,"size":0,"retries":null}`,

@@ -15,7 +15,6 @@ import (
 
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
-	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A Kind is the type of a Value. Integers and floats are apart, as math.type has them.
@@ -44,7 +43,8 @@ func (k Kind) String() string {
 // A Value is any Lua value. The zero Value is nil.
 //
 // Go's == compares handles and not their objects, so one table that is fetched twice
-// gives unequal Values. It also tells an integer from a float.
+// gives unequal Values. It also tells an integer from a float, and a float that Lua 5.5
+// prints in its own way from one that [Float] made. Compare numbers by [Value.Float].
 type Value host.Value
 
 func (v Value) inner() host.Value { return host.Value(v) }
@@ -108,7 +108,7 @@ func (v Value) String() string {
 	case KindBool:
 		return strconv.FormatBool(v.Truthy())
 	case KindInt, KindFloat:
-		return string(vm.AppendNumber(nil, v.scalar()))
+		return v.inner().NumberText()
 	}
 	return v.Kind().String()
 }

@@ -33,7 +33,7 @@ func valuesFunction(f func([]api.Value) (api.Value, error)) *Function {
 				if v.Tag > object.TagFloat { // a vm.FastCall's arguments are not rooted
 					return false
 				}
-				list[i] = api.Value(host.Scalar(s.Canonical(v)))
+				list[i] = api.Value(s.ExportScalar(v))
 			}
 			v, err := callWithValues(s, list, f)
 			if err != nil {

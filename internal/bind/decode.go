@@ -4,12 +4,14 @@ import (
 	"encoding"
 	"errors"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/internal/stdlib/luajson"
@@ -118,7 +120,7 @@ func (d *decoder) decode(c *codec, v Value, p unsafe.Pointer) *walk.Mismatch {
 	case d.validating && c.unmarshals && (b == nil || b.codec != c):
 		return d.unmarshalJSON(c, v, p)
 	case d.validating && c.parses && c.kind == kindScalar && v.Tag <= object.TagFloat:
-		return c.unmarshalText(v, walk.Literal(v), p)
+		return c.unmarshalText(v, exactText(d.s.Canonical(v)), p)
 	case b != nil:
 		if done, m := d.fromView(c, v, p); done {
 			return m
@@ -307,4 +309,12 @@ func (d *decoder) toInterface(c *codec, v Value, p unsafe.Pointer) *walk.Mismatc
 	}
 	*(*any)(p) = x
 	return nil
+}
+
+// exactText returns the text of a boolean or a number, with all the digits that a float needs.
+func exactText(v Value) string {
+	if v.Tag == object.TagFloat && number.NeedsDigits(v.Float()) {
+		return strconv.FormatFloat(v.Float(), 'g', -1, 64)
+	}
+	return walk.Literal(v)
 }

@@ -3,7 +3,9 @@ package host
 import (
 	"strings"
 
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A Value is a Lua value as a host holds it: a copy of a scalar or a string, or a
@@ -36,6 +38,26 @@ var copies = func() (refs [object.TagString + 1]*Handle) {
 
 // Scalar returns the Value of nil, a boolean or a number.
 func Scalar(v object.Value) Value { return Value{bits: v.Bits, ref: copies[v.Tag]} }
+
+// longFloat is the ref of a float from Lua 5.5 whose text is not that of Lua 5.4. Other floats
+// do without it, so that they stay == to those that the host makes.
+var longFloat = &Handle{Tag: object.TagFloat}
+
+// ExportScalar is Export for nil, a boolean or a number.
+func (s *Isolate) ExportScalar(v object.Value) Value {
+	if v.Tag == object.TagFloat && s.Is55() && number.Differs55(v.Float()) {
+		return Value{bits: v.Bits, ref: longFloat}
+	}
+	return Scalar(s.Canonical(v))
+}
+
+// NumberText returns the text of a number.
+func (v Value) NumberText() string {
+	if v.ref == longFloat {
+		return string(vm.AppendNumber55(nil, v.Scalar()))
+	}
+	return string(vm.AppendNumber(nil, v.Scalar()))
+}
 
 // String returns the Value of a string.
 func String(text string) Value { return Value{text: text, ref: copies[object.TagString]} }
@@ -83,7 +105,7 @@ func (v Value) IsCopy() bool {
 func (s *Isolate) Export(v object.Value) Value {
 	switch {
 	case v.Tag == object.TagFloat && s != nil:
-		return Scalar(s.Canonical(v))
+		return s.ExportScalar(v)
 	case v.Tag <= object.TagFloat:
 		return Scalar(v)
 	case v.Tag == object.TagString:
@@ -97,7 +119,7 @@ func ExportAll[V valueType](s *Isolate, values []V, list []object.Value) []V {
 	size := int64(0)
 	for _, v := range list {
 		if v.Tag <= object.TagFloat {
-			values = append(values, V(Scalar(s.Canonical(v))))
+			values = append(values, V(s.ExportScalar(v)))
 			continue
 		}
 		// A list may hold one long string many times.

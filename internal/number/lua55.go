@@ -21,3 +21,16 @@ func Append55(dst []byte, f float64) []byte {
 	}
 	return dst
 }
+
+// NeedsDigits reports whether the 14 digits of AppendFloat would read back as another number.
+func NeedsDigits(f float64) bool {
+	var room [32]byte
+	digits, _, _ := bytes.Cut(strconv.AppendFloat(room[:0], math.Abs(f), 'e', -1, 64), []byte("e"))
+	return len(digits) > 14+len(".")
+}
+
+// Differs55 reports whether Append55 and AppendFloat may write f differently.
+func Differs55(f float64) bool {
+	size := math.Abs(f)
+	return 1e14 <= size && size < 1e15 || 0 < size && size < 0x1p-1022 || NeedsDigits(f)
+}

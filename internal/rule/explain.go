@@ -174,9 +174,9 @@ func describe(s *vm.State, v vm.Value, withItems bool) (x any, shown string) {
 	case object.TagFalse, object.TagTrue:
 		return v.Truthy(), strconv.FormatBool(v.Truthy())
 	case object.TagInt:
-		return v.Int(), string(vm.AppendNumber(nil, v))
+		return v.Int(), string(s.AppendNumber(nil, v))
 	case object.TagFloat:
-		return v.Float(), string(vm.AppendNumber(nil, v))
+		return v.Float(), string(s.AppendNumber(nil, v))
 	case object.TagString:
 		text := strings.Clone(clip(v.Str().Text(), maxShownText))
 		return text, strconv.Quote(clip(text, maxText))
