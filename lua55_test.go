@@ -145,3 +145,41 @@ func TestDebuggerShowsNamedVarArgs(t *testing.T) {
 		}
 	}
 }
+
+func TestFloatsOfLua55KeepTheirText(t *testing.T) {
+	e := engine55(t)
+	st := e.State(tycho.Config{})
+	for _, x := range []string{"0.1 + 0.2", "1 / 3", "1e14", "123456789012345.0", "2^53", "1e100", "5e-324", "1.5"} {
+		if got, want := e.Run(st, "return "+x).String(), e.Run(st, "return tostring("+x+")").String(); got != want {
+			t.Errorf("%s: got %s, want %s", x, got, want)
+		}
+	}
+	if e.Run(st, "return 1.5") != api.Float(1.5) {
+		t.Error("1.5 is not the host's 1.5")
+	}
+	rule := must(must(tycho.NewRules[float64, bool](e.Engine, "x", tycho.Config{})).Compile("r", "x == 0.3"))
+	if why := must(rule.Explain(t.Context(), 0.30000000000000004)).String(); !strings.Contains(why, "0.30000000000000004") {
+		t.Errorf("the explanation is %s", why)
+	}
+}
+
+func TestExtraArgsOutlastPausesAndForks(t *testing.T) {
+	e := engine55(t)
+	st := e.State(tycho.Config{Grants: tycho.GrantDebug})
+	co := must(e.Run(st, `local t = setmetatable({}, {__call = function() return debug.getinfo(1, "t").extraargs end})
+		return function() return t() + t() end`).Function().NewCoroutine())
+	for {
+		results, status, err := co.ResumeFor(t.Context(), 1)
+		if status != api.Paused {
+			if err != nil || results[0] != api.Int(2) {
+				t.Errorf("got %v, %v", results, err)
+			}
+			return
+		}
+		twin, kept, err := st.Fork(co.Value())
+		if err != nil {
+			t.Fatal(err)
+		}
+		st, co = twin, kept[0].Coroutine()
+	}
+}

@@ -29,8 +29,8 @@ func (w *writer) coroutineBody(t *object.Thread) {
 			f.Kind = vm.FrameHost // it is only a line of a traceback
 		}
 		w.byte(byte(f.Kind))
-		if w.flag(f.Tail); w.s.Lua51 {
-			w.count(int(f.Replaced))
+		if w.flag(f.Tail); w.s.Lua51 || w.s.Is55() {
+			w.count(f.Count(w.s.State))
 		}
 		if f.Kind.HasFunction() {
 			w.value(f.Function)
@@ -88,7 +88,7 @@ func (r *reader) coroutineBody(t *object.Thread) {
 	r.hook(t)
 	for range r.length() {
 		f := vm.SavedFrame{Kind: vm.FrameKind(r.byte()), Tail: r.flag()}
-		if r.s.Lua51 {
+		if r.s.Lua51 || r.s.Is55() {
 			f.Replaced = uint16(r.upTo(math.MaxUint16))
 		}
 		if f.Kind.HasFunction() {

@@ -56,6 +56,7 @@ const TailCall = 1 << 32
 
 // The top 16 bits of the count word, from ReplacedShift on, count the frames that a chain of tail
 // calls has replaced. Only Lua 5.1 shows that, so code that is optimized for another leaves them 0.
+// In Lua 5.5, a call that is no tail call counts there the objects whose __call led to it.
 const ReplacedShift = 48
 
 // DirectLeaf is set in the count word of an ExitLeaf that the trampoline can serve by itself, by

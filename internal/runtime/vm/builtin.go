@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 )
@@ -117,7 +118,9 @@ func (s *State) callBuiltin(closure uintptr, b *Builtin, n int) action {
 	size := object.FrameHeader + uintptr(n)*object.ValueSize + object.FrameFooter
 	s.needStack(size)
 	s.Ctx.Fuel--
-	base, from := s.push(closure, 0, size, n).base(), s.Ctx.Transfer
+	h := s.push(closure, 0, size, n)
+	h.replaced = uint16(s.Ctx.Count >> abi.ReplacedShift)
+	base, from := h.base(), s.Ctx.Transfer
 	for i := range n {
 		*object.ValueAt(base, i) = *object.ValueAt(from, i)
 	}

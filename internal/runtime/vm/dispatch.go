@@ -135,13 +135,15 @@ func (s *State) dispatch(next action) {
 
 // beginCall sets up a call of f with the first n values of the transfer area.
 func (s *State) beginCall(f Value, n int) action {
+	count := uint64(n)
 	if f.Tag != object.TagFunction {
-		var ok bool
-		if f, n, ok = s.resolveCall(f, n); !ok {
+		handler, all, ok := s.resolveCall(f, n)
+		if !ok {
 			return throw
 		}
+		f, count = handler, uint64(all)|uint64(all-n)*s.extraArg
 	}
-	s.Ctx.Callee, s.Ctx.Count = uintptr(f.Bits), uint64(n)
+	s.Ctx.Callee, s.Ctx.Count = uintptr(f.Bits), count
 	return call
 }
 

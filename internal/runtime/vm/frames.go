@@ -32,7 +32,10 @@ func (f *Activation) IsTailCall() bool {
 }
 
 // TailCalls returns how many frames this one has replaced, modulo 65,536. It is for Lua 5.1.
-func (f *Activation) TailCalls() int {
+func (f *Activation) TailCalls() int { return f.countTop() }
+
+// countTop returns the count word from abi.ReplacedShift on.
+func (f *Activation) countTop() int {
 	if f.Optimized() {
 		return int(f.reader.Value(f.inlined.Values, stackmap.CountValue).Bits >> abi.ReplacedShift)
 	}

@@ -87,37 +87,11 @@ func (f *Activation) DefinesGlobal() bool {
 }
 
 // ExtraArgs returns how many arguments of the frame of t at level are objects whose __call led to it.
-// No frame records that, so it is what the callee has beyond those that the caller lists. It is 0 where
-// either number is unknown.
 func (s *State) ExtraArgs(t *object.Thread, level int) int {
-	var callee Activation
-	for f := range s.allFrames(t) {
-		if callee.Proto != nil {
-			return callee.argsBeyond(&f)
-		} else if !f.Proto.Hidden {
-			if level--; level < 0 {
-				callee = f
-			}
-		}
+	if f, ok := s.FrameAt(t, level); ok && !f.IsTailCall() {
+		return f.countTop()
 	}
 	return 0
-}
-
-func (f *Activation) argsBeyond(caller *Activation) (extra int) {
-	if caller.Proto.IsBuiltin || f.IsTailCall() || !f.Proto.IsBuiltin && !f.Proto.IsVararg {
-		return 0
-	}
-	in := caller.Proto.Source.Code[caller.PC]
-	if in.Op != bytecode.Call && in.Op != bytecode.TailCall || in.UsesOpen() {
-		return 0
-	}
-	listed := int(in.B) - int(f.Proto.Params)
-	for i := max(listed, 0); i < listed+maxCallChain55; i++ {
-		if _, ok := f.VarArg(i); ok {
-			extra = i + 1 - listed
-		}
-	}
-	return extra
 }
 
 // appendLine appends a line for the position in a message.

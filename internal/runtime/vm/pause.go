@@ -109,7 +109,7 @@ func (s *State) pause(at int32, call []Value) action {
 	s.saveThread()
 	inner, root := s.thread, s.timeSlice.root
 	s.unlimited(func() { s.PushFrame(inner, NewFrame{Closure: &pauseFrame.closure, VarArgs: call}) })
-	if headerAt(inner.SP).state = at; at == pausedAtTailCall {
+	if headerAt(inner.SP).state = at; at != pausedAtLoop {
 		headerAt(inner.SP).replaced = uint16(s.Ctx.Count >> abi.ReplacedShift)
 	}
 	s.Barrier(&root.Header)
@@ -179,8 +179,8 @@ func goOn(s *State, _ int) Results {
 	s.samplePoint = max(s.Ctx.Fuel-1, 0) // likewise for a loop around the call
 	callee := h.varArgs()[0]
 	s.Ctx.Callee, s.Ctx.Count = uintptr(callee.Bits), uint64(s.Return(h.varArgs()[1:]...))
-	if h.state == pausedAtTailCall {
-		s.Ctx.Count |= abi.TailCall | uint64(h.replaced)<<abi.ReplacedShift
+	if s.Ctx.Count |= uint64(h.replaced) << abi.ReplacedShift; h.state == pausedAtTailCall {
+		s.Ctx.Count |= abi.TailCall
 	}
 	s.pop()
 	return call.results()

@@ -122,6 +122,14 @@ func savedFrame(h *header) (SavedFrame, bool) {
 	return f, !p.Hidden
 }
 
+// Count returns Replaced if scripts of s can tell it, and otherwise 0, as the tiers then differ in it.
+func (f *SavedFrame) Count(s *State) int {
+	if !s.Lua51 && (f.Tail || f.Kind.builtin() == pauseFrame && f.State == pausedAtTailCall) {
+		return 0
+	}
+	return int(f.Replaced)
+}
+
 // NewEmptyCoroutine returns a thread without frames, for RestoreFrame.
 func (s *State) NewEmptyCoroutine(status object.Status) *object.Thread {
 	s.NoteCoroutine()

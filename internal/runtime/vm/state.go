@@ -161,6 +161,8 @@ type State struct {
 	// unless a hook or the debugger objects.
 	generated bool
 	busyCalls uint32 // Engine.BusyCalls, for it
+	// extraArg is what each __call adds to the count word. See abi.ReplacedShift.
+	extraArg uint64
 
 	object.Space
 	Engine *Engine
@@ -262,6 +264,9 @@ func (e *Engine) NewState(limits Limits) *State {
 	s.Ctx.Stubs, s.Ctx.Cycles = e.stubs, cycleSlice
 	s.Space.Init((*owner)(s), e.Shapes, &s.Ctx.Free)
 	s.Poison, s.Lua51 = e.Stress.GC, e.Version == bytecode.Lua51
+	if s.Is55() {
+		s.extraArg = 1 << abi.ReplacedShift
+	}
 	s.MaxNursery = limits.Memory / 8
 	s.needTransfer()
 	s.Main = s.NewThread(mainStack)

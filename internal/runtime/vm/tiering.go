@@ -257,9 +257,9 @@ func (s *State) replaceOnStack(code *object.Code) action {
 	s.needStack(size)
 	list, h := s.Results(registers+extra), s.top()
 	copy(list[copy(list, h.regs(0, registers)):], h.varArgs())
-	s.Ctx.Callee, s.Ctx.Count = h.closure, uint64(len(list))
+	s.Ctx.Callee, s.Ctx.Count = h.closure, uint64(len(list))|uint64(h.replaced)<<abi.ReplacedShift
 	if h.tail {
-		s.Ctx.Count |= abi.TailCall | uint64(h.replaced)<<abi.ReplacedShift
+		s.Ctx.Count |= abi.TailCall
 	}
 	s.pop()
 	s.stats.OSREntries++

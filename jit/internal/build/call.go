@@ -106,6 +106,14 @@ func (b *builder) callFunction(fn val, args list, flags *ir.Value) list {
 	return results
 }
 
+// callFlags returns the top half of the count word of a call that keeps the current frame.
+func (b *builder) callFlags(args list) *ir.Value {
+	if args.byCall && b.Engine.Version == bytecode.Lua55 {
+		return b.int(1 << abi.ReplacedShift)
+	}
+	return b.int(0)
+}
+
 func (b *builder) inTailPosition() bool {
 	f := b.st.frame
 	return !f.proto.IsBuiltin && f.code().Op == bytecode.TailCall
@@ -120,11 +128,11 @@ func (b *builder) callOut(fn val, args list, then func(list)) {
 	// A builtin is called in the ordinary way even in tail position, so that it finds its
 	// caller on the stack.
 	if !b.inTailPosition() || fn.proto != nil && fn.proto.IsBuiltin {
-		then(b.callFunction(fn, args, b.int(0)))
+		then(b.callFunction(fn, args, b.callFlags(args)))
 		return
 	}
 	if fn.proto == nil {
-		b.when(ir.Ne, b.load(b.protoOf(fn), protoIsBuiltin), b.int(0), hot, func() { then(b.callFunction(fn, args, b.int(0))) })
+		b.when(ir.Ne, b.load(b.protoOf(fn), protoIsBuiltin), b.int(0), hot, func() { then(b.callFunction(fn, args, b.callFlags(args))) })
 	}
 	f := b.st.frame
 	// An inlined frame has no machine frame to give up. Drop it from the frame state, and
@@ -198,7 +206,9 @@ func (b *builder) dispatch(callee val, args list, cache *feedback.Cache[object.T
 	}
 	if len(via) > 0 {
 		b.when(ir.Eq, callee.tag, b.tagConst(object.TagTable), hot, func() {
-			b.withMetamethod(b.refine(callee), via, object.EventCall, func(handler val) { byProto(handler, args.after(callee), indirect) })
+			all := args.after(callee)
+			all.byCall = true
+			b.withMetamethod(b.refine(callee), via, object.EventCall, func(handler val) { byProto(handler, all, indirect) })
 		})
 	}
 	byProto(callee, args, direct)

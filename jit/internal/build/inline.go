@@ -180,7 +180,7 @@ func (b *builder) pushBuiltin(fn val, args ...val) *activation {
 // inline builds the function fn in place, and hands the results of each of its
 // returns to then. A tail call hands them to whatever the current frame would.
 func (b *builder) inline(fn val, args list, then func(list)) {
-	p, flags := fn.proto, b.int(0)
+	p, flags := fn.proto, b.callFlags(args)
 	if b.inTailPosition() {
 		flags = b.tailFlags()
 	}

@@ -17,13 +17,13 @@ const maxSpeculatedCount = 8
 
 // after returns l with vals in front.
 func (l list) after(vals ...val) list {
-	l.vals = slices.Concat(vals, l.vals)
+	l.vals, l.byCall = slices.Concat(vals, l.vals), false
 	return l
 }
 
 // from returns l without its first n values, which it must have.
 func (l list) from(n int) list {
-	l.vals = l.vals[n:]
+	l.vals, l.byCall = l.vals[n:], false
 	return l
 }
 

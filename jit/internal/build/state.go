@@ -35,6 +35,8 @@ type list struct {
 	vals  []val
 	tail  stackmap.Tail
 	count *ir.Value // of a TransferTail
+	// byCall is set for arguments whose first is the object that has the callee as its __call.
+	byCall bool
 }
 
 func one(v val) list { return list{vals: []val{v}} }

@@ -157,7 +157,7 @@ func (b *builder) callObject() {
 	proto := b.load(fn, closureProto)
 	b.need(ir.Eq, b.load(proto, protoIsBuiltin), b.int(0))
 	b.sawTarget(siteTargets, proto, b.load(meta, tableShape))
-	b.callLua(fn, b.gather(r, b.plus(b.instr(instrB), 1)))
+	b.callLua(fn, b.or(b.gather(r, b.plus(b.instr(instrB), 1)), b.get(stateExtraArg)))
 }
 
 func (b *builder) callLua(fn, n word) {

@@ -117,6 +117,7 @@ var (
 	stateGenerated   = field[vm.State]("generated")
 	stateBusyCalls   = field[vm.State]("busyCalls")
 	stateOverflowing = field[vm.State]("errorState.overflowing")
+	stateExtraArg    = field[vm.State]("extraArg")
 	stateOpen        = field[vm.State]("open")
 	stateRemembered  = field[vm.State]("Space.collector.remembered")
 	stateShapes      = field[vm.State]("Space.Shapes")
