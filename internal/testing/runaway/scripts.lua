@@ -86,6 +86,10 @@ callable, many = print, {}
 for i = 1, 15000 do callable = setmetatable({}, {__call = callable}) end
 -- then
 callable(table.unpack(many, 1, 20000))
+--- spins long-chunk-name
+fail = load("error('x')", ("x"):rep(1e6))
+-- then
+while not pcall(fail) do end
 --- spins json
 decode, text = require("json").decode, "[" .. (" "):rep(2e6) .. "x]"
 -- then
@@ -172,10 +176,6 @@ while true do for _ = 1, one do tick() end end
 t = setmetatable({}, {__name = ("x"):rep(1e6)})
 -- then
 while not pcall(function() return t < t end) do tick() end
---- stalls long-chunk-name
-fail = load("error('x')", ("x"):rep(1e6))
--- then
-while not pcall(fail) do tick() end
 --- stalls naming-a-function
 local module = {}
 for i = 1, 5000 do module[i], package.loaded["m" .. i] = i, module end
