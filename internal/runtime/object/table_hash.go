@@ -38,6 +38,7 @@ const (
 	HashBuckets = unsafe.Sizeof(HashPart{})
 	EntrySize   = unsafe.Sizeof(Entry{})
 	minIntLimit = 8
+	minHashRoom = 4 // counting slots
 	// maxChurnRoom bounds the entries that are left free just to put off the next rehash.
 	maxChurnRoom = 2048
 )
@@ -215,17 +216,37 @@ func (sp *Space) rehash(t *Table, extra int) {
 	}
 }
 
+// FirstHashPart returns what a rehash gives a table that has neither slots nor a hash part,
+// for machine code to copy: the words before the entries, and the size with them.
+func FirstHashPart() (head []uint64, size uintptr) {
+	const n = minHashRoom
+	var part struct {
+		_ [0]uint64
+		HashPart
+		buckets [n]uint32
+	}
+	first := unsafe.Sizeof(part)
+	size = first + n*EntrySize
+	part.buffer = buffer{heap.Header{Kind: uint8(TagBuffer)}, uint32(size / 8)}
+	part.layOut(n, n, 0)
+	part.Free = part.First
+	return unsafe.Slice((*uint64)(unsafe.Pointer(&part)), first/8), size
+}
+
+func (h *HashPart) layOut(buckets, entries, slots int) {
+	first := HashBuckets + 4*uintptr(buckets)
+	h.Mask, h.First, h.End = uint32(buckets-1), uint32(first), uint32(first+uintptr(entries)*EntrySize)
+	h.LiteralEnd = uint32(first + uintptr(max(maxComputedSlots-slots, 0))*EntrySize)
+	h.IntKeys, h.IntLimit, h.fixedLiterals = 0, minIntLimit, 0
+}
+
 // newHashPart gives t room for n entries, with the counts of its old hash part. The caller must set
 // Free and clear the buckets.
 func (sp *Space) newHashPart(t *Table, n, slots int) {
 	buckets := max(2, 1<<bits.Len(uint(n-1)))
-	first := HashBuckets + 4*uintptr(buckets)
-	addr := sp.newBuffer(first + uintptr(n)*EntrySize)
+	addr := sp.newBuffer(HashBuckets + 4*uintptr(buckets) + uintptr(n)*EntrySize)
 	h := heap.At[HashPart](addr)
-	h.Mask, h.First, h.End = uint32(buckets-1), uint32(first), uint32(first+uintptr(n)*EntrySize)
-	h.LiteralEnd = uint32(first + uintptr(max(maxComputedSlots-slots, 0))*EntrySize)
-	h.IntKeys, h.IntLimit, h.fixedLiterals = 0, minIntLimit, 0
-	if t.Hash != 0 {
+	if h.layOut(buckets, n, slots); t.Hash != 0 {
 		h.IntKeys, h.IntLimit, h.fixedLiterals = t.hash().IntKeys, t.hash().IntLimit, t.hash().fixedLiterals
 	}
 	t.Hash = addr

@@ -53,5 +53,5 @@ func (t *Table) entriesNeeded(slots, fixed, extra int) int {
 	if live < len(rest) { // keys come and go, as in a queue
 		keys += max(keys/4, min(live, maxChurnRoom), 4)
 	}
-	return max(4, 1<<bits.Len(uint(keys+extra-1))) - slots
+	return max(minHashRoom, 1<<bits.Len(uint(keys+extra-1))) - slots
 }

@@ -29,6 +29,7 @@ const (
 	IntrinsicRawGet
 	IntrinsicRawEqual
 	IntrinsicNext
+	IntrinsicNextItem // the iterator of ipairs, where a script calls it itself
 	IntrinsicRawLen
 
 	IntrinsicTableInsert

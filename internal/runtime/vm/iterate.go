@@ -10,7 +10,7 @@ import (
 var (
 	NextPair = Define(&Builtin{Name: "next", Intrinsic: IntrinsicNext})
 	// NextItem is the iterator that ipairs returns.
-	NextItem = Define(&Builtin{Name: "ipairs.next"})
+	NextItem = Define(&Builtin{Name: "ipairs.next", Intrinsic: IntrinsicNextItem})
 )
 
 func nextPair(s *State) Results {

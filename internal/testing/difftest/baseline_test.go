@@ -41,6 +41,7 @@ func TestBaselineStaysInMachineCode(t *testing.T) {
 		"iterators":    "for j = 0.5, 1 do for k = 1, j * 4 do x = x + k end end for j in upTo, 2, 0 do x = x + j end x = x + select(2, next(list, 1))",
 		"closures":     "x = (function() x = x + i return x end)()",
 		"constructors": "local t = {i, v = i} t.w = 1 t[2] = 2 x = x + t.w + #t + #{two(1, 2)}",
+		"sets":         "local t = {} t[o], t[-i], t[true] = 1, 2, 3 x = x + t[o] + #{s:find('z', 1, true)} + ipairs(list)(list, 1)",
 		"strings":      "x = #(s:sub(2, 4) .. i .. tostring(s) .. tostring(i)) + s:byte(2, 5) + s:byte(-1) + #type(i)",
 		"searches":     "x = s:find('o', 6) + s:find(', ', 1, true) + (s:find('%d') or 0) + (s:match('^%s+') and 1 or 2) + select(2, s:gsub('[<>]', ''))",
 		"tables":       "table.insert(list, i) x = table.remove(list) + table.unpack(list) + rawget(o, 'v')",

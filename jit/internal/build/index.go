@@ -280,6 +280,7 @@ func (b *builder) setHashed(t, key, v val, addr, hash *ir.Value, helper abi.Help
 			b.whenPastLiteralEnd(t.bits, addr, func() { b.setByHelper(helper, t, key, v) })
 		}
 		inserted := b.routine(insertRoutine, t.bits, key.bits, hash, addr)
+		b.clobber(shapes.set())
 		b.when(ir.Eq, inserted, b.int(0), cold, func() { b.setByHelper(helper, t, key, v) })
 		j.arrive(inserted)
 	})

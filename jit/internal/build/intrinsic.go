@@ -88,6 +88,8 @@ func intrinsicOf(id vm.Intrinsic) intrinsic {
 		return fixed(2, 2, (*builder).rawequal)
 	case vm.IntrinsicNext:
 		return fixed(1, 2, (*builder).nextAfter)
+	case vm.IntrinsicNextItem:
+		return fixed(2, 2, (*builder).itemAfter)
 	case vm.IntrinsicRawLen:
 		return fixed(1, 1, (*builder).rawlen)
 

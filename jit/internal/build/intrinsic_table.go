@@ -167,6 +167,25 @@ func (b *builder) unpackAny(t val, first, last *ir.Value) {
 	b.results(list{tail: stackmap.TransferTail, count: count})
 }
 
+// itemAfter builds a call of the iterator of ipairs.
+func (b *builder) itemAfter(args []val) {
+	t, i := b.materialize(b.plainTable(args)), b.expect(args[1], object.TagInt).bits
+	if b.dead() {
+		return
+	}
+	b.when(ir.Eq, i, b.arrayLen(t), hot, func() {
+		b.checkNoMetamethod(t, object.EventIndex, b.saw(feedback.WithMeta))
+		b.result(b.nilVal())
+	})
+	if b.check(ir.Below, i, b.arrayLen(t), feedback.Bounds); b.dead() {
+		return
+	}
+	next := b.add(i, 1)
+	v := b.item(t, next)
+	b.check(ir.Ne, v.tag, b.tagConst(object.TagNil), feedback.Domain)
+	b.result(b.intVal(next), v)
+}
+
 // nextAfter builds a call of next.
 func (b *builder) nextAfter(args []val) {
 	t, j := b.materialize(b.plainTable(args)), b.newJoin()

@@ -19,7 +19,7 @@ const (
 	// findLiteralRoutine is findRoutine for a key that is a constant.
 	findLiteralRoutine
 	// insertRoutine: table, payload, hash, what find gave -> the address for the value
-	// of a key that is being added to the hash part, or 0 if that takes Go.
+	// of a key that is being added to the hash part, or 0 if that takes Go. It may change the shape.
 	insertRoutine
 	// nextRoutine: table, cursor -> the address of the value or 0, the key's
 	// payload and tag, the next cursor. An item is copied to the last two of Context.Args.
@@ -187,9 +187,16 @@ func (b *builder) buildFind(kind object.KeyKind) {
 
 func (b *builder) buildInsert() {
 	t, bits, hash, addr := b.arg(0), b.arg(1), b.arg(2), b.arg(3)
-	part, zero := b.load(t, tableHash), b.int(0)
+	zero, hashed := b.int(0), b.newJoin()
 	refuse := func() { b.routineReturn(zero) }
-	b.when(ir.Eq, part, zero, cold, refuse)
+	b.when(ir.Eq, b.load(t, tableHash), zero, cold, func() {
+		b.when(ir.Eq, b.opConst(ir.And, hash, 1<<object.HashTagBits-1), b.tagConst(object.TagString), cold, refuse) // it may get a slot
+		b.startHashPart(t, refuse)
+		hashed.arrive()
+	})
+	hashed.arrive()
+	hashed.meet(0)
+	part := b.load(t, tableHash)
 	free, roomy := b.load(part, hashFree), b.newJoin()
 	b.when(ir.Eq, addr, b.absent(), hot, func() {
 		b.when(ir.Eq, free, b.load(part, hashEnd), cold, refuse)
@@ -217,6 +224,22 @@ func (b *builder) buildInsert() {
 	b.storeAt(part, bucket, hashBucket, free)
 	b.store(part, hashFree, b.add(free, int64(object.EntrySize)))
 	b.routineReturn(b.add(entry, entryValue))
+}
+
+// startHashPart gives t its first hash part, if it has no slots and needs no barrier.
+func (b *builder) startHashPart(t *ir.Value, refuse func()) {
+	head, size := object.FirstHashPart()
+	b.when(ir.Ne, b.load(t, tableShape), b.int(int64(object.EmptyShape)), cold, refuse)
+	b.when(ir.AnyBits, b.load(t, objectFlags), b.int(object.Scanned|object.InSnapshot), cold, refuse)
+	part := b.load(b.f.Context(), ctxFreeNext)
+	end := b.add(part, int64(size))
+	b.when(ir.Above, end, b.load(b.f.Context(), ctxFreeEnd), cold, refuse)
+	b.store(b.f.Context(), ctxFreeNext, end)
+	for i, w := range head {
+		b.store(part, word.plus(8*int64(i)), b.int(int64(w)))
+	}
+	b.store(t, tableHash, part)
+	b.store(t, tableShape, b.int(int64(object.EmptyShape|object.Hashed)))
 }
 
 func (b *builder) buildNext() {

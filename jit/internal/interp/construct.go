@@ -75,7 +75,10 @@ func (b *builder) setList(open word) {
 	b.need(ir.BelowEq, end, b.int(maxNewItems))
 	lastListed, lastOpen := b.indexed(b.reg(instrB), b.bytesOf(listed)), b.indexed(b.transfer(), b.bytesOf(open))
 	last := b.choose(ir.Eq, open, b.int(0), b.address(lastListed), b.address(lastOpen))
-	b.need(ir.Ne, b.read(nth(at(last), -1)).tag, num(b, object.TagNil))
+	b.when(ir.Eq, b.read(nth(at(last), -1)).tag, num(b, object.TagNil), func() {
+		b.need(ir.Eq, n, b.int(1)) // as in {s:find(p)}, when there is no match
+		b.next()
+	})
 	b.when(ir.Above, end, b.load(t, tableLimit), func() {
 		// A list that is filled in several goes grows as it would by appending.
 		again, size := b.loop(b.choose(ir.Eq, length, b.int(0), end, b.int(4)))

@@ -291,7 +291,8 @@ func (b *builder) setHashedWord(t word, key value, existing *label) {
 	}
 	b.rarely(ir.Eq, part, b.int(0), func() {
 		removing()
-		b.giveUp()
+		b.startHashPart(t)
+		b.dispatch()
 	})
 	// Positive integers are counted, to find out when they should be in the array part.
 	count := func() {

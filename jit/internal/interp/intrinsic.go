@@ -33,6 +33,7 @@ func intrinsicHandlers() []handler {
 			b.returns(b.typed(object.TagFunction, b.global(globalNextPair)), b.typed(object.TagTable, t), b.nilValue(), b.nilValue())
 		}),
 		forIntrinsic(vm.IntrinsicNext, "next", (*builder).nextPair),
+		forIntrinsic(vm.IntrinsicNextItem, "ipairs.next", (*builder).itemAfter),
 		forIntrinsic(vm.IntrinsicSetMetatable, "setmetatable", (*builder).setMetatable),
 		forIntrinsic(vm.IntrinsicGetMetatable, "getmetatable", (*builder).getMetatable),
 		forIntrinsic(vm.IntrinsicRawGet, "rawget", func(b *builder, args arguments) {

@@ -31,6 +31,15 @@ func (b *builder) nextPair(args arguments) {
 	b.returns(value{pair[0], pair[1]}, value{pair[2], pair[3]})
 }
 
+// itemAfter leaves the end of the list to the builtin.
+func (b *builder) itemAfter(args arguments) {
+	t, i := b.plainTable(args), b.typedArg(args, 1, object.TagInt)
+	b.need(ir.Below, i, b.load(t, tableLen))
+	v := b.item(t, i)
+	b.need(ir.Ne, v.tag, num(b, object.TagNil))
+	b.returns(b.typed(object.TagInt, b.plus(i, 1)), v)
+}
+
 func (b *builder) setMetatable(args arguments) {
 	b.need(ir.Eq, args.n, b.int(2))
 	t, meta := b.plainTable(args, object.EventMetatable), b.typedArg(args, 1, object.TagTable)

@@ -201,6 +201,18 @@ func (b *builder) needSlot(t, offset word) {
 	})
 }
 
+// startHashPart gives t, which has passed the barrier, its first hash part.
+func (b *builder) startHashPart(t word) {
+	head, size := object.FirstHashPart()
+	b.need(ir.Eq, b.load(t, tableShape), num(b, object.EmptyShape))
+	part := b.allocate(num(b, size))
+	for i, w := range head {
+		b.store(part, pointer.nth(i), num(b, w))
+	}
+	b.store(t, tableHash, part)
+	b.store(t, tableShape, num(b, object.EmptyShape|object.Hashed))
+}
+
 // insert returns the place for the value of a key that the hash part of t has no entry for.
 // count does what else has to be done for the key, and may fail.
 func (b *builder) insert(part, key, hash word, count func()) place {
