@@ -109,6 +109,8 @@ type Heap struct {
 	// Tight says that memory is worth more than time: the smallest holes are used, and
 	// what is freed goes back to the system at once.
 	Tight bool
+	// Limited says that the Footprint counts toward a limit, so big objects are not kept for reuse.
+	Limited bool
 	// ShortLived says that another heap of this size is likely to be made soon after this one is closed.
 	ShortLived bool
 }
@@ -150,7 +152,7 @@ func (h *Heap) Allocated() int64 {
 // Footprint returns the bytes that h ties up: its objects, its holes, and what it
 // keeps for reuse.
 func (h *Heap) Footprint() int64 {
-	return h.residentBytes + h.largeBytes + h.spareBytes + h.permanent.bytes
+	return h.residentBytes + h.largeBytes + h.spareBytes + h.bigBytes + h.permanent.bytes
 }
 
 // Occupied returns the part of Footprint that cannot be allocated from.

@@ -127,12 +127,43 @@ func TestGrowingObjectReusesItsPredecessors(t *testing.T) {
 	}
 }
 
+func TestBigObjectsAreKeptOnlyIfTheyRecur(t *testing.T) {
+	h := newHeap()
+	for size := uintptr(2 << 20); size <= 16<<20; size *= 2 {
+		newProbe(h, size)
+		if h.SweepYoung(1, false); h.Footprint() != 0 {
+			t.Fatalf("growth to %d bytes has left %d", size, h.Footprint())
+		}
+	}
+	for _, size := range []uintptr{2 << 20, 8 << 20} {
+		newProbe(h, size)
+		h.SweepYoung(1, false)
+		kept := h.Footprint()
+		if newProbe(h, size); kept < int64(size) || h.Footprint() != kept {
+			t.Errorf("an object of %d bytes took the footprint from %d to %d, want it reused", size, kept, h.Footprint())
+		}
+	}
+	for range maxBigSpareAge + 2 {
+		h.SweepYoung(1, false)
+	}
+	if h.Footprint() != 0 {
+		t.Errorf("%d bytes are kept for good", h.Footprint())
+	}
+	h.Limited = true
+	for range 3 {
+		newProbe(h, 8<<20)
+		if h.SweepYoung(1, false); h.Footprint() != 0 {
+			t.Fatalf("a limited heap keeps %d bytes", h.Footprint())
+		}
+	}
+}
+
 func TestMoveKeepsEveryWord(t *testing.T) {
 	from, to := make([]uint64, 3*minReleased/8+5), make([]uint64, 3*minReleased/8+5)
 	for i := range from {
 		from[i] = uint64(i)
 	}
-	Move(to, from, false)
+	new(Heap).Move(to, from, false)
 	for i, word := range to {
 		if word != uint64(i) {
 			t.Fatalf("word %d is %d", i, word)

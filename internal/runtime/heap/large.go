@@ -19,6 +19,7 @@ type large struct {
 	largeBytes int64
 	color      int // counts objects, to vary their offsets
 	spares
+	bigSpares
 }
 
 type largeObject struct {
@@ -45,10 +46,9 @@ func (h *Heap) allocLarge(size uintptr) uintptr {
 }
 
 func (h *Heap) largeMemory(words int) (memory []uint64) {
-	switch {
-	case words <= maxSpareObject/8:
+	if words <= maxSpareObject/8 {
 		memory, words = h.takeSpare(words, h.Tight)
-	case words >= minReleased/8:
+	} else if memory = h.takeBigSpare(words); memory == nil && words >= minReleased/8 {
 		words += maxColor
 		memory = h.mapMemory(words)
 	}
@@ -67,17 +67,23 @@ func (h *Heap) sweepLarge(from int, live Mark, poison, release bool) {
 	// What a heap frees in one sweep it is likely to need again before the next.
 	room := max(minSpareRoom, h.largeBytes/2)
 	h.ageSpares(release)
-	kept := h.objects[:from]
+	h.ageBigSpares()
+	kept, largest := h.objects[:from], h.keptWords
 	for _, o := range h.objects[from:] {
 		if At[Header](o.addr).Mark == live {
 			kept = append(kept, o)
 			continue
 		}
 		h.largeBytes -= o.size()
+		if words := len(o.memory); words > maxSpareObject/8 && words <= maxBigSpare/8 {
+			if largest = max(largest, words); !poison && h.addBigSpare(o.memory) {
+				continue
+			}
+		}
 		if h.mappings.free(o.memory) {
 			continue
 		}
-		Abandon(o.memory[:cap(o.memory)], poison)
+		abandon(o.memory[:cap(o.memory)], poison)
 		if len(o.memory) <= maxSpareObject/8 && h.spareBytes+o.size() <= room {
 			h.addSpare(o.memory)
 		} else if release && !poison {
@@ -85,12 +91,18 @@ func (h *Heap) sweepLarge(from int, live Mark, poison, release bool) {
 		}
 	}
 	clear(h.objects[len(kept):])
-	h.objects, h.oldObjects = Shrink(kept), len(kept)
+	h.objects, h.oldObjects, h.keptWords = Shrink(kept), len(kept), largest
 }
 
 // Abandon is for a part of an object that will not be read again. It gives the pages
-// of a large one back.
-func Abandon(words []uint64, poison bool) {
+// of a large one back, unless its memory is likely to be used again.
+func (h *Heap) Abandon(words []uint64, poison bool) {
+	if poison || !h.keepsPages(len(words)) {
+		abandon(words, poison)
+	}
+}
+
+func abandon(words []uint64, poison bool) {
 	if poison {
 		fillPoison(words)
 	} else if len(words) >= minReleased/8 {
@@ -100,10 +112,14 @@ func Abandon(words []uint64, poison bool) {
 
 // Move copies words and abandons them as it goes, so that the two copies of a large
 // object are never whole at once.
-func Move(to, from []uint64, poison bool) {
+func (h *Heap) Move(to, from []uint64, poison bool) {
+	if !poison && h.keepsPages(len(from)) {
+		copy(to, from)
+		return
+	}
 	const piece = minReleased / 8
 	for done := 0; done < len(from); {
 		done += copy(to[done:], from[done:min(done+piece, len(from))])
-		Abandon(from[max(done-2*piece, 0):done], poison) // a page may lie across two pieces
+		abandon(from[max(done-2*piece, 0):done], poison) // a page may lie across two pieces
 	}
 }

@@ -226,6 +226,7 @@ type permanent struct {
 
 // MakePermanent makes everything in h permanent. It must follow a finished sweep.
 func (h *Heap) MakePermanent() {
+	h.DropBigSpares()
 	h.dropRegions()
 	for _, c := range h.chunks {
 		h.permanent.memory = append(h.permanent.memory, c.memory)

@@ -149,10 +149,12 @@ func (sp *Space) Step() bool {
 		}
 		fallthrough
 	case idle:
+		overshoot := sp.Overdue()
 		sp.beginDue(sp.size() >= sp.fullAt)
-		done = sp.drain(sp.roundWork())
+		done = sp.drain(sp.roundWork() + sp.urgentWork(overshoot))
 	default:
-		done = sp.drain(sp.work+sp.budget()) && sp.nextRound()
+		limit := sp.work + sp.budget()
+		done = sp.drain(limit) && sp.nextRound(limit)
 	}
 	if !done {
 		sp.dueAt = sp.Allocated() + sp.capped(sliceGap)
@@ -190,6 +192,15 @@ func (sp *Space) budget() int64 {
 	return sliceWork + sliceWork/sliceGap*paid
 }
 
+// urgentWork returns what the first slice does besides, if large objects have overshot its start by so much
+// that the heap would run away. A script that allocates little else would come to few more slices.
+func (sp *Space) urgentWork(overshoot int64) int64 {
+	if overshoot < max(sp.live/4, minNursery) {
+		return 0
+	}
+	return sliceWork / sliceGap * overshoot
+}
+
 // roundWork returns the first slice of a round. Most minor collections need no other.
 func (sp *Space) roundWork() int64 {
 	if sp.live < cachedHeap {
@@ -198,11 +209,11 @@ func (sp *Space) roundWork() int64 {
 	return 2 * sliceWork
 }
 
-// nextRound catches up with the script, and reports whether marking can end.
-func (sp *Space) nextRound() bool {
+// nextRound catches up with the script, and reports whether marking can end. limit is the work that the slice may come to.
+func (sp *Space) nextRound(limit int64) bool {
 	sp.markRoots()
 	sp.rounds++
-	return sp.rounds >= maxRounds || sp.drain(sp.work+sp.roundWork())
+	return sp.rounds >= maxRounds || sp.drain(max(limit, sp.work+sp.roundWork()))
 }
 
 // StressStep does a small piece of collection whether or not any is due, for stress.
@@ -228,6 +239,7 @@ func (sp *Space) Collect() {
 	sp.beginMajor()
 	sp.finish()
 	sp.finishSweep()
+	sp.Heap.DropBigSpares()
 }
 
 // Measure returns the bytes that are reachable, and frees nothing. It is for a

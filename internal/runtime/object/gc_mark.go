@@ -1,6 +1,7 @@
 package object
 
 import (
+	"encoding/binary"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
@@ -230,10 +231,16 @@ func (sp *Space) scanSlots(t *Table) {
 }
 
 func (sp *Space) scanItemRange(t *Table, first, end int) {
-	if first < end && t.mayHoldObjects() {
-		sp.work += int64(end-first) * ValueSize
-		sp.markItems(t, first, end)
+	if first >= end || !t.mayHoldObjects() {
+		return
 	}
+	// A run of booleans and numbers is passed a word of tags at a time.
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; first+8 <= end && (binary.NativeEndian.Uint64(t.tags(first, 8))+ones*uint64(0x80-TagString))&highBits == 0; first += 8 {
+		sp.work += 8
+	}
+	sp.work += int64(end-first) * ValueSize
+	sp.markItems(t, first, end)
 }
 
 func (sp *Space) markItems(t *Table, first, end int) {

@@ -175,7 +175,7 @@ func (sp *Space) addHeadroom(t *Table, fits func(size int64) bool) (grown bool) 
 		// Links are offsets, so a copy with more room at its end needs no rehash.
 		sp.Barrier(&t.Header)
 		addr, words := sp.newBuffer(end), int(uintptr(h.Free)-bufferData)/8
-		heap.Move(heap.Slice[uint64](addr+bufferData, words), heap.Slice[uint64](t.Hash+bufferData, words), sp.Poison)
+		sp.Heap.Move(heap.Slice[uint64](addr+bufferData, words), heap.Slice[uint64](t.Hash+bufferData, words), sp.Poison)
 		t.Hash = addr
 		t.hash().End, grown = uint32(end), true
 	}

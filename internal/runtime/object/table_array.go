@@ -1,6 +1,7 @@
 package object
 
 import (
+	"bytes"
 	"math/bits"
 
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
@@ -33,7 +34,7 @@ func (sp *Space) resizeArray(t *Table, n int) {
 		t.Array = sp.newItems(n, t.Array, int(t.Len))
 	} else {
 		array := sp.allocItems(n)
-		heap.Move(itemWords(array, int(t.Len)), itemWords(t.Array, int(t.Len)), sp.Poison)
+		sp.Heap.Move(itemWords(array, int(t.Len)), itemWords(t.Array, int(t.Len)), sp.Poison)
 		t.Array, *capacityAt(array) = array, uint32(n)
 	}
 	t.resetAppendLimit()
@@ -76,9 +77,13 @@ func (sp *Space) SetInt(t *Table, i int64, v Value) {
 // GrowItems makes room to Push an item onto t, and reports false if an append has more to do than that.
 // It changes nothing but where the items are.
 func (sp *Space) GrowItems(t *Table) bool {
-	mayBeSparse := t.Len >= minSparseCheck && Tag(t.ItemTag) == Mixed
-	if mayBeSparse || t.Flags&LengthGuarded != 0 || t.Hash != 0 && t.hash().IntKeys > 0 {
+	if t.Flags&LengthGuarded != 0 || t.Hash != 0 && t.hash().IntKeys > 0 {
 		return false
+	}
+	if t.Len >= minSparseCheck {
+		if _, sparse := t.isSparse(); sparse {
+			return false
+		}
 	}
 	sp.TableBarrier(t)
 	sp.prepareLength(t, int(t.Len)+1)
@@ -143,19 +148,22 @@ func (sp *Space) unhash(t *Table, first, last int64) {
 	}
 }
 
+// isSparse reports whether t's array part is mostly holes, and if so how many values it has.
+func (t *Table) isSparse() (used int, sparse bool) {
+	if Tag(t.ItemTag) != Mixed {
+		return 0, false
+	}
+	used = int(t.Len) - bytes.Count(t.tags(0, int(t.Len)), []byte{byte(TagNil)})
+	return used, used <= int(t.Len)/8
+}
+
 // hashIfSparse moves an array part that is mostly holes, as a queue's comes to be,
 // to the hash part.
 func (sp *Space) hashIfSparse(t *Table) bool {
-	n, used := int(t.Len), 0
-	if Tag(t.ItemTag) != Mixed {
+	n := int(t.Len)
+	used, sparse := t.isSparse()
+	if !sparse {
 		return false
-	}
-	for _, v := range t.Items() {
-		if !v.IsNil() {
-			if used++; used > n/8 {
-				return false
-			}
-		}
 	}
 	prefix := 0
 	for !t.Item(prefix).IsNil() {

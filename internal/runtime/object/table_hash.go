@@ -212,7 +212,7 @@ func (sp *Space) rehash(t *Table, extra int) {
 		t.holdEnd(extra)
 	}
 	if outgrown && len(old) > 0 && t.Mark != heap.Permanent { // a Reset would go back to the old entries
-		heap.Abandon(heap.Slice[uint64](heap.AddressOf(&old[0]), len(old)*int(EntrySize/8)), sp.Poison)
+		sp.Heap.Abandon(heap.Slice[uint64](heap.AddressOf(&old[0]), len(old)*int(EntrySize/8)), sp.Poison)
 	}
 }
 

@@ -101,6 +101,6 @@ func (t *Thread) HasRoomyStack() bool {
 // points into it. old is a copy of its thread from before.
 func (sp *Space) AbandonStack(old *Thread) {
 	if heap.At[heap.Header](old.stackBuffer()).Mark != heap.Permanent { // a Reset would go back to it
-		heap.Abandon(heap.Slice[uint64](old.Limit, int(old.Top-old.Limit)/8), sp.Poison)
+		sp.Heap.Abandon(heap.Slice[uint64](old.Limit, int(old.Top-old.Limit)/8), sp.Poison)
 	}
 }

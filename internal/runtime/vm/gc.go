@@ -78,7 +78,7 @@ func (s *State) timed(pause func()) {
 	s.stats.PeakMemory = max(s.stats.PeakMemory, s.InUse())
 	s.account()
 	s.Heap.Tight = s.Limits.Memory > 0 && s.footprint() > s.Limits.Memory-s.Limits.Memory/4
-	s.pausing = true
+	s.Heap.Limited, s.pausing = s.Limits.Memory > 0, true
 	defer s.endPause(time.Now())
 	pause()
 }
