@@ -49,6 +49,8 @@ var passes = []struct {
 	// These two look for their loops' blocks in one piece. The second removes the marks that both go by.
 	{"vectors", vectorizeLoops},
 	{"counted", stripMineLoops},
+	// Kernels are made of paths, so branches stay until here.
+	{"selects", formSelects},
 }
 
 // forLongLoops is the passes that most functions have no use for, and need no analysis for.
