@@ -179,8 +179,12 @@ func (b *builder) floatMod(x, y *ir.Value) *ir.Value {
 		generic := b.newJoin()
 		b.when(ir.FNotLt, b.float(0), x, cold, func() { generic.arrive() })
 		b.when(ir.FNotLt, x, b.float(exact), cold, func() { generic.arrive() })
-		n := b.op(ir.FloatToInt, x)
-		j.arrive(b.op(ir.FSub, x, b.op(ir.IntToFloat, b.op(ir.Sub, n, b.divide(n, b.int(int64(d)), true)))))
+		if bits.OnesCount64(uint64(d)) == 1 { // to scale by a power of 2 is exact, and needs no conversions
+			j.arrive(b.op(ir.FSub, x, b.op(ir.FMul, b.op(ir.FFloor, b.op(ir.FMul, x, b.float(1/d))), y)))
+		} else {
+			n := b.op(ir.FloatToInt, x)
+			j.arrive(b.op(ir.FSub, x, b.op(ir.IntToFloat, b.op(ir.Sub, n, b.divide(n, b.int(int64(d)), true)))))
+		}
 		generic.meet(0)
 	} else {
 		b.whenExactRemainder(x, y, j)

@@ -137,24 +137,30 @@ func (b *builder) forLoop(f *activation, in bytecode.Instr) {
 // guessLeast is for the header of a loop. If that counts up from a constant, it notes the least value
 // of the counter. That only chooses between speculations, so it need not be right.
 func (b *builder) guessLeast(f *activation, header, end bytecode.PC, peeled bool) {
-	in := f.proto.Source.Code[end]
-	if in.Op != bytecode.ForLoop || bytecode.PC(in.D) != header || b.dead() {
-		return
-	}
-	start, knowsStart := loadedInt(f.proto, header-1, in.A)
-	step, knowsStep := loadedInt(f.proto, header-1, in.A+2)
-	if !knowsStart || !knowsStep || step <= 0 {
+	start, ok := firstCounter(f.proto, header, end)
+	if !ok || b.dead() {
 		return
 	}
 	if peeled {
-		start += step
+		start++
 	}
 	if b.least == nil {
 		b.least = map[*ir.Value]int64{}
 	}
-	if v := b.st.regs[in.A+3]; v.bits != nil {
+	if v := b.st.regs[f.proto.Source.Code[end].A+3]; v.bits != nil {
 		b.least[v.bits] = start
 	}
+}
+
+// firstCounter returns the constant from which a loop counts up, if it does.
+func firstCounter(p *object.Proto, header, end bytecode.PC) (start int64, ok bool) {
+	in := p.Source.Code[end]
+	if in.Op != bytecode.ForLoop || bytecode.PC(in.D) != header {
+		return 0, false
+	}
+	start, knowsStart := loadedInt(p, header-1, in.A)
+	step, knowsStep := loadedInt(p, header-1, in.A+2)
+	return start, knowsStart && knowsStep && step > 0
 }
 
 // loadedInt returns the integer in r if the last of the few instructions before pc that writes r loads a constant.

@@ -21,6 +21,9 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the .ir files in testdata")
 
+// routineAddress differs from run to run.
+var routineAddress = regexp.MustCompile(`routine \[\d+\]`)
+
 // TestGolden runs each testdata/NAME.lua with the eager JIT, and compares the last
 // IR built for its "local function f" with NAME.ir. The script calls f until that has
 // the feedback and the code that it needs, and asserts the results.
@@ -41,7 +44,7 @@ func TestGolden(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got := normalize(listing(t, string(src)))
+			got := normalize(routineAddress.ReplaceAllString(listing(t, string(src)), "routine"))
 			if checkExpectations(t, string(src), got); t.Failed() {
 				t.Fatalf("in\n%s", got)
 			}

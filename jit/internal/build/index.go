@@ -110,6 +110,10 @@ func (b *builder) expectViewIfUsual(t val) val {
 }
 
 func (b *builder) getIndex(t, key val) {
+	if row, ok := b.knownRow(t, key); ok {
+		b.produce(row)
+		return
+	}
 	t = b.expectViewIfUsual(t)
 	b.whenView(t, func(p view) { b.readView(p, key, func(v val) { b.produce(b.specialize(v)) }) })
 	t = b.expect(t, object.TagTable)
@@ -140,7 +144,13 @@ func (b *builder) getIndex(t, key val) {
 		b.produce(v)
 	}
 	b.switchKey(key,
-		func(i *ir.Value) { b.rawInt(t, i, got) },
+		func(i *ir.Value) {
+			b.rawInt(t, i, func(v val) {
+				v = b.specialize(v)
+				b.rememberRow(t, i, v)
+				got(v)
+			})
+		},
 		func(key val) { got(b.rawString(t, key)) },
 		func(key val) { got(b.valueAt(b.findWord(b.word(t), key))) })
 }
@@ -217,6 +227,7 @@ func (b *builder) setInt(t val, i *ir.Value, v val) {
 		}
 		if _, known := b.knownItemTag(t.bits); !known { // else it has no holes
 			b.checkRawStore(t, func() *ir.Value { return b.item(t, i).tag })
+			b.keepRows(t, i, v)
 		}
 		b.when(ir.Eq, v.tag, nilTag, hot, func() {
 			b.when(ir.Eq, i, length, hot, func() { b.pop(t, b.next, func() { b.setByHelper(vm.HelperSet, t, b.intVal(i), v) }) })
@@ -251,6 +262,9 @@ func (b *builder) setInt(t val, i *ir.Value, v val) {
 // setZero stores at the key 0. If that has always had a value, it is left to no helper, which could change any table.
 func (b *builder) setZero(t, v val) {
 	key := b.intVal(b.int(0))
+	if b.current != nil {
+		b.current.storesZero = true
+	}
 	if b.saw(feedback.Absent) {
 		b.setWord(t, key, v)
 		return
@@ -259,6 +273,7 @@ func (b *builder) setZero(t, v val) {
 	b.guard(ir.Ne, b.valueAt(addr).tag, b.tagConst(object.TagNil), feedback.Bounds)
 	b.tableBarrier(t.bits, b.tags(v), vm.HelperLogKey, addr, b.wordHash(key))
 	b.initValue(addr, nil, 0, untracked, v)
+	b.clobber(rows.set())
 	b.next()
 }
 
@@ -286,6 +301,9 @@ func (b *builder) setHashed(t, key, v val, addr, hash *ir.Value, helper abi.Help
 	})
 	j.arrive(addr)
 	b.initValue(j.meet(1)[0], nil, 0, untracked, v)
+	if b.tags(key).Has(object.TagInt) {
+		b.clobber(rows.set())
+	}
 	b.next()
 }
 

@@ -2,7 +2,6 @@ package build
 
 import (
 	"math"
-	"math/bits"
 
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -72,10 +71,11 @@ func (b *builder) roundFloat(v val, op ir.Op) {
 		}
 		x := b.floatOf(v)
 		if op == ir.FFloor && x.Op == ir.FDiv && x.Args[0].Op == ir.IntToFloat && x.Args[1].Op == ir.ConstFloat {
-			// math.floor(i / 2) is how Lua 5.1 divides integers. It is exact if i converts exactly.
+			// math.floor(i / 2) is how Lua 5.1 divides integers. It is exact for an i so small that no
+			// quotient rounds up to a whole number.
 			n, d := x.Args[0].Args[0], math.Float64frombits(uint64(x.Args[1].Aux))
-			if d >= 1 && d <= 1<<53 && d == math.Floor(d) && bits.OnesCount64(uint64(d)) == 1 && !b.hasFailed(feedback.Domain) {
-				b.guard(ir.BelowEq, b.add(n, 1<<53), b.int(1<<54), feedback.Domain)
+			if d >= 1 && d <= 1<<52 && d == math.Floor(d) && !b.hasFailed(feedback.Domain) {
+				b.guard(ir.Below, b.add(n, 1<<52), b.int(1<<53), feedback.Domain)
 				b.result(b.intVal(b.divide(n, b.int(int64(d)), false)))
 				return
 			}

@@ -143,6 +143,7 @@ func (b *builder) storeTag(p itemPlace, v val) {
 func (b *builder) setItem(t, i *ir.Value, v val) {
 	b.tableBarrier(t, b.tags(v), vm.HelperLogItem, i)
 	p := b.placeOf(t, i)
+	b.replaceItem(t, p)
 	if tag, known := only(b.tags(v)); known && b.isAll(t, tag) {
 		b.storePayload(p, v)
 		return
@@ -212,10 +213,11 @@ func (b *builder) push(t val, i *ir.Value, v val, done, slow func()) {
 	length, roomy := b.arrayLen(t), b.newJoin()
 	tag, isUsual := b.usualItemTag()
 	isUsual = isUsual && b.is(v, tag)
+	// slow could change any table, and a loop would have to load all that it knows again.
+	onlyGrows := (isUsual || b.inInnermostLoop()) && !b.saw(feedback.SparseKey) && !b.hasFailed(feedback.ItemType)
 	b.when(ir.AboveEq, length, b.load(t.bits, tableLimit), cold, func() {
 		b.when(ir.Eq, b.routine(growRoutine, t.bits), b.int(0), cold, func() {
-			// slow could change any table, and the loop would have to load all that it knows again.
-			if !isUsual || b.saw(feedback.SparseKey) {
+			if !onlyGrows {
 				slow()
 				return
 			}
@@ -262,7 +264,7 @@ func (b *builder) pop(t val, done, slow func()) {
 	simple.meet(0)
 	b.tableBarrier(t.bits, 0, vm.HelperLogTable)
 	b.store(t.bits, tableLen, shorter)
-	b.clobber(itemSummaries)
+	b.clobber(itemSummaries | rows.set())
 	done()
 	if rest.meet(0); !b.dead() {
 		slow()

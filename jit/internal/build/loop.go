@@ -23,9 +23,9 @@ import (
 //	  sum = sum + x              loop:  f2 = phi f1, f3             sum is a float by now
 //	end                                 f3 = fadd f2, x             no guard: the first dominates
 //
-// That is all the hoisting that guards and loads get. It is safe because they stay
-// where the first iteration would run them. The peeled iteration also shows which
-// memory the body writes, so loads of the rest stay known in the loop.
+// That hoists guards and loads safely, because they stay where the first iteration would
+// run them. The peeled iteration also shows which memory the body writes, so loads of
+// the rest stay known in the loop. hoist.go adds those that only some iterations make.
 
 // A loopTable has the loops of a function as ranges of instructions that nest.
 type loopTable struct {
@@ -81,7 +81,14 @@ type loopBuild struct {
 	hints     *loopHints
 	// isInnermost is set for the part that follows a peeled iteration.
 	isInnermost bool
+	firstValue  ir.ID // the first that was made for the loop, its peeled iteration included
+	storesZero  bool  // it has a store at the key 0
 	back        []*abstractState
+}
+
+// inInnermostLoop reports whether a peeled loop is being built, or its first iteration.
+func (b *builder) inInnermostLoop() bool {
+	return b.current != nil && (b.current.tentative || b.current.isInnermost)
 }
 
 // unpeel starts the build again, with the loop not peeled.
@@ -125,7 +132,7 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 	if !entersMiddle && len(f.pending[header]) == 0 {
 		return
 	}
-	outer, outerID := b.current, f.copyID
+	outer, outerID, firstValue := b.current, f.copyID, ir.ID(b.f.NumValues())
 	// Inlining has put a loop inside one that was taken for innermost. Peeling both would
 	// build this one four times.
 	if outer != nil && outer.tentative {
@@ -138,6 +145,7 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 	}
 	hints := b.hints[id]
 	pass := func(l *loopBuild, copy uint64) {
+		l.firstValue = firstValue
 		b.current, f.building, f.copyID = l, append(f.building, l), id.with(copy)
 		b.walk(f, header, end)
 		b.current, f.building, f.copyID = outer, f.building[:len(f.building)-1], outerID
@@ -160,11 +168,16 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 		}
 		if !entersMiddle {
 			// The poll on the back edge may collect, which raises barrier flags again.
-			written = hints.written | scannedFlags.set()
+			written = scannedFlags.set()
 			b.peeled += b.f.NumValues() - values
 			for _, e := range l.back {
 				written |= changed(&before, e)
 			}
+			if start, ok := firstCounter(f.proto, header, end); ok && start == 0 && l.storesZero {
+				// That went to the hash part, and the later stores are likely to go to an array.
+				written = written&^(shapes.set()|slotStorage.set()|rows.set()|itemSummaries) | itemPayloads.set()
+			}
+			written |= hints.written
 		}
 		f.pending[header] = l.back
 	}
@@ -172,6 +185,9 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 	live := f.proto.Liveness().Before(header)
 	b.merge(f.pending[header], live)
 	b.checkFuelAtLoop(f, header)
+	if !hints.unpeeled {
+		b.hoistLookups(f, header, end, written)
+	}
 	h := b.openHeader(f, header, end, hints, written)
 	b.guessLeast(f, header, end, !hints.unpeeled)
 	if !hints.unpeeled {
@@ -233,18 +249,24 @@ type header struct {
 	matched map[stackmap.ObjectID]stackmap.ObjectID
 }
 
-// openHeader starts a loop from the current abstract state.
-func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHints, written aliasSet) *header {
-	h := &header{b: b, pc: pc, live: f.proto.Liveness().Before(pc), hints: hints, written: written, sets: map[*ir.Value]object.TagSet{}}
+// assignedIn returns the registers that a loop writes.
+func assignedIn(p *object.Proto, header, end bytecode.PC) bytecode.RegSet {
 	var assigned bytecode.RegSet
-	for at := pc; at <= end; at++ {
-		if in := f.proto.Source.Code[at]; in.Op == bytecode.ForLoop {
+	for at := header; at <= end; at++ {
+		if in := p.Source.Code[at]; in.Op == bytecode.ForLoop {
 			assigned.Add(in.A)
 			assigned.Add(in.A + 3)
 		} else if in.Op != bytecode.Close {
-			assigned.Union(f.proto.Source.Writes(at))
+			assigned.Union(p.Source.Writes(at))
 		}
 	}
+	return assigned
+}
+
+// openHeader starts a loop from the current abstract state.
+func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHints, written aliasSet) *header {
+	h := &header{b: b, pc: pc, live: f.proto.Liveness().Before(pc), hints: hints, written: written, sets: map[*ir.Value]object.TagSet{}}
+	assigned := assignedIn(f.proto, pc, end)
 	// A path names a live value, or a field below one, the same way in every attempt. Registers
 	// are below 256, so the outer objects count from there.
 	var varies []bool

@@ -35,6 +35,7 @@ const (
 	lengths
 	itemTags
 	itemPayloads
+	rows // see row.go
 	// The next three are all of Table.ItemTag. See item.go.
 	intArrays
 	floatArrays
@@ -69,7 +70,7 @@ const (
 	allFields     aliasSet = 1<<firstBox - 1<<firstField
 	itemSummaries aliasSet = 1<<intArrays | 1<<floatArrays | 1<<filledArrays
 	// tableStructure is what a store that Go performs may change besides a value.
-	tableStructure aliasSet = 1<<shapes | 1<<slotStorage | 1<<arrayStorage | 1<<lengths | 1<<itemTags | 1<<itemPayloads | itemSummaries
+	tableStructure aliasSet = 1<<shapes | 1<<slotStorage | 1<<arrayStorage | 1<<lengths | 1<<itemTags | 1<<itemPayloads | 1<<rows | itemSummaries
 )
 
 func (c aliasClass) region() ir.Region {

@@ -106,8 +106,15 @@ func (p *path) add(v *ir.Value) {
 
 func (p *path) learn(check *ir.Value, cond ir.Cond) {
 	p.taken[check] = cond
-	if x, y := p.resolve(check.Args[0]), p.resolve(check.Args[1]); cond == ir.Eq && x.Region == ir.Tags && p.defines(x) && y.IsConst() {
-		p.known[x] = y // the kernel or the set-up checks that, where x is loaded
+	x, y := p.resolve(check.Args[0]), p.resolve(check.Args[1])
+	if x.Region != ir.Tags || !p.defines(x) || !y.IsConst() {
+		return
+	}
+	// The kernel or the set-up checks what is known of a tag, where it is loaded.
+	if cond == ir.Eq {
+		p.known[x] = y
+	} else if cond == ir.Ne && object.Tag(y.Aux) == object.TagTable { // before a store to a row of mixed numbers
+		p.known[x] = p.u.f.Const(int64(object.TagFloat))
 	}
 }
 
