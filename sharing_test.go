@@ -243,3 +243,25 @@ func TestSharedWriterGetsWholeLines(t *testing.T) {
 	}
 	wantText(t, lines, "map[E:40 Fg:2000 Lua warning: cd:400 a\tb:400]")
 }
+
+// Machine code finds what another goroutine has linked by a load that the race detector cannot see.
+func TestFirstCallsFromManyGoroutines(t *testing.T) {
+	const functions, goroutines = 60, 4
+	src := "local all = {}\n" + strings.Repeat(`all[#all + 1] = function(n)
+		local t = {text = "a1", n = n}
+		local function outer() return function() return t.text:match("%d+") + t.n end end
+		return outer()()
+	end
+`, functions) + "local sum = 0 for _, f in ipairs(all) do sum = sum + f(1) end return sum"
+	eng := tycho.New(tycho.Options{})
+	for range 20 {
+		prog, meet := must(eng.Compile("first.lua", []byte(src))), meeting(goroutines)
+		together(goroutines, func(int) {
+			st := must(eng.NewState(tycho.Config{}))
+			meet()
+			if results, err := st.Run(t.Context(), prog); err != nil || results[0].String() != fmt.Sprint(2*functions) {
+				t.Errorf("got %v, %v", results, err)
+			}
+		})
+	}
+}

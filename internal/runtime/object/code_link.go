@@ -52,11 +52,13 @@ const (
 	FrameFooter = 16 // holds the return address
 )
 
-// EntryStubs has what the Entry of a function is while it has no optimized code. Both are 0
+// EntryStubs has what the Entry of a function is while it has no optimized code. Both addresses are 0
 // if the Engine only interprets.
 type EntryStubs struct {
 	Unlinked    uintptr // has Go make the call
 	Interpreted uintptr
+	// Published is the Engine's word of that name, or nil.
+	Published *atomic.Uint32
 }
 
 // Link readies a chunk for one Engine. If quota is nil, the chunk gets its own.
@@ -168,6 +170,9 @@ func (p *Proto) linkOnce() {
 	p.linkCode()
 	if l.unlinked--; l.unlinked == 0 {
 		l.interned = nil
+	}
+	if published := p.Unit.stubs.Published; published != nil {
+		published.Add(0) // the race detector does not see machine code load Entry
 	}
 	// Machine code goes by the first of these, and Go by the second.
 	p.Entry.Store(p.Unit.stubs.Interpreted)

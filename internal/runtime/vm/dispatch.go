@@ -48,12 +48,12 @@ const (
 // handleRuntimeCall is the trampoline.Handler of every State.
 func handleRuntimeCall(ctx *abi.Context) {
 	s := (*State)(unsafe.Pointer(ctx)) // the context is a State's first field
+	s.Engine.Published.Load()
 	if next := s.next; next != 0 {
 		s.next = 0
 		s.dispatch(next)
 		return
 	}
-	s.Engine.Published.Load()
 	// Machine code switches threads itself. The test saves Go's write barrier.
 	if t := heap.At[object.Thread](s.Ctx.Thread); t != s.thread {
 		s.thread = t

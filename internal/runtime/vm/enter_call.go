@@ -81,6 +81,7 @@ func (s *State) prime() {
 // as State.call would have it do. If not, the dispatch loop begins with that.
 func (s *State) aimAt(p *object.Proto) bool {
 	if s.primed && s.Ctx.Fuel > s.samplePoint && s.Ctx.Cycles >= 0 && s.Ctx.TraceMask == 0 && s.Main.HookMask == 0 {
+		s.Engine.Published.Load() // a DirectLeaf may come before any runtime call
 		// The Epoch is read first, so it covers the code.
 		s.codeInUse.epoch, s.Ctx.Resume = s.Engine.Epoch.Load(), abi.ResumeCall
 		if code := p.Code.Load(); code != nil {

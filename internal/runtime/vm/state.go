@@ -66,8 +66,8 @@ type Engine struct {
 	Stress                  Stress
 	// TraceCache, if set, hears of each inline cache that gains a case.
 	TraceCache func(at stackmap.Position, cases int)
-	// Published is written after code is installed and read at each runtime call.
-	// It shows the race detector an order that machine code has already obeyed.
+	// Published counts the code that is installed. It is also written as a function is linked, and
+	// read at each runtime call. That shows the race detector an order that machine code has obeyed.
 	Published atomic.Uint32
 	// Epoch is the current one. The Optimizer ends it when it retires code.
 	Epoch atomic.Pointer[Epoch]
@@ -113,7 +113,7 @@ func (e *Engine) Link(main *bytecode.Proto) *object.Unit { return e.LinkUnder(ma
 
 // LinkUnder is Link for a chunk that takes from another's quota, unless that is nil.
 func (e *Engine) LinkUnder(main *bytecode.Proto, quota *object.Quota) *object.Unit {
-	return object.Link(main, object.EntryStubs{Unlinked: e.stubs.Call, Interpreted: e.stubs.Enter}, quota)
+	return object.Link(main, object.EntryStubs{Unlinked: e.stubs.Call, Interpreted: e.stubs.Enter, Published: &e.Published}, quota)
 }
 
 // Limits bounds a State. Zero is no bound.
