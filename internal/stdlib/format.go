@@ -13,7 +13,11 @@ func stringFormat(s *vm.State) vm.Results {
 	if s.Arg(1).Tag != object.TagString {
 		s.CheckString(1)
 	}
-	items := formatOf(s, s.Arg(1).Str(), &formats, format.Parse).Items
+	cache, parse := &formats, format.Parse
+	if s.Lua51 {
+		cache, parse = &formats51, format.Parse51
+	}
+	items := formatOf(s, s.Arg(1).Str(), cache, parse).Items
 	b := newBuffer(s)
 	for i := range items {
 		tick(s, i, 2*lookupsPerStep)
@@ -26,6 +30,8 @@ func stringFormat(s *vm.State) vm.Results {
 		case v.Tag == object.TagInt && item.IsPlain('d'):
 			b.need(format.MaxItem)
 			b.bytes = number.AppendInt(b.bytes, v.Int())
+		case s.Lua51:
+			b.addConversion51(item, i+2)
 		case v.Tag == object.TagString && item.IsPlain('s') && s.Handler(s.Ctx.StringMeta, object.EventToString).IsNil():
 			b.add(v.Str().Text())
 		default:

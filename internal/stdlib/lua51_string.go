@@ -16,7 +16,7 @@ import (
 // pattern.From51, into caches of their own.
 
 var string51 = stringLibrary.revised("pack packsize unpack",
-	function("string.format", stringFormat51),
+	function("string.format", stringFormat),
 	constant("gfind", gmatch.Value()),
 	function("string.rep", func(s *vm.State) vm.Results {
 		if s.NumArgs() > 2 {
@@ -27,30 +27,6 @@ var string51 = stringLibrary.revised("pack packsize unpack",
 )
 
 var formats51 memo.Cache[format.Format]
-
-func stringFormat51(s *vm.State) vm.Results {
-	if s.Arg(1).Tag != object.TagString {
-		s.CheckString(1)
-	}
-	items := formatOf(s, s.Arg(1).Str(), &formats51, format.Parse51).Items
-	b := newBuffer(s)
-	for i := range items {
-		tick(s, i, 2*lookupsPerStep)
-		item := &items[i]
-		if item.Text != "" {
-			b.add(item.Text)
-		}
-		switch v := s.Arg(i + 2); {
-		case item.Kind == format.End:
-		case v.Tag == object.TagInt && item.IsPlain('d'):
-			b.need(format.MaxItem)
-			b.bytes = number.AppendInt(b.bytes, v.Int())
-		default:
-			b.addConversion51(item, i+2)
-		}
-	}
-	return s.Return1(b.finish())
-}
 
 func (b *buffer) addConversion51(item *format.Item, arg int) {
 	s := b.s
