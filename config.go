@@ -28,7 +28,7 @@ type Config struct {
 	Names api.Names
 
 	// Limits bounds memory and work. Its zero value is 256 MiB, and no step limit
-	// but the default of Prepare and Eval.
+	// but the default of rules, Prepare and Eval.
 	Limits api.Limits
 	// Grants adds powers beyond the sandbox, as in GrantFiles|GrantEnvironment.
 	Grants Grant

@@ -1,4 +1,5 @@
-// Package tycho runs Lua 5.4 in Go programs, without cgo, with an optimizing JIT.
+// Package tycho runs Lua in Go programs, without cgo, with an optimizing JIT. The
+// version is 5.4, unless [Options] asks for 5.1 or 5.5.
 //
 // An [Engine] compiles source to a [Program], and makes States to run it in. How
 // to run it depends on the job:

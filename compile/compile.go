@@ -1,4 +1,4 @@
-// Package compile turns Lua 5.4 source into Tycho's bytecode.
+// Package compile turns Lua source into Tycho's bytecode.
 //
 // Hosts have [Listing]. [Chunk] is for the engine: it takes an internal type, and may change.
 package compile
