@@ -20,6 +20,7 @@ var (
 )
 
 type (
+	label string
 	point struct{ X, Y int }
 	gear  struct {
 		Name string
@@ -36,6 +37,11 @@ type (
 		Marks  map[string]point
 		Groups map[string][]string
 		Data   any
+		// These take the values of Tags, Stats and Bag under other types.
+		Names names
+		Aka   []label
+		Sums  map[string]int64
+		Worn  []*gear
 	}
 	arena struct {
 		Values, Bench []fighter
@@ -52,6 +58,7 @@ func newArena() *arena {
 		return fighter{
 			Name: name, HP: i, Pos: point{i, -i}, Bag: []gear{{name + "a", 1}, {name + "b", 2}}, Tags: append(make([]string, 0, i%3+1), name),
 			Stats: map[string]int{"a": i}, Marks: map[string]point{"a": {i, 0}}, Groups: map[string][]string{"a": {name}}, Data: []any{name},
+			Names: names{}, Aka: []label{}, Sums: map[string]int64{}, Worn: []*gear{},
 		}
 	}
 	for i := range 4 {
@@ -71,7 +78,7 @@ local function name() return "n" .. n() * 7919 % 1009 .. "." .. count end
 local function pt() return {X = n(), Y = 0} end
 local function new()
   return {Name = name(), HP = n(), Pos = pt(), Path = {pt(), pt()}, Bag = {{Name = name(), Uses = 1}}, Tags = {name()},
-    Stats = {a = 1}, Marks = {a = pt()}, Groups = {a = {}}, Data = {}}
+    Stats = {a = 1}, Marks = {a = pt()}, Groups = {a = {}}, Data = {}, Names = {}, Aka = {}, Sums = {}, Worn = {}}
 end
 local function at(list, i) return i % math.max(#list, 1) + 1 end
 local function pick(list, i, otherwise) return list[at(list, i)] or otherwise end
@@ -108,19 +115,21 @@ var grammar = map[string][]string{
 	"posAt":  {"$unit.Pos", "$unit.Path[1]", "$unit.Path[2]", "$unit.Marks.a"},
 	"pos":    {"$p", "$posAt"},
 	"bag":    {"bag", "$unit.Bag"},
-	"tagsAt": {"$unit.Tags", "$unit.Groups.a"},
-	"tags":   {"$t", "$tagsAt"},
-	"stats":  {"$m", "$unit.Stats"},
+	"tagsAt": {"$unit.Tags", "$unit.Groups.a", "$unit.Names"},
+	"tags":   {"$t", "$tagsAt", "$unit.Aka"},
+	"stats":  {"$m", "$unit.Stats", "$unit.Sums"},
 	"dataAt": {"$unit.Data", "w.Doc.$key"},
 	"data":   {"$d", "$dataAt"},
 	"held":   {"$u", "$p", "$g", "$t", "$m", "$d", "bag"},
 	"any":    {"$unit", "$pos", "$bag", "$tags", "$stats", "$data"},
-	"list":   {"$units", "$bag", "$tags"},
+	"list":   {"$units", "$bag", "$tags", "$unit.Worn"},
 	"stat": {
 		"$u = $unit", "$p = $pos", "$g = pick($bag, $i, g1)", "$t = $tags", "$m = $stats", "$d = $data or {}", "bag = $bag", "list = $values",
 		"$unit.HP = n()", "$unit.Name = name()", "$pos.X = n()", "$g.Uses = n()", "$stats.$key = n()", "$stats.$key = nil",
 		"for _, e in ipairs($units) do e.Pos.Y = e.Pos.Y + e.HP end",
 		"for _, e in ipairs($values) do local p = e.Pos if e.HP % 2 == 0 then e.Pos = pt() end p.X = p.X + 1 note(p.X) end",
+		"$unit.Aka = $tags", "$unit.Sums = $stats", "$unit.Worn = $bag", "$g = pick($unit.Worn, $i, g1)",
+		"table.insert($unit.Worn, {Name = name(), Uses = 0})",
 		"$posAt = pt()", "$tagsAt = {name()}", "$tagsAt = $tags", "$unit.Stats = $stats", "$unit.Bag = $bag", "$unit.Bag = {}",
 		"local x = {} $tagsAt = x $t = x", "local x = {b = n()} $unit.Stats = x $m = x", "local x = {name()} $unit.Groups = {a = x, b = x} $t = x",
 		"local a, b = $unit, $unit a.Pos, b.Pos = b.Pos, a.Pos", "local a, b = $unit, $unit a.Pos, b.Path[1] = b.Path[1], a.Pos",

@@ -48,6 +48,8 @@ type Converter struct {
 	spareArgs []api.Value
 	// spareDecoder is for the arguments of the next that needs one.
 	spareDecoder *decoder
+	// sawSleepingAlias is for tidyLinks.
+	sawSleepingAlias bool
 }
 
 func (c *Converter) takeDecoder(s *host.Isolate) *decoder {

@@ -97,9 +97,9 @@ func (c *codec) placeIdentity() uintptr {
 	case kindInterface, kindPointer:
 		return cellClass.Identity
 	case kindMap:
-		return heap.AddressOf(c) + 1
+		return heap.AddressOf(c.unnamed) + 1
 	}
-	return heap.AddressOf(c)
+	return heap.AddressOf(c.unnamed)
 }
 
 func (c *codec) markerClass() *object.Class { return &c.marker }
@@ -148,7 +148,7 @@ func (cb classBuilder) build(c *codec, v variant) *object.Class {
 	b := &binding{variant: v, codec: c, name: object.Static(c.name()), types: cb.types}
 	isContainer := c.kind == kindSlice || c.kind == kindArray || c.kind == kindMap
 	class := &object.Class{
-		Identity: heap.AddressOf(c), Binding: b, ColonOnly: isContainer,
+		Identity: heap.AddressOf(c.unnamed), TypeBit: c.unnamed.typeBit, Binding: b, ColonOnly: isContainer,
 		// A struct that shows none of its fields is no table: a copy of its pairs would lose it.
 		IsTable:   isContainer || c.kind == kindStruct && !c.atomic && (len(c.fields) > 0 || c.typ.NumField() == 0),
 		NullItems: isContainer && c.kind != kindMap && c.elem.holdsJSON(),

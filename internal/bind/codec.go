@@ -73,6 +73,12 @@ type codec struct {
 	// embedded is the parts of a type whose copies are embedded in their views.
 	embedded []goabi.Part
 
+	// unnamed is that of the same slice or map without a name, and else the codec itself. A value of
+	// one type is a value of all that have the same.
+	unnamed *codec
+	// typeBit is that of its classes, if it is its own unnamed.
+	typeBit object.TypeBit
+
 	key, elem *codec
 	fields    []field
 	fieldAt   map[string]*field
@@ -270,7 +276,7 @@ func (b codecBuilder) build(t reflect.Type) *codec {
 	c.nilPointer = reflect.Zero(pointer).Interface()
 	c.parses, c.unmarshals = pointer.Implements(parserType), pointer.Implements(reflect.TypeFor[json.Unmarshaler]())
 	c.marshals, c.hasPointerMethods = hasMarshaler(pointer), pointer.NumMethod() > t.NumMethod()
-	b[t], c.word = c, object.TagDead
+	b[t], c.word, c.unnamed = c, object.TagDead, c
 	switch k := t.Kind(); {
 	case c.kind != kindUnsupported:
 	case t.ConvertibleTo(documentType):
@@ -296,11 +302,12 @@ func (b codecBuilder) build(t reflect.Type) *codec {
 		c.kind, c.elem = kindPointer, b.build(t.Elem())
 	case k == reflect.Slice:
 		c.kind, c.elem = kindSlice, b.build(t.Elem())
+		c.unnamed = b.build(reflect.SliceOf(t.Elem()))
 	case k == reflect.Array:
 		c.kind, c.elem = kindArray, b.build(t.Elem())
 	case k == reflect.Map:
 		c.kind, c.key, c.elem = kindMap, b.build(t.Key()), b.build(t.Elem())
-		c.zeroMap = reflect.Zero(t).Interface()
+		c.zeroMap, c.unnamed = reflect.Zero(t).Interface(), b.build(reflect.MapOf(t.Key(), t.Elem()))
 	case k == reflect.Func && t.PkgPath() == "iter":
 		c.kind = kindSeq
 	case k == reflect.Func:
@@ -313,6 +320,9 @@ func (b codecBuilder) build(t reflect.Type) *codec {
 				c.inline = append(c.inline, part{f.Offset, b.build(f.Type)})
 			}
 		}
+	}
+	if c.kind >= kindStruct && c.unnamed == c {
+		c.typeBit = object.NewTypeBit(c.kind == kindStruct)
 	}
 	return c
 }

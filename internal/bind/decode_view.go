@@ -26,10 +26,12 @@ func (d *decoder) fromView(c *codec, v Value, p unsafe.Pointer) (done bool, m *w
 		choices[0], choices[1] = choices[1], choices[0]
 	}
 	for _, t := range choices {
-		if !t.AssignableTo(c.typ) {
+		x, byPointer := from.value(), t != held.typ
+		if renames := d.storing && !byPointer && from.access == readWrite && c != held && c.unnamed == held.unnamed && c.kind == held.kind; renames {
+			x = x.Convert(c.typ)
+		} else if !t.AssignableTo(c.typ) {
 			continue
 		}
-		x, byPointer := from.value(), t != held.typ
 		switch {
 		case d.storing && from.access != readWrite && held.kind != kindOpaque && !held.atomic && (byPointer || held.shares):
 			return true, walk.Mismatchf("cannot store a read-only %s where it could be changed (store a copy)", held.name())

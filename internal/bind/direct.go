@@ -84,6 +84,7 @@ func (c *codec) parameter(parts []goabi.Part) vm.Operand {
 	case c.isStruct():
 		op.Kind, op.Identity = vm.StructOperand, heap.AddressOf(c)
 	}
+	op.LeadsToSlices = op.Identity != 0 && c.leadsToSlices()
 	return op
 }
 

@@ -35,6 +35,11 @@ func (pl place) attach(s *host.Isolate, v Value) {
 	}
 }
 
+// hasIdentity reports whether a value of the type c can be one table to a script.
+func (c *codec) hasIdentity() bool {
+	return c.kind >= kindStruct && c.kind != kindOpaque && !c.atomic && c.typ.Size() > 0
+}
+
 func (pl place) connect(s *host.Isolate, t *object.Table) {
 	c, x := pl.load()
 	if c == nil {
@@ -44,7 +49,7 @@ func (pl place) connect(s *host.Isolate, t *object.Table) {
 	if c.kind == kindPointer && !x.IsNil() {
 		target = c.elem
 	}
-	if target.kind < kindStruct || target.kind == kindOpaque || target.atomic || target.typ.Size() == 0 { // such values have no identity
+	if !target.hasIdentity() {
 		return
 	}
 	// A struct or an array in the place itself is a copy, as in Go. Only what it leads to is shared.

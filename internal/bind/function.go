@@ -190,6 +190,8 @@ func (sig *signature) callReflected(s *host.Isolate, f, receiver reflect.Value, 
 func (d *decoder) argumentAt(c *codec, i int, p unsafe.Pointer) unsafe.Pointer {
 	if m := d.decode(c, d.s.Arg(i), p); m != nil {
 		d.s.ArgErrorAt(d.s.Position(), i, m.Error())
+	} else if d.s.SparseSlices > 0 {
+		checkWhole(d.s, c.valueAt(p))
 	}
 	return p
 }

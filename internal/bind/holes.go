@@ -117,11 +117,16 @@ func (sp *sparseSlice) set(key, x Value) {
 	sp.s.Set(callRoot(sp.s), sp.u.Value(), object.Nil)
 }
 
-// closeHoles ends the host's call, in which slices have had holes.
-func closeHoles(s *host.Isolate, failed bool) {
-	left := slices.SortedFunc(maps.Values(converterOf(s).sparse), func(a, b *sparseSlice) int {
+// sparseSlicesOf returns the slices that have holes, in an order that is the same on every run.
+func sparseSlicesOf(s *host.Isolate) []*sparseSlice {
+	return slices.SortedFunc(maps.Values(converterOf(s).sparse), func(a, b *sparseSlice) int {
 		return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.first, b.first))
 	})
+}
+
+// closeHoles ends the host's call, in which slices have had holes.
+func closeHoles(s *host.Isolate, failed bool) {
+	left := sparseSlicesOf(s)
 	converterOf(s).sparse, s.SliceHoles, s.SparseSlices = nil, false, 0
 	// A limit may end this at any look for views, so the host gets all its data back first.
 	var afterwards []func()
@@ -160,11 +165,16 @@ func (sp *sparseSlice) dropTrailingNulls() bool {
 // isCutShort reports whether x, a slice that is inside some other value, has a hole now.
 func isCutShort(s *host.Isolate, x reflect.Value) bool {
 	for _, sp := range converterOf(s).sparse {
-		if sp.whole.UnsafePointer() == x.UnsafePointer() && x.Len() < sp.whole.Len() {
+		if sp.cuts(x) {
 			return true
 		}
 	}
 	return false
+}
+
+// cuts reports whether the slice x is sp, as Go has it.
+func (sp *sparseSlice) cuts(x reflect.Value) bool {
+	return sp.whole.UnsafePointer() == x.UnsafePointer() && x.Len() < sp.whole.Len()
 }
 
 // close appends the items after the first hole to the slice, and returns what moves their views.

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math"
 	"reflect"
+	"runtime"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/host"
@@ -21,13 +22,10 @@ import (
 //     all, and a change to one header is made to the others.
 //   - A pointer to a value that is inside another. The pointer is changed when the value moves.
 //
-// Nothing tells when the host drops a place, so only some of the last two kinds outlast a call.
+// The last two kinds outlast the call, as twins do. link_sleep.go keeps them from holding on to
+// what the host has dropped.
 
 var pinsKey = object.Static("_LINKS")
-
-// maxLinks is how many aliases and pointers a State keeps track of from one call to the
-// next. Each keeps its Go value alive, though the host may have dropped that.
-const maxLinks = 4096
 
 // maxCopies returns how many copies of structs a State keeps track of during a call.
 func maxCopies(s *host.Isolate) int64 {
@@ -77,24 +75,20 @@ func unpin(s *host.Isolate, u *object.Userdata) {
 	s.SetInt(pins, int64(pins.Len), object.Nil)
 }
 
-// forgetLinks drops links of the list pins, in turn, until at most keep are left.
+// forgetLinks drops markers of the list pins, in turn, until at most keep are left.
 func forgetLinks(s *host.Isolate, pins *object.Table, keep int64) {
 	for int64(pins.Len) > keep {
 		turn := pins.GetInt(0).Int()%int64(pins.Len) + 1
 		s.SetInt(pins, 0, object.Int(turn))
-		if u := pins.GetInt(turn).Userdata(); u.Small&object.IsCell != 0 {
-			release(s, u)
-		} else {
-			dropMarker(s, u)
-		}
+		dropMarker(s, pins.GetInt(turn).Userdata())
 	}
 }
 
-// cleanUpAtCallEnd has the holes closed, and surplus links forgotten, when the host's call ends.
+// cleanUpAtCallEnd has the holes closed, and surplus links put to sleep, when the host's call ends.
 func cleanUpAtCallEnd(s *host.Isolate) {
 	if s.AtCallEnd == nil {
 		s.AtCallEnd = func(failed bool) {
-			defer forgetLinks(s, s.RegistryTable(pinsKey), maxLinks)
+			defer tidyLinks(s)
 			closeHoles(s, failed)
 		}
 	}
@@ -143,7 +137,7 @@ func dropMarker(s *host.Isolate, u *object.Userdata) {
 // otherPlace returns a marker that u is linked to and whose place has the same value, or nil.
 func otherPlace(s *host.Isolate, c *codec, u *object.Userdata) *object.Userdata {
 	agrees := func(other *object.Userdata) bool {
-		return other != u && other.Key != 0 && !other.OwnerOf().Stale() && sameBytes(c, u.Addr, other.Addr)
+		return other != u && other.Key != 0 && s.Wake(other) && !other.OwnerOf().Stale() && sameBytes(c, u.Addr, other.Addr)
 	}
 	if u.Companion != 0 && isPinned(s, u) && agrees(heap.At[object.Userdata](u.Companion)) {
 		return heap.At[object.Userdata](u.Companion)
@@ -164,11 +158,28 @@ func countAliases(marker *object.Userdata) int {
 	return int(marker.User.Table().Len)
 }
 
-func aliasesOf(marker *object.Userdata) iter.Seq2[int, Value] {
-	if countAliases(marker) == 0 {
-		return func(func(int, Value) bool) {}
+// aliasesOf yields the markers in the group of marker, which may be nil, that still have a place. It
+// leaves them asleep, so their memory is sure to last only for that turn, or by a Go pointer.
+func aliasesOf(s *host.Isolate, marker *object.Userdata) iter.Seq[*object.Userdata] {
+	return func(yield func(*object.Userdata) bool) {
+		if countAliases(marker) == 0 {
+			return
+		}
+		for _, alias := range marker.User.Table().Items() {
+			u, memory := alias.Userdata(), unsafe.Pointer(nil)
+			if u.Key == 0 {
+				continue
+			} else if sleeps(u) {
+				if converterOf(s).sawSleepingAlias, memory = true, s.MemoryOf(u.OwnerOf()); memory == nil {
+					continue
+				}
+			}
+			if !yield(u) {
+				return
+			}
+			runtime.KeepAlive(memory)
+		}
 	}
-	return marker.User.Table().Items()
 }
 
 // appendLive appends u to a list of markers or cells, from which it drops the dead ones now and then.
@@ -199,7 +210,13 @@ func (v view) link(pl place) {
 	case c.kind == kindPointer && c.elem == v.codec && x.UnsafePointer() == v.u.Pointer():
 		v.linkPointer(pl)
 		return
-	case c != v.codec || c.atomic || v.u.Small&object.Copied != 0 || c.kind == kindMap && !(v.byPlace && pl.needsAddress(c, x, writable)):
+	case c.kind == kindPointer && !x.IsNil() && c.elem.unnamed == v.codec.unnamed && c.elem.kind != kindStruct && c.elem.hasIdentity():
+		v.link(place{codec: c.elem, at: x.UnsafePointer(), owner: anchor(s, x.UnsafePointer())})
+		return
+	case c.unnamed != v.codec.unnamed && (c.kind != kindPointer || !x.IsNil() && c.elem != v.codec):
+		v.linkTwin(pl, c)
+		return
+	case c.unnamed != v.codec.unnamed || c.atomic || v.u.Small&object.Copied != 0 || c.kind == kindMap && !(v.byPlace && pl.needsAddress(c, x, writable)):
 		return
 	}
 	from, to := place{codec: c, at: v.u.Pointer(), owner: v.u.OwnerOf()}, pl.inMemory(s, c, x)
@@ -258,7 +275,7 @@ func linkParts(s *host.Isolate, from, to place) {
 		if k := part.codec.kind; k == kindStruct {
 			linkParts(s, from, to)
 		} else if k == kindPointer || k == kindInterface {
-			if end := from.cell(s); end != nil && !end.User.IsNil() {
+			if end := from.cell(s); end != nil && !end.User.IsNil() && s.Wake(end.User.Userdata()) {
 				viewOf(s, end.User).linkPointer(to)
 			}
 		} else if part.codec.kind == kindSlice && ((*object.SliceHeader)(from.at).Cap > 0 || markerAt(s, from) != nil) {
@@ -277,10 +294,8 @@ func linkAliases(s *host.Isolate, from, to place, id object.ViewID) {
 	var group *object.Table
 	join := func(pl place) {
 		u := newMarker(s, pl)
-		u.User, u.ID = group.Value(), id
-		appendLive(s, group, u)
-		s.SetInt(group, 0, object.Int(group.GetInt(0).Int()+1))
-		pin(s, u)
+		u.ID = id
+		joinGroup(s, group, u)
 	}
 	if source := markerAt(s, from); source != nil {
 		group = source.User.Table()
@@ -291,6 +306,13 @@ func linkAliases(s *host.Isolate, from, to place, id object.ViewID) {
 	join(to)
 }
 
+func joinGroup(s *host.Isolate, group *object.Table, marker *object.Userdata) {
+	marker.User = group.Value()
+	appendLive(s, group, marker)
+	s.SetInt(group, 0, object.Int(group.GetInt(0).Int()+1))
+	pin(s, marker)
+}
+
 // setHeader makes x the value of v, a slice or a map that is byPlace, and that of its aliases.
 func (v view) setHeader(x reflect.Value) {
 	s, c := v.s, v.codec
@@ -298,8 +320,8 @@ func (v view) setHeader(x reflect.Value) {
 	marker := markerAt(s, own)
 	var others []place
 	s.AddWork(countAliases(marker) * object.LongString) // it must not fail, for closeHoles
-	for _, alias := range aliasesOf(marker) {
-		if u := alias.Userdata(); u != marker && u.Key != 0 {
+	for u := range aliasesOf(s, marker) {
+		if u != marker {
 			// The host may have given that place another value.
 			if refresh(s, u.OwnerOf()); u.Key != 0 && sameBytes(c, u.Addr, v.u.Addr) {
 				others = append(others, place{codec: c, at: u.Pointer(), owner: u.OwnerOf()})
@@ -338,7 +360,7 @@ func (v view) linkPointer(pl place) {
 func updatePointers(s *host.Isolate, u *object.Userdata, old uintptr) {
 	s.PointsIntoCells = s.PointsIntoCells || isAttachedCell(u.OwnerOf())
 	for _, end := range u.User.Table().Items() {
-		if end.Userdata().Key == 0 {
+		if end.Userdata().Key == 0 || !s.Wake(end.Userdata()) {
 			continue
 		}
 		home := homeOf(s, end.Userdata())
@@ -355,8 +377,8 @@ func (v view) withCapacity() reflect.Value {
 	if x.Len() < x.Cap() {
 		return x
 	}
-	for _, alias := range aliasesOf(markerAt(v.s, place{codec: v.codec, at: v.u.Pointer()})) {
-		if u := alias.Userdata(); u.Key != 0 && sameBytes(v.codec, u.Addr, v.u.Addr) && v.codec.valueAt(u.Pointer()).Cap() > x.Cap() {
+	for u := range aliasesOf(v.s, markerAt(v.s, place{codec: v.codec, at: v.u.Pointer()})) {
+		if sameBytes(v.codec, u.Addr, v.u.Addr) && v.codec.valueAt(u.Pointer()).Cap() > x.Cap() {
 			return v.codec.valueAt(u.Pointer())
 		}
 	}

@@ -50,7 +50,7 @@ func (b *binding) method(m reflect.Method) *Function {
 	}
 	code, plain := goabi.FuncOf(m.Func.Interface()), len(embedded) == 0 && b.callsInPlace(m, how)
 	return &Function{leaf: leaf, run: func(s *host.Isolate) vm.Results {
-		if v := s.Arg(1); plain && bindingOf(v) == b && isPlainTarget(v) && !isOrphan(v.Userdata().OwnerOf()) {
+		if v := s.Arg(1); plain && s.SparseSlices == 0 && bindingOf(v) == b && isPlainTarget(v) && !isOrphan(v.Userdata().OwnerOf()) {
 			if sig := signature(); sig.registers != nil {
 				return sig.callDirect(s, code, v.Userdata().Pointer(), b.mode())
 			}
@@ -69,7 +69,7 @@ func (b *binding) method(m reflect.Method) *Function {
 			self.beforeRead()
 		}
 		receiver := self.pointer()
-		if !writes && how == onCopy {
+		if checkWhole(s, receiver); !writes && how == onCopy {
 			receiver = c.shallowCopy(s, receiver.Elem(), m)
 		} else if writes && isAttachedCell(self.u.OwnerOf()) {
 			refresh(s, self.u.OwnerOf())
@@ -100,7 +100,7 @@ func (b *binding) methodLeaf(t *Types, m reflect.Method, how receiverMode) *vm.L
 	if !b.callsInPlace(m, how) {
 		return nil
 	}
-	receiver := vm.Operand{Kind: vm.PointerOperand, Identity: heap.AddressOf(c), Class: t.class(c, b.variant)}
+	receiver := vm.Operand{Kind: vm.PointerOperand, Identity: heap.AddressOf(c), Class: t.class(c, b.variant), LeadsToSlices: c.leadsToSlices()}
 	// A small value goes in registers, where optimized code may have it already.
 	if hasValueReceiver && how != refused && c.embedded != nil && goabi.Classify(byValue.Type) != nil {
 		m, receiver.Kind = byValue, vm.StructOperand

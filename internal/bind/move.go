@@ -133,7 +133,7 @@ func followLink(s *host.Isolate, c *codec, p unsafe.Pointer) []*object.Userdata 
 	views := viewsIn(s, c, p, 1)
 	var to place
 	for _, u := range views {
-		if u.Small&object.Marker != 0 && u.Key == uintptr(p) && object.ClassOf(u.Value()) == c.markerClass() {
+		if u.Small&object.Marker != 0 && u.Key == uintptr(p) && object.ClassOf(u.Value()).Identity == c.placeIdentity() {
 			if other := otherPlace(s, c, u); other != nil {
 				to = place{at: other.Pointer(), owner: other.OwnerOf()}
 			}
@@ -236,29 +236,55 @@ func (v view) beforeRead() {
 	}
 }
 
-// looksAppended reports whether the slice v, which has left the array old, has the same items in
-// a larger one. Go keeps no record of that. The sign is that something which tells the first items
-// apart, such as a name or a number, is still the same in each.
+// looksAppended reports whether the slice v, which has left the array old, may have the same items
+// in a larger one. Go keeps no record of that. A wrong yes costs an error, and a wrong no a stale
+// value, so it takes a sign of another list to say no. These are the lists that may follow
+// {"a" 1} {"b" 2}:
+//
+//	{"a" 5} {"b" 6} {"c" 7}           yes, as something that tells the items apart is still there
+//	{"x" 5} {"y" 6} {"z" 7} {"w" 8}   no, as all have other names
+//	{"a" 5} {"y" 6} {"z" 7}           yes if it has the room for four that append would give it
 func (v view) looksAppended(old *object.Userdata) bool {
 	const looked = 16
-	header, size := (*object.SliceHeader)(v.u.Pointer()), int(v.codec.elem.typ.Size())
-	n := int(min(header.Len, old.Aux, looked))
+	header, elem := (*object.SliceHeader)(v.u.Pointer()), v.codec.elem
+	size, unit := int(elem.typ.Size()), elem.typ.Align()
+	n, shown := int(min(header.Len, old.Aux, looked)), int(min(header.Len, looked))
 	if header.Cap <= old.Aux || n == 0 {
 		return false
 	}
-	v.s.ChargeWork(n * size)
-	was, is, unit := heap.Slice[byte](old.Addr, n*size), heap.Slice[byte](uintptr(header.Data), n*size), v.codec.elem.typ.Align()
+	v.s.ChargeWork(shown * size)
+	was, is, uniform := heap.Slice[byte](old.Addr, n*size), heap.Slice[byte](uintptr(header.Data), shown*size), true
 	for offset := 0; offset < size; offset += unit {
 		kept, distinct := true, false
-		for at := offset; at < len(was) && kept; at += size {
-			kept = bytes.Equal(was[at:at+unit], is[at:at+unit])
-			distinct = distinct || !bytes.Equal(was[at:at+unit], was[offset:offset+unit])
+		for at := offset; at < len(is); at += size {
+			kept = kept && (at >= len(was) || bytes.Equal(was[at:at+unit], is[at:at+unit]))
+			distinct = distinct || !bytes.Equal(is[at:at+unit], is[offset:offset+unit])
 		}
 		if kept && distinct {
 			return true
 		}
+		uniform = uniform && !distinct
 	}
-	return false
+	// Append can get from one item to any capacity, so then a list of equal items counts as a new one.
+	if uniform && old.Aux == 1 || header.Cap < leastGrowth(old.Aux) {
+		return false
+	}
+	return !slices.ContainsFunc(elem.fields, func(f field) bool {
+		renamed := f.codec.kind == kindString && len(f.embeddings) == 0
+		for at := f.offset; renamed && at < uintptr(len(was)); at += uintptr(size) {
+			renamed = *heap.At[string](old.Addr + at) != *(*string)(unsafe.Add(header.Data, at))
+		}
+		return renamed
+	})
+}
+
+// leastGrowth returns the least capacity that append gives a slice which has outgrown n.
+func leastGrowth(n int64) int64 {
+	const doublesBelow = 256
+	if n < doublesBelow {
+		return 2 * n
+	}
+	return n + n/4
 }
 
 // EvictViews implements vm.Evictor.

@@ -263,3 +263,15 @@ func (v view) beforeWrite() {
 		v.s.Raisef("cannot change a %s that the host has replaced since it was read (read it again)", v.TypeName())
 	}
 }
+
+// isInPlace is beforeWrite, but reports whether v may be written to.
+func (v view) isInPlace() bool {
+	u := v.u
+	for ; isAttachedCell(u.OwnerOf()); u = u.OwnerOf() {
+	}
+	if array := u.OwnerOf(); array.Stale() && !viewOf(v.s, array.User).rejoin(u, array) {
+		return false
+	}
+	refresh(v.s, v.u.OwnerOf())
+	return !isOrphan(v.u.OwnerOf()) || v.u.OwnerOf().Small&object.Copied == 0
+}

@@ -231,7 +231,15 @@ func (v view) refuse(action string) {
 
 // set does v[key] = x.
 func (v view) set(key, x Value) {
-	key = object.Normalize(key)
+	if key = object.Normalize(key); v.s.Twinned.Has(v.class()) {
+		v.setWithTwins(key, x)
+	} else {
+		v.setAlone(key, x)
+	}
+}
+
+// setAlone is set for a normal key, and leaves the twins of v as they are.
+func (v view) setAlone(key, x Value) {
 	f := v.field(key)
 	switch k := v.codec.kind; {
 	case v.access == owned || v.access == result:

@@ -127,7 +127,7 @@ func (v view) rearrangeable(action string) bool {
 		v.refuse(action)
 	}
 	v.beforeWrite()
-	return true
+	return v.twins() == nil // those need each store
 }
 
 // ownList returns the table of v if that is the script's own, and is a vm.Rearranger.

@@ -164,13 +164,22 @@ func (v view) setEntry(key, x Value) {
 	place{codec: c.elem, owner: m.u, key: k.Elem()}.assign(v.s, converted, x)
 }
 
-// changeType is for an empty map[string]any or []any in an interface, as {} becomes when
-// it is stored there. If key does not suit it, it gives the interface the type that does,
-// stores x in that, and reports true.
+// mayChangeType reports whether v is an empty map[string]any or []any in an interface, as {} becomes
+// when it is stored there.
+func (v view) mayChangeType() bool {
+	owner := v.u.OwnerOf()
+	if v.codec != recordCodec && v.codec != listCodec || owner.Small&object.IsCell == 0 {
+		return false
+	}
+	c := cellOf(v.s, owner)
+	return c.codec == v.codec && c.home != nil && c.home.kind == kindInterface && v.value().Len() == 0
+}
+
+// changeType is for a v that mayChangeType. If key does not suit it, it gives the interface the
+// type that does, stores x in that, and reports true.
 func (v view) changeType(key, x Value) bool {
 	s, old := v.s, v.u.OwnerOf()
-	if v.codec != recordCodec && v.codec != listCodec || x.IsNil() || !object.ValidKey(key) ||
-		old.Small&object.IsCell == 0 || cellOf(s, old).codec != v.codec || v.value().Len() > 0 {
+	if x.IsNil() || !object.ValidKey(key) || !v.mayChangeType() {
 		return false
 	}
 	c, empty := mapCodec, reflect.ValueOf(map[any]any{})
@@ -179,13 +188,13 @@ func (v view) changeType(key, x Value) bool {
 	} else if key == object.Int(1) {
 		c, empty = listCodec, reflect.ValueOf([]any{})
 	}
-	if home := cellOf(s, old).home; c == v.codec || home == nil || home.kind != kindInterface {
+	if c == v.codec {
 		return false
 	}
 	// Its aliases change with it.
 	var homes []place
-	for _, alias := range aliasesOf(markerAt(s, place{codec: v.codec, at: v.u.Pointer()})) {
-		if o := alias.Userdata().OwnerOf(); o != old && isAttachedCell(o) && cellOf(s, o).codec == v.codec {
+	for alias := range aliasesOf(s, markerAt(s, place{codec: v.codec, at: v.u.Pointer()})) {
+		if o := alias.OwnerOf(); o != old && isAttachedCell(o) && cellOf(s, o).codec == v.codec {
 			if refresh(s, o); isAttachedCell(o) && cellOf(s, o).home.kind == kindInterface && sameBytes(v.codec, o.Addr, old.Addr) {
 				homes = append(homes, homeOf(s, o))
 			}
@@ -225,6 +234,6 @@ func (v view) changeType(key, x Value) bool {
 			u.Addr, u.Owner, u.Companion, u.User = uintptr(first.at), first.owner.Address(), 0, object.Nil
 		}
 	}
-	viewOf(s, v.u.Value()).set(key, x)
+	viewOf(s, v.u.Value()).setAlone(key, x)
 	return true
 }

@@ -21,7 +21,7 @@ func (s *Isolate) FreeHandles() (freed bool) {
 	if progress < s.nextSearch || s.ExternalBytes == 0 && (s.Serial == s.searched || !slices.ContainsFunc(s.slots, s.droppable)) {
 		return false
 	}
-	s.awaitGoCollector()
+	s.AwaitGoCollector()
 	s.searched, s.nextSearch = s.Serial, progress+s.Limits.Memory/16
 	freed = s.recount()
 	return s.unanchorDropped() || freed
@@ -32,7 +32,7 @@ func (s *Isolate) DropHandles() bool {
 	if !slices.ContainsFunc(s.slots, s.droppable) {
 		return false
 	}
-	s.awaitGoCollector()
+	s.AwaitGoCollector()
 	return s.unanchorDropped()
 }
 
@@ -52,7 +52,8 @@ func (s *Isolate) unanchorDropped() (freed bool) {
 	return freed
 }
 
-func (s *Isolate) awaitGoCollector() {
+// AwaitGoCollector implements vm.Host.
+func (s *Isolate) AwaitGoCollector() {
 	if goroutine.InBubble() {
 		// The pacer's channel and clock are the process's, and a bubble must not mix
 		// its own with them. No time passes in it during a collection anyway.

@@ -71,7 +71,7 @@ func (s *Isolate) BeforeStoring() {
 	}
 	s.Collect()
 	if s.recount(); s.ExternalBytes > limit/4 { // else Go's collector has run by itself
-		s.awaitGoCollector()
+		s.AwaitGoCollector()
 		s.recount()
 	}
 }

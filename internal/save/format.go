@@ -82,6 +82,9 @@ const (
 	tagAppendString
 	tagConstant
 	tagOwnedResult
+
+	// tagFormerOrder may start the body of a tagStoredTable.
+	tagFormerOrder
 )
 
 // The objects that have numbers from the start.

@@ -153,6 +153,8 @@ func (g *graph) expandTable(t *object.Table) {
 	if t.Flags&object.Forwards != 0 {
 		if list, ok := luajson.NullListOf(object.Forwarded(t.Value())); ok {
 			g.reach(list.Items, "")
+		} else if order := s.FormerOrder(t); order != nil {
+			g.reach(order.Value(), " > keys")
 		}
 		g.reachMetatable(s.OwnMetatable(t), " > metatable")
 		return

@@ -183,6 +183,8 @@ func (r *reader) forwardingBody(t *object.Table, head tag) {
 			malformed("the items of a list are in no table of their own")
 		}
 		object.Forwarded(t.Value()).Userdata().User = items.Value()
+	} else if r.take(tagFormerOrder) {
+		r.s.SetFormerOrder(t, r.table().Value())
 	}
 	if own := r.metatable(); own != nil {
 		r.inheriting = append(r.inheriting, [2]*object.Table{t, own})

@@ -231,8 +231,12 @@ func (w *writer) body(b body) {
 	case tagNullList:
 		list, _ := luajson.NullListOf(object.Forwarded(v))
 		w.value(list.Items)
-		fallthrough
+		w.metatable(w.s.OwnMetatable(v.Table()))
 	case tagStoredTable:
+		if order := w.s.FormerOrder(v.Table()); order != nil {
+			w.byte(tagFormerOrder)
+			w.value(order.Value())
+		}
 		w.metatable(w.s.OwnMetatable(v.Table()))
 	}
 	if uint64(len(w.bytes)) > w.mostBytes {

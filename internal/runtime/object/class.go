@@ -35,6 +35,9 @@ type Class struct {
 	// ByAddress says that views at different addresses are not equal, unless one is Copied.
 	ByAddress bool
 
+	// TypeBit stands for the type in a TypeSet.
+	TypeBit TypeBit
+
 	// Copy is set if views embed the copies of the type.
 	Copy *CopyLayout
 

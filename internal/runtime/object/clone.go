@@ -50,7 +50,7 @@ func (sp *Space) NewCloner(from *Space, parts CloneParts) *Cloner {
 	sp.program, sp.families = from.program, slices.Clone(from.families)
 	sp.Quota, sp.firstProgram, sp.lastProgram = from.Quota, from.firstProgram, from.lastProgram
 	sp.hasWeak, sp.ViewsInherit, sp.views.made = from.hasWeak, from.ViewsInherit, from.views.made
-	sp.PointsIntoCells, sp.Heap.ShortLived = from.PointsIntoCells, true
+	sp.PointsIntoCells, sp.Twinned, sp.Heap.ShortLived = from.PointsIntoCells, from.Twinned, true
 	return &Cloner{from: from, to: sp, parts: parts}
 }
 

@@ -26,6 +26,7 @@ type weakTables struct {
 	Cleared bool
 	// HoldsWeak makes collections keep what is in weak tables or has a finalizer.
 	HoldsWeak bool
+	hostValues
 }
 
 // maxMode is the length of the longest __mode that reference Lua reads.
@@ -92,7 +93,7 @@ func (sp *Space) clearWeak(keys bool) (empty int64) {
 		entries := t.entries()
 		for i := range entries {
 			e := &entries[i]
-			if !e.Value.IsNil() && (w.mode&weakValues != 0 && sp.gone(e.Value) || keys && w.mode&weakKeys != 0 && sp.gone(e.key())) {
+			if !e.Value.IsNil() && (w.mode&weakValues != 0 && sp.goneValue(e.Value) || keys && w.mode&weakKeys != 0 && sp.gone(e.key())) {
 				e.Value, sp.Cleared = Nil, true
 				sp.dropKey(t, i, e)
 			}
@@ -106,13 +107,13 @@ func (sp *Space) clearWeak(keys bool) (empty int64) {
 
 func (sp *Space) clearValues(t *Table) {
 	for i, f := range sp.Shapes.At(t.Shape).Fields {
-		if sp.gone(*t.Slot(i)) {
+		if sp.goneValue(*t.Slot(i)) {
 			sp.UpdateGuard(f, Nil)
 			*t.Slot(i), sp.Cleared = Nil, true
 		}
 	}
 	for i, v := range t.Items() {
-		if sp.gone(v) {
+		if sp.goneValue(v) {
 			t.SetItem(i, Nil)
 			sp.Cleared = true
 		}

@@ -52,6 +52,8 @@ type Space struct {
 	ViewsInherit bool
 	// PointsIntoCells says that a Go pointer may lead to a Cell whose stores must be copied back.
 	PointsIntoCells bool
+	// Twinned has the types whose stores are left to the metamethods, as they may have to be made twice.
+	Twinned TypeSet
 	// Lua51 says that the State runs Lua 5.1. No fast path reads it.
 	Lua51 bool
 	// storedTexts and storedKeys have the Go copies of the strings last stored in Go data.

@@ -140,7 +140,7 @@ func (sp *Space) FindView(c *Class, key uintptr) (*Userdata, ViewID) {
 			continue
 		}
 		u := heap.At[Userdata](r.Slots[i].View)
-		if heap.At[Class](u.Class).Identity != c.Identity || u.Small&Asleep != 0 && !sp.wake(u) {
+		if heap.At[Class](u.Class).Identity != c.Identity || u.Small&Asleep != 0 && !sp.Wake(u) {
 			continue
 		} else if u.Class == heap.AddressOf(c) && u.Small&Marker == 0 {
 			return u, u.ID
@@ -160,7 +160,7 @@ func (sp *Space) AppendViews(list []*Userdata, key, identity uintptr) []*Userdat
 	}
 	for i := r.start(key); r.Slots[i].View != 0; i = r.after(i) {
 		if r.Slots[i].Key == key {
-			if u := heap.At[Userdata](r.Slots[i].View); heap.At[Class](u.Class).Identity == identity && sp.wake(u) {
+			if u := heap.At[Userdata](r.Slots[i].View); heap.At[Class](u.Class).Identity == identity && sp.Wake(u) {
 				list = append(list, u)
 			}
 		}
@@ -174,7 +174,7 @@ func (sp *Space) RegistrySize() int { return len(sp.views.Slots) }
 // ViewsBetween returns all that is registered at the keys from low up to, but not including, high.
 func (sp *Space) ViewsBetween(low, high uintptr) (list []*Userdata) {
 	for _, slot := range sp.views.Slots {
-		if slot.Key-low < high-low && sp.wake(heap.At[Userdata](slot.View)) {
+		if slot.Key-low < high-low && sp.Wake(heap.At[Userdata](slot.View)) {
 			list = append(list, heap.At[Userdata](slot.View))
 		}
 	}

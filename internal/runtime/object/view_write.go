@@ -13,11 +13,18 @@ import (
 // WriteBound does u[key] = v for a scalar or an Atomic, unless that is left to the metamethods.
 func (sp *Space) WriteBound(u *Userdata, key, v Value) bool { return sp.write(u, key, v, true) }
 
-// OnlyOwnerStopsWrite reports whether WriteBound, which has failed, would not have with another Owner.
+// OnlyOwnerStopsWrite reports whether WriteBound, which has failed, would not have with another Owner,
+// or if no type were Twinned.
 func (sp *Space) OnlyOwnerStopsWrite(u *Userdata, key, v Value) bool {
 	c := heap.At[Class](u.Class)
-	if c.Map != nil || u.OwnerOf().isCurrent() {
+	if !sp.Twinned.Has(c) && (c.Map != nil || u.OwnerOf().isCurrent()) {
 		return false
+	} else if c.Map != nil {
+		k, ok := c.Map.KeyOf(key)
+		if ok {
+			_, ok = c.Map.Load(u.Pointer(), k)
+		}
+		return ok && c.Item.Form == Plain && sp.Accepts(&c.Item, v)
 	}
 	place, _ := c.locate(u, wholeIndex(key))
 	return place != nil && (place.Form == Plain && sp.Accepts(place, v) ||
@@ -30,7 +37,9 @@ func (sp *Space) Assign(u *Userdata, key, v Value) bool { return sp.write(u, key
 
 func (sp *Space) write(u *Userdata, key, v Value, scalar bool) bool {
 	c := heap.At[Class](u.Class)
-	if c.Map != nil {
+	if sp.Twinned.Has(c) {
+		return false
+	} else if c.Map != nil {
 		return (c.Item.Form == Plain) == scalar && sp.ReplaceEntry(c, u.Pointer(), key, v)
 	}
 	place, p := c.locate(u, wholeIndex(key))

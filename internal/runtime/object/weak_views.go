@@ -21,7 +21,7 @@ import (
 // Go has freed the memory by then, the key is skipped, and the next major collection
 // drops it.
 
-// A sleeper is an entry of a weak table whose key is about to sleep.
+// A sleeper is an entry of a weak table whose key is about to sleep, or without a table a weak value.
 type sleeper struct {
 	table      *Table
 	key, value Value
@@ -78,9 +78,11 @@ func (sp *Space) hostMayHave(base *Userdata) bool {
 
 // markHostKeys follows converge. It marks the views in weak tables that are part of
 // something that is marked, and the values of the keys that the host may have. It
-// returns those keys, unmarked, so that tables with weak values still let go of them:
-// nothing would wake a value that is read from there.
+// returns those keys, unmarked. weak_view_values.go has the weak values that the host may have.
 func (sp *Space) markHostKeys() (sleepers []sleeper) {
+	if sp.phase == markingMajor {
+		sp.HostValues = 0
+	}
 	if sp.views.made == 0 {
 		return nil
 	}
@@ -92,6 +94,11 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 		}
 		return false
 	}
+	keepValue := func(t *Table, v Value) {
+		if !keepPart(v) {
+			sp.keepHostValue(t, v)
+		}
+	}
 	// A record that is a weak key itself can be reached without its own key.
 	records := map[Value]bool{}
 	// What a value leads to may be the base of other keys, or another weak table.
@@ -101,15 +108,15 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 		for _, w := range sp.weak {
 			if w.mode&weakValues != 0 {
 				for _, v := range w.table.Items() {
-					keepPart(v)
+					keepValue(w.table, v)
 				}
 				for i := range sp.Shapes.At(w.table.Shape).Fields {
-					keepPart(*w.table.Slot(i))
+					keepValue(w.table, *w.table.Slot(i))
 				}
 			}
 			for _, e := range w.table.entries() {
 				if w.mode&weakValues != 0 {
-					keepPart(e.Value)
+					keepValue(w.table, e.Value)
 				}
 				key := e.key()
 				if w.mode&weakKeys != 0 && key.Tag == TagTable && records[key] && !e.Value.IsNil() {
@@ -139,6 +146,9 @@ func (sp *Space) markHostKeys() (sleepers []sleeper) {
 			sp.converge()
 			again = true
 		}
+	}
+	for v := range sp.doubted {
+		sleepers = append(sleepers, sleeper{key: v})
 	}
 	return sleepers
 }
@@ -196,7 +206,9 @@ func (sp *Space) putToSleep(sleepers []sleeper, stayAwake bool) {
 		if stayAwake {
 			break
 		}
-		s.table.Flags |= HasSleepers
+		if s.table != nil {
+			s.table.Flags |= HasSleepers
+		}
 		for u := range chain(viewIn(s.key)) {
 			if sp.isDead(u.Address()) {
 				sp.sleep(u)
@@ -228,13 +240,13 @@ func (sp *Space) sleep(u *Userdata) {
 	}
 }
 
-// wake readies u for use, and reports false if Go has freed its memory.
-func (sp *Space) wake(u *Userdata) bool {
+// Wake readies u for use, and reports false if Go has freed its memory.
+func (sp *Space) Wake(u *Userdata) bool {
 	if u.Small&Asleep == 0 {
 		return true
 	}
 	isBase := parentOf(u) == u
-	if !isBase && !sp.wake(parentOf(u)) {
+	if !isBase && !sp.Wake(parentOf(u)) {
 		return false
 	}
 	if u.Go != 0 {
@@ -250,8 +262,24 @@ func (sp *Space) wake(u *Userdata) bool {
 	return true
 }
 
-// wakeKey is wake for a key that a traversal is about to yield.
+// wakeKey is Wake for a key that a traversal is about to yield.
 func (sp *Space) wakeKey(key Value) bool {
 	u := viewIn(key)
-	return u == nil || sp.wake(u)
+	return u == nil || sp.Wake(u)
+}
+
+// MemoryOf returns the Go pointer of the Owner o, which is no Cell, without waking it. That is nil if
+// Go has freed the memory.
+func (sp *Space) MemoryOf(o *Userdata) unsafe.Pointer {
+	if w, asleep := sp.GoValue(o.Go).(weak.Pointer[byte]); asleep {
+		return unsafe.Pointer(w.Value())
+	}
+	return sp.GoValue(o.Go).(unsafe.Pointer)
+}
+
+// NewSleepingOwner returns a base of the class c that sleeps, for the memory of the Owner o.
+func (sp *Space) NewSleepingOwner(c *Class, o *Userdata) *Userdata {
+	u := sp.NewView(c, sp.MemoryOf(o), 0, 0)
+	sp.sleep(u)
+	return u
 }

@@ -141,6 +141,7 @@ func (s *State) collectOnSchedule() {
 				s.censusSize = s.takeCensus()
 			}
 		})
+		s.probeIfGrown(func() { s.reveal() })
 		s.scheduleIn(s.nextPeriod(before - s.censusSize))
 	}
 }

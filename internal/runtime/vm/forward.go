@@ -27,7 +27,7 @@ func TableOrNil(v Value) *object.Table {
 // ForwardTo makes t stand for the view to. own is the script's metatable for t, or nil. The
 // metatable that t really gets is {to, own}, with the metamethods that own has now.
 func (s *State) ForwardTo(t *object.Table, to Value, own *object.Table) {
-	meta := s.NewTable(2, 5)
+	meta, order := s.NewTable(2, 6), s.orderOf(t)
 	set := func(e object.Event, v Value) { s.SetString(meta, e.Key(), v, object.Literal) }
 	s.SetInt(meta, 1, to)
 	set(object.EventIndex, to)
@@ -51,6 +51,7 @@ func (s *State) ForwardTo(t *object.Table, to Value, own *object.Table) {
 		}
 	}
 	s.Forward(t, meta)
+	s.SetFormerOrder(t, order)
 }
 
 // inheritedHandler returns the handler that the script's own metatable has for a key that the

@@ -130,6 +130,9 @@ func (s *State) safepoint() {
 	case s.Engine.Stress.GC:
 		s.StressStep(s.nextRandom())
 	}
+	if s.HostValues > 0 && !s.deterministic && !s.GC.Stopped {
+		s.probeIfGrown(s.Collect)
+	}
 	s.refuel()
 }
 
@@ -142,6 +145,10 @@ func (s *State) collectForLimit() {
 		s.timed(s.collectAndTrim)
 	}
 	if s.overMemory() && s.HoldsWeak {
+		s.timed(func() { s.releasingHeld(s.collectAndTrim) })
+	}
+	if s.overMemory() && s.hasHostValues() {
+		s.probe(func() { s.releasingHeld(s.Collect) })
 		s.timed(func() { s.releasingHeld(s.collectAndTrim) })
 	}
 	if s.overMemory() && !s.overdraft && s.wantsFinalizers() {
@@ -188,8 +195,10 @@ func (s *State) FullCollection() {
 	s.trimStack()
 	if s.deterministic {
 		s.timed(s.collectAsAsked)
+		s.probeAsAsked(s.collectAsAsked)
 	} else {
 		s.timed(s.Collect)
+		s.probeAsAsked(s.Collect)
 	}
 	s.runFinalizers()
 }

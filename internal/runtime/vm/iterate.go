@@ -14,7 +14,12 @@ var (
 )
 
 func nextPair(s *State) Results {
-	key, v := s.RawNext(s.CheckAnyTable(1), s.Arg(2))
+	var key, v Value
+	if t := s.CheckAnyTable(1); object.Forwarded(t) != t {
+		key, v = s.nextForwarded(t.Table(), s.Arg(2))
+	} else {
+		key, v = s.RawNext(t, s.Arg(2))
+	}
 	if key.IsNil() {
 		return s.Return1(key)
 	}

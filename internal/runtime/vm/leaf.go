@@ -101,6 +101,8 @@ type Operand struct {
 	Parts  []goabi.Part
 	// Identity is that of the view that an argument must be.
 	Identity uintptr
+	// LeadsToSlices is set if an argument could show a slice, and so is not the usual one while some have holes.
+	LeadsToSlices bool
 	// Class is set for a receiver, which must be a view of that very class.
 	Class *object.Class
 	// Layout is that of a result that is a StructOperand.
@@ -139,6 +141,9 @@ func ToDuration(v Value) (time.Duration, bool) {
 // Pass puts v in the registers of op, if it is of the usual kind. The copy of a string also goes
 // in kept, which must last until the call. Other pointers last as long as v.
 func (s *State) Pass(op *Operand, v Value, r *goabi.Registers, kept *goabi.Pointers) bool {
+	if op.LeadsToSlices && s.SliceHoles {
+		return false
+	}
 	switch op.Kind {
 	case ScalarOperand:
 		// Both CPUs are little-endian, so a narrow scalar goes to the low bits.

@@ -185,6 +185,7 @@ type State struct {
 	borrowed [abi.MaxBorrowed]unsafe.Pointer
 	// AtCallEnd, if set, is called once as that call ends. It may raise an error, unless the call has failed.
 	AtCallEnd func(failed bool)
+	probes    probePacer
 	// SparseSlices counts the Go slices that have holes now. A pause waits until there are none.
 	SparseSlices int
 	anchors      anchors
@@ -243,6 +244,8 @@ type Host interface {
 	FreeHandles() bool
 	// DropHandles is the same, but never declines for having looked lately.
 	DropHandles() bool
+	// AwaitGoCollector returns when Go's collector has run. It ends the host's call if that is cancelled first.
+	AwaitGoCollector()
 	// Abandon closes a State whose call will not return.
 	Abandon()
 }

@@ -157,7 +157,11 @@ var (
 		return s.Return1(object.Int(s.RawLen(s.CheckAnyTable(1))))
 	}).Value()
 	TabularPairs = NewBuiltin("host.pairs", func(s *State) Results {
-		return s.Return(NextPair.Value(), s.CheckAnyTable(1), object.Nil)
+		t := s.CheckAnyTable(1)
+		if view := object.Forwarded(t); view != t && s.FormerOrder(t.Table()) != nil {
+			t = view // so that a traversal which is in that order can go on
+		}
+		return s.Return(NextPair.Value(), t, object.Nil)
 	}).Value()
 )
 

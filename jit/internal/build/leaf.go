@@ -207,6 +207,9 @@ func (b *builder) goString(v val) *object.String {
 
 // unbox checks that v, which is argument i, suits op, and returns the words of its parts.
 func (b *builder) unbox(op *vm.Operand, i int, v val) []*ir.Value {
+	if op.LeadsToSlices {
+		b.check(ir.Eq, b.load(b.f.Context(), ctxSliceHoles), b.int(0), feedback.Domain)
+	}
 	switch op.Kind {
 	case vm.ScalarOperand:
 		return []*ir.Value{b.toScalar(op.Scalar, v)}

@@ -42,6 +42,7 @@ var (
 	ctxBorrowedCount = at(unsafe.Offsetof(abi.Context{}.Borrowed)+unsafe.Offsetof(abi.Borrowed{}.Count), 1, untracked)
 	ctxSliceHoles    = at(unsafe.Offsetof(vm.State{}.SliceHoles), 1, changedByCalls)
 
+	ctxTwinned         = at(unsafe.Offsetof(vm.State{}.Twinned), 1, changedByCalls)
 	ctxPointsIntoCells = at(unsafe.Offsetof(vm.State{}.PointsIntoCells), 1, changedByCalls)
 
 	// Only Go code changes these.

@@ -17,6 +17,11 @@ import (
 
 // writeView ends the instruction with p[key] = v.
 func (b *builder) writeView(p view, key, v val) {
+	index, mask := p.class.TypeBit.Place()
+	twinned := b.opConst(ir.And, b.load(b.f.Context(), ctxTwinned.plus(int64(index))), int64(mask))
+	if b.check(ir.Eq, twinned, b.int(0), feedback.Domain); b.dead() {
+		return
+	}
 	b.locate(p, key, func(place *object.Place, addr *ir.Value, key val) {
 		if b.whenStoresCopy(p, key, place, addr, v); b.dead() || !b.canStore(place, v, place == &p.class.Item) {
 			return
