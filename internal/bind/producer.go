@@ -38,6 +38,8 @@ type producer struct {
 	// The script sets these for the iterator's next turn.
 	wanted bool
 	watch  *watch // nil if the context cannot end
+	// consumer, if set, gets each item on the iterator's goroutine. It is set for one turn only, as it has the State.
+	consumer *consumer
 
 	// finished is set once the script is done with the iterator.
 	finished bool
@@ -63,6 +65,7 @@ type turn uint8
 const (
 	returned turn = iota
 	yielded
+	consumed  // the consumer has had the item, and does not want the next yet
 	exited    // the goroutine is in runtime.Goexit, and needs one more turn
 	cancelled // the iterator is still running
 )
@@ -152,14 +155,22 @@ func (p *producer) run() {
 		}
 	}()
 	if begin(); more {
-		giveBack := func() { p.toScript(yielded) }
+		t := yielded
+		giveBack := func() { p.toScript(t) }
 		p.body(func() bool {
 			if more = more && end(); !more {
 				return false
-			} else if goroutine.MayBeLocked() {
+			}
+			wantsNext := false
+			if t = yielded; p.consumer != nil && p.consumer.state.MayRunBody() {
+				t, wantsNext = consumed, p.consumer.consume()
+			}
+			switch {
+			case wantsNext:
+			case goroutine.MayBeLocked():
 				unlocked(giveBack)
-			} else {
-				p.toScript(yielded)
+			default:
+				p.toScript(t)
 			}
 			begin()
 			return more

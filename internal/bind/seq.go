@@ -19,7 +19,8 @@ type iterator struct {
 	*producer
 	yield *codec
 	// item is where the producer leaves the values of an item.
-	item [2]unsafe.Pointer
+	item     [2]unsafe.Pointer
+	compiled consumer
 }
 
 var iteratorClass = new(object.Class)
@@ -57,42 +58,79 @@ type iteration struct {
 // builtin returns the function that a generic for calls, yet to be defined. Its upvalue is the userdata.
 func (k iteration) builtin(types *Types) *vm.Builtin {
 	codecs, registers := k.codecs(), goabi.Classify(k.yield.typ)
-	// next is a vm.Leaf's Next. If r is nil, it leaves the item in the iterator.
-	next := func(state *vm.State, f *object.Closure, r *goabi.Registers, pointers *goabi.Pointers) bool {
-		const switchSteps = 8
-		s := host.Of(state)
-		it := k.iteratorOf(s, f)
-		if s.Spend(switchSteps); !it.isAsBefore(s) {
-			if !it.next(s) {
-				return false
-			}
-		} else if t, _ := it.toIterator(); t != yielded {
-			it.windUp(t)
-			it.report(s, t)
-			return false
-		}
-		for i := 0; r != nil && i < len(codecs); i++ {
-			r.Load(registers.In[i], it.item[i])
-			pointers.Keep(registers.In[i], it.item[i])
-		}
-		return true
-	}
 	b := &vm.Builtin{Name: iteratorFunctionName, Run: func(s *vm.State) vm.Results {
-		if !next(s, s.Callee(), nil, nil) {
+		it := k.iteratorOf(host.Of(s), s.Callee())
+		if it.next(host.Of(s), nil) == vm.IteratorEnded {
 			return s.Return1(object.Nil)
 		}
 		var values [2]Value
 		for i, c := range codecs {
-			values[i] = c.toLua(host.Of(s), k.iteratorOf(host.Of(s), s.Callee()).item[i], k.mode|made)
+			values[i] = c.toLua(host.Of(s), it.item[i], k.mode|made)
 		}
 		return s.Return(values[:len(codecs)]...)
 	}}
 	if registers != nil {
 		l := vm.NewLeaf(nil, nil, nil, leafResults(types, codecs, registers.In, k.mode))
-		l.Next = next
+		// Any other conversion may call the host, which expects that on the script's goroutine.
+		isPlain := true
+		for i, c := range codecs {
+			op := &l.Results[i]
+			isPlain = isPlain && (op.Kind != vm.BoxedOperand || op.Borrowed != nil || c.kind == kindString || c.kind == kindScalar)
+		}
+		l.Next = func(s *vm.State, f *object.Closure, r *goabi.Registers, pointers *goabi.Pointers) vm.Advance {
+			it := k.iteratorOf(host.Of(s), f)
+			c := &it.compiled
+			if c.function != f {
+				*c = consumer{state: s, leaf: l, function: f, parts: registers.In, item: it.item, r: r, pointers: pointers}
+			}
+			if !isPlain || c.exits >= maxExits {
+				c = nil
+			}
+			advance := it.next(host.Of(s), c)
+			if advance == vm.IteratorYielded {
+				it.compiled.load()
+			}
+			return advance
+		}
 		b.Leaf.Store(l)
 	}
 	return b
+}
+
+// A consumer passes the items of an iterator to machine code.
+type consumer struct {
+	state    *vm.State
+	leaf     *vm.Leaf
+	function *object.Closure
+	parts    [][]goabi.Part // of each value of item
+	item     [2]unsafe.Pointer
+	r        *goabi.Registers
+	pointers *goabi.Pointers
+	exits    int // how many bodies in a row have needed the script's goroutine
+	raised   any // the panic with which the State has refused an item
+}
+
+// maxExits is how many bodies in a row show that it only adds to the cost to begin them on the iterator's goroutine.
+const maxExits = 16
+
+func (c *consumer) load() {
+	for i, parts := range c.parts {
+		c.r.Load(parts, c.item[i])
+		c.pointers.Keep(parts, c.item[i])
+	}
+}
+
+// consume runs the loop's body on the iterator's goroutine, and reports whether it now wants the next item.
+func (c *consumer) consume() (wantsNext bool) {
+	defer func() {
+		if c.exits++; wantsNext {
+			c.exits = 0
+		} else {
+			c.raised = recover() // the iterator must not see it
+		}
+	}()
+	c.load()
+	return c.state.RunBody(c.leaf, c.function)
 }
 
 func (k iteration) codecs() (list []*codec) {
@@ -114,14 +152,34 @@ func (k iteration) iteratorOf(s *host.Isolate, f *object.Closure) *iterator {
 	return nil
 }
 
-// next reports whether it has another item.
-func (it *iterator) next(s *host.Isolate) bool {
+// next gives the iterator a turn, in which c, unless it is nil, may take items.
+func (it *iterator) next(s *host.Isolate, c *consumer) vm.Advance {
+	if s.Spend(vm.IteratorSteps); !it.isAsBefore(s) {
+		return it.nextWithCare(s)
+	}
+	it.consumer = c
+	t, _ := it.toIterator()
+	switch it.consumer = nil; {
+	case t == yielded:
+		return vm.IteratorYielded
+	case t != consumed:
+		it.windUp(t)
+		it.report(s, t)
+		return vm.IteratorEnded
+	case c.raised != nil:
+		panic(c.raised)
+	}
+	return vm.BodyExited
+}
+
+func (it *iterator) nextWithCare(s *host.Isolate) vm.Advance {
 	wasStarted := it.started()
-	more := it.advance(s, true)
-	if more && !wasStarted && !it.bubbled {
+	if !it.advance(s, true) {
+		return vm.IteratorEnded
+	} else if !wasStarted && !it.bubbled {
 		runtime.AddCleanup(it, (*producer).Cancel, it.producer) // for a State that is dropped
 	}
-	return more
+	return vm.IteratorYielded
 }
 
 // iterate returns the four values with which a generic for runs seq, and stops it

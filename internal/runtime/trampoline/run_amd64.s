@@ -60,10 +60,12 @@ leaf:
 	MOVL	const_offsetTicked(R15), AX
 	TESTL	AX, AX
 	JNE	handler // the tick is the script's, not the function's
+	MOVQ	held+16(FP), DI
+	TESTQ	DI, DI
+	JEQ	handler
 	MOVBLZX	const_offsetBorrowedCount(R15), CX
 	TESTL	CX, CX
 	JEQ	call
-	MOVQ	held+16(FP), DI
 	MOVB	$0, const_offsetBorrowedCount(R15)
 	MOVB	$1, const_offsetBorrowedHeld(R15)
 

@@ -55,9 +55,10 @@ leaf:
 	BEQ	handler
 	MOVWU	const_offsetTicked(R26), R16
 	CBNZ	R16, handler // the tick is the script's, not the function's
+	MOVD	held+16(FP), R3
+	CBZ	R3, handler
 	MOVBU	const_offsetBorrowedCount(R26), R2
 	CBZ	R2, call
-	MOVD	held+16(FP), R3
 	MOVB	ZR, const_offsetBorrowedCount(R26)
 	MOVD	$1, R0
 	MOVB	R0, const_offsetBorrowedHeld(R26)

@@ -54,6 +54,7 @@ type Handler func(ctx *abi.Context)
 
 // Held is where Run keeps the targets of the Context's Borrowed list across a DirectLeaf. It must be on
 // the goroutine's stack, where a store needs no write barrier, and last as long as the frames of machine code.
+// A Run that has none leaves every leaf to the Handler.
 type Held [abi.MaxBorrowed]unsafe.Pointer
 
 // runtimeCall lets assembly call a Handler by the stable convention, ABI0.

@@ -43,11 +43,14 @@ const (
 	throw
 	// leave ends the runtime call as Ctx.Resume says.
 	leave
+	// exitAgain serves the runtime call that has taken the place of this one. See RunBody.
+	exitAgain
 )
 
 // handleRuntimeCall is the trampoline.Handler of every State.
 func handleRuntimeCall(ctx *abi.Context) {
 	s := (*State)(unsafe.Pointer(ctx)) // the context is a State's first field
+again:
 	s.Engine.Published.Load()
 	if next := s.next; next != 0 {
 		s.next = 0
@@ -73,6 +76,8 @@ func handleRuntimeCall(ctx *abi.Context) {
 	case abi.ExitLeaf:
 		if next = s.exitToLeaf(); next == leave {
 			return
+		} else if next == exitAgain {
+			goto again
 		}
 	case abi.ExitAfterLeaf:
 		s.noticeAfterLeaf()

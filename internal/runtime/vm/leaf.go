@@ -38,9 +38,8 @@ type Leaf struct {
 	Params, Results []Operand
 	// Otherwise, if set, is for arguments of other types.
 	Otherwise *Leaf
-	// Next is set, and Signature is nil, for the function of a Go iterator. It leaves the next
-	// item as a call would its results, or reports false. It may end the host's call.
-	Next func(s *State, iterator *object.Closure, r *goabi.Registers, pointers *goabi.Pointers) bool
+	// Next is set, and Signature is nil, for the function of a Go iterator. It may end the host's call.
+	Next func(s *State, iterator *object.Closure, r *goabi.Registers, pointers *goabi.Pointers) Advance
 	// Lend is set if the function may use the State, and then stands for Call with Context.GoRegisters.
 	// Fail throws the error that it returns.
 	Lend func(s *State, f goabi.Func, pointers *goabi.Pointers) error

@@ -19,18 +19,25 @@ const (
 	LuaString     = -1
 )
 
+func (s *State) calledLeaf() *Leaf {
+	return heap.At[Leaf](uintptr(s.Ctx.Count &^ (HasLuaStrings | abi.DirectLeaf)))
+}
+
 // exitToLeaf serves an ExitLeaf. The count that it returns is 0 if an iterator has ended.
 func (s *State) exitToLeaf() action {
 	s.holdBorrowed()
-	l, callee := heap.At[Leaf](uintptr(s.Ctx.Count&^(HasLuaStrings|abi.DirectLeaf))), heap.At[object.Closure](s.Ctx.Callee)
+	l, callee := s.calledLeaf(), heap.At[object.Closure](s.Ctx.Callee)
 	f := l.Func
 	if f == nil && l.Next == nil {
 		f = s.hostFunctionOf(callee).Func
 	}
 	switch {
 	case f == nil:
-		if !l.Next(s, callee, &s.Ctx.GoRegisters, &s.goResults) {
+		switch l.Next(s, callee, &s.Ctx.GoRegisters, &s.goResults) {
+		case IteratorEnded:
 			s.Ctx.Count = 0
+		case BodyExited:
+			return exitAgain
 		}
 	case l.Lend != nil:
 		if next := s.callLent(l, f); next != leave {

@@ -142,6 +142,7 @@ type Stats struct {
 	// SlowPaths counts the instructions that the generated interpreter has left to Go.
 	SlowPaths    int64
 	OSREntries   int64
+	Bodies       int64 // calls of RunBody
 	Yields       int64 // calls of abi.HelperYield
 	PeakMemory   int64
 	LongestPause int64 // in nanoseconds
