@@ -49,8 +49,11 @@ func (a *Arena) Clear() {
 		a.captures = nil
 	}
 	a.source, a.meter = "", nil
-	if a.buffer != nil {
-		a.packs, a.texts, a.functions, a.labels, a.buffer = nil, nil, nil, nil, nil
+	if a.packs != nil {
+		a.packs, a.texts, a.functions, a.labels = nil, nil, nil, nil
+	}
+	if cap(a.buffer) > keptRun {
+		a.buffer = nil
 	}
 }
 
@@ -153,6 +156,7 @@ func (a *Arena) ReleaseFunction(m FunctionMark) {
 const (
 	pageLen      = 8 // small, so that a chunk of one line has little to clear
 	keptCaptures = 1 << 10
+	keptRun      = 16 * defaultWindow // bytes
 	keptPages    = 2 * defaultWindow / pageLen
 )
 
