@@ -96,6 +96,7 @@ var compiledBodies = []string{
 	`e.Single = e.Single * -2 note(e.Single)`,
 	`local old = e.At e.At = {Y = old.X, X = round + 0} e.Next.At = {X = i, Y = 0} note(old.X, e.At.X, e.At.Y, e.Next.At.X)`,
 	`local old = e.Next.At e.At, e.Next.At = e.Next.At, e.At old.Y = old.Y + 1 note(e.At.Y, e.Next.At.Y)`,
+	`if round > 1 then e.Next.At = e.At end e.Kids[1].At = e.Kids[2].At note(e.Next.At.X, e.Kids[1].At.Y)`,
 	`local kinds = {b = 1, cd = 2, efgh = false, hijklmn = 3} last = last or kinds note(last[e.Name]) last.cd = nil`,
 	`e.Many[i .. "k" .. round] = i e.Many[i .. "k" .. round - 1] = nil e.Names[100 + round] = e.Name .. round note(e.Many[i .. "k1"], e.Names[101])`,
 }

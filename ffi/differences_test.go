@@ -300,3 +300,15 @@ func TestLinksLetGoOfWhatTheHostHasDropped(t *testing.T) {
 		runtime.KeepAlive(st)
 	}
 }
+
+func TestAViewFollowsACopyThatHotCodeHasMade(t *testing.T) {
+	const hot = `local function copy(to, from) to.Pos = from.Pos end
+		local a, b = w.Units[1], w.Values[2] for i = 1, 300 do b.Pos.X = i copy(a, b) end `
+	gives(t, arenaVars, map[string]string{
+		hot + `local p = b.Pos b.Pos = {X = 5} p.Y = 9 return a.Pos.X, a.Pos.Y, b.Pos.Y`:         "300 9 0",
+		hot + `local old = a.Pos b.Pos.X = 0 copy(a, b) return old.X, a.Pos.X`:                   "300 0",
+		hot + `copy(a, a) for i = 1, 300 do copy(a, ro.Units[2]) end a.Pos.X = 0 return a.Pos.Y`: "-5",
+		`local a, b, n = w.Units[1], w.Units[2], 0
+		 for i = 1, 300 do local old = a.Pos b.Pos.X = i a.Pos = b.Pos n = n + old.X end return n`: "44854",
+	})
+}

@@ -128,6 +128,7 @@ var grammar = map[string][]string{
 		"$unit.HP = n()", "$unit.Name = name()", "$pos.X = n()", "$g.Uses = n()", "$stats.$key = n()", "$stats.$key = nil",
 		"for _, e in ipairs($units) do e.Pos.Y = e.Pos.Y + e.HP end",
 		"for _, e in ipairs($values) do local p = e.Pos if e.HP % 2 == 0 then e.Pos = pt() end p.X = p.X + 1 note(p.X) end",
+		"for _, e in ipairs($units) do local p = $pos e.Path[1] = e.Pos e.Pos = pt() note(p.X) end",
 		"$unit.Aka = $tags", "$unit.Sums = $stats", "$unit.Worn = $bag", "$g = pick($unit.Worn, $i, g1)",
 		"table.insert($unit.Worn, {Name = name(), Uses = 0})",
 		"$posAt = pt()", "$tagsAt = {name()}", "$tagsAt = $tags", "$unit.Stats = $stats", "$unit.Bag = $bag", "$unit.Bag = {}",

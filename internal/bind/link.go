@@ -10,6 +10,7 @@ import (
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A link notes that a script has stored a value from one place in another. Each end is
@@ -246,25 +247,56 @@ func linkCopy(s *host.Isolate, from, to place) {
 	pin(s, source)
 }
 
-// renewLink is for a store of v, which isFlat, at pl. If the last copy of v went there too, as
-// e.before = e.pos does in each frame, and no view of pl is out, that link serves again.
-func (v view) renewLink(pl place) bool {
+// lastLink returns the source marker of a link by which the value of the type c at from, which isFlat, has
+// been copied to the place to before, as e.before = e.pos does in each frame. If there is one, and no view
+// of that place is out, the link can serve again.
+func lastLink(s *host.Isolate, c *codec, from, to unsafe.Pointer) *object.Userdata {
 	var room [2]*object.Userdata
-	s := v.s
-	there := s.AppendViews(room[:0], uintptr(pl.at), pl.codec.placeIdentity())
-	if len(there) != 1 || there[0].Small&object.Marker == 0 || v.access != readWrite || v.isDetached() {
+	there := s.AppendViews(room[:0], uintptr(to), c.placeIdentity())
+	if len(there) != 1 || there[0].Small&object.Marker == 0 {
+		return nil
+	} else if source := markerAt(s, place{codec: c, at: from}); source != nil && source.Companion == there[0].Address() {
+		return source
+	}
+	return nil
+}
+
+// renewLink is for a store of v at pl, and reports whether a lastLink has served.
+func (v view) renewLink(pl place) bool {
+	source := lastLink(v.s, v.codec, v.u.Pointer(), pl.at)
+	if source == nil || v.access != readWrite || v.isDetached() {
 		return false
 	}
-	source := markerAt(s, place{codec: v.codec, at: v.u.Pointer()})
-	if source == nil || source.Companion != there[0].Address() {
+	setOwner(v.s, source, v.u.OwnerOf())
+	setOwner(v.s, heap.At[object.Userdata](source.Companion), pl.owner)
+	repin(v.s, source)
+	return true
+}
+
+// LinkCopy implements vm.Evictor. It is storeFlat without the views, which would stay in the
+// registry after their use, and have to be moved at each later store.
+func (b *binding) LinkCopy(state *vm.State, from, to object.VirtualView) bool {
+	s, c := host.Of(state), b.codec
+	source, target := place{codec: c, at: from.Pointer()}, place{codec: c, at: to.Pointer()}
+	if u := lastLink(s, c, source.at, target.at); u != nil && !u.OwnerOf().Stale() &&
+		!heap.At[object.Userdata](u.Companion).OwnerOf().Stale() && !isDetached(s, c, u.OwnerOf()) {
+		repin(s, u)
+		return true
+	}
+	source.owner, target.owner = s.OwnerFor(from), s.OwnerFor(to)
+	if (source.owner.Small|target.owner.Small)&object.IsCell != 0 || isDetached(s, c, source.owner) {
 		return false
 	}
-	setOwner(s, source, v.u.OwnerOf())
-	if setOwner(s, there[0], pl.owner); !isPinned(s, source) {
+	target.evictViews(s)
+	linkCopy(s, source, target)
+	return true
+}
+
+func repin(s *host.Isolate, source *object.Userdata) {
+	if !isPinned(s, source) {
 		forgetLinks(s, callRoot(s), maxCopies(s))
 		pin(s, source)
 	}
-	return true
 }
 
 // linkParts links the slices and pointers that two copies of a struct share.

@@ -123,7 +123,11 @@ func (v view) keys() keyList {
 
 // at returns the key at the position i, from 1, and what v has there now.
 func (l keyList) at(v view, i int64) (key, x Value) {
-	key = l.GetInt(i)
+	if key = l.GetInt(i); v.class().Map != nil && key.Tag <= object.TagString && v.u.Addr != 0 && l.GetInt(-1).IsNil() {
+		if x, ok := v.s.ReadEntry(v.u, key); ok {
+			return key, x
+		}
+	}
 	if v = viewOf(v.s, v.u.Value()); v.access == owned || l.GetInt(-1).IsNil() {
 		return key, v.get(key)
 	} else if m, ok := v.entries(); ok {

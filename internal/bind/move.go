@@ -97,7 +97,7 @@ func moveBy(s *host.Isolate, views []*object.Userdata, from unsafe.Pointer, to p
 
 // evictViews must come before pl is overwritten.
 func (pl place) evictViews(s *host.Isolate) {
-	if pl.codec.parts == 0 {
+	if pl.codec.parts == 0 || pl.dropsOnlyMarkers(s) {
 		return
 	}
 	if k := pl.codec.kind; pl.at == nil || k == kindInterface || k == kindPointer {
@@ -115,6 +115,22 @@ func (pl place) evictViews(s *host.Isolate) {
 	}
 	orphan := newCell(s, &cell{codec: pl.codec, memory: pl.codec.copyOf(pl.codec.valueAt(pl.at))})
 	moveBy(s, views, pl.at, place{at: orphan.Pointer(), owner: orphan})
+}
+
+// dropsOnlyMarkers is evictViews for a value that isFlat and has no views, and reports whether it is one.
+func (pl place) dropsOnlyMarkers(s *host.Isolate) bool {
+	if pl.at == nil || !pl.codec.isFlat() {
+		return false
+	}
+	var room [4]*object.Userdata
+	there := s.AppendViews(room[:0], uintptr(pl.at), pl.codec.placeIdentity())
+	if slices.ContainsFunc(there, func(u *object.Userdata) bool { return u.Small&object.Marker == 0 }) {
+		return false
+	}
+	for _, marker := range there {
+		dropMarker(s, marker)
+	}
+	return true
 }
 
 // release makes the cell u an orphan.
@@ -170,13 +186,16 @@ func sameBytes(c *codec, p, q uintptr) bool {
 
 // isDetached reports whether the value of v has no place in the host's data any more:
 // it is an orphan, or an item of a slice that is one.
-func (v view) isDetached() bool {
-	switch o := v.u.OwnerOf(); {
+func (v view) isDetached() bool { return isDetached(v.s, v.codec, v.u.OwnerOf()) }
+
+// isDetached takes the type of a value and its owner.
+func isDetached(s *host.Isolate, c *codec, o *object.Userdata) bool {
+	switch {
 	case isOrphan(o):
-		return cellOf(v.s, o).codec == v.codec
+		return cellOf(s, o).codec == c
 	case o.Small&object.IsArray != 0:
-		slice := viewOf(v.s, o.User)
-		return slice.codec.elem == v.codec && isOrphan(slice.u.OwnerOf()) && cellOf(v.s, slice.u.OwnerOf()).codec == slice.codec
+		slice := viewOf(s, o.User)
+		return slice.codec.elem == c && isOrphan(slice.u.OwnerOf()) && cellOf(s, slice.u.OwnerOf()).codec == slice.codec
 	}
 	return false
 }

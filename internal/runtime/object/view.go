@@ -181,6 +181,9 @@ type VirtualView struct {
 	Index uintptr
 }
 
+// Pointer returns the Addr of v.
+func (v *VirtualView) Pointer() unsafe.Pointer { return unsafe.Pointer(heap.At[byte](v.Addr)) }
+
 // Materialize returns the view that v stands for.
 func (sp *Space) Materialize(v VirtualView) *Userdata {
 	c, p := heap.At[Class](v.Class), unsafe.Pointer(heap.At[byte](v.Addr))

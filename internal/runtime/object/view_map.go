@@ -80,7 +80,24 @@ func (t *MapType) Remove(m unsafe.Pointer, k MapKey) { t.entries.remove(m, k) }
 
 // AppendKeys appends the keys of m, in Go's order. Strings last as long as m has them.
 func (t *MapType) AppendKeys(keys []MapKey, m unsafe.Pointer) []MapKey {
-	return t.entries.appendKeys(keys, m)
+	if !KnowsSmallMaps || m == nil || *(*uintptr)(unsafe.Add(m, MapTablesOffset)) != 0 {
+		return t.entries.appendKeys(keys, m)
+	}
+	// For so few keys, most of the time would go to starting Go's iterator.
+	group := *(*unsafe.Pointer)(unsafe.Add(m, MapGroupOffset))
+	for i := uintptr(0); group != nil && i < SmallMapSlots; i++ {
+		if *(*byte)(unsafe.Add(group, i))&SlotIsFree != 0 {
+			continue
+		}
+		var k MapKey
+		if slot := unsafe.Add(group, SmallMapSlots+i*t.SlotSize); t.Key == NoScalar {
+			k = *(*MapKey)(slot)
+		} else {
+			copy(bytesOf(&k), unsafe.Slice((*byte)(slot), t.Key.Size()))
+		}
+		keys = append(keys, k)
+	}
+	return keys
 }
 
 // Text returns the string that k is.

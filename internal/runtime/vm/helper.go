@@ -65,12 +65,17 @@ const (
 	HelperEvictViews
 	// HelperOrphan: class -> view. It is NewOrphan, and uses Context.View as HelperView does.
 	HelperOrphan
+	// HelperLinkCopy: the Addr, Owner, BaseClass and BaseAddr of a place -> 1 if the object.VirtualView in
+	// Context.View may now just be copied there.
+	HelperLinkCopy
 )
 
 // An Evictor is the Binding of a class whose values machine code overwrites.
 type Evictor interface {
 	// EvictViews makes the views of the value at p keep that value when its place gets another.
 	EvictViews(s *State, p unsafe.Pointer)
+	// LinkCopy does all that a store of from at to takes, but the copying, or reports false.
+	LinkCopy(s *State, from, to object.VirtualView) bool
 	// NewOrphan returns a view of class c, as EvictViews would leave one of the zero value.
 	NewOrphan(s *State, c *object.Class) *object.Userdata
 }
@@ -170,6 +175,10 @@ func (s *State) helpAllocate() (result uint64) {
 	if s.Ctx.Helper == HelperEvictViews {
 		heap.At[object.Class](uintptr(args[0])).Binding.(Evictor).EvictViews(s, unsafe.Pointer(heap.At[byte](uintptr(args[1]))))
 		return 1
+	} else if s.Ctx.Helper == HelperLinkCopy {
+		from := *(*object.VirtualView)(unsafe.Pointer(&s.Ctx.View))
+		to := object.VirtualView{Class: from.Class, Addr: uintptr(args[0]), Owner: uintptr(args[1]), BaseClass: uintptr(args[2]), BaseAddr: uintptr(args[3])}
+		return oneIf(heap.At[object.Class](from.Class).Binding.(Evictor).LinkCopy(s, from, to))
 	}
 	t := heap.At[object.Table](uintptr(args[0]))
 	key, v := Value{Bits: args[1], Tag: object.Tag(args[2])}, Value{Bits: args[3], Tag: object.Tag(args[4])}

@@ -69,3 +69,13 @@ func (s *State) helpAssign() {
 	args := &s.Ctx.Args
 	args[0] = oneIf(s.StorePlace(heap.At[object.Place](uintptr(args[0])), goPointer(args[1]), valueIn(args[2:])))
 }
+
+// OwnerFor returns the Owner that v would have, without making v unless it is a base.
+func (s *State) OwnerFor(v object.VirtualView) (owner *object.Userdata) {
+	if v.BaseClass == 0 {
+		return heap.At[object.Userdata](v.Owner)
+	}
+	v.Class, v.Addr = v.BaseClass&^IsResult, v.BaseAddr
+	s.unlimited(func() { owner = s.MaterializeView(v).OwnerOf() })
+	return owner
+}

@@ -27,6 +27,8 @@ func (b *builder) whenStoresCopy(p view, key val, place *object.Place, addr *ir.
 	if o := b.asVirtual(v); o != nil {
 		if o.kind == stackmap.VirtualCopy && o.class == l.Class {
 			b.overwrite(p, key, l, addr, partsOf(o))
+		} else if o.kind == stackmap.VirtualView && (o.class == place.Class || o.class == l.Class) {
+			b.storeView(p, key, place, addr, view{v, o.class, o.vals[stackmap.ViewAddr].bits})
 		} else if words := b.partsFromTable(l, o); words != nil {
 			b.overwrite(p, key, l, addr, words)
 		}
@@ -40,17 +42,62 @@ func (b *builder) whenStoresCopy(p view, key val, place *object.Place, addr *ir.
 	})
 }
 
+// storeView ends the instruction by copying from, a virtual view, to p[key], a struct at addr.
+func (b *builder) storeView(p view, key val, place *object.Place, addr *ir.Value, from view) {
+	l := place.Class.Copy
+	if b.checkCurrent(from); b.dead() {
+		return
+	} else if from.class == l.Class { // a read-only value stays where it is
+		b.overwrite(p, key, l, addr, b.loadParts(l.Parts, from.addr))
+		return
+	}
+	// The views of a writable one may have to follow the copy later, so Go links the two places.
+	to := b.checkWritable(p, key)
+	if b.dead() {
+		return
+	}
+	if b.when(ir.Eq, from.addr, addr, cold, b.takeGeneric); b.dead() {
+		return
+	}
+	for _, o := range b.liveAcross() {
+		if !b.dead() && o.kind == stackmap.VirtualView && o.class.Identity == l.Class.Identity && !areApart(o.vals[stackmap.ViewAddr].bits, addr) {
+			b.when(ir.Eq, o.vals[stackmap.ViewAddr].bits, addr, cold, b.takeGeneric)
+		}
+	}
+	if b.dead() {
+		return
+	}
+	for i, v := range b.asVirtual(from.val).vals[:stackmap.ViewMade] {
+		b.store(b.f.Context(), ctxView(i), v.bits)
+	}
+	restore := b.knownOfViews(l.Class.Identity)
+	linked := b.helper(vm.HelperLinkCopy, addr, to[0], to[1], to[2])
+	b.clobber(changedByCalls.set())
+	if b.when(ir.Eq, linked, b.int(0), cold, b.takeGeneric); !b.dead() {
+		restore()
+		b.storeParts(l, addr, b.loadParts(l.Parts, from.addr))
+	}
+}
+
+// checkWritable checks that a store to the memory of p[key] needs nothing else. It returns the Owner,
+// the BaseClass and the BaseAddr that a view of p[key] would have.
+func (b *builder) checkWritable(p view, key val) (words [3]*ir.Value) {
+	if b.dead() {
+		return words
+	} else if p.class.Sequence == object.GoSlice {
+		return [...]*ir.Value{b.arrayOf(p, key), b.int(0), b.int(0)}
+	} else if b.checkCurrent(p); b.dead() {
+		return words
+	} else if o := b.asVirtual(p.val); o != nil {
+		return [...]*ir.Value{b.holderOf(p), o.vals[stackmap.ViewBaseClass].bits, o.vals[stackmap.ViewBaseAddr].bits}
+	}
+	return [...]*ir.Value{b.ownerOf(p), b.int(0), b.int(0)}
+}
+
 // overwrite ends the instruction by storing words in p[key], a struct at addr. The views of the
 // old value must keep that: see bind/move.go.
 func (b *builder) overwrite(p view, key val, l *object.CopyLayout, addr *ir.Value, words []*ir.Value) {
-	if b.dead() {
-		return
-	} else if p.class.Sequence == object.GoSlice {
-		b.arrayOf(p, key) // the views of its items may have to follow it to another array first
-	} else {
-		b.checkCurrent(p)
-	}
-	if b.dead() {
+	if b.checkWritable(p, key); b.dead() {
 		return
 	}
 	// Go cannot find the views that are virtual. One that is known to be of this place can become an
@@ -70,6 +117,10 @@ func (b *builder) overwrite(p view, key val, l *object.CopyLayout, addr *ir.Valu
 		b.update(&virtual{id: old.id, kind: stackmap.VirtualOrphan, class: old.class, vals: b.copyVals(old.class, made, b.loadParts(l.Parts, addr))})
 		b.st.env = nil
 	}
+	b.storeParts(l, addr, words)
+}
+
+func (b *builder) storeParts(l *object.CopyLayout, addr *ir.Value, words []*ir.Value) {
 	b.clobber(goScalars.set())
 	for i, word := range words {
 		base, m := partAt(addr, l.Parts[i])
