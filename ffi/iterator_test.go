@@ -14,6 +14,7 @@ import (
 
 	"github.com/tycho-lua/tycho"
 	"github.com/tycho-lua/tycho/api"
+	"github.com/tycho-lua/tycho/internal/runtime/goroutine"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
 )
 
@@ -162,4 +163,48 @@ func TestIteratorOfADroppedStateEnds(t *testing.T) {
 		}
 	}
 	t.Error("the iterator is still running")
+}
+
+func TestIteratorsOfOneCallShareAGoroutine(t *testing.T) {
+	e := engines.Default(t)
+	var kept func(int) bool
+	goroutines, open := map[goroutine.ID]bool{}, 0
+	upTo := func(n int) iter.Seq[int] {
+		return func(yield func(int) bool) {
+			open++
+			defer func() { open-- }()
+			if goroutines[goroutine.Current()] = true; kept != nil && kept(-1000) {
+				t.Error("the yield function of a finished iterator wants more")
+			}
+			for i := 1; i <= n && yield(i); i++ {
+			}
+			kept = yield
+		}
+	}
+	st := e.State(tycho.Config{Globals: vars{"upTo": upTo, "names": slices.Values([]string{"a", "bc"})}})
+	before := runtime.NumGoroutine()
+	sum := e.Run(st, `
+		local sum, first = 0, upTo(1)
+		for _ in first do end
+		for round = 1, 300 do
+			for i in upTo(3) do
+				for j in upTo(i) do sum = sum + j if j == 2 then break end end
+				for name in names() do sum = sum + #name end
+				sum = sum + (first() or 0)
+			end
+			pcall(function() for _ in upTo(2) do error() end end)
+		end
+		later = upTo(2)
+		return sum`)
+	if sum.String() != "4800" || len(goroutines) != 2 || open != 0 {
+		t.Errorf("sum is %v, on %d goroutines, with %d iterators still running", sum, len(goroutines), open)
+	}
+	if got := e.Run(st, "return later() + later() + (later() or 10)"); got.String() != "13" {
+		t.Errorf("an iterator from an earlier call gives %v", got)
+	}
+	for deadline := time.Now().Add(10 * time.Second); runtime.NumGoroutine() > before; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d goroutines outlast the call", runtime.NumGoroutine()-before)
+		}
+	}
 }

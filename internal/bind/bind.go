@@ -48,6 +48,8 @@ type Converter struct {
 	spareArgs []api.Value
 	// spareDecoder is for the arguments of the next that needs one.
 	spareDecoder *decoder
+	// resting has the producers that wait for an iterator.
+	resting []*producer
 	// sawSleepingAlias is for tidyLinks.
 	sawSleepingAlias bool
 }

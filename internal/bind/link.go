@@ -85,10 +85,11 @@ func forgetLinks(s *host.Isolate, pins *object.Table, keep int64) {
 	}
 }
 
-// cleanUpAtCallEnd has the holes closed, and surplus links put to sleep, when the host's call ends.
+// cleanUpAtCallEnd has resting producers stopped, holes closed, and surplus links put to sleep, when the host's call ends.
 func cleanUpAtCallEnd(s *host.Isolate) {
 	if s.AtCallEnd == nil {
 		s.AtCallEnd = func(failed bool) {
+			stopResting(s)
 			defer tidyLinks(s)
 			closeHoles(s, failed)
 		}

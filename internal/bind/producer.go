@@ -6,6 +6,7 @@ import (
 	"iter"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -28,6 +29,9 @@ import (
 //     before it has ended. The only sign that the test is over is that its context ends, so
 //     in a bubble the iterator stops with the context of the call that last used it. Nor may a
 //     goroutine in a bubble switch with one outside, so then too another switches for it.
+//
+// To start one costs as much as fifty items. So once its iterator has returned, a producer may rest
+// until it gets another, or until the host's call ends.
 type producer struct {
 	// body runs the iterator. It calls yield once it has stored each item.
 	body   func(yield func() bool)
@@ -36,8 +40,9 @@ type producer struct {
 	toIterator func() (turn, bool)
 	toScript   func(turn) bool
 	// The script sets these for the iterator's next turn.
-	wanted bool
-	watch  *watch // nil if the context cannot end
+	wanted  bool
+	mayRest bool
+	watch   *watch // nil if the context cannot end
 	// consumer, if set, gets each item on the iterator's goroutine. It is set for one turn only, as it has the State.
 	consumer *consumer
 
@@ -47,6 +52,7 @@ type producer struct {
 	asker    goroutine.ID // the last caller of crossesBubbles
 	crosses  bool
 	outside  *goroutine.Outsider // nil if bubbled
+	cleanup  runtime.Cleanup     // for a State that is dropped
 	// handOver is held around each turn in a bubble, where a watch may stop the iterator.
 	handOver sync.Mutex
 	// stopping is set by whoever gives the iterator its last turn.
@@ -64,6 +70,7 @@ type turn uint8
 
 const (
 	returned turn = iota
+	rested        // the iterator has returned, and the goroutine waits for another
 	yielded
 	consumed  // the consumer has had the item, and does not want the next yet
 	exited    // the goroutine is in runtime.Goexit, and needs one more turn
@@ -109,8 +116,8 @@ func (p *producer) started() bool { return p.toIterator != nil }
 
 func (p *producer) start(s *host.Isolate) {
 	p.done, p.bubbled = make(chan struct{}), goroutine.InBubble()
-	if !p.bubbled {
-		p.outside = goroutine.NewOutsider()
+	if p.mayRest = !p.bubbled; !p.bubbled {
+		p.outside, p.cleanup = goroutine.NewOutsider(), runtime.AddCleanup(s, (*producer).Cancel, p)
 	}
 	pooled := s.Pooled
 	unlocked(func() {
@@ -127,9 +134,9 @@ func (p *producer) start(s *host.Isolate) {
 // run is the iterator's side.
 func (p *producer) run() {
 	var w *watch
-	more := false
+	more, mayRest := false, false
 	begin := func() {
-		if w, more = p.watch, p.wanted; w != nil && !w.state.CompareAndSwap(watchIdle, watchRunning) {
+		if w, more, mayRest = p.watch, p.wanted, p.mayRest; w != nil && !w.state.CompareAndSwap(watchIdle, watchRunning) {
 			more = false
 			go p.toScript(cancelled) // the context has ended already
 		}
@@ -154,11 +161,14 @@ func (p *producer) run() {
 			p.toScript(exited)
 		}
 	}()
-	if begin(); more {
-		t := yielded
-		giveBack := func() { p.toScript(t) }
+	t := yielded
+	giveBack := func() { p.toScript(t) }
+	for begin(); more; begin() {
+		over := false // an iterator may keep its yield function, which must not reach the next loop
 		p.body(func() bool {
-			if more = more && end(); !more {
+			if over {
+				return false
+			} else if more = more && end(); !more {
 				return false
 			}
 			wantsNext := false
@@ -175,6 +185,10 @@ func (p *producer) run() {
 			begin()
 			return more
 		})
+		if over = true; !mayRest || goroutine.MayBeLocked() || !end() {
+			break
+		}
+		p.toScript(rested)
 	}
 	p.failure = nil
 }
@@ -186,7 +200,7 @@ func (p *producer) takeTurn(wanted bool) (t turn) {
 	} else {
 		t, _ = p.toIterator()
 	}
-	if t != yielded {
+	if t != yielded && t != rested {
 		p.windUp(t)
 	}
 	return t
@@ -202,6 +216,7 @@ func (p *producer) windUp(t turn) {
 	}
 	p.stopping.Store(true)
 	p.outside.Close()
+	p.cleanup.Stop()
 	if p.watch != nil {
 		p.watch.stop()
 	}
@@ -263,14 +278,14 @@ func (p *producer) watchContext(ctx context.Context) {
 // lastTurn stops the iterator, however long that takes. The caller has set stopping.
 func (p *producer) lastTurn() {
 	p.watchContext(context.Background())
+	p.mayRest = false
 	p.takeTurn(false)
 }
 
-// advance is the script's side of a turn. It reports whether there is an item, and ends the
-// host's call if the iterator fails or the context ends first.
-func (p *producer) advance(s *host.Isolate, wanted bool) bool {
+// advance is the script's side of a turn. It ends the host's call if the iterator fails or the context ends first.
+func (p *producer) advance(s *host.Isolate, wanted bool) turn {
 	if p.finished = p.finished || !wanted && !p.started(); p.finished {
-		return false
+		return returned
 	} else if !p.started() {
 		p.start(s)
 	}
@@ -278,17 +293,17 @@ func (p *producer) advance(s *host.Isolate, wanted bool) bool {
 		defer p.lendLocks(s).End()
 	}
 	t, stopped := p.turnUnder(s.Context(), wanted)
-	switch p.finished = t != yielded; {
+	switch p.finished = t != yielded && t != rested; {
 	case stopped && wanted && s.Context().Err() == nil:
 		s.Abort(errSeqBubble)
 	case stopped && wanted:
 		p.report(s, cancelled)
 	case stopped:
 		p.wait()
-	case t != yielded:
+	case p.finished:
 		p.report(s, t)
 	}
-	return t == yielded
+	return t
 }
 
 // report ends the host's call, unless the iterator's last turn t has ended well.
@@ -348,6 +363,43 @@ func (p *producer) claim() bool {
 		defer p.handOver.Unlock()
 	}
 	return p.started() && !p.stopping.Swap(true)
+}
+
+// maxResting bounds the producers that a State keeps, which is one for each level of nested loops.
+const maxResting = 4
+
+// takeProducer returns one that has no iterator.
+func takeProducer(s *host.Isolate) *producer {
+	// Another goroutine, such as that of a nested call, may be in a bubble.
+	c := converterOf(s)
+	if last := len(c.resting) - 1; last >= 0 && c.resting[last].asker == goroutine.Current() {
+		p := c.resting[last]
+		c.resting = slices.Delete(c.resting, last, last+1)
+		return p
+	}
+	p := new(producer)
+	s.Track(p)
+	return p
+}
+
+// rest follows the turn of that name.
+func (p *producer) rest(s *host.Isolate) {
+	c := converterOf(s)
+	if p.body, p.wanted = nil, true; len(c.resting) == maxResting || p.crossesBubbles() {
+		p.Stop(s)
+		return
+	}
+	c.resting = append(c.resting, p)
+	cleanUpAtCallEnd(s)
+}
+
+// stopResting is for the end of the host's call.
+func stopResting(s *host.Isolate) {
+	c := converterOf(s)
+	for _, p := range c.resting {
+		p.Stop(s)
+	}
+	c.resting = slices.Delete(c.resting, 0, len(c.resting))
 }
 
 // Done implements host.Task.

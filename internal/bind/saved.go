@@ -93,7 +93,7 @@ func IsRunningIterator(v Value) bool {
 	if v.Tag == object.TagFunction && v.Closure().Proto().IsBuiltin && vm.BuiltinOf(v.Closure().Proto()).Name == iteratorFunctionName {
 		v = v.Closure().Box(0).Value
 	}
-	return object.ClassOf(v) == iteratorClass && !(*iterator)(v.Userdata().Pointer()).finished
+	return object.ClassOf(v) == iteratorClass && !(*iterator)(v.Userdata().Pointer()).hasEnded()
 }
 
 // Fork gives s, whose heap is a copy, its own cells. An iterator becomes one that has finished.
@@ -103,7 +103,7 @@ func Fork(s *host.Isolate, copies []object.UserdataCopy) {
 	for _, u := range copies {
 		switch u := u.To; {
 		case object.ClassOf(u.Value()) == iteratorClass:
-			it := unsafe.Pointer(&iterator{producer: &producer{finished: true}})
+			it := unsafe.Pointer(new(iterator))
 			s.SetGoValue(u, it)
 			u.Addr = uintptr(it)
 		case u.Small&object.IsCell != 0 && cellOf(s, u).codec != nil:

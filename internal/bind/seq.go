@@ -2,7 +2,6 @@ package bind
 
 import (
 	"reflect"
-	"runtime"
 	"unsafe"
 
 	"github.com/tycho-lua/tycho/internal/host"
@@ -13,11 +12,10 @@ import (
 	"github.com/tycho-lua/tycho/internal/walk"
 )
 
-// An iterator is the Go value of the userdata that a generic for closes. Its producer
-// must not keep it alive.
+// An iterator is the Go value of the userdata that a generic for closes.
 type iterator struct {
-	*producer
-	yield *codec
+	*producer // nil once it may have another iterator
+	yield     *codec
 	// item is where the producer leaves the values of an item.
 	item     [2]unsafe.Pointer
 	compiled consumer
@@ -33,7 +31,7 @@ func init() {
 	stop := func(s *vm.State) vm.Results {
 		if object.ClassOf(s.Arg(1)) == iteratorClass {
 			s.NeverFinalize(s.Arg(1))
-			(*iterator)(s.Arg(1).Userdata().Pointer()).advance(host.Of(s), false)
+			(*iterator)(s.Arg(1).Userdata().Pointer()).turn(host.Of(s), false)
 		}
 		return 0
 	}
@@ -144,7 +142,7 @@ func (k iteration) codecs() (list []*codec) {
 func (k iteration) iteratorOf(s *host.Isolate, f *object.Closure) *iterator {
 	u := f.Box(0).Value
 	if object.ClassOf(u) == iteratorClass {
-		if it := (*iterator)(u.Userdata().Pointer()); it.yield == k.yield || it.finished {
+		if it := (*iterator)(u.Userdata().Pointer()); it.yield == k.yield || it.hasEnded() {
 			return it
 		}
 	}
@@ -154,14 +152,17 @@ func (k iteration) iteratorOf(s *host.Isolate, f *object.Closure) *iterator {
 
 // next gives the iterator a turn, in which c, unless it is nil, may take items.
 func (it *iterator) next(s *host.Isolate, c *consumer) vm.Advance {
-	if s.Spend(vm.IteratorSteps); !it.isAsBefore(s) {
-		return it.nextWithCare(s)
+	if s.Spend(vm.IteratorSteps); it.producer == nil || !it.isAsBefore(s) {
+		return it.turn(s, true)
 	}
 	it.consumer = c
 	t, _ := it.toIterator()
 	switch it.consumer = nil; {
 	case t == yielded:
 		return vm.IteratorYielded
+	case t == rested:
+		it.release(s)
+		return vm.IteratorEnded
 	case t != consumed:
 		it.windUp(t)
 		it.report(s, t)
@@ -172,15 +173,26 @@ func (it *iterator) next(s *host.Isolate, c *consumer) vm.Advance {
 	return vm.BodyExited
 }
 
-func (it *iterator) nextWithCare(s *host.Isolate) vm.Advance {
-	wasStarted := it.started()
-	if !it.advance(s, true) {
-		return vm.IteratorEnded
-	} else if !wasStarted && !it.bubbled {
-		runtime.AddCleanup(it, (*producer).Cancel, it.producer) // for a State that is dropped
+// turn gives the iterator one in any circumstances.
+func (it *iterator) turn(s *host.Isolate, wanted bool) vm.Advance {
+	if it.producer != nil {
+		switch it.advance(s, wanted) {
+		case yielded:
+			return vm.IteratorYielded
+		case rested:
+			it.release(s)
+		}
 	}
-	return vm.IteratorYielded
+	return vm.IteratorEnded
 }
+
+func (it *iterator) release(s *host.Isolate) {
+	p := it.producer
+	it.producer = nil
+	p.rest(s)
+}
+
+func (it *iterator) hasEnded() bool { return it.producer == nil || it.finished }
 
 // iterate returns the four values with which a generic for runs seq, and stops it
 // however the loop ends.
@@ -188,25 +200,29 @@ func iterate(s *host.Isolate, seq reflect.Value, m mode) vm.Results {
 	const size = 8 << 10 // of a goroutine
 	t := seq.Type().In(0)
 	k := iteration{codecOf(t), m}
-	it := &iterator{producer: &producer{finished: seq.IsNil(), writes: m&writable != 0}, yield: k.yield}
-	for i, c := range k.codecs() {
-		it.item[i] = c.alloc()
+	it := &iterator{yield: k.yield}
+	for i := range t.NumIn() {
+		it.item[i] = reflect.New(t.In(i)).UnsafePointer()
 	}
-	item := it.item
-	it.body = func(yield func() bool) { seq.Call([]reflect.Value{yieldFunction(t, item, yield)}) }
-	s.Track(it.producer)
+	if item := it.item; !seq.IsNil() {
+		// Both function values are one pointer, whatever the types of the items.
+		run := goabi.FuncOf(seq.Interface())
+		it.producer = takeProducer(s)
+		it.writes = m&writable != 0
+		it.body = func(yield func() bool) { (*(*func(goabi.Func))(unsafe.Pointer(&run)))(yieldFunction(t, item, yield)) }
+	}
 	u := s.NewView(iteratorClass, unsafe.Pointer(it), 0, size)
 	s.FinalizeLater(u.Value())
 	return s.Return(s.Bind(typesOf(s).builtin(k), u.Value()).Value(), object.Nil, object.Nil, u.Value())
 }
 
 // yieldFunction returns a function of the type t that stores its arguments in item, and calls then.
-func yieldFunction(t reflect.Type, item [2]unsafe.Pointer, then func() bool) reflect.Value {
+func yieldFunction(t reflect.Type, item [2]unsafe.Pointer, then func() bool) goabi.Func {
 	if f := goabi.Yielder(t, item, then); f != nil {
-		return reflect.NewAt(t, unsafe.Pointer(&f)).Elem()
+		return f
 	}
 	more, noMore := []reflect.Value{reflect.ValueOf(true)}, []reflect.Value{reflect.ValueOf(false)}
-	return reflect.MakeFunc(t, func(values []reflect.Value) []reflect.Value {
+	return goabi.FuncOf(reflect.MakeFunc(t, func(values []reflect.Value) []reflect.Value {
 		for i, x := range values {
 			reflect.NewAt(x.Type(), item[i]).Elem().Set(x)
 		}
@@ -214,7 +230,7 @@ func yieldFunction(t reflect.Type, item [2]unsafe.Pointer, then func() bool) ref
 			return more
 		}
 		return noMore
-	})
+	}).Interface())
 }
 
 // toSeq converts a list to an iter.Seq, or a table to an iter.Seq2, of a copy.
