@@ -75,7 +75,7 @@ func (c Coroutine) resume(s *host.Isolate, t *object.Thread, args []any) ([]Valu
 	if t.Paused != 0 {
 		list = s.Call(vm.Unpause.Value(), t.Value())
 	} else {
-		list = s.CallWith(vm.Resume.Value(), append([]any{c}, args...))
+		list = s.CallPrepared(vm.Resume.Value(), int(s.PassAll(args, t.Value())))
 	}
 	switch {
 	case !list[0].Truthy():

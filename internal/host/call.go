@@ -31,10 +31,10 @@ func (h *Handle) CallIfIdle(ctx context.Context, pass func() vm.Results, take fu
 	return done, err
 }
 
-// PassAll leaves Go values as the arguments of a call.
-func (s *Isolate) PassAll(args []any) vm.Results {
+// PassAll leaves Go values as the arguments of a call, after any that are given as first.
+func (s *Isolate) PassAll(args []any, first ...object.Value) vm.Results {
 	var room [8]object.Value
-	values := room[:0]
+	values := append(room[:0], first...)
 	for _, x := range args {
 		values = append(values, s.Converter.ToLua(s, x))
 	}
