@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/tycho-lua/tycho/internal/testing/reflua"
@@ -22,8 +23,9 @@ const (
 	tychoBaseline = "tycho-baseline"
 	// tychoLimited has all limits set, but too high to end a workload.
 	tychoLimited = "tycho-limited"
-	// tycho51 runs the workloads as Lua 5.1.
+	// These run the workloads as another version of Lua.
 	tycho51   = "tycho-5.1"
+	tycho55   = "tycho-5.5"
 	lua54     = "lua54"
 	luajit    = "luajit"
 	luajitOff = "luajit-off"
@@ -33,7 +35,8 @@ const (
 var (
 	defaultEngines = []string{tycho, tychoOff, lua54, luajit, gopherLua}
 	realEngines    = []string{tycho, tychoBaseline, tychoOff, lua54, luajit, luajitOff}
-	jitModes       = map[string]string{tycho: "auto", tychoOff: "off", tychoEager: "eager", tychoBaseline: "baseline", tychoLimited: "auto", tycho51: "auto"}
+	jitModes       = map[string]string{tycho: "auto", tychoOff: "off", tychoEager: "eager", tychoBaseline: "baseline", tychoLimited: "auto", tycho51: "auto", tycho55: "auto"}
+	otherEngines   = []string{luajitOff, tychoEager, tychoBaseline, tychoLimited, tycho51, tycho55}
 )
 
 type engine struct {
@@ -52,15 +55,15 @@ func findEngines(ctx context.Context, o options, dir string) ([]engine, error) {
 		var err error
 		missing := false
 		switch name {
-		case tycho, tychoOff, tychoEager, tychoBaseline, tychoLimited, tycho51:
+		case tycho, tychoOff, tychoEager, tychoBaseline, tychoLimited, tycho51, tycho55:
 			if o.tycho == "" {
 				o.tycho, err = build(ctx, root, "./cmd/tycho", dir)
 			}
 			e.path, e.flags = o.tycho, []string{"--jit=" + jitModes[name]}
 			if name == tychoLimited {
 				e.flags = append(e.flags, "--memory=1GiB", "--steps=1000000000000", "--timeout=1h")
-			} else if name == tycho51 {
-				e.flags = append(e.flags, "--lua=5.1")
+			} else if name == tycho51 || name == tycho55 {
+				e.flags = append(e.flags, "--lua="+strings.TrimPrefix(name, "tycho-"))
 			}
 		case gopherLua:
 			e.path, err = build(ctx, ".", "./gopherlua", dir)
@@ -78,7 +81,7 @@ func findEngines(ctx context.Context, o options, dir string) ([]engine, error) {
 			e.path, err = exec.LookPath(cmp.Or(o.luajit, "luajit"))
 			missing = err != nil && o.luajit == ""
 		default:
-			err = fmt.Errorf("unknown engine, want one of %s, %s, %s, %s, %s, %s", strings.Join(defaultEngines, ", "), luajitOff, tychoEager, tychoBaseline, tychoLimited, tycho51)
+			err = fmt.Errorf("unknown engine, want one of %s", strings.Join(slices.Concat(defaultEngines, otherEngines), ", "))
 		}
 		switch {
 		case missing:

@@ -65,7 +65,7 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.workloads, "workloads", "", "run the workloads that match this `regexp`, or \"core\" for the 16 core ones")
-	flag.StringVar(&o.engines, "engines", strings.Join(defaultEngines, ","), "comma-separated `list`; there are also "+luajitOff+", "+tychoEager+", and "+tychoLimited+" with all limits set")
+	flag.StringVar(&o.engines, "engines", strings.Join(defaultEngines, ","), "comma-separated `list`; there are also "+strings.Join(otherEngines, ", "))
 	flag.IntVar(&o.runs, "runs", 3, "runs of each workload on each engine; the median is reported")
 	flag.BoolVar(&o.oneThread, "one-thread", false, "run the engines with GOMAXPROCS=1")
 	flag.BoolVar(&o.small, "small", false, "use the 20 ms sizes of the workloads, or a twentieth of the work of the real programs")

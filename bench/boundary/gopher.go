@@ -64,6 +64,16 @@ func (g *gopher) metatable(events map[string]func() lua.LValue) *lua.LTable {
 	return meta
 }
 
+func (g *gopher) iterator(seq iter.Seq[*Entity]) lua.LValue {
+	next, _ := iter.Pull(seq) // the loop runs to its end
+	return g.function(func() lua.LValue {
+		if e, ok := next(); ok {
+			return g.proxy(e, g.entity)
+		}
+		return lua.LNil
+	})
+}
+
 func gopherPass(source string) func() float64 {
 	w, g := newWorld(), &gopher{LState: lua.NewState(), proxies: map[any]lua.LValue{}}
 	g.bindEntity()
@@ -75,15 +85,7 @@ func gopherPass(source string) func() float64 {
 	}
 	g.SetGlobal("entities", list)
 	g.SetGlobal("lerp", g.function(func() lua.LValue { return lua.LNumber(lerp(g.number(1), g.number(2), g.number(3))) }))
-	g.SetGlobal("all", g.function(func() lua.LValue {
-		next, _ := iter.Pull(w.All()) // the loop runs to its end
-		return g.function(func() lua.LValue {
-			if e, ok := next(); ok {
-				return g.proxy(e, g.entity)
-			}
-			return lua.LNil
-		})
-	}))
+	g.SetGlobal("all", g.function(func() lua.LValue { return g.iterator(w.All()) }))
 	check(g.DoString(gopherPrelude + source))
 	pass := g.Get(-1)
 	return func() float64 {
@@ -96,6 +98,7 @@ func gopherPass(source string) func() float64 {
 func (g *gopher) bindEntity() {
 	move := g.function(func() lua.LValue { arg[*Entity](g, 1).Move(g.number(2), g.number(3)); return nil })
 	is := g.function(func() lua.LValue { return lua.LBool(arg[*Entity](g, 1).Is(g.CheckString(2))) })
+	around := g.function(func() lua.LValue { return g.iterator(arg[*Entity](g, 1).Around()) })
 	near := g.function(func() lua.LValue {
 		found := arg[*Entity](g, 1).Near()
 		list := g.CreateTable(len(found), 0)
@@ -140,6 +143,8 @@ func (g *gopher) bindEntity() {
 			return is
 		case "Near":
 			return near
+		case "Around":
+			return around
 		}
 		return lua.LNil
 	}

@@ -138,6 +138,14 @@ end`, func(w World) (sum float64) {
 		return sum
 	}},
 
+	{"short-iterator", 0, 0, each(`for other in e:Around() do sum = sum + other.y end`, `sum`), func(w World) (sum float64) {
+		for _, e := range w {
+			for other := range e.Around() {
+				sum += other.Y
+			}
+		}
+		return sum
+	}},
 	{"number-field", 0, 0, each(`e.x = e.x + e.vel.x * dt`, `entities[1].x`), func(w World) float64 {
 		for _, e := range w {
 			e.X += e.Vel.X * dt

@@ -88,6 +88,9 @@ func newWorld() World {
 	return w
 }
 
+// Around yields what Near returns.
+func (e *Entity) Around() iter.Seq[*Entity] { return World(e.near).All() }
+
 // All yields each entity.
 func (w World) All() iter.Seq[*Entity] {
 	return func(yield func(*Entity) bool) {
@@ -116,6 +119,10 @@ function Entity:Near()
   local list = {}
   for i, e in ipairs(self.near) do list[i] = e end
   return list
+end
+function Entity:Around()
+  local i = 0
+  return function() i = i + 1 return self.near[i] end
 end
 
 function lerp(a, b, t) return a + (b - a) * t end
