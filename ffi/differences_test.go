@@ -312,3 +312,31 @@ func TestAViewFollowsACopyThatHotCodeHasMade(t *testing.T) {
 		 for i = 1, 300 do local old = a.Pos b.Pos.X = i a.Pos = b.Pos n = n + old.X end return n`: "44854",
 	})
 }
+
+func TestAViewFollowsAMoveThatIsPaused(t *testing.T) {
+	engines.Each(t, func(t *testing.T, e engines.Engine) {
+		for _, forks := range []bool{false, true} {
+			a := newArena()
+			st := e.State(tycho.Config{Globals: vars{"w": ffi.Ref(a)}})
+			co, err := e.Run(st, `return function()
+				local l, held = w.Values, w.Values[3]
+				for i = 1, #l do l[i] = l[i + 1] end
+				held.HP = 99
+			end`).Function().NewCoroutine()
+			for status := api.Paused; err == nil && status == api.Paused; {
+				e.Run(st, "collectgarbage()")
+				if forks {
+					var kept []api.Value
+					if st, kept, err = st.Fork(co.Value()); err != nil {
+						break
+					}
+					co = kept[0].Coroutine()
+				}
+				_, status, err = co.ResumeFor(t.Context(), 1)
+			}
+			if err != nil || a.Values[1].HP != 99 {
+				t.Errorf("got %v, and %d", err, a.Values[1].HP)
+			}
+		}
+	})
+}

@@ -138,6 +138,9 @@ func closeHoles(s *host.Isolate, failed bool) {
 		}
 		afterwards = append(afterwards, sp.close())
 	}
+	for _, sp := range left {
+		s.Set(callRoot(s), sp.u.Value(), object.Nil)
+	}
 	for _, moveViews := range afterwards {
 		moveViews()
 	}

@@ -17,7 +17,8 @@ import (
 // a marker, which is registered at its place and so moves with it. There are three kinds:
 //
 //   - A copy of a struct. The source marker's Companion is the other end. It lets the views of
-//     the source follow if that is overwritten, and lasts until the host's call ends.
+//     the source follow if that is overwritten, and lasts until the host's call ends,
+//     or for as long as a coroutine is paused.
 //   - Aliases of a slice, or of a map that is still nil. To the script they are one list,
 //     but Go has a header in each place. The markers' User is their group, a table of them
 //     all, and a change to one header is made to the others.
@@ -31,10 +32,14 @@ var pinsKey = object.Static("_LINKS")
 // maxCopies returns how many copies of structs a State keeps track of during a call.
 func maxCopies(s *host.Isolate) int64 {
 	const bytesForEach = 2048 // about ten times what one takes
-	if s.Limits.Memory == 0 {
-		return math.MaxInt64
+	most := int64(math.MaxInt64)
+	if s.Pauses > 0 { // which may be for good, and each link keeps its Go values alive
+		most = 4 * maxAwakeLinks
 	}
-	return max(s.Limits.Memory/bytesForEach, 256)
+	if s.Limits.Memory > 0 {
+		most = min(most, max(s.Limits.Memory/bytesForEach, 256))
+	}
+	return most
 }
 
 // pinsOf returns the list that keeps the marker u alive.
@@ -45,7 +50,7 @@ func pinsOf(s *host.Isolate, u *object.Userdata) *object.Table {
 	return s.RegistryTable(pinsKey)
 }
 
-// callRoot returns a table that keeps its contents until the host's call ends.
+// callRoot returns a table that keeps its contents until the host's call ends, and no pause is left.
 func callRoot(s *host.Isolate) *object.Table {
 	if s.CallRoot.IsNil() {
 		s.CallRoot = s.NewTable(4, 0).Value()

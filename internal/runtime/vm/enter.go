@@ -72,7 +72,9 @@ func (s *State) endCall() {
 	if s.Ctx.SP == s.Main.Top {
 		s.releaseCode()
 	}
-	s.CallRoot = object.Nil
+	if s.Pauses == 0 {
+		s.CallRoot = object.Nil
+	}
 	s.releaseBorrowed()
 }
 

@@ -18,8 +18,8 @@ import (
 //	a        Active   0        b        ... | resume(b)
 //	b        Active   a        0        ... | pause(f, x)
 //
-// That is all of the state, and none of it is outside the heap. To other calls, both threads
-// look as they would to a Go function that b had called: they are "normal".
+// That is all of the state, and but for a count none of it is outside the heap. To other calls,
+// both threads look as they would to a Go function that b had called: they are "normal".
 //
 // Go code that has called Lua, such as string.gsub, does have state on Go's stack. Under it
 // the coroutine overdraws its budget, and pauses at the first step after the return.
@@ -114,6 +114,7 @@ func (s *State) pause(at int32, call []Value) action {
 	}
 	s.Barrier(&root.Header)
 	root.Parent, root.Paused = 0, heap.AddressOf(inner)
+	s.Pauses++
 	s.keepCause(root)
 	s.enterThread(s.timeSlice.resumer)
 	s.Ctx.Count = 0
@@ -162,6 +163,7 @@ func unpause(s *State) Results {
 	s.spend(-1) // for this call, so that a run takes the same steps however it is sliced
 	s.saveThread()
 	root.Parent, root.Paused = heap.AddressOf(s.thread), 0
+	s.Pauses--
 	s.enterThread(inner)
 	s.Ctx.Count = 0
 	return deliver.results()
@@ -197,6 +199,7 @@ func (s *State) closePaused(root *object.Thread) (err Value, failed bool) {
 	s.Barrier(&root.Header)
 	s.resumeCause(root)
 	root.Paused = 0
+	s.Pauses--
 	// A fatal error closes no more variables, but must leave no thread waiting for a dead one.
 	defer func() {
 		for t != nil {
