@@ -269,6 +269,9 @@ func TestManyLinksOutlastTheCall(t *testing.T) {
 }
 
 func TestLinksLetGoOfWhatTheHostHasDropped(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it makes 120,000 calls")
+	}
 	type job struct {
 		Tags, Copy []string
 		Steps      []gear
