@@ -7,7 +7,7 @@ import (
 	"github.com/tycho-lua/tycho/jit/internal/ir"
 )
 
-// This file has what the two passes over long loops share. Each adds blocks around a loop and asks
+// This file has what the passes over long loops share. Each adds blocks around a loop and asks
 // u.flow only about the old ones, so it can go on to the next loop without a new analysis.
 
 // A longLoop is one that the builder has marked, and that has the usual form: a single back edge, which polls.

@@ -46,7 +46,8 @@ var passes = []struct {
 	// No pass that shares or folds values may follow, as those know nothing of scales.
 	{"addresses", scaleAddresses},
 	{"blocks", simplifyBlocks},
-	// These two look for their loops' blocks in one piece. The second removes the marks that both go by.
+	// These three look for their loops' blocks in one piece. The last removes the marks that all go by.
+	{"carry", carryStores},
 	{"vectors", vectorizeLoops},
 	{"counted", stripMineLoops},
 	// Kernels are made of paths, so branches stay until here.
@@ -54,7 +55,7 @@ var passes = []struct {
 }
 
 // forLongLoops is the passes that most functions have no use for, and need no analysis for.
-var forLongLoops = []string{"vectors", "counted"}
+var forLongLoops = []string{"carry", "vectors", "counted"}
 
 // Passes returns the names that Options.Disabled accepts, sorted.
 func Passes() []string {
