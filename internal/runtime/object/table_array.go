@@ -62,6 +62,8 @@ func (sp *Space) SetInt(t *Table, i int64, v Value) {
 	case uint64(i-1) < uint64(n):
 		sp.LogItems(t, int(i-1), 1)
 		t.SetItem(int(i-1), v)
+	case n+1 < i && i <= n+maxStride && !v.IsNil() && t.growsByStrides():
+		sp.appendAfterGap(t, int(i), v)
 	case i != n+1 || v.IsNil():
 		sp.setHashed(t, Int(i), v)
 	case t.Len < t.AppendLimit:
@@ -72,6 +74,28 @@ func (sp *Space) SetInt(t *Table, i int64, v Value) {
 	default:
 		sp.extendArray(t, int(i), v)
 	}
+}
+
+// An array part that has just taken many keys from the hash part is likely being filled with gaps, as the set of
+// the even numbers is. It then takes any key within maxStride of its end directly. Its IntLimit is stridingLimit
+// meanwhile, so that machine code leaves those keys to Go, and any other integer key ends this.
+const maxStride, stridingLimit = 4, 1
+
+func (t *Table) growsByStrides() bool {
+	return t.Len >= minSparseCheck && t.Hash != 0 && t.hash().IntLimit == stridingLimit && t.hash().IntKeys == 0
+}
+
+func (sp *Space) appendAfterGap(t *Table, key int, v Value) {
+	if key > t.arrayCap() && sp.hashIfSparse(t) {
+		sp.setHashed(t, Int(int64(key)), v)
+		return
+	}
+	sp.prepareLength(t, key)
+	sp.LogItems(t, int(t.Len), key-int(t.Len))
+	for int(t.Len) < key-1 {
+		t.Push(Nil)
+	}
+	t.Push(v)
 }
 
 // GrowItems makes room to Push an item onto t, and reports false if an append has more to do than that.
@@ -184,7 +208,8 @@ func (sp *Space) hashIfSparse(t *Table) bool {
 }
 
 // arrayIfDense extends the array part over the integer keys of the hash part, as
-// far as it stays more than half full.
+// far as it stays more than half full. For many keys a quarter of what is added will do, as
+// an entry takes the room of four items.
 func (sp *Space) arrayIfDense(t *Table) {
 	var count [33]int   // of keys, by their bit length less one
 	var last [33]uint64 // the largest of them
@@ -206,7 +231,9 @@ func (sp *Space) arrayIfDense(t *Table) {
 	t.hash().IntKeys = uint32(total)
 	used, n := int(t.Len), 0
 	for class := range 27 {
-		if used += count[class]; count[class] > 0 && used > int(last[class])/2 {
+		used += count[class]
+		added, room := used-int(t.Len), int(last[class])-int(t.Len)
+		if count[class] > 0 && (used > int(last[class])/2 || added >= minSparseCheck && added > room/4) {
 			n = int(last[class])
 		}
 	}
@@ -215,6 +242,9 @@ func (sp *Space) arrayIfDense(t *Table) {
 	}
 	h := t.hash()
 	h.IntLimit = max(minIntLimit, 2*h.IntKeys, uint32((len(sp.Shapes.At(t.Shape).Fields)+len(entries))/4))
+	if total >= minSparseCheck && h.IntKeys == 0 {
+		h.IntLimit = stridingLimit
+	}
 	t.resetAppendLimit()
 }
 
