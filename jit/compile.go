@@ -134,6 +134,7 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 
 	graph, err := build.Build(r.proto, r.loop, build.Options{
 		Engine: c.engine, Stubs: c.machine.stubs, Routine: c.machine.routine, Disabled: c.debug.Disabled,
+		Fuses: c.machine.target.Vectors().Fuses,
 	})
 	if err != nil {
 		return size, err

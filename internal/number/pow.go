@@ -1,6 +1,9 @@
 package number
 
-import "math"
+import (
+	"math"
+	"math/bits"
+)
 
 // Pow returns a ^ b with C's special cases. The result is correctly rounded in
 // all but a few cases in ten thousand; math.Pow is often several units off.
@@ -53,7 +56,7 @@ func pow(a, b float64) float64 {
 		r = math.Sqrt(x)
 	case b == -1:
 		r = 1 / x
-	case whole && 0 < b && b <= 16 && 0x1p-50 < x && x < 0x1p50:
+	case whole && 0 < b && b <= MaxSmallPower && 1.0/SmallPowerBound < x && x < SmallPowerBound:
 		r = smallPower(x, uint(b))
 	default:
 		r = generalPower(x, b)
@@ -64,27 +67,40 @@ func pow(a, b float64) float64 {
 	return r
 }
 
+// Powers up to MaxSmallPower, of numbers within a factor of SmallPowerBound of 1, are found by multiplying.
+const MaxSmallPower, SmallPowerBound = 16, 0x1p50
+
+// SecondBit returns the bit below the highest of n, which is not 0.
+func SecondBit(n uint) uint { return 1 << bits.Len(n) >> 2 }
+
 func smallPower(x float64, n uint) float64 {
-	r, square := wide{1, 0}, wide{x, 0}
-	for ; n > 1; n >>= 1 {
-		if n&1 == 1 {
-			r = r.mul(square)
-		}
-		square = square.mul(square)
+	// So few products cannot let the low part grow large enough to need normalizing.
+	times := func(a, b wide) wide {
+		p := product(a.hi, b.hi)
+		return wide{p.hi, mulAdd(a.hi, b.lo, float64(a.lo*b.hi)) + p.lo}
 	}
-	return r.mul(square).hi
+	r := wide{x, 0}
+	for bit := SecondBit(n); bit > 0; bit >>= 1 {
+		if r = times(r, r); n&bit != 0 {
+			r = times(r, wide{x, 0})
+		}
+	}
+	return r.hi + r.lo
 }
 
 // The numbers of table entries for each doubling.
-const logSteps, expSteps = 256, 128
+const LogSteps, ExpSteps = 256, 128
+
+// ExpStep is about the logarithm of one step, with so few bits that its multiples are exact.
+const ExpStep = 0x2c5c85fdf * 0x1p-34 / ExpSteps
 
 // A powTable reduces the arguments of log and exp to where short series do.
 type powTable struct {
-	logs [logSteps*3/2 + 1]logEntry // from 3/4 of logSteps on
-	exps [expSteps]wide             // 2^(i/expSteps)
+	logs [LogSteps*3/2 + 1]logEntry // from 3/4 of LogSteps on
+	exps [ExpSteps]wide             // 2^(i/ExpSteps)
 }
 
-// A logEntry is for the numbers near i/logSteps.
+// A logEntry is for the numbers near i/LogSteps.
 type logEntry struct {
 	// inverse has so few bits that m*inverse - 1 is exact for them.
 	inverse float64
@@ -95,17 +111,17 @@ type logEntry struct {
 // Multiples of logUnit add exactly, up to the largest logarithm.
 const (
 	logUnit = 0x1p-42
-	ln2High = 0x2c5c85fdf47 * logUnit
+	Ln2High = 0x2c5c85fdf47 * logUnit
 )
 
 var powTables = lazy[powTable]{make: func() *powTable {
 	t := new(powTable)
-	for i := logSteps * 3 / 4; i < len(t.logs); i++ {
+	for i := LogSteps * 3 / 4; i < len(t.logs); i++ {
 		scale := 256.0
-		if i < logSteps {
+		if i < LogSteps {
 			scale = 128
 		}
-		c := math.Round(scale*logSteps/float64(i)) / scale
+		c := math.Round(scale*LogSteps/float64(i)) / scale
 		// log(1/c) is 2 atanh((1-c)/(1+c)).
 		z := wide{1 - c, 0}.div(wide{1 + c, 0})
 		square, term, total := z.mul(z), z.add(z), wide{}
@@ -116,13 +132,13 @@ var powTables = lazy[powTable]{make: func() *powTable {
 		high := math.Round(total.hi/logUnit) * logUnit
 		t.logs[i] = logEntry{c, wide{high, total.hi - high + total.lo}}
 	}
-	x, term, root := ln2.mul(wide{1.0 / expSteps, 0}), wide{1, 0}, wide{1, 0}
+	x, term, root := ln2.mul(wide{1.0 / ExpSteps, 0}), wide{1, 0}, wide{1, 0}
 	for n := 1.0; n < 12; n++ {
 		term = term.mul(x).div(wide{n, 0})
 		root = root.add(term)
 	}
 	t.exps[0] = wide{1, 0}
-	for i := 1; i < expSteps; i++ {
+	for i := 1; i < ExpSteps; i++ {
 		t.exps[i] = t.exps[i-1].mul(root)
 	}
 	return t
@@ -137,14 +153,14 @@ func (t *powTable) log(x float64) wide {
 	// x is m * 2^e, with m from 3/4 to 3/2.
 	e := int64(bits-math.Float64bits(0.75)) >> 52
 	m := math.Float64frombits(bits - uint64(e)<<52)
-	near := &t.logs[int(mulAdd(m, logSteps, 0.5))]
+	near := &t.logs[int(mulAdd(m, LogSteps, 0.5))]
 	r := math.FMA(m, near.inverse, -1)
 	half := product(r, -0.5*r)
-	linear := normal(mulAdd(float64(e), ln2High, near.log.hi), r)
+	linear := normal(mulAdd(float64(e), Ln2High, near.log.hi), r)
 	y := normal(linear.hi, half.hi)
 	square := float64(r * r)
 	tail := mulAdd(square, mulAdd(square, mulAdd(square, 1.0/9, mulAdd(r, -1.0/8, 1.0/7)), mulAdd(r, -1.0/6, 1.0/5)), mulAdd(r, -1.0/4, 1.0/3))
-	rest := mulAdd(float64(e), math.Ln2-ln2High, near.log.lo) + (linear.lo + half.lo + y.lo)
+	rest := mulAdd(float64(e), math.Ln2-Ln2High, near.log.lo) + (linear.lo + half.lo + y.lo)
 	return normal(y.hi, mulAdd(square*r, tail, rest))
 }
 
@@ -155,18 +171,16 @@ func (t *powTable) exp(x wide) float64 {
 	} else if x.hi < -746 {
 		return 0
 	}
-	// The step has few enough bits that its multiples are exact.
-	const step = 0x2c5c85fdf * 0x1p-34 / expSteps
-	k, n := nearest(float64(x.hi * (expSteps / math.Ln2)))
-	r := wide{mulAdd(k, -step, x.hi), mulAdd(k, step-math.Ln2/expSteps, x.lo)}
+	k, n := nearest(float64(x.hi * (ExpSteps / math.Ln2)))
+	r := wide{mulAdd(k, -ExpStep, x.hi), mulAdd(k, ExpStep-math.Ln2/ExpSteps, x.lo)}
 	z := r.hi + r.lo
 	square := float64(z * z)
 	tail := mulAdd(square, mulAdd(square, mulAdd(z, 1.0/5040, 1.0/720), mulAdd(z, 1.0/120, 1.0/24)), mulAdd(z, 1.0/6, 0.5))
-	base := t.exps[n&(expSteps-1)]
+	base := t.exps[n&(ExpSteps-1)]
 	linear := product(base.hi, r.hi)
 	y := normal(base.hi, linear.hi)
 	y.lo = mulAdd(base.hi, mulAdd(square, tail, r.lo), mulAdd(base.lo, z, base.lo)+(linear.lo+y.lo))
-	e := (n - n&(expSteps-1)) / expSteps
+	e := (n - n&(ExpSteps-1)) / ExpSteps
 	if -1022 < e && e < 1024 {
 		return (y.hi + y.lo) * twoTo(e)
 	}

@@ -10,46 +10,49 @@ import (
 // the correctly rounded result, as the GNU C library does, in all but about one
 // case in a thousand.
 
-// turn is the number of the table's angles in a circle.
-const turn = 128
+// Turn is the number of the table's angles in a circle.
+const Turn = 128
 
 // The angle between two of them, to 159 bits.
 const (
-	angle1 = 0x1.921fb54442d18p-5
-	angle2 = 0x1.1a62633145c07p-59
-	angle3 = -0x1.f1976b7ed8fbcp-115
+	Angle1 = 0x1.921fb54442d18p-5
+	Angle2 = 0x1.1a62633145c07p-59
+	Angle3 = -0x1.f1976b7ed8fbcp-115
 )
 
-func tableAngle(n float64) wide { return wide{angle1, angle2}.mul(wide{n, 0}) }
+// LargeAngle is the size from which those bits are too few.
+const LargeAngle = 0x1p30
+
+func tableAngle(n float64) wide { return wide{Angle1, Angle2}.mul(wide{n, 0}) }
 
 func (a wide) neg() wide { return wide{-a.hi, -a.lo} }
 
-var sines = lazy[[turn]wide]{make: func() *[turn]wide {
-	t := new([turn]wide)
-	for i := 1; i <= turn/4; i++ {
+var sines = lazy[[Turn]wide]{make: func() *[Turn]wide {
+	t := new([Turn]wide)
+	for i := 1; i <= Turn/4; i++ {
 		term := tableAngle(float64(i))
 		total, square := term, term.mul(term).neg()
 		for n := 2.0; n < 40; n += 2 {
 			term = term.mul(square).div(wide{float64(n * (n + 1)), 0})
 			total = total.add(term)
 		}
-		t[i], t[turn/2-i], t[turn/2+i], t[turn-i] = total, total, total.neg(), total.neg()
+		t[i], t[Turn/2-i], t[Turn/2+i], t[Turn-i] = total, total, total.neg(), total.neg()
 	}
 	return t
 }}
 
 // reduce splits a finite x into n of the table's angles and a rest of at most half of one.
 func reduce(x float64) (n int, rest wide) {
-	if x <= -0x1p30 {
+	if x <= -LargeAngle {
 		n, rest = reduceLarge(-x)
 		return -n, rest.neg()
-	} else if x >= 0x1p30 {
+	} else if x >= LargeAngle {
 		return reduceLarge(x)
 	}
-	k, n := nearest(float64(x * (1 / angle1)))
-	second := product(-k, angle2)
-	rest = sum(math.FMA(-k, angle1, x), second.hi)
-	return n, wide{rest.hi, rest.lo + mulAdd(-k, angle3, second.lo)}
+	k, n := nearest(float64(x * (1 / Angle1)))
+	second := product(-k, Angle2)
+	rest = sum(math.FMA(-k, Angle1, x), second.hi)
+	return n, wide{rest.hi, rest.lo + mulAdd(-k, Angle3, second.lo)}
 }
 
 // turnsPerRadian is 1/2π, with the point after the first word.
@@ -87,7 +90,7 @@ func reduceLarge(x float64) (n int, rest wide) {
 // sine returns the sine of n of the table's angles plus r.
 func sine(n int, r wide) wide {
 	t := sines.get()
-	sin, cos := t[n&(turn-1)], t[(n+turn/4)&(turn-1)]
+	sin, cos := t[n&(Turn-1)], t[(n+Turn/4)&(Turn-1)]
 	square := float64(r.hi * r.hi)
 	fourth := float64(square * square)
 	// These are cos r - 1 and sin r - r.hi.
@@ -113,7 +116,7 @@ func Cos(x float64) float64 {
 		return x - x
 	}
 	n, r := reduce(x)
-	return sine(n+turn/4, r).hi
+	return sine(n+Turn/4, r).hi
 }
 
 // Tan returns the tangent of x.
@@ -122,7 +125,7 @@ func Tan(x float64) float64 {
 		return Sin(x)
 	}
 	n, r := reduce(x)
-	return sine(n, r).div(sine(n+turn/4, r)).hi
+	return sine(n, r).div(sine(n+Turn/4, r)).hi
 }
 
 func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
@@ -148,18 +151,18 @@ func Atan2(y, x float64) float64 {
 // back by the nearest of the table's angles, and a short series gives the rest.
 func angleOf(y, x wide) float64 {
 	// eighth is within 0.6 of the truth.
-	eighth := func(slope float64) int { return int(mulAdd(slope, mulAdd(slope, -5.56, turn/8+5.56), 0.5)) }
+	eighth := func(slope float64) int { return int(mulAdd(slope, mulAdd(slope, -5.56, Turn/8+5.56), 0.5)) }
 	var n int
 	if width := math.Abs(x.hi); y.hi > width {
-		n = turn/4 - eighth(width/y.hi)
+		n = Turn/4 - eighth(width/y.hi)
 	} else {
 		n = eighth(y.hi / width)
 	}
 	if x.hi < 0 {
-		n = turn/2 - n
+		n = Turn/2 - n
 	}
 	t := sines.get()
-	sin, cos := t[n], t[n+turn/4]
+	sin, cos := t[n], t[n+Turn/4]
 	z := dot(y, cos, x, sin.neg()).div(dot(x, cos, y, sin))
 	square := float64(z.hi * z.hi)
 	fourth := float64(square * square)

@@ -10,8 +10,8 @@ import (
 // The factors of math.deg and math.rad.
 const DegreesPerRadian, RadiansPerDegree = 180 / float64(math.Pi), float64(math.Pi) / 180
 
-// A MathFunction is an operation on floats that machine code leaves to Go, so that
-// both tiers agree.
+// A MathFunction is an operation on floats that machine code leaves to Go, in all or
+// in unusual cases.
 type MathFunction uint8
 
 const (

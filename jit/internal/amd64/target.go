@@ -78,7 +78,7 @@ func (target) Vectors() ir.VectorUnit {
 	if !cpu.X86.HasAVX2 {
 		return ir.VectorUnit{}
 	}
-	return ir.VectorUnit{Lanes: lanes, Registers: int(spare1), Multiplies: true}
+	return ir.VectorUnit{Lanes: lanes, Registers: int(spare1), Multiplies: true, Fuses: cpu.X86.HasFMA}
 }
 
 func (target) NewEmitter(frame codegen.FrameLayout) codegen.Emitter { return newEmitter(frame) }
@@ -132,6 +132,8 @@ func accepts(v *ir.Value) acceptance {
 		return acceptance{source(a) | acceptConst, source(v.Args[1]) | acceptConst}
 	case ir.Alloc, ir.VarArgLoad:
 		return acceptance{source(a) & acceptConst}
+	case ir.FMulError:
+		return acceptance{1: source(v.Args[1])}
 	case ir.Dispatch:
 		return acceptance{acceptConst}
 	case ir.Barrier:

@@ -38,6 +38,10 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		e.Move(in.Dst, e.address(reg(rsp), in.Args[0], v.Aux+e.varArgs()))
 	case ir.Add, ir.Sub, ir.Mul, ir.And, ir.Or, ir.Xor, ir.FAdd, ir.FSub, ir.FMul, ir.FDiv:
 		e.binary(in)
+	case ir.FMulError:
+		e.vex(x86.AVMULSD, e.pooled(in.Args[1]), in.Args[0], reg(x15))
+		e.vex(x86.AVFMSUB231SD, e.pooled(in.Args[1]), in.Args[0], reg(x15))
+		e.Move(in.Dst, reg(x15))
 	case ir.MulHigh, ir.Div, ir.Rem:
 		e.wide(in)
 	case ir.Shl, ir.Shr, ir.Sar:

@@ -74,7 +74,9 @@ func (target) Available() error {
 
 func (target) Machine() *regalloc.Machine { return &machine }
 
-func (target) Vectors() ir.VectorUnit { return ir.VectorUnit{Lanes: lanes, Registers: int(spare)} }
+func (target) Vectors() ir.VectorUnit {
+	return ir.VectorUnit{Lanes: lanes, Registers: int(spare), Fuses: true}
+}
 
 func (target) NewEmitter(frame codegen.FrameLayout) codegen.Emitter { return newEmitter(frame) }
 

@@ -41,6 +41,10 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		e.op(a64.AMOVD, e.address(sp, in.Args[0], v.Aux+e.varArgs(), 8), in.Dst)
 	case ir.Add, ir.Sub, ir.Mul, ir.MulHigh, ir.Div, ir.Rem, ir.And, ir.Or, ir.Xor, ir.FAdd, ir.FSub, ir.FMul, ir.FDiv:
 		e.binary(in)
+	case ir.FMulError:
+		e.op3(a64.AFMULD, in.Args[0].Reg, in.Args[1], reg(f31))
+		const fnmsub = 0x1f608000 // d = n*m - a
+		e.neon(fnmsub|encoding(f31&31)<<10, ir.VectorReg(in.Dst.Reg&31), ir.VectorReg(in.Args[0].Reg&31), ir.VectorReg(in.Args[1].Reg&31))
 	case ir.Shl, ir.Shr, ir.Sar:
 		e.shift(in)
 	case ir.Neg, ir.Not, ir.FNeg, ir.FAbs, ir.FSqrt, ir.FFloor, ir.FCeil, ir.IntToFloat, ir.FloatToInt:

@@ -162,7 +162,7 @@ func (b *builder) floatArith(e object.Event, x, y *ir.Value) *ir.Value {
 		if x == b.float(2) {
 			return b.powerOfTwo(y)
 		}
-		return b.math(vm.MathPow, x, y)
+		return b.power(x, y)
 	case object.EventIDiv:
 		return b.op(ir.FFloor, b.op(ir.FDiv, x, y))
 	case object.EventUnm:
@@ -182,7 +182,7 @@ func (b *builder) floatMod(x, y *ir.Value) *ir.Value {
 		if bits.OnesCount64(uint64(d)) == 1 { // to scale by a power of 2 is exact, and needs no conversions
 			j.arrive(b.op(ir.FSub, x, b.op(ir.FMul, b.op(ir.FFloor, b.op(ir.FMul, x, b.float(1/d))), y)))
 		} else {
-			n := b.op(ir.FloatToInt, x)
+			n := b.opConst(ir.And, b.op(ir.FloatToInt, x), exact-1) // the mask shows the passes that it is not negative
 			j.arrive(b.op(ir.FSub, x, b.op(ir.IntToFloat, b.op(ir.Sub, n, b.divide(n, b.int(int64(d)), true)))))
 		}
 		generic.meet(0)
@@ -230,10 +230,6 @@ func (b *builder) powerOfTwo(y *ir.Value) *ir.Value {
 	other.meet(0)
 	j.arrive(b.math(vm.MathPow, b.float(2), y))
 	return j.meetFloat()
-}
-
-func (b *builder) math(f vm.MathFunction, x, y *ir.Value) *ir.Value {
-	return b.op(ir.BitsToFloat, b.helper(vm.HelperMath, b.int(int64(f)), x, y))
 }
 
 func (b *builder) length(v val) {

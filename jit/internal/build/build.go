@@ -51,6 +51,8 @@ type Options struct {
 	Stubs  abi.Stubs
 	// Routine returns the address of a routine's code.
 	Routine func(Routine) (uintptr, error)
+	// Fuses says that the CPU has ir.FMulError.
+	Fuses bool
 	// Disabled may name "inline", "escape", "peel" and "fieldguards".
 	Disabled []string
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // A Routine is machine code that all optimized code shares. Written in SSA, it
-// serves every back end. Each mirrors a function of package object.
+// serves every back end. Each mirrors a function of package object or number.
 type Routine uint8
 
 const (
@@ -31,6 +31,12 @@ const (
 	// filterRoutine: subject, offset, pattern -> 1 if an object.PatternFilter says that no match starts
 	// from the offset on, which is within the subject, and otherwise 0.
 	filterRoutine
+	// These take the bits of a float, or of two for powRoutine, and give those of the result, or of NaN if that takes Go.
+	sinRoutine
+	cosRoutine
+	expRoutine
+	logRoutine
+	powRoutine
 	NumRoutines
 )
 
@@ -60,6 +66,9 @@ func (r Routine) Build() *ir.Func {
 	case filterRoutine:
 		b.f.Name = "filter"
 		b.buildFilter()
+	default:
+		b.f.Name = "math"
+		b.buildMath(r)
 	}
 	return b.f
 }

@@ -27,6 +27,7 @@ type VectorUnit struct {
 	Lanes      int // 0 if it has none
 	Registers  int
 	Multiplies bool // it is worth using for VMul
+	Fuses      bool // it has a fused multiply and add, for scalars too
 }
 
 // A VectorReg is one of a Kernel's registers.

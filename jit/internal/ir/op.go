@@ -38,6 +38,8 @@ const (
 	FSub
 	FMul
 	FDiv
+	// FMulError is the exact product less the rounded one, itself rounded. It needs VectorUnit.Fuses.
+	FMulError
 	FNeg // flips the sign bit
 	FAbs
 	FSqrt
@@ -198,6 +200,7 @@ var opInfo = [numOps]struct {
 	FSub:        {"fsub", float, args{float, float}, Pure, 0},
 	FMul:        {"fmul", float, args{float, float}, Pure | Commutative, 0},
 	FDiv:        {"fdiv", float, args{float, float}, Pure, 0},
+	FMulError:   {"fmulerror", float, args{float, float}, Pure, 0},
 	FNeg:        {"fneg", float, args{float}, Pure, 0},
 	FAbs:        {"fabs", float, args{float}, Pure, 0},
 	FSqrt:       {"fsqrt", float, args{float}, Pure, 0},

@@ -362,6 +362,8 @@ func floatArithmetic(op ir.Op, x, y float64) float64 {
 		return x * y
 	case ir.FDiv:
 		return x / y
+	case ir.FMulError:
+		return math.FMA(x, y, -float64(x*y))
 	case ir.FSqrt:
 		return math.Sqrt(x)
 	case ir.FFloor:

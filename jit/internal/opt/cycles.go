@@ -95,7 +95,7 @@ func latency(op ir.Op) int64 {
 		return 0
 	case ir.Mul, ir.MulHigh, ir.FAdd, ir.FSub, ir.FMul, ir.Alloc:
 		return 3
-	case ir.FFloor, ir.FCeil, ir.IntToFloat, ir.FloatToInt:
+	case ir.FMulError, ir.FFloor, ir.FCeil, ir.IntToFloat, ir.FloatToInt:
 		return 6
 	case ir.FDiv:
 		return 14
