@@ -62,7 +62,7 @@ func (sp *Space) SetInt(t *Table, i int64, v Value) {
 	case uint64(i-1) < uint64(n):
 		sp.LogItems(t, int(i-1), 1)
 		t.SetItem(int(i-1), v)
-	case n+1 < i && i <= n+maxStride && !v.IsNil() && t.growsByStrides():
+	case n+1 < i && i <= n+MaxStride && !v.IsNil() && t.growsByStrides():
 		sp.appendAfterGap(t, int(i), v)
 	case i != n+1 || v.IsNil():
 		sp.setHashed(t, Int(i), v)
@@ -77,12 +77,12 @@ func (sp *Space) SetInt(t *Table, i int64, v Value) {
 }
 
 // An array part that has just taken many keys from the hash part is likely being filled with gaps, as the set of
-// the even numbers is. It then takes any key within maxStride of its end directly. Its IntLimit is stridingLimit
-// meanwhile, so that machine code leaves those keys to Go, and any other integer key ends this.
-const maxStride, stridingLimit = 4, 1
+// the even numbers is. It then takes any key within MaxStride of its end directly. Its IntLimit is StridingLimit
+// meanwhile, so that machine code does not add those keys to the hash part, and any other integer key ends this.
+const MaxStride, StridingLimit, MinStridingItems = 4, 1, minSparseCheck
 
 func (t *Table) growsByStrides() bool {
-	return t.Len >= minSparseCheck && t.Hash != 0 && t.hash().IntLimit == stridingLimit && t.hash().IntKeys == 0
+	return t.Len >= MinStridingItems && t.Hash != 0 && t.hash().IntLimit == StridingLimit && t.hash().IntKeys == 0
 }
 
 func (sp *Space) appendAfterGap(t *Table, key int, v Value) {
@@ -243,7 +243,7 @@ func (sp *Space) arrayIfDense(t *Table) {
 	h := t.hash()
 	h.IntLimit = max(minIntLimit, 2*h.IntKeys, uint32((len(sp.Shapes.At(t.Shape).Fields)+len(entries))/4))
 	if total >= minSparseCheck && h.IntKeys == 0 {
-		h.IntLimit = stridingLimit
+		h.IntLimit = StridingLimit
 	}
 	t.resetAppendLimit()
 }

@@ -153,6 +153,35 @@ func TestVectorLoops(t *testing.T) {
 	}
 }
 
+func TestStoredItemIsCarried(t *testing.T) {
+	const src = `%slocal function f(a, b)
+		for i = 2, #a do %s end
+		return a[#a]
+	end
+	local a, b = {}, {}
+	for i = 1, 50 do a[i], b[i] = i / 2, i / 4 end
+	for _ = 1, 400 do print(f(a, b)) end`
+	for body, carried := range map[string]bool{
+		"a[i] = a[i - 1] * 0.5 + b[i]":              true,
+		"a[i] = b[i - 1] * 0.5":                     false,
+		"a[i] = a[i - 1] * 0.5 + 1.0; b[i] = 1.0":   false, // b may be a
+		"if i % 3 > 0 then a[i] = a[i - 1] / 2 end": false,
+	} {
+		src := fmt.Sprintf(src, strings.Repeat("\n", 10), body)
+		want, _, _ := runLoop(t, Off, src)
+		got, listing, _ := runLoop(t, Eager, src)
+		phisAfter := func(pass string) int {
+			text, _, _ := strings.Cut(listing[max(strings.LastIndex(listing, ": "+pass+"\n"), 0):], "\n== ")
+			return strings.Count(text, " = phi ")
+		}
+		if got.Output != want.Output {
+			t.Errorf("%s: the results differ", body)
+		} else if got.JIT.Unavailable == nil && phisAfter("carry") > phisAfter("blocks") != carried {
+			t.Errorf("%s: want carried to be %v in\n%s", body, carried, listing)
+		}
+	}
+}
+
 // Each of these leaves a strip in the middle, or ends one early.
 var countedLoops = []struct{ body, arrays string }{
 	{"s = s * 3 + a[i] + a[i - 1] + a[i + 2]", intArrays},

@@ -136,7 +136,7 @@ func accepts(v *ir.Value) acceptance {
 		return acceptance{1: source(v.Args[1])}
 	case ir.Dispatch:
 		return acceptance{acceptConst}
-	case ir.Barrier:
+	case ir.Barrier, ir.Prefetch:
 		return acceptance{}
 	case ir.Call:
 		return acceptance{source(a) | acceptConst, source(v.Args[1]) | acceptConst, source(v.Args[2]) | acceptConst}

@@ -71,6 +71,8 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		}
 	case ir.Vector:
 		e.kernel(e.frame.Func.Kernels[v.Aux])
+	case ir.Prefetch:
+		e.op(x86.APREFETCHT0, mem(in.Args[0].Reg, 0), operand{})
 	case ir.Fuel:
 		e.Move(in.Dst, reg(fuel))
 	case ir.Helper:

@@ -344,7 +344,7 @@ func TestBadInstructionIsAnError(t *testing.T) {
 
 // TestOnlyExpectedInstructions reads all the code of the conformance suite, on any machine.
 func TestOnlyExpectedInstructions(t *testing.T) {
-	forbidden := map[string]bool{"SP": true, "WSP": true, "FMADD": true, "FMSUB": true, "FNMADD": true, "FNMSUB": true}
+	forbidden := map[string]bool{"SP": true, "WSP": true, "FMADD": true, "FMSUB": true, "FNMADD": true} // FNMSUB is ir.FMulError
 	for _, r := range [...]string{"18", "27", "28", "29"} {
 		forbidden["X"+r], forbidden["W"+r] = true, true
 	}

@@ -73,6 +73,9 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		}
 	case ir.Vector:
 		e.kernel(e.frame.Func.Kernels[v.Aux])
+	case ir.Prefetch:
+		const prfm = 0xf9800000 // for a load, to the first cache
+		e.neon(prfm, 0, ir.VectorReg(in.Args[0].Reg), 0)
 	case ir.Fuel:
 		e.Move(in.Dst, reg(fuel))
 	case ir.Helper:

@@ -152,6 +152,15 @@ func (b *builder) guessLeast(f *activation, header, end bytecode.PC, peeled bool
 	}
 }
 
+// findCounter is for the header of l.
+func (b *builder) findCounter(l *loopBuild, f *activation, end bytecode.PC) {
+	if in := f.proto.Source.Code[end]; in.Op == bytecode.ForLoop && bytecode.PC(in.D) == l.header && !b.dead() {
+		if step, ok := loadedInt(f.proto, l.header-1, in.A+2); ok && (step == 1 || step == -1) {
+			l.counter, l.step = b.st.regs[in.A+3].bits, step
+		}
+	}
+}
+
 // firstCounter returns the constant from which a loop counts up, if it does.
 func firstCounter(p *object.Proto, header, end bytecode.PC) (start int64, ok bool) {
 	in := p.Source.Code[end]
@@ -235,6 +244,7 @@ func (b *builder) nextItem(in bytecode.Instr, t, control val) {
 	b.when(ir.Below, position, length, hot, func() {
 		i := b.add(position, 1)
 		b.speculateOnItems(t)
+		b.prefetchNext(t, position, 1)
 		v := b.specialize(b.item(t, i))
 		b.when(ir.Eq, v.tag, b.tagConst(object.TagNil), cold, end)
 		b.st.steps++

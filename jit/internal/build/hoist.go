@@ -243,18 +243,16 @@ func (h *hoister) items(t val, stores bool) {
 	if t = h.as(t, object.TagTable); t.tag == nil {
 		return
 	}
-	if stores && h.stays(metatables) {
-		h.require(ir.Eq, h.load(t.bits, tableMeta), h.int(0))
-	}
 	if h.stays(lengths, arrayStorage) {
 		h.arrayLen(t)
 		h.load(t.bits, tableArray)
 	}
 	tag, isUsual := only(h.seenTags())
-	if _, known := h.knownItemTag(t.bits); known || !isUsual || tag.Set()&numberTags == 0 || h.saw(feedback.MixedItems|feedback.AppendKey) {
-		return
-	}
-	if h.stays(summaryFor(tag).class) && h.require(ir.Ne, h.arrayLen(t), h.int(0)) {
+	if !isUsual || tag.Set()&numberTags == 0 || h.saw(feedback.MixedItems|feedback.AppendKey) {
+		if stores && h.stays(metatables) {
+			h.require(ir.Eq, h.load(t.bits, tableMeta), h.int(0))
+		}
+	} else if _, known := h.knownItemTag(t.bits); !known && h.stays(summaryFor(tag).class) && h.require(ir.Ne, h.arrayLen(t), h.int(0)) {
 		h.require(ir.Eq, h.load(t.bits, summaryFor(tag)), h.tagConst(tag))
 	}
 }

@@ -121,6 +121,17 @@ func (b *builder) item(t val, i *ir.Value) val {
 	return b.refine(b.dynamic(tag, b.loadAt(b.payloadAt(p)), object.AnyTag))
 }
 
+// prefetchNext is for a loop over the objects in t, which has come to the item at position. If an iteration is too
+// long for the CPU to see past, the next one would start by waiting for its object.
+func (b *builder) prefetchNext(t val, position *ir.Value, step int64) {
+	if l := b.current; l == nil || !l.isHeavy || b.dead() || t.object != 0 || b.seenTags()&^(1<<object.TagTable|1<<object.TagThread|1<<object.TagNil) != 0 {
+		return
+	}
+	next := b.add(position, step)
+	next = b.choose(ir.Below, next, b.arrayLen(t), next, position)
+	b.effect(ir.Prefetch, ir.Void, 0, b.loadAt(b.load(t.bits, tableArray), b.opConst(ir.Shl, next, 3), word))
+}
+
 // freshItem is item for code that keeps no versions of memory.
 func (b *builder) freshItem(t, i *ir.Value) val {
 	p := b.placeIn(b.load(t, fresh(tableArray)), i)
@@ -148,12 +159,24 @@ func (b *builder) setItem(t, i *ir.Value, v val) {
 		b.storePayload(p, v)
 		return
 	}
+	// A boolean or nil over another needs only its tag, and the tags take a ninth of the cache that the items do.
+	// A loop that stores to each item in turn is better left to a kernel.
+	const onlyTag = 1<<object.TagNil | 1<<object.TagFalse | 1<<object.TagTrue
+	stored := b.newJoin()
+	if l := b.current; b.tags(v)&^onlyTag == 0 && l != nil && l.isInnermost && (l.counter == nil || p.variable != l.counter) {
+		b.when(ir.BelowEq, b.loadAt(b.tagAt(p)), b.tagConst(object.TagTrue), hot, func() {
+			b.storeTag(p, v)
+			stored.arrive()
+		})
+	}
 	// A value that replaces one of its own type changes neither the tag nor the summary.
 	if old := b.lookup(b.loadKey(b.tagAt(p))); old == nil || b.resolve(old) != b.resolve(v.tag) {
 		b.summarize(t, v)
 		b.storeTag(p, v)
 	}
 	b.storePayload(p, v)
+	stored.arrive()
+	stored.meet(0)
 }
 
 // summarize keeps the ItemTag of t right for a store of v, after which t is not empty.
@@ -356,4 +379,25 @@ func (b *builder) buildGrow() {
 	b.routineReturn(b.int(1))
 	refused.meet(0)
 	b.routineReturn(zero)
+}
+
+// buildStride is the start of object.Space.appendAfterGap, for a table that has room and needs no barrier.
+func (b *builder) buildStride() {
+	t, key, zero := b.arg(0), b.arg(1), b.int(0)
+	refuseIf := func(cond ir.Cond, x, y *ir.Value) { b.when(cond, x, y, cold, func() { b.routineReturn(zero) }) }
+	part, length := b.load(t, tableHash), b.load(t, tableLen)
+	refuseIf(ir.Below, length, b.int(object.MinStridingItems))
+	refuseIf(ir.Eq, part, zero)
+	refuseIf(ir.Ne, b.load(part, hashIntLimit), b.int(object.StridingLimit))
+	refuseIf(ir.Above, key, b.load(t, tableLimit)) // which is 0 if the hash part has integer keys
+	refuseIf(ir.AnyBits, b.load(t, objectFlags), b.int(object.Scanned|object.InSnapshot))
+	array := b.load(t, tableArray)
+	holes := b.beginLocalLoop(length)
+	i := b.add(holes.vars[0], 1)
+	b.storeTag(b.placeIn(array, i), b.nilVal())
+	b.storePayload(b.placeIn(array, i), b.nilVal())
+	b.when(ir.Below, i, key, hot, func() { holes.repeat(i) })
+	b.store(t, tableItemTag, b.tagConst(object.Mixed))
+	b.store(t, tableLen, key)
+	b.routineReturn(b.int(1))
 }

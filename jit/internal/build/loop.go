@@ -82,8 +82,13 @@ type loopBuild struct {
 	// isInnermost is set for the part that follows a peeled iteration.
 	isInnermost bool
 	firstValue  ir.ID // the first that was made for the loop, its peeled iteration included
-	storesZero  bool  // it has a store at the key 0
-	back        []*abstractState
+	// counter is that of a numeric for whose step is 1 or -1, and otherwise nil.
+	counter *ir.Value
+	step    int64
+	// isHeavy is set if an iteration is long: it makes a call, or is too large to peel.
+	isHeavy    bool
+	storesZero bool // it has a store at the key 0
+	back       []*abstractState
 }
 
 // inInnermostLoop reports whether a peeled loop is being built, or its first iteration.
@@ -193,8 +198,9 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 	if !hints.unpeeled {
 		b.markIfLong(f, header, end)
 	}
+	l := &loopBuild{header: header, hints: hints, isInnermost: !hints.unpeeled, isHeavy: written&changedByCalls.set() != 0}
+	b.findCounter(l, f, end)
 	f.pending[header] = []*abstractState{b.detach()}
-	l := &loopBuild{header: header, hints: hints, isInnermost: !hints.unpeeled}
 	if pass(l, 2); len(l.back) > 0 {
 		b.merge(l.back, live)
 		h.close(f)

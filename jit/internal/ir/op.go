@@ -70,6 +70,8 @@ const (
 	Store32
 	Store64 // a word or a float
 
+	Prefetch // hints that a will soon be read; it need not be an address
+
 	// Alloc yields a bytes, a positive multiple of 8, from Context.Free, or else
 	// from HelperAlloc. It never collects, and the bytes are not cleared.
 	Alloc
@@ -225,6 +227,8 @@ var opInfo = [numOps]struct {
 	Store16: {"store16", none, args{word, word, index}, Writes, 2},
 	Store32: {"store32", none, args{word, word, index}, Writes, 4},
 	Store64: {"store64", none, args{either, word, index}, Writes, 8},
+
+	Prefetch: {"prefetch", none, args{word}, Writes, 0},
 
 	Alloc:   {"alloc", word, args{word}, Writes | Leaf, 0},
 	Barrier: {"barrier", none, args{word}, Writes | Leaf, 0},

@@ -232,6 +232,7 @@ func (e *evaluator) effect(v *ir.Value, a, b, c uint64) uint64 {
 			ctx.Args[0] = a
 			e.helper(abi.HelperBarrier)
 		}
+	case ir.Prefetch:
 	case ir.Cycles:
 		if ctx.Cycles -= v.Aux; ctx.Cycles < 0 {
 			e.helper(abi.HelperYield)

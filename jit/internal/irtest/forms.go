@@ -269,6 +269,8 @@ func runtimeCalls(b *builder) {
 		fuel := b.word(ir.Fuel)
 		b.effect(ir.Poll, 0).State = b.state(kept, fuel)
 	}
+	b.effect(ir.Prefetch, 0, kept)
+	b.effect(ir.Prefetch, 0, b.int(0))
 	for _, cycles := range [...]int64{1, refill, 1, 127, 128, 4095, 4096, 4097, 1 << 24, 1<<31 - 1} {
 		b.effect(ir.Cycles, cycles)
 	}
