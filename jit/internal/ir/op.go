@@ -38,7 +38,7 @@ const (
 	FSub
 	FMul
 	FDiv
-	// FMulError is the exact product less the rounded one, itself rounded. It needs VectorUnit.Fuses.
+	// FMulError is the exact product less the rounded one, itself rounded, if that is finite. It needs VectorUnit.Fuses.
 	FMulError
 	FNeg // flips the sign bit
 	FAbs

@@ -298,6 +298,8 @@ func isSpecified(op ir.Op, a, b uint64) bool {
 		return b != 0 && b != math.MaxUint64
 	case ir.FloatToInt:
 		return x >= -1<<63 && x < 1<<63
+	case ir.FMulError:
+		return math.Abs(x*y) <= math.MaxFloat64
 	case ir.FAdd, ir.FMul:
 		return a == b || !math.IsNaN(x) || !math.IsNaN(y)
 	}
