@@ -218,6 +218,7 @@ func (sp *Space) Reset() {
 	} else {
 		sp.Heap.SweepYoung(sp.epoch, sp.Poison)
 	}
+	sp.Heap.DropBigSpares() // the State may now be idle for long
 	sp.phase, sp.live, sp.idleMinors, m.collections = idle, 0, 0, sp.Collections
 	sp.nursery, sp.fullAt, sp.sweptAt = firstNursery, max(minFullAt, 2*sp.Heap.Occupied()), sp.Allocated()
 	sp.dueAt = sp.sweptAt + sp.capped(sp.nursery)
