@@ -343,3 +343,21 @@ func TestAViewFollowsAMoveThatIsPaused(t *testing.T) {
 		}
 	})
 }
+
+func TestATraversalWhoseBodyAsksForTheFirstKey(t *testing.T) {
+	cases := map[string]string{}
+	for _, table := range []string{`local t = w.Labels t.k = nil fill(t)`, `local t = {} fill(t) w.Labels = t`} {
+		for _, body := range []string{``, `t[k] = nil`, `if n % 2 == 1 then t[k] = nil end`, `if n > 20 then t[k] = nil end`, `if n == 1 then t[k] = nil end`, `next(t, (next(t)))`} {
+			cases[`local function fill(t) for i = 80, 1, -1 do t["k" .. i] = "v" end end `+table+`
+				local seen, n = {}, 0
+				for k in next, t do
+					assert(not seen[k], k)
+					seen[k], n = next(t), n + 1
+					`+body+`
+					next(t)
+				end
+				return n`] = "80"
+		}
+	}
+	gives(t, orderVars, cases)
+}

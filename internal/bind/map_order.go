@@ -188,7 +188,7 @@ func (v view) nextEntry(key Value) (next, x Value) {
 	list := keyList{heap.At[object.Table](v.u.Companion)}
 	if list.Table == nil || list.Len == 0 {
 		list = v.keepKeys()
-	} else if list.GetInt(guessedKey) == object.True && object.RawEqual(list.GetInt(list.GetInt(0).Int()), key) {
+	} else if at := list.GetInt(guessedKey).Int(); at > 0 && object.RawEqual(list.GetInt(at), key) {
 		// The host may have traded one key for another that sorts before this one.
 		list = v.keepKeys()
 		list.startWith(v, key)
@@ -203,7 +203,8 @@ func (v view) nextEntry(key Value) (next, x Value) {
 const (
 	// lengthKey has the length that the map should have by now.
 	lengthKey = -2
-	// guessedKey is set while the traversal has begun without a look at the map's other keys.
+	// guessedKey has the position of the key that was last given as the first, without a look at the map's other
+	// keys. It is apart from that at 0, since the body of a traversal may ask whether the map is empty.
 	guessedKey = -3
 )
 
@@ -286,12 +287,9 @@ func (v view) firstEntry() (key, x Value) {
 		if list.Len == 0 {
 			list = v.keepKeys()
 		}
-		from := list.GetInt(0).Int() - 1 // all before the last first key have gone
-		if list.GetInt(guessedKey).IsNil() {
-			from = 0
-		}
-		if key, x = list.after(v, from); !key.IsNil() {
-			v.s.SetInt(list.Table, guessedKey, object.True)
+		from := max(list.GetInt(guessedKey).Int(), 1) - 1 // all before the last first key have gone
+		if key, x, at := list.search(v, from); !key.IsNil() {
+			v.s.SetInt(list.Table, guessedKey, object.Int(at))
 			return key, x
 		}
 	}

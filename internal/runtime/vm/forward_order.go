@@ -17,6 +17,9 @@ const (
 	reachedKey = 0
 	// restartKey has the key that a later traversal has begun with.
 	restartKey = -1
+	// earlierRestartsKey has a table that tells for each key of the list whether it was that before. The
+	// body of a traversal may remove its first key, and then ask whether the table is empty.
+	earlierRestartsKey = -2
 )
 
 var formerOrderKey = object.Static("order")
@@ -50,6 +53,28 @@ func (s *State) orderOf(t *object.Table) Value {
 	return keys.Value()
 }
 
+// noteRestart is for a traversal of the view that begins with key.
+func (s *State) noteRestart(order *object.Table, key Value) {
+	last := order.GetInt(restartKey)
+	if s.SetInt(order, restartKey, key); !object.ValidKey(last) || object.RawEqual(last, key) {
+		return
+	}
+	earlier := TableOrNil(order.GetInt(earlierRestartsKey))
+	if earlier == nil {
+		s.ChargeWork(int(order.Len) * object.ValueSize)
+		earlier = s.NewTable(0, 0)
+		for _, k := range order.Items() {
+			if object.ValidKey(k) {
+				s.Set(earlier, k, object.False)
+			}
+		}
+		s.SetInt(order, earlierRestartsKey, earlier.Value())
+	}
+	if !s.Get(earlier, last).IsNil() {
+		s.Set(earlier, last, object.True)
+	}
+}
+
 // nextForwarded is next for t, which forwards.
 func (s *State) nextForwarded(t *object.Table, key Value) (next, v Value) {
 	order := s.FormerOrder(t)
@@ -57,12 +82,13 @@ func (s *State) nextForwarded(t *object.Table, key Value) (next, v Value) {
 		return s.RawNext(t.Value(), key)
 	} else if key.IsNil() {
 		next, v = s.RawNext(t.Value(), key)
-		s.SetInt(order, restartKey, next)
+		s.noteRestart(order, next)
 		return next, v
 	}
 	at := order.GetInt(reachedKey).Int()
 	goesOn := at > 0 && object.RawEqual(order.GetInt(at), key)
-	if object.RawEqual(order.GetInt(restartKey), key) {
+	earlier := TableOrNil(order.GetInt(earlierRestartsKey))
+	if object.RawEqual(order.GetInt(restartKey), key) || !goesOn && earlier != nil && s.Get(earlier, key) == object.True {
 		if s.SetFormerOrder(t, object.Nil); goesOn {
 			s.Raisef("cannot tell apart two traversals of a table that was stored in Go data during one (store it after the loop)")
 		}
