@@ -208,3 +208,26 @@ func TestIteratorsOfOneCallShareAGoroutine(t *testing.T) {
 		}
 	}
 }
+
+func TestResetStopsAnIteratorThatFollowsOneOfSetUp(t *testing.T) {
+	e := engines.Default(t)
+	seq, ended := counting(func(int) {})
+	pool, err := e.NewPool(tycho.Config{Globals: vars{"count": seq, "few": slices.Values([]int{1, 2})}}, func(st *tycho.State) error {
+		_, err := st.Run(t.Context(), e.Program("early = few() early()"))
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := pool.Do(func(st *tycho.State) error {
+		_, err := st.Run(t.Context(), e.Program("for _ in early do end open = count() open()"))
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
+	select {
+	case <-ended:
+	default:
+		t.Error("the iterator outlasts its Do")
+	}
+}

@@ -385,7 +385,7 @@ func takeProducer(s *host.Isolate) *producer {
 // rest follows the turn of that name.
 func (p *producer) rest(s *host.Isolate) {
 	c := converterOf(s)
-	if p.body, p.wanted = nil, true; len(c.resting) == maxResting || p.crossesBubbles() {
+	if p.body, p.wanted = nil, true; len(c.resting) == maxResting || p.crossesBubbles() || s.OutlastsReset(p) {
 		p.Stop(s)
 		return
 	}

@@ -204,6 +204,9 @@ func iterate(s *host.Isolate, seq reflect.Value, m mode) vm.Results {
 	for i := range t.NumIn() {
 		it.item[i] = reflect.New(t.In(i)).UnsafePointer()
 	}
+	u := s.NewView(iteratorClass, unsafe.Pointer(it), 0, size)
+	s.FinalizeLater(u.Value())
+	// The producer may have a goroutine already, so it is taken only once a finalizer will stop it.
 	if item := it.item; !seq.IsNil() {
 		// Both function values are one pointer, whatever the types of the items.
 		run := goabi.FuncOf(seq.Interface())
@@ -211,8 +214,6 @@ func iterate(s *host.Isolate, seq reflect.Value, m mode) vm.Results {
 		it.writes = m&writable != 0
 		it.body = func(yield func() bool) { (*(*func(goabi.Func))(unsafe.Pointer(&run)))(yieldFunction(t, item, yield)) }
 	}
-	u := s.NewView(iteratorClass, unsafe.Pointer(it), 0, size)
-	s.FinalizeLater(u.Value())
 	return s.Return(s.Bind(typesOf(s).builtin(k), u.Value()).Value(), object.Nil, object.Nil, u.Value())
 }
 

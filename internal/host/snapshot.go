@@ -1,6 +1,8 @@
 package host
 
 import (
+	"slices"
+
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
@@ -41,6 +43,9 @@ func (s *Isolate) setupTasks() int {
 	}
 	return s.snapshot.tasks
 }
+
+// OutlastsReset reports whether t is of set-up, so that Recycle will not stop it.
+func (s *Isolate) OutlastsReset(t Task) bool { return slices.Contains(s.tasks[:s.setupTasks()], t) }
 
 // Claim takes a parked State. The caller must follow it with Recycle, or with Open and Park.
 func (s *Isolate) Claim() bool { return s.swapLock(parked, running) }
