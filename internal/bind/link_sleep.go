@@ -30,7 +30,7 @@ const bytesPerLink = 512
 // tidyLinks must come at the end of the host's call.
 func tidyLinks(s *host.Isolate) {
 	links := s.RegistryTable(pinsKey)
-	if int64(links.Len) <= max(links.GetInt(tidyAtKey).Int(), maxAwakeLinks) {
+	if dropDeadTwins(s, links); int64(links.Len) <= max(links.GetInt(tidyAtKey).Int(), maxAwakeLinks) {
 		return
 	}
 	dropFreedLinks(s, links)

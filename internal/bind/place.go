@@ -146,6 +146,9 @@ func (pl place) store(s *host.Isolate, x reflect.Value) {
 // view of what pl holds now, or of a part of that, and is then orphaned before it is
 // attached to its new place.
 func (pl place) assign(s *host.Isolate, x reflect.Value, v Value) {
+	if v.Tag > object.TagString && pl.hasTwin(s, x, v) {
+		return
+	}
 	pl.evictViews(s)
 	pl.noteDroppedMap(s)
 	if pl.store(s, x); v.Tag > object.TagString {

@@ -112,13 +112,37 @@ func (v view) linkTwin(pl place, c *codec) {
 		v.joinTwins(group)
 	}
 	// Machine code takes two structs at different addresses for unequal.
-	isStruct := func(marker Value) bool {
-		return isLive(marker) && twinAt(s, marker).codec.kind == kindStruct
-	}
-	if target.kind != kindStruct || !slices.ContainsFunc(markersOf(group), isStruct) {
+	if target.kind != kindStruct || !hasStruct(s, group) {
 		to.setID(v.u.ID)
 	}
 	to.joinTwins(group)
+}
+
+func hasStruct(s *host.Isolate, group *object.Table) bool {
+	for _, marker := range group.Items() {
+		if isLive(marker) && twinAt(s, marker).codec.kind == kindStruct {
+			return true
+		}
+	}
+	return false
+}
+
+// hasTwin reports whether pl has a twin of v that equals x, the conversion of v. To store that
+// would only add one more to the group.
+func (pl place) hasTwin(s *host.Isolate, x reflect.Value, v Value) bool {
+	if v = object.Forwarded(v); bindingOf(v) == nil || !s.Twinned.Has(object.ClassOf(v)) || !x.IsValid() {
+		return false
+	}
+	if x.Kind() == reflect.Interface {
+		x = x.Elem()
+	}
+	c, old := pl.load()
+	if c == nil || !x.IsValid() || c.typ != x.Type() || c.kind != kindSlice && c.kind != kindMap && c.kind != kindPointer ||
+		!reflect.DeepEqual(old.Interface(), x.Interface()) {
+		return false
+	}
+	group, held := viewOf(s, v).twins(), pl.read(s, writable)
+	return group != nil && bindingOf(held) != nil && viewOf(s, held).twins() == group
 }
 
 func markersOf(group *object.Table) (list []Value) {
@@ -131,11 +155,9 @@ func markersOf(group *object.Table) (list []Value) {
 func (v view) joinTwins(group *object.Table) {
 	s, links := v.s, v.s.RegistryTable(pinsKey)
 	if links.GetInt(twinsKey).IsNil() {
-		groups, mode := s.NewTable(0, 0).Value(), s.NewTable(0, 1)
-		s.SetString(mode, object.EventMode.Key(), object.PrivateWeakKeys.Value(), object.Literal)
-		s.SetMetatable(groups, mode)
-		s.SetInt(links, twinsKey, groups)
+		s.SetInt(links, twinsKey, newWeakTable(s, object.PrivateWeakKeys).Value())
 	}
+	s.SetInt(links, newTwinBytesKey, object.Int(links.GetInt(newTwinBytesKey).Int()+v.twinBytes()))
 	s.Set(links.GetInt(twinsKey).Table(), v.u.Value(), group.Value())
 	u := s.NewView(twinClass, nil, v.u.Address(), 0)
 	s.Register(u, uintptr(u.ID)|notAnAddress) // only so that it has a Key while it lasts

@@ -34,6 +34,17 @@ func (s *State) probeIfGrown(collect func()) {
 	}
 }
 
+// CollectWeakValues runs a whole collection, which is a probe if that is wanted and it is time for one. It
+// reports whether it was. It runs no finalizers.
+func (s *State) CollectWeakValues(wantsProbe bool) (probed bool) {
+	if probed = wantsProbe && s.Host != nil && time.Now().After(s.probes.notBefore); probed {
+		s.probe(s.Collect)
+	} else {
+		s.timed(s.Collect)
+	}
+	return probed
+}
+
 // probeAsAsked must follow the collection of collectgarbage, which some scripts call in each frame.
 func (s *State) probeAsAsked(collect func()) {
 	const first, thenEvery = 8, 256
