@@ -12,7 +12,7 @@ end
 for stride = 2, 5 do
   local t = {}
   for i = stride, 20000, stride do t[i] = i % 7 end
-  print(stride, t[19999], digest(t))
+  print(stride, #t, t[19999], digest(t)) -- libraries take a length of 0 to mean a map
   for i = 20000 + stride, 90000, stride do t[i], t[i - 20000] = 1.5, nil end
   t[1000000], t[90003] = 1, 2
   print(stride, t[89999], digest(t))

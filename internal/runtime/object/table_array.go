@@ -62,8 +62,6 @@ func (sp *Space) SetInt(t *Table, i int64, v Value) {
 	case uint64(i-1) < uint64(n):
 		sp.LogItems(t, int(i-1), 1)
 		t.SetItem(int(i-1), v)
-	case n+1 < i && i <= n+MaxStride && !v.IsNil() && t.growsByStrides():
-		sp.appendAfterGap(t, int(i), v)
 	case i != n+1 || v.IsNil():
 		sp.setHashed(t, Int(i), v)
 	case t.Len < t.AppendLimit:
@@ -74,28 +72,6 @@ func (sp *Space) SetInt(t *Table, i int64, v Value) {
 	default:
 		sp.extendArray(t, int(i), v)
 	}
-}
-
-// An array part that has just taken many keys from the hash part is likely being filled with gaps, as the set of
-// the even numbers is. It then takes any key within MaxStride of its end directly. Its IntLimit is StridingLimit
-// meanwhile, so that machine code does not add those keys to the hash part, and any other integer key ends this.
-const MaxStride, StridingLimit, MinStridingItems = 4, 1, minSparseCheck
-
-func (t *Table) growsByStrides() bool {
-	return t.Len >= MinStridingItems && t.Hash != 0 && t.hash().IntLimit == StridingLimit && t.hash().IntKeys == 0
-}
-
-func (sp *Space) appendAfterGap(t *Table, key int, v Value) {
-	if key > t.arrayCap() && sp.hashIfSparse(t) {
-		sp.setHashed(t, Int(int64(key)), v)
-		return
-	}
-	sp.prepareLength(t, key)
-	sp.LogItems(t, int(t.Len), key-int(t.Len))
-	for int(t.Len) < key-1 {
-		t.Push(Nil)
-	}
-	t.Push(v)
 }
 
 // GrowItems makes room to Push an item onto t, and reports false if an append has more to do than that.
@@ -208,8 +184,7 @@ func (sp *Space) hashIfSparse(t *Table) bool {
 }
 
 // arrayIfDense extends the array part over the integer keys of the hash part, as
-// far as it stays more than half full. For many keys a quarter of what is added will do, as
-// an entry takes the room of four items.
+// far as it stays more than half full.
 func (sp *Space) arrayIfDense(t *Table) {
 	var count [33]int   // of keys, by their bit length less one
 	var last [33]uint64 // the largest of them
@@ -231,9 +206,7 @@ func (sp *Space) arrayIfDense(t *Table) {
 	t.hash().IntKeys = uint32(total)
 	used, n := int(t.Len), 0
 	for class := range 27 {
-		used += count[class]
-		added, room := used-int(t.Len), int(last[class])-int(t.Len)
-		if count[class] > 0 && (used > int(last[class])/2 || added >= minSparseCheck && added > room/4) {
+		if used += count[class]; count[class] > 0 && used > int(last[class])/2 {
 			n = int(last[class])
 		}
 	}
@@ -242,9 +215,6 @@ func (sp *Space) arrayIfDense(t *Table) {
 	}
 	h := t.hash()
 	h.IntLimit = max(minIntLimit, 2*h.IntKeys, uint32((len(sp.Shapes.At(t.Shape).Fields)+len(entries))/4))
-	if total >= minSparseCheck && h.IntKeys == 0 {
-		h.IntLimit = StridingLimit
-	}
 	t.resetAppendLimit()
 }
 

@@ -257,26 +257,9 @@ func (b *builder) setInt(t val, i *ir.Value, v val) {
 		b.when(ir.Eq, v.tag, nilTag, hot, b.next)
 		b.push(t, i, v, b.next, func() { b.setByHelper(vm.HelperSet, t, b.intVal(i), v) })
 	})
-	if b.whenStrides(t, i, v); !b.dead() {
+	if !b.dead() {
 		b.setWord(t, b.intVal(i), v)
 	}
-}
-
-// whenStrides ends the instruction if t[i] = v is a little past the end of an array part that grows by strides.
-func (b *builder) whenStrides(t val, i *ir.Value, v val) {
-	if b.dead() || !b.inInnermostLoop() || b.tags(v).Has(object.TagNil) || b.saw(feedback.WithMeta) {
-		return
-	}
-	other := b.newJoin()
-	b.when(ir.Below, b.op(ir.Sub, b.add(i, -1), b.arrayLen(t)), b.int(object.MaxStride), cold, func() {
-		b.when(ir.Ne, b.load(t.bits, tableMeta), b.int(0), cold, func() { other.arrive() })
-		b.when(ir.Eq, b.routine(strideRoutine, t.bits, i), b.int(0), cold, func() { other.arrive() })
-		b.clobber(lengths.set() | itemTags.set() | itemPayloads.set() | itemSummaries)
-		b.setItem(t.bits, i, v)
-		b.next()
-	})
-	other.arrive()
-	other.meet(0)
 }
 
 // setZero stores at the key 0. If that has always had a value, it is left to no helper, which could change any table.

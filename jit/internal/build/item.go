@@ -380,24 +380,3 @@ func (b *builder) buildGrow() {
 	refused.meet(0)
 	b.routineReturn(zero)
 }
-
-// buildStride is the start of object.Space.appendAfterGap, for a table that has room and needs no barrier.
-func (b *builder) buildStride() {
-	t, key, zero := b.arg(0), b.arg(1), b.int(0)
-	refuseIf := func(cond ir.Cond, x, y *ir.Value) { b.when(cond, x, y, cold, func() { b.routineReturn(zero) }) }
-	part, length := b.load(t, tableHash), b.load(t, tableLen)
-	refuseIf(ir.Below, length, b.int(object.MinStridingItems))
-	refuseIf(ir.Eq, part, zero)
-	refuseIf(ir.Ne, b.load(part, hashIntLimit), b.int(object.StridingLimit))
-	refuseIf(ir.Above, key, b.load(t, tableLimit)) // which is 0 if the hash part has integer keys
-	refuseIf(ir.AnyBits, b.load(t, objectFlags), b.int(object.Scanned|object.InSnapshot))
-	array := b.load(t, tableArray)
-	holes := b.beginLocalLoop(length)
-	i := b.add(holes.vars[0], 1)
-	b.storeTag(b.placeIn(array, i), b.nilVal())
-	b.storePayload(b.placeIn(array, i), b.nilVal())
-	b.when(ir.Below, i, key, hot, func() { holes.repeat(i) })
-	b.store(t, tableItemTag, b.tagConst(object.Mixed))
-	b.store(t, tableLen, key)
-	b.routineReturn(b.int(1))
-}

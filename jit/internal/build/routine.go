@@ -28,9 +28,6 @@ const (
 	compareRoutine
 	// growRoutine: table -> 1 if it has made room to append, or 0 if that takes Go.
 	growRoutine
-	// strideRoutine: table, key -> 1 if it has made the array part reach the key, with holes, or 0 if that takes Go or is
-	// not to be done. The key is within object.MaxStride of the end, and must get a value next.
-	strideRoutine
 	// filterRoutine: subject, offset, pattern -> 1 if an object.PatternFilter says that no match starts
 	// from the offset on, which is within the subject, and otherwise 0.
 	filterRoutine
@@ -63,9 +60,6 @@ func (r Routine) Build() *ir.Func {
 	case growRoutine:
 		b.f.Name = "grow"
 		b.buildGrow()
-	case strideRoutine:
-		b.f.Name = "stride"
-		b.buildStride()
 	case compareRoutine:
 		b.f.Name = "compare"
 		b.buildCompare()
