@@ -109,8 +109,8 @@ type Heap struct {
 	// Tight says that memory is worth more than time: the smallest holes are used, and
 	// what is freed goes back to the system at once.
 	Tight bool
-	// Limited says that the Footprint counts toward a limit, so big objects are not kept for reuse.
-	Limited bool
+	// Crowded says that the Footprint is too near a limit for big objects to be kept for reuse.
+	Crowded bool
 	// ShortLived says that another heap of this size is likely to be made soon after this one is closed.
 	ShortLived bool
 }

@@ -149,7 +149,7 @@ func TestBigObjectsAreKeptOnlyIfTheyRecur(t *testing.T) {
 	if h.Footprint() != 0 {
 		t.Errorf("%d bytes are kept for good", h.Footprint())
 	}
-	h.Limited = true
+	h.Crowded = true
 	for range 3 {
 		newProbe(h, 8<<20)
 		if h.SweepYoung(1, false); h.Footprint() != 0 {

@@ -29,7 +29,7 @@ type bigSpare struct {
 }
 
 // keepsPages reports whether a dead object of so many words is likely to be used again.
-func (h *Heap) keepsPages(words int) bool { return words <= h.keptWords && !h.Limited }
+func (h *Heap) keepsPages(words int) bool { return words <= h.keptWords && !h.Crowded }
 
 // takeBigSpare returns a spare of words or up to an eighth more, or nil.
 func (h *Heap) takeBigSpare(words int) []uint64 {

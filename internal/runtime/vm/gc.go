@@ -78,7 +78,11 @@ func (s *State) timed(pause func()) {
 	s.stats.PeakMemory = max(s.stats.PeakMemory, s.InUse())
 	s.account()
 	s.Heap.Tight = s.Limits.Memory > 0 && s.footprint() > s.Limits.Memory-s.Limits.Memory/4
-	s.Heap.Limited, s.pausing = s.Limits.Memory > 0, true
+	// Spares within a quarter of the limit leave room for any object that the limit allows.
+	if s.Heap.Crowded = s.Limits.Memory > 0 && s.footprint() > s.Limits.Memory/4; s.Heap.Crowded {
+		s.Heap.DropBigSpares()
+	}
+	s.pausing = true
 	defer s.endPause(time.Now())
 	pause()
 }
