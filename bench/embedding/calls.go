@@ -262,8 +262,12 @@ func coroutines() job {
 		{ours, func() func(int) {
 			eng, prog := compile(src)
 			return func(n int) {
-				st := must(eng.NewState(tycho.Config{Limits: api.Limits{Memory: api.Unlimited}}))
-				expect(must(must(ffi.AsFunc1[int, int](must(st.Run(ctx, prog))[0]))(ctx, n)), n)
+				// A large heap is mapped outside Go's, where its bytes would go uncounted.
+				const perState = 6000
+				for ; n > 0; n -= perState {
+					st, batch := must(eng.NewState(tycho.Config{})), min(n, perState)
+					expect(must(must(ffi.AsFunc1[int, int](must(st.Run(ctx, prog))[0]))(ctx, batch)), batch)
+				}
 			}
 		}},
 		{"gopher-lua", func() func(int) {
