@@ -28,7 +28,8 @@ import (
 // have no barrier, so an empty gray list does not mean that marking is over. A new round
 // then starts from the roots and the remembered set. Marking ends with the first round
 // that fits in one slice, since the script cannot have changed anything during that. If
-// maxRounds pass without one, the last is finished in a single pause.
+// maxRounds pass without one, the last is finished in a single pause. In a small heap that
+// comes as soon as rounds stop getting shorter, as when a scheduler keeps waking all its coroutines.
 //
 // The sweep is done in slices too. After a minor collection it has only the blocks that were
 // allocated from.
@@ -47,6 +48,8 @@ type collector struct {
 	interrupted bool
 	pollAt      int64 // the work at which to poll the owner
 	rounds      int
+	roundStart  int64 // the work at which this round began
+	lastRound   int64 // the work of the one before
 	debt        int64 // bytes allocated during the collection and not yet paid for
 
 	gray, remembered []uintptr
@@ -213,7 +216,10 @@ func (sp *Space) roundWork() int64 {
 func (sp *Space) nextRound(limit int64) bool {
 	sp.markRoots()
 	sp.rounds++
-	return sp.rounds >= maxRounds || sp.drain(max(limit, sp.work+sp.roundWork()))
+	round := sp.work - sp.roundStart
+	stalled := sp.rounds > 1 && round >= sp.lastRound/4*3 && sp.live+sp.marked < cachedHeap
+	sp.roundStart, sp.lastRound = sp.work, round
+	return stalled || sp.rounds >= maxRounds || sp.drain(max(limit, sp.work+sp.roundWork()))
 }
 
 // StressStep does a small piece of collection whether or not any is due, for stress.
@@ -284,7 +290,7 @@ func (sp *Space) beginDue(major bool) {
 }
 
 func (sp *Space) begin(p phase) {
-	sp.phase, sp.rounds, sp.debt = p, 0, 0
+	sp.phase, sp.rounds, sp.roundStart, sp.debt = p, 0, 0, 0
 	sp.marked, sp.work, sp.pollAt, sp.interrupted = 0, 0, pollWork, false
 	sp.roomy = nil
 	sp.weak, sp.unmarkedKeys = sp.weak[:0], sp.unmarkedKeys[:0]
