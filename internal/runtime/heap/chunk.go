@@ -1,6 +1,9 @@
 package heap
 
-import "slices"
+import (
+	"slices"
+	"sync/atomic"
+)
 
 // Blocks come in chunks. Those of a small heap are Go's allocations. A large heap cuts them from
 // spans, which are mappings of huge pages. That saves most of its page faults and misses of the
@@ -11,7 +14,13 @@ const (
 	hugePage = 2 << 20
 	// A heap has spans from minSpanned bytes on, so the rest of a huge page adds a quarter at most.
 	minSpanned = 4 * hugePage
+	// Many processes have only one State that matters, and any can spare one huge page. So the
+	// first heap to reach minFirstSpanned bytes has spans from there on.
+	minFirstSpanned = hugePage / 2
 )
+
+// firstSpanned is set once a heap has been that first one.
+var firstSpanned atomic.Bool
 
 type chunk struct {
 	memory     []uint64
@@ -21,7 +30,7 @@ type chunk struct {
 
 // grow adds a chunk as large as all before it, so that a fresh heap is small.
 func (h *Heap) grow() {
-	if len(h.vacant) == 0 && h.blockBytes >= minSpanned && !h.Tight {
+	if len(h.vacant) == 0 && h.wantsSpan() {
 		h.addSpan()
 	}
 	var c chunk
@@ -36,6 +45,13 @@ func (h *Heap) grow() {
 	for b := c.end; b > c.start; b -= blockSize {
 		h.empty = append(h.empty, b-blockSize)
 	}
+}
+
+func (h *Heap) wantsSpan() bool {
+	if h.Tight || h.blockBytes < minFirstSpanned {
+		return false
+	}
+	return h.blockBytes >= minSpanned || !h.ShortLived && (h.mappings != nil || !firstSpanned.Swap(true))
 }
 
 func newChunk(size uintptr) chunk {
@@ -60,7 +76,7 @@ func newChunk(size uintptr) chunk {
 
 // addSpan makes vacant chunks, if the system has the room. Spans grow with the heap, so there are few.
 func (h *Heap) addSpan() {
-	size := uintptr(h.blockBytes/4) &^ (hugePage - 1)
+	size := max(uintptr(h.blockBytes/4)&^(hugePage-1), hugePage)
 	span := h.mapSpan(int(size+hugePage) / 8)
 	if span == nil {
 		return
