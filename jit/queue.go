@@ -73,7 +73,22 @@ func (q *queue) add(r request) {
 	}
 }
 
+// reserveStack grows the goroutine's stack in one step to what most compilations need. Each doubling
+// in the depths of the builder would have to adjust all of its frames. The function takes a large
+// frame whatever i is, and touches none of its pages if i is 0.
+//
+//go:noinline
+func reserveStack(i int) byte {
+	if i == 0 {
+		return 0
+	}
+	var room [96 << 10]byte
+	room[i] = 1
+	return room[i/2]
+}
+
 func (q *queue) work() {
+	reserveStack(0)
 	for r, ok := q.next(nil); ok; r, ok = q.next(r.proto.Unit.Quota) {
 		q.serve(r)
 	}
