@@ -265,3 +265,28 @@ func TestAForkInTheMemoryOfAClosedOneIsWhole(t *testing.T) {
 		must(t, vm.Verify(testhooks.Isolate(st).State))
 	}
 }
+
+// A restored table has tombstones that only Go can find, and its queue must go on as in the original.
+func TestQueueBesideRemovedStrings(t *testing.T) {
+	e := engines.Default(t)
+	st := e.State(tycho.Config{})
+	e.Run(st, `
+		q = {[false] = true}
+		for i = 1, 40 do q["key " .. i] = i end
+		for i = 1, 40 do q["key " .. i] = nil end
+		for i = 101, 110 do q[i] = i end
+		for i = 101, 110 do q[i] = nil end
+		collectgarbage()`)
+	twin, _ := restored(e, saved(t, st), tycho.Config{})
+	const goOn = `
+		for i = 39, 1, -2 do q["key " .. i] = i end
+		for i = 111, 5000 do q[i - 1] = nil q[i] = i end
+		for i = 41, 1, -1 do q["key " .. i] = i end
+		local pairsOf = {}
+		for k, v in pairs(q) do pairsOf[#pairsOf + 1] = tostring(k) .. "=" .. tostring(v) end
+		return table.concat(pairsOf, " ")`
+	got, want := fmt.Sprint(e.Run(twin, goOn)), fmt.Sprint(e.Run(st, goOn))
+	if got != want || !strings.HasSuffix(got, "key 40=40 5000=5000 key 41=41") {
+		t.Errorf("the twin has %s\nand the original %s", got, want)
+	}
+}

@@ -91,6 +91,18 @@ func TestResetRestoresEveryByte(t *testing.T) {
 			}
 			return Int(int64(1 + random.IntN(items+1)))
 		}
+		// A queue takes back the entries that it has consumed, which may be the snapshot's.
+		const queueStart = 1 << 20
+		last := int64(queueStart)
+		pass := func(n int64) {
+			for i := range n {
+				w.SetInt(table, last+1+i, w.numbered(int(i)))
+			}
+			for range n {
+				last++
+				w.SetInt(table, last, Nil)
+			}
+		}
 		write := func(count int) {
 			for i := range count {
 				w.Set(table, key(), []Value{Nil, Int(int64(i)), w.numbered(i)}[random.IntN(3)])
@@ -106,9 +118,14 @@ func TestResetRestoresEveryByte(t *testing.T) {
 				w.Set(table, k, Nil)
 			}
 		}
+		pass(3)
 		w.TakeSnapshot(&own.Header, func(int64) bool { return round%7 > 1 })
 		want := memoryOf(w, table)
 		for call := range 12 {
+			if last = queueStart + 3; call%2 == 1 {
+				pass(2)
+				w.SetInt(table, last+1, w.numbered(call))
+			}
 			write(1 << (call % 9))
 			if err := Verify(&w.Space); err != nil {
 				t.Fatalf("round %d, call %d: %v", round, call, err)

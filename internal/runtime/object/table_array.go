@@ -205,7 +205,8 @@ func (sp *Space) arrayIfDense(t *Table) {
 	}
 	t.hash().IntKeys = uint32(total)
 	used, n := int(t.Len), 0
-	for class := range 27 {
+	// No array that is more than half full goes past twice the number of values.
+	for class := range min(bits.Len(uint(used+total))+2, 27) {
 		if used += count[class]; count[class] > 0 && used > int(last[class])/2 {
 			n = int(last[class])
 		}

@@ -10,7 +10,7 @@ import (
 
 // A HashPart is followed by Mask+1 buckets and then by its entries, in order
 // of insertion. Buckets and links are offsets from the HashPart, with 0 for none.
-// A removed key keeps its entry, with a nil value, until the entries run out.
+// A removed key keeps its entry, with a nil value, until the entries run out, or dropConsumed takes it.
 type HashPart struct {
 	buffer
 	Mask uint32
@@ -155,6 +155,9 @@ func (sp *Space) setHashed(t *Table, key, v Value) {
 		sp.logEntry(t, e)
 		e.Key, e.Hash, e.Value = key.Bits, hashOf(key), v
 	} else {
+		if key.Tag == TagInt && t.Hash != 0 {
+			sp.dropConsumed(t, key.Int())
+		}
 		if t.Hash == 0 || t.hash().Free == t.hash().End {
 			sp.makeRoom(t)
 		}
@@ -169,6 +172,33 @@ func (sp *Space) setHashed(t *Table, key, v Value) {
 		t.AppendLimit = 0
 		if h.IntKeys >= h.IntLimit {
 			sp.arrayIfDense(t)
+		}
+	}
+}
+
+// dropConsumed comes before the integer key is added. It drops the last entries, as far as those are
+// the removed keys key-1, key-2 and so on. So a queue that its consumer keeps up with stays in the
+// same few entries, and never needs a rehash. Machine code does the same.
+func (sp *Space) dropConsumed(t *Table, key int64) {
+	for h := t.hash(); key > 1 && h.Free > h.First; key-- {
+		last := h.Free - uint32(EntrySize)
+		e := t.entryAt(last)
+		if e.key() != Int(key-1) || !e.Value.IsNil() {
+			return
+		}
+		sp.logEntry(t, e)
+		if t.Flags&(Scanned|InSnapshot) != 0 {
+			sp.logNewEntry(t, e.Hash) // for its bucket
+		}
+		link := t.bucket(e.Hash)
+		for *link != last { // only a key that was a foreign tombstone can come before the last entry
+			before := t.entryAt(*link)
+			sp.logEntry(t, before)
+			link = &before.Next
+		}
+		*link, h.Free = e.Next, last
+		if h.IntKeys--; h.Flags&HasForeignTombstones != 0 {
+			h.End -= uint32(EntrySize)
 		}
 	}
 }
@@ -197,7 +227,7 @@ func (sp *Space) rehash(t *Table, extra int) {
 	fixed := t.fixedEntries(slots)
 	n := t.entriesNeeded(slots, fixed, extra)
 	outgrown := t.Hash != 0 && uintptr(t.hash().capacityEnd()-t.hash().First) != uintptr(n)*EntrySize
-	foreign := t.Hash != 0 && t.hash().Flags&hasForeignTombstones != 0
+	foreign := t.Hash != 0 && t.hash().Flags&HasForeignTombstones != 0
 	if t.Hash == 0 || outgrown {
 		sp.newHashPart(t, n, slots)
 	}

@@ -50,3 +50,22 @@ func TestRemovedStringsOfOneHashKeepTheirOwnPlaces(t *testing.T) {
 		t.Errorf("a key that was set again went from place 1 to %d", i)
 	}
 }
+
+func TestDrainedQueueReusesItsEntries(t *testing.T) {
+	w := newWorld()
+	const start, burst = 1000, 3
+	var part uintptr
+	for key := int64(start); key < start+100*burst; key += burst {
+		for _, v := range []Value{True, Nil} {
+			for i := range int64(burst) {
+				w.SetInt(w.root, key+i, v)
+			}
+		}
+		if key == start {
+			part = w.root.Hash
+		}
+		if n := len(w.root.entries()); n != burst || w.root.hash().IntKeys != burst || w.root.Hash != part {
+			t.Fatalf("at the key %d the queue has %d entries and counts %d, want the first %d", key, n, w.root.hash().IntKeys, burst)
+		}
+	}
+}

@@ -209,14 +209,14 @@ func (t *Table) appendTombstone(fingerprint uint64) {
 		h.Free += uint32(EntrySize)
 	} else {
 		t.link(fingerprint, foreignHash(fingerprint), Nil)
-		h.Flags |= hasForeignTombstones
+		h.Flags |= HasForeignTombstones
 	}
 }
 
 // EndHash follows the last AppendEntry.
 func (t *Table) EndHash(o HashOrder) {
 	h := t.hash()
-	if h.IntKeys = max(h.IntKeys, uint32(o.IntKeys)); h.Flags&hasForeignTombstones != 0 {
+	if h.IntKeys = max(h.IntKeys, uint32(o.IntKeys)); h.Flags&HasForeignTombstones != 0 {
 		h.End = h.Free
 	}
 	t.resetAppendLimit()

@@ -11,9 +11,9 @@ import "hash/maphash"
 // until its key turns up. Machine code would not find it there, and must not add a key to
 // such a table. It takes the table for full, since End is then held at Free.
 
-// hasForeignTombstones is the flag of a HashPart that may have some. The bit means something
+// HasForeignTombstones is the flag of a HashPart that may have some. The bit means something
 // else in a table.
-const hasForeignTombstones = IsList
+const HasForeignTombstones = IsList
 
 func equalByContents(key Value) bool { return key.Tag == TagString || ClassOf(key) != nil }
 
@@ -29,7 +29,7 @@ func (t *Table) findTombstone(key Value) *Entry {
 			return e
 		}
 	}
-	if t.hash().Flags&hasForeignTombstones == 0 || key.Tag != TagString {
+	if t.hash().Flags&HasForeignTombstones == 0 || key.Tag != TagString {
 		return nil
 	}
 	link := t.findForeignTombstone(fingerprint(key))
@@ -74,10 +74,10 @@ func (sp *Space) makeRoom(t *Table) {
 // for the extra keys that Go is about to add.
 func (t *Table) holdEnd(extra int) {
 	h := t.hash()
-	h.Flags, h.End = h.Flags&^hasForeignTombstones, h.capacityEnd()
+	h.Flags, h.End = h.Flags&^HasForeignTombstones, h.capacityEnd()
 	for _, e := range t.entries() {
 		if e.key().Tag == TagDead && e.Hash == foreignHash(e.Key) {
-			h.Flags, h.End = h.Flags|hasForeignTombstones, h.Free+uint32(extra)*uint32(EntrySize)
+			h.Flags, h.End = h.Flags|HasForeignTombstones, h.Free+uint32(extra)*uint32(EntrySize)
 			return
 		}
 	}

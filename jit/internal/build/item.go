@@ -127,6 +127,16 @@ func (b *builder) prefetchNext(t val, position *ir.Value, step int64) {
 	if l := b.current; l == nil || !l.isHeavy || b.dead() || t.object != 0 || b.seenTags()&^(1<<object.TagTable|1<<object.TagThread|1<<object.TagNil) != 0 {
 		return
 	}
+	if b.current.resumes {
+		j := b.newJoin()
+		b.when(ir.Above, b.arrayLen(t), b.int(cachedCoroutines), hot, func() {
+			b.routine(lookAheadRoutine, t.bits, position, b.int(step))
+			j.arrive()
+		})
+		j.arrive()
+		j.meet(0)
+		return
+	}
 	next := b.add(position, step)
 	next = b.choose(ir.Below, next, b.arrayLen(t), next, position)
 	b.effect(ir.Prefetch, ir.Void, 0, b.loadAt(b.load(t.bits, tableArray), b.opConst(ir.Shl, next, 3), word))

@@ -87,6 +87,7 @@ type loopBuild struct {
 	step    int64
 	// isHeavy is set if an iteration is long: it makes a call, or is too large to peel.
 	isHeavy    bool
+	resumes    bool // it has a call that leads to a resume of a coroutine
 	storesZero bool // it has a store at the key 0
 	back       []*abstractState
 }
@@ -199,6 +200,7 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 		b.markIfLong(f, header, end)
 	}
 	l := &loopBuild{header: header, hints: hints, isInnermost: !hints.unpeeled, isHeavy: written&changedByCalls.set() != 0}
+	l.resumes = l.isHeavy && new(resumeSearch).finds(f.proto, header, end, 0)
 	b.findCounter(l, f, end)
 	f.pending[header] = []*abstractState{b.detach()}
 	if pass(l, 2); len(l.back) > 0 {

@@ -31,6 +31,8 @@ const (
 	// filterRoutine: subject, offset, pattern -> 1 if an object.PatternFilter says that no match starts
 	// from the offset on, which is within the subject, and otherwise 0.
 	filterRoutine
+	// lookAheadRoutine: table, position, step -> nothing. It prefetches for a loop over coroutines.
+	lookAheadRoutine
 	// These take the bits of a float, or of two for powRoutine, and give those of the result, or of NaN if that takes Go.
 	sinRoutine
 	cosRoutine
@@ -66,6 +68,9 @@ func (r Routine) Build() *ir.Func {
 	case filterRoutine:
 		b.f.Name = "filter"
 		b.buildFilter()
+	case lookAheadRoutine:
+		b.f.Name = "look ahead"
+		b.buildLookAhead()
 	default:
 		b.f.Name = "math"
 		b.buildMath(r)
@@ -206,9 +211,10 @@ func (b *builder) buildInsert() {
 	hashed.arrive()
 	hashed.meet(0)
 	part := b.load(t, tableHash)
-	free, roomy := b.load(part, hashFree), b.newJoin()
+	roomy := b.newJoin()
 	b.when(ir.Eq, addr, b.absent(), hot, func() {
-		b.when(ir.Eq, free, b.load(part, hashEnd), cold, refuse)
+		b.dropConsumed(t, part, bits, hash, refuse)
+		b.when(ir.Eq, b.load(part, hashFree), b.load(part, hashEnd), cold, refuse)
 		b.searchHash(t, b.opConst(ir.Or, hash, int64(object.TagDead)), func(*ir.Value) { refuse() }) // the key left a tombstone
 		roomy.arrive()
 	})
@@ -226,6 +232,7 @@ func (b *builder) buildInsert() {
 	counted.meet(0)
 
 	b.when(ir.Ne, addr, b.absent(), hot, func() { b.routineReturn(addr) })
+	free := b.load(part, hashFree)
 	entry, bucket := b.op(ir.Add, part, free), b.bucket(part, hash)
 	b.store(entry, entryKey, bits)
 	b.store(entry, entryHash, hash)
@@ -233,6 +240,33 @@ func (b *builder) buildInsert() {
 	b.storeAt(part, bucket, hashBucket, free)
 	b.store(part, hashFree, b.add(free, int64(object.EntrySize)))
 	b.routineReturn(b.add(entry, entryValue))
+}
+
+// dropConsumed mirrors that of package object, for a key of any type.
+func (b *builder) dropConsumed(t, part, bits, hash *ir.Value, refuse func()) {
+	done := b.newJoin()
+	stopIf := func(cond ir.Cond, x, y *ir.Value) { b.when(cond, x, y, hot, func() { done.arrive() }) }
+	stopUnlessInt := func(hash *ir.Value) {
+		stopIf(ir.Ne, b.opConst(ir.And, hash, 1<<object.HashTagBits-1), b.tagConst(object.TagInt))
+	}
+	stopUnlessInt(hash)
+	c := b.beginLocalLoop(bits, b.load(part, hashFree))
+	key, free := c.vars[0], c.vars[1]
+	stopIf(ir.Eq, free, b.load(part, hashFirst))
+	last, before := b.add(free, -int64(object.EntrySize)), b.add(key, -1)
+	entry := b.op(ir.Add, part, last)
+	stopIf(ir.Ne, b.valueAt(b.add(entry, entryValue)).tag, b.tagConst(object.TagNil))
+	stopIf(ir.Ne, b.load(entry, entryKey), before)
+	stopIf(ir.Le, key, b.int(1))
+	lastHash := b.load(entry, entryHash)
+	stopUnlessInt(lastHash)
+	b.when(ir.AnyBits, b.load(t, objectFlags), b.int(object.Scanned|object.InSnapshot), cold, refuse)
+	b.when(ir.AnyBits, b.load(part, objectFlags), b.int(object.HasForeignTombstones), cold, refuse)
+	b.storeAt(part, b.bucket(part, lastHash), hashBucket, b.load(entry, entryNext))
+	b.store(part, hashFree, last)
+	b.store(part, hashIntKeys, b.add(b.load(part, hashIntKeys), -1))
+	c.repeat(before, last)
+	done.meet(0)
 }
 
 // startHashPart gives t its first hash part, if it has no slots and needs no barrier.

@@ -314,6 +314,7 @@ func (b *builder) setHashedWord(t word, key value, existing *label) {
 		b.next()
 	})
 	removing()
+	b.when(ir.Eq, key.tag, num(b, object.TagInt), func() { b.dropConsumed(part, key.bits) })
 	b.write(b.insert(part, key.bits, hash, count), b.operand(instrA))
 	b.next()
 }

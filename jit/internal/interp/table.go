@@ -229,6 +229,27 @@ func (b *builder) insert(part, key, hash word, count func()) place {
 	return inEntry(entry)
 }
 
+// dropConsumed is for the hash part of a table that has passed the barrier. The slow path may follow it.
+func (b *builder) dropConsumed(part, key word) {
+	done := b.newLabel()
+	again, after := b.loop(key)
+	free, before := b.load(part, hashFree), b.plus(after[0], -1)
+	b.jumpIf(ir.Eq, free, b.load(part, hashFirst), done)
+	last := b.plus(free, -entrySize)
+	entry := b.add(part, last)
+	b.jumpIf(ir.Ne, b.read(inEntry(entry)).tag, num(b, object.TagNil), done)
+	b.jumpIf(ir.Ne, b.load(entry, entryKey), before, done)
+	b.jumpIf(ir.Le, after[0], b.int(1), done)
+	hash := b.load(entry, entryHash)
+	b.jumpIf(ir.Ne, b.mask(hash, 1<<object.HashTagBits-1), num(b, object.TagInt), done)
+	b.needNoFlags(part, object.HasForeignTombstones)
+	b.storeAt(b.bucket(part, hash), hashBucket, b.load(entry, entryNext))
+	b.store(part, hashFree, last)
+	b.store(part, hashIntKeys, b.plus(b.load(part, hashIntKeys), -1))
+	b.jump(again, before)
+	b.bind(done)
+}
+
 // holeCycles is the estimated time to pass a position that has no value.
 const holeCycles = 4
 
