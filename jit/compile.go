@@ -169,7 +169,7 @@ func (c *compiler) compile(r request) (size compileStats, err error) {
 		fmt.Fprintf(&listing, "== %v: stack maps\n", r)
 		code.Print(&listing)
 	}
-	return compileStats{len(out.Code), graph.Inlined, graph.Attempts}, err
+	return compileStats{len(out.Code), len(graph.Inlined), graph.Attempts}, err
 }
 
 // install puts code to use, and retires what it replaces.
@@ -186,6 +186,7 @@ func (c *compiler) install(code *stackmap.Code, machineCode []byte, graph *build
 		return errStale
 	}
 	c.engine.NoteCode(code)
+	c.queue.dropInlined(graph.Inlined)
 	c.retired.retire(&c.engine.Epoch, code.Proto.Retire())
 	return nil
 }

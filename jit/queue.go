@@ -87,6 +87,22 @@ func reserveStack(i int) byte {
 	return room[i/2]
 }
 
+// dropInlined sends away the requests for functions that new code has inlined, as their callers
+// may all be in it. They keep half of their heat, in case others are not.
+func (q *queue) dropInlined(inlined []*object.Proto) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting = slices.DeleteFunc(q.waiting, func(r request) bool {
+		if r.loop != nil || r.proto.Code.Load() != nil || !slices.Contains(inlined, r.proto) {
+			return false
+		}
+		r.proto.Heat.Store(r.proto.Heat.Load() / 2)
+		r.proto.History.Busy.Store(false)
+		return true
+	})
+	q.backlog.Store(len(q.waiting) > 0)
+}
+
 func (q *queue) work() {
 	reserveStack(0)
 	for r, ok := q.next(nil); ok; r, ok = q.next(r.proto.Unit.Quota) {

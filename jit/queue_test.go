@@ -90,3 +90,18 @@ func TestStarvedQueueIsServed(t *testing.T) {
 		t.Error("the second request was not served")
 	}
 }
+
+func TestInlinedFunctionsLeaveTheQueue(t *testing.T) {
+	q := queue{workers: 1}
+	inlined, other := new(object.Proto), new(object.Proto)
+	for _, p := range []*object.Proto{inlined, other} {
+		p.Unit = &object.Unit{Quota: new(object.Quota)}
+		p.Heat.Store(100)
+		p.History.Busy.Store(true)
+		q.add(request{proto: p})
+	}
+	q.dropInlined([]*object.Proto{inlined})
+	if len(q.waiting) != 1 || q.waiting[0].proto != other || inlined.History.Busy.Load() || inlined.Heat.Load() != 50 {
+		t.Errorf("%d requests wait, and the inlined function has heat %d", len(q.waiting), inlined.Heat.Load())
+	}
+}

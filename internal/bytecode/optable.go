@@ -318,5 +318,8 @@ func (in Instr) UsesOpen() bool {
 	return in.Op == SetListOpen
 }
 
+// IsBackEdge reports whether op ends an iteration of a loop.
+func (op Op) IsBackEdge() bool { return op == Loop || op == ForLoop }
+
 // IsGlobalAccess reports whether op is GetGlobal or SetGlobal.
 func (op Op) IsGlobalAccess() bool { return op == GetGlobal || op == SetGlobal }

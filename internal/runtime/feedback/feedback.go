@@ -50,7 +50,7 @@ const ClosesOnError = Inherited
 
 // What the operators of Lua 5.1 record, in bits that only an indexing has otherwise.
 const (
-	// Wide is arithmetic on integers that were large or negative.
+	// Wide is arithmetic on integers that were large or negative. In later versions it is a % or a // of a negative integer.
 	Wide = HashedKey
 	// Inexact is arithmetic on integers that had to give a float.
 	Inexact = FloatKey
@@ -71,8 +71,15 @@ const (
 // MixedItems is an access to an array part, by a key or by ipairs, whose ItemTag was Mixed.
 const MixedItems = Catches
 
+// Infinite is an indexing that has given an infinity, or an operator that has had one.
+const Infinite = Ran
+
 // LongLoop is a back edge whose loop was found in the middle of many iterations.
 const LongLoop = Catches
+
+// NestEntry is a back edge that the loops inside it rely on for their code. The interpreter looks for that each
+// time that it gets there, and not only at samples.
+const NestEntry = Inherited
 
 // Iterators of a generic for, which share those bits too.
 const (

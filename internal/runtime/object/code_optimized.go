@@ -1,6 +1,10 @@
 package object
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+)
 
 // Code is one piece of optimized code.
 type Code struct {
@@ -56,6 +60,23 @@ func (c *Code) publish() {
 	}
 	if c.Loop == nil {
 		c.Proto.Entry.Store(c.Entry)
+	}
+	c.coolLoops()
+}
+
+// coolLoops takes the heat from the loops in c, so that they get code of their own only if
+// the interpreter goes on running them in spite of c.
+func (c *Code) coolLoops() {
+	p := c.Proto
+	instrs := p.Instrs
+	if c.Loop != nil {
+		last := p.PC(heap.AddressOf(c.Loop))
+		instrs = instrs[p.Source.Code[last].D:last]
+	}
+	for i := range instrs {
+		if instrs[i].Op.IsBackEdge() {
+			instrs[i].Aux.Store(0)
+		}
 	}
 }
 

@@ -184,7 +184,7 @@ func (sp *Space) hashIfSparse(t *Table) bool {
 }
 
 // arrayIfDense extends the array part over the integer keys of the hash part, as
-// far as it stays more than half full.
+// far as it stays more than half full. The odd keys alone are not enough, as reference Lua gives those a length of 1.
 func (sp *Space) arrayIfDense(t *Table) {
 	var count [33]int   // of keys, by their bit length less one
 	var last [33]uint64 // the largest of them
@@ -207,7 +207,7 @@ func (sp *Space) arrayIfDense(t *Table) {
 	used, n := int(t.Len), 0
 	// No array that is more than half full goes past twice the number of values.
 	for class := range min(bits.Len(uint(used+total))+2, 27) {
-		if used += count[class]; count[class] > 0 && used > int(last[class])/2 {
+		if used += count[class]; count[class] > 0 && 2*used > int(last[class])+1 {
 			n = int(last[class])
 		}
 	}

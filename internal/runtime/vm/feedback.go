@@ -1,6 +1,8 @@
 package vm
 
 import (
+	"math"
+
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
@@ -99,6 +101,13 @@ func itemFeedback(t *object.Table) feedback.Seen {
 	return 0
 }
 
+func infinityFeedback(v Value) feedback.Seen {
+	if v.Tag == object.TagFloat && math.IsInf(v.Float(), 0) {
+		return feedback.Infinite
+	}
+	return 0
+}
+
 // isLongLoop reports whether the loop with the given back edge has many iterations to go, or has had many. It is
 // asked at samples, so a loop counts as long if that is how it spends its time. Most that show no count are.
 func (s *State) isLongLoop(p *object.Proto, loop *object.Instr) bool {
@@ -120,7 +129,7 @@ func (s *State) isLongLoop(p *object.Proto, loop *object.Instr) bool {
 func (s *State) profileOperator(in *object.Instr, e object.Event, a, b Value) {
 	switch {
 	case a.IsNumber() && b.IsNumber():
-		in.See(feedback.IntInt << (2*(a.Tag-object.TagInt) + b.Tag - object.TagInt))
+		in.See(feedback.IntInt<<(2*(a.Tag-object.TagInt)+b.Tag-object.TagInt) | infinityFeedback(a) | infinityFeedback(b))
 	case a.Tag == object.TagString && b.Tag == object.TagString && (e == object.EventLt || e == object.EventLe):
 		in.See(feedback.Strings)
 	case !s.profileViewOperator(in, e, a, b):

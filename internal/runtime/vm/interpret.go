@@ -175,6 +175,7 @@ func (s *State) slowPath(h *header) action {
 		h.pc += uintptr(in.D)
 		return run
 	case bytecode.Loop:
+		in.See(feedback.Ran)
 		return s.loopBack(h, in)
 	case bytecode.JumpIf:
 		return h.branch(in, a.Truthy())
@@ -213,7 +214,7 @@ func (s *State) slowPath(h *header) action {
 		}
 		return s.beginCall(*a, n)
 	case bytecode.Return:
-		if in.D&object.LongReturn != 0 {
+		if in.See(feedback.Ran); in.D&object.LongReturn != 0 {
 			s.checkContext()
 		}
 		return s.returnValues(s.gather(h.regs(int(in.A), int(in.B)), in.D&bytecode.OpenArgs != 0))
@@ -372,6 +373,8 @@ func (s *State) execArith(h *header, in *object.Instr) action {
 	if next == run {
 		if *h.reg(in.A) = v; in.Op.IsArithmetic51() {
 			in.See(rangeSeen(e, a, b, v))
+		} else if (e == object.EventMod || e == object.EventIDiv) && a.Tag == object.TagInt && a.Int() < 0 {
+			in.See(feedback.Wide)
 		}
 	}
 	return h.done(next)

@@ -7,7 +7,7 @@ import (
 
 func (s *State) loopBack(h *header, in *object.Instr) action {
 	h.pc += uintptr(in.D)
-	if s.Ctx.Fuel--; s.Ctx.Fuel < s.samplePoint {
+	if s.Ctx.Fuel--; s.Ctx.Fuel < s.samplePoint || feedback.Seen(in.Seen.Load())&feedback.NestEntry != 0 {
 		return s.afterBackEdge(in)
 	}
 	return run

@@ -63,6 +63,7 @@ func (s *State) getIndex(h *header, in *object.Instr, key Value) action {
 		s.profileIndex(in, *h.reg(in.B), key, object.EventIndex)
 	}
 	v, next := s.index(*h.reg(in.B), key)
+	in.See(infinityFeedback(v))
 	return h.produce(in, v, next)
 }
 

@@ -29,7 +29,7 @@ import (
 // Half of the steps are calls and half are back edges, so each gets half of the samples.
 // After some thousands of iterations both are hot, and the Optimizer is asked for code. The script goes
 // on meanwhile. Once f has code, its next call enters that. Once the loop has code, the
-// next sample at its back edge replaces the frame, by on-stack replacement.
+// next sample at its back edge replaces the frame, by on-stack replacement. loop_nest.go has the case of loops in loops.
 //
 // Invalidating code sets its heat back to 0. The threshold of a function doubles for every
 // two pieces of its code that were invalidated or replaced in the last few minutes.
@@ -230,11 +230,12 @@ func (s *State) afterBackEdge(loop *object.Instr) action {
 		switch {
 		case !s.isHot(p, loop, whole, heat, more):
 			loop.Aux.Add(uint32(more))
+		case p.History.Busy.Load():
+			s.Engine.optimizer.Waiting()
 		case whole:
-			loop.Aux.Store(uint32(heat / 2))
 			s.optimize(p, nil)
 		default:
-			s.optimize(p, loop)
+			s.optimize(p, nestAround(p, loop))
 		}
 	}
 	if code := site.OSR.Load(); code != nil {

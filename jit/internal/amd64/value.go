@@ -156,15 +156,26 @@ func scratchLike(o operand) operand {
 // wide emits the operations that work on RDX:RAX.
 func (e *emitter) wide(in *regalloc.Instr) {
 	e.Move(reg(rax), in.Args[0])
-	as, result := x86.AIMULQ, rdx
-	if in.Value.Op != ir.MulHigh {
-		e.Add(x86.ACQO)
-		as = x86.AIDIVQ
-	}
+	y, result := e.pooled(in.Args[1]), rdx
 	if in.Value.Op == ir.Div {
 		result = rax
 	}
-	e.op(as, e.pooled(in.Args[1]), operand{})
+	if in.Value.Op == ir.MulHigh {
+		e.op(x86.AIMULQ, y, operand{})
+	} else {
+		// Operands seldom need more than 32 bits, and many CPUs divide those several times as fast.
+		narrow, done := e.NewLabel(), e.NewLabel()
+		e.Move(reg(rdx), reg(rax))
+		e.op(x86.AORQ, y, reg(rdx))
+		e.op(x86.ASHRQ, imm(32), reg(rdx))
+		e.jumpIf(equal, narrow)
+		e.Add(x86.ACQO)
+		e.op(x86.AIDIVQ, y, operand{})
+		e.Jump(done)
+		e.Bind(narrow)
+		e.op(x86.ADIVL, y, operand{})
+		e.Bind(done)
+	}
 	e.Move(in.Dst, reg(result))
 }
 

@@ -73,6 +73,11 @@ func (b *builder) arith(e object.Event, x, y val) {
 		case vm.IsBitwise(e):
 			b.produce(b.intVal(b.intArith(e, b.exactInt(x), b.exactInt(y))))
 		case b.is(x, object.TagInt) && b.is(y, object.TagInt) && e != object.EventDiv && e != object.EventPow:
+			// Without the corrections for a negative dividend, division by a constant has half the instructions.
+			if n, ok := b.constant(y.bits); ok && n&(n-1) != 0 && (e == object.EventMod || e == object.EventIDiv) &&
+				!b.saw(feedback.Wide) && !b.hasFailed(feedback.Domain) && b.current != nil {
+				b.guard(ir.Ge, x.bits, b.int(0), feedback.Domain)
+			}
 			b.produce(b.intVal(b.intArith(e, x.bits, y.bits)))
 		default:
 			b.produce(b.floatVal(b.floatArith(e, b.toFloat(x), b.toFloat(y))))
@@ -175,10 +180,9 @@ func (b *builder) floatMod(x, y *ir.Value) *ir.Value {
 	j := b.newJoin()
 	const exact = 1 << 53
 	if d := math.Float64frombits(uint64(y.Aux)); y.Op == ir.ConstFloat && d >= 1 && d < exact && d == math.Floor(d) {
-		// For a positive x and a whole divisor, the whole part divides as an integer.
+		// For an x from +0 up and a whole divisor, the whole part divides as an integer.
 		generic := b.newJoin()
-		b.when(ir.FNotLt, b.float(0), x, cold, func() { generic.arrive() })
-		b.when(ir.FNotLt, x, b.float(exact), cold, func() { generic.arrive() })
+		b.when(ir.AboveEq, b.op(ir.FloatBits, x), b.int(int64(math.Float64bits(exact))), cold, func() { generic.arrive() })
 		if bits.OnesCount64(uint64(d)) == 1 { // to scale by a power of 2 is exact, and needs no conversions
 			j.arrive(b.op(ir.FSub, x, b.op(ir.FMul, b.op(ir.FFloor, b.op(ir.FMul, x, b.float(1/d))), y)))
 		} else {

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
@@ -304,8 +305,7 @@ func (b *builder) switchTag(v val, seen, handled object.TagSet, body func(v val,
 	if set == 0 {
 		b.failCheck(feedback.OperandType)
 	}
-	// Where numbers are of both types, the integers tend to be first values, such as a 0.
-	if set&numberTags == numberTags {
+	if set&numberTags == numberTags && b.likelierNumber() == object.TagFloat {
 		set &^= object.TagFloat.Set()
 		b.when(ir.Eq, v.tag, b.tagConst(object.TagFloat), hot, func() { body(b.refine(v), object.TagFloat) })
 	}
@@ -321,6 +321,15 @@ func (b *builder) switchTag(v val, seen, handled object.TagSet, body func(v val,
 			body(v, tag)
 		}
 	}
+}
+
+// likelierNumber is for an instruction that has met both types of number. One of them tends to be
+// only a first value, such as an integer 0 or math.huge.
+func (b *builder) likelierNumber() object.Tag {
+	if op := b.lua().code().Op; op != bytecode.Call && op != bytecode.TailCall && b.saw(feedback.Infinite) {
+		return object.TagInt
+	}
+	return object.TagFloat
 }
 
 // inSet returns a comparison that holds if the tag is in set.

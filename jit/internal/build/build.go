@@ -53,21 +53,21 @@ type Options struct {
 	Routine func(Routine) (uintptr, error)
 	// Fuses says that the CPU has ir.FMulError.
 	Fuses bool
-	// Disabled may name "inline", "escape", "peel" and "fieldguards".
+	// Disabled may name "inline", "escape", "peel", "unroll" and "fieldguards".
 	Disabled []string
 }
 
 // Without returns the names in disabled that are not the builder's.
 func Without(disabled []string) []string {
 	return slices.DeleteFunc(slices.Clone(disabled), func(name string) bool {
-		return slices.Contains([]string{"inline", "escape", "peel", "fieldguards"}, name)
+		return slices.Contains([]string{"inline", "escape", "peel", "unroll", "fieldguards"}, name)
 	})
 }
 
 // A Graph is a built function, with what its code will rely on.
 type Graph struct {
 	Func             *ir.Func
-	Inlined          int
+	Inlined          []*object.Proto // for each call that was inlined
 	Attempts         int
 	Assumptions      []object.Assumption
 	ConstantUpvalues []*object.Unit
@@ -145,6 +145,7 @@ type builder struct {
 	peeled    int                 // the values in peeled iterations, which do not count against inlining
 	current   *loopBuild          // the innermost loop being built
 	least     map[*ir.Value]int64 // for the counters of loops, a guess at their least values
+	carried   []*carriedCell      // by all loops so far
 	again     bool                // a speculation about a loop was wrong
 }
 
@@ -268,6 +269,9 @@ func (b *builder) attempt() (err error) {
 			}
 			b.st.regs[r] = b.loadValue(transfer, nil, int64(r)*abi.ValueSize, untracked)
 		}
+	}
+	if b.loop != nil {
+		b.guardDeclarations(root)
 	}
 	root.pending[root.first] = []*abstractState{b.detach()}
 	b.walk(root, root.first, root.last)

@@ -66,11 +66,16 @@ func (j *compilation) findDefinition(u use) definition {
 	if pc < 0 {
 		return definition{}
 	}
-	switch in := &u.proto.Instrs[pc]; in.Op {
+	return definitionAt(u.proto, pc)
+}
+
+// definitionAt returns what the LoadK, Closure or NewTable at pc makes.
+func definitionAt(p *object.Proto, pc bytecode.PC) definition {
+	switch in := &p.Instrs[pc]; in.Op {
 	case bytecode.LoadK:
 		return definition{tag: in.Constant().Tag, constant: in.Constant()}
 	case bytecode.Closure:
-		return definition{tag: object.TagFunction, proto: u.proto.Protos[in.D]}
+		return definition{tag: object.TagFunction, proto: p.Protos[in.D]}
 	}
 	return definition{tag: object.TagTable}
 }

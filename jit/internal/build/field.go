@@ -366,7 +366,7 @@ func (b *builder) setSlot(t val, f *object.Field, v val) {
 		}
 		v = b.materialize(v)
 		b.tableBarrier(b.word(t), b.tags(v), vm.HelperLogTable)
-		b.storeValue(b.load(b.word(t), tableSlots), nil, int64(f.Slot)*abi.ValueSize, fieldClass(f.Key), v)
+		b.storeValue(b.load(b.word(t), tableSlots), int64(f.Slot)*abi.ValueSize, fieldClass(f.Key), v)
 	}
 	b.next()
 }

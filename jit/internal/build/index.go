@@ -112,6 +112,12 @@ func (b *builder) expectViewIfUsual(t val) val {
 	return t
 }
 
+// splitsNumbers reports whether to branch at once on the type of the item v. That also shows that it is not nil,
+// and splitByNumbers keeps the paths apart until v is used.
+func (b *builder) splitsNumbers(v val) bool {
+	return b.current != nil && b.current.isInnermost && b.seenTags() == numberTags && b.tags(v)&numberTags == numberTags && !b.hasFailed(feedback.ResultType)
+}
+
 func (b *builder) getIndex(t, key val) {
 	if row, ok := b.knownRow(t, key); ok {
 		b.produce(row)
@@ -149,6 +155,13 @@ func (b *builder) getIndex(t, key val) {
 	b.switchKey(key,
 		func(i *ir.Value) {
 			b.rawInt(t, i, func(v val) {
+				if b.splitsNumbers(v) {
+					likelier := b.likelierNumber()
+					b.when(ir.Ne, v.tag, b.tagConst(likelier), cold, func() {
+						b.guard(ir.Eq, v.tag, b.tagConst(object.TagInt+object.TagFloat-likelier), feedback.ResultType)
+						b.produce(v)
+					})
+				}
 				v = b.specialize(v)
 				b.rememberRow(t, i, v)
 				got(v)

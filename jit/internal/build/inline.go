@@ -185,7 +185,7 @@ func (b *builder) inline(fn val, args list, then func(list)) {
 		flags = b.tailFlags()
 	}
 	b.pin(p)
-	b.graph.Inlined++
+	b.graph.Inlined = append(b.graph.Inlined, p)
 	f := b.newFrame(p, fn, flags)
 	f.onReturn, f.frequency, f.isTail = then, b.frequency(), b.inTailPosition()
 	regs := b.vals.Make(int(p.Source.Registers))

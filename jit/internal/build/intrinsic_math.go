@@ -3,6 +3,7 @@ package build
 import (
 	"math"
 
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
@@ -79,6 +80,12 @@ func (b *builder) roundFloat(v val, op ir.Op) {
 				b.result(b.intVal(b.divide(n, b.int(int64(d)), false)))
 				return
 			}
+		}
+		// As bits, the floats from +0 up to a bound are those below it. To convert one of them rounds it down.
+		if op == ir.FFloor && !b.hasFailed(feedback.Bounds) {
+			b.guard(ir.Below, b.op(ir.FloatBits, x), b.int(int64(math.Float64bits(number.SafeBound))), feedback.Bounds)
+			b.result(b.intVal(b.op(ir.FloatToInt, x)))
+			return
 		}
 		if b.lua51() {
 			b.narrowWhole(b.op(op, x))

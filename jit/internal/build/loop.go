@@ -45,7 +45,7 @@ func (j *compilation) loopsOf(p *object.Proto) *loopTable {
 		if target, jumps := in.Target(); jumps {
 			t.targets[target] = true
 		}
-		if in.Op == bytecode.Loop || in.Op == bytecode.ForLoop {
+		if in.Op.IsBackEdge() {
 			t.end[in.D], t.hasLoop = bytecode.PC(pc), true
 		}
 	}
@@ -61,9 +61,10 @@ func (j *compilation) loopsOf(p *object.Proto) *loopTable {
 
 // loopHints is what earlier attempts found out about one loop.
 type loopHints struct {
-	unpeeled bool
-	written  aliasSet
-	places   map[stableID]placeHint // by the path to a register or a field
+	unpeeled       bool
+	carriesNothing bool // see carry.go
+	written        aliasSet
+	places         map[stableID]placeHint // by the path to a register or a field
 }
 
 type placeHint struct {
@@ -87,8 +88,9 @@ type loopBuild struct {
 	step    int64
 	// isHeavy is set if an iteration is long: it makes a call, or is too large to peel.
 	isHeavy    bool
-	resumes    bool // it has a call that leads to a resume of a coroutine
-	storesZero bool // it has a store at the key 0
+	resumes    bool   // it has a call that leads to a resume of a coroutine
+	storesZero bool   // it has a store at the key 0
+	stored     []cell // by a peeled iteration
 	back       []*abstractState
 }
 
@@ -109,13 +111,19 @@ const (
 )
 
 // peeledSize estimates the bytecodes that p has from first to last, with the
-// functions that may be inlined there. With a loop among them they are too many.
+// functions that may be inlined there. With a loop among them that is not unrolled, they are too many.
 func (b *builder) peeledSize(p *object.Proto, first, last bytecode.PC, depth int) int {
 	size := 0
 	for pc := first; pc <= last && size <= maxPeeledInstrs; pc++ {
-		if size++; b.loopsOf(p).end[pc] >= 0 {
-			return maxPeeledInstrs + 1
+		if end := b.loopsOf(p).end[pc]; end >= 0 {
+			unrolled, ok := b.unrolledSize(p, pc, end, b.declaredTrips(p, pc, end), depth)
+			if !ok {
+				return maxPeeledInstrs + 1
+			}
+			size, pc = size+unrolled, end
+			continue
 		}
+		size++
 		site := p.Instrs[pc].CacheIfAny()
 		if site == nil || site.Targets.Megamorphic() || depth == maxInlineDepth/2 {
 			continue
@@ -136,6 +144,9 @@ func (b *builder) peeledSize(p *object.Proto, first, last bytecode.PC, depth int
 func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 	entersMiddle := slices.ContainsFunc(f.pending[header+1:end+1], func(edges []*abstractState) bool { return len(edges) > 0 })
 	if !entersMiddle && len(f.pending[header]) == 0 {
+		return
+	}
+	if !entersMiddle && b.unroll(f, header, end) {
 		return
 	}
 	outer, outerID, firstValue := b.current, f.copyID, ir.ID(b.f.NumValues())
@@ -159,6 +170,7 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 
 	// Without a peeled iteration to look at, assume that the body writes anything.
 	written := allMemory
+	var stored []cell
 	if peel := !hints.unpeeled && slices.ContainsFunc(f.pending[header], func(e *abstractState) bool { return !e.cold }); peel || entersMiddle {
 		var before abstractState
 		if !entersMiddle {
@@ -183,7 +195,9 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 				// That went to the hash part, and the later stores are likely to go to an array.
 				written = written&^(shapes.set()|slotStorage.set()|rows.set()|itemSummaries) | itemPayloads.set()
 			}
-			written |= hints.written
+			if written |= hints.written; !hints.carriesNothing {
+				stored = l.stored
+			}
 		}
 		f.pending[header] = l.back
 	}
@@ -194,7 +208,7 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 	if !hints.unpeeled {
 		b.hoistLookups(f, header, end, written)
 	}
-	h := b.openHeader(f, header, end, hints, written)
+	h := b.openHeader(f, header, end, hints, written, stored)
 	b.guessLeast(f, header, end, !hints.unpeeled)
 	if !hints.unpeeled {
 		b.markIfLong(f, header, end)
@@ -253,6 +267,7 @@ type header struct {
 	liveValues []val
 	paths      []stableID // of the live values
 	sets       map[*ir.Value]object.TagSet
+	carried    []*carriedCell
 	// matched pairs each virtual object of the header with that of the back edge.
 	matched map[stackmap.ObjectID]stackmap.ObjectID
 }
@@ -272,7 +287,7 @@ func assignedIn(p *object.Proto, header, end bytecode.PC) bytecode.RegSet {
 }
 
 // openHeader starts a loop from the current abstract state.
-func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHints, written aliasSet) *header {
+func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHints, written aliasSet, stored []cell) *header {
 	h := &header{b: b, pc: pc, live: f.proto.Liveness().Before(pc), hints: hints, written: written, sets: map[*ir.Value]object.TagSet{}}
 	assigned := assignedIn(f.proto, pc, end)
 	// A path names a live value, or a field below one, the same way in every attempt. Registers
@@ -323,6 +338,10 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 		}
 		*v = next
 	})
+	h.carried = b.chooseCarried(stored)
+	for _, c := range h.carried {
+		phis = append(phis, c.phi)
+	}
 	// Only now can the entry end, as the phis' first arguments may have needed code in it.
 	h.block = b.newBlock(b.st.block)
 	b.goTo(h.block)
@@ -334,6 +353,7 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 	}
 	b.setLiveValues(h.liveValues, h.live)
 	b.clobber(written)
+	h.assumeCarried()
 	h.state = b.fork(h.block)
 	return h
 }
@@ -382,6 +402,7 @@ func (h *header) close(f *activation) {
 		})
 	}
 	h.pair(h.connect)
+	h.connectCarried()
 
 	// The poll charges the iteration's steps itself. If Go deoptimizes there, the
 	// interpreter resumes at the header with nothing owed.

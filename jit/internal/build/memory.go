@@ -200,23 +200,25 @@ func valueMembers(offset int64, c aliasClass) (bits, tag member) {
 
 func (b *builder) loadValue(base, index *ir.Value, offset int64, c aliasClass) val {
 	bits, tag := valueMembers(offset, c)
+	b.touch(cell{base, offset, c}, false)
 	t := b.loadAt(base, index, tag)
 	return b.refine(b.dynamic(t, b.loadAt(base, index, bits), object.AnyTag))
 }
 
 // storeValue stores an allocated value, and leaves out a tag that is there already.
-func (b *builder) storeValue(base, index *ir.Value, offset int64, c aliasClass, v val) {
+func (b *builder) storeValue(base *ir.Value, offset int64, c aliasClass, v val) {
 	bits, tag := valueMembers(offset, c)
+	b.touch(cell{base, offset, c}, true)
 	// Ask for the old tag before the payload is stored. That store starts a new version,
 	// which hides the tag.
-	old := b.lookup(b.loadKey(base, index, tag))
+	old := b.lookup(b.loadKey(base, nil, tag))
 	sameTag := old != nil && b.resolve(old) == b.resolve(v.tag)
-	b.storeAt(base, index, bits, v.bits)
+	b.store(base, bits, v.bits)
 	if sameTag {
-		b.assume(base, index, tag, b.resolve(v.tag))
+		b.assume(base, nil, tag, b.resolve(v.tag))
 	} else {
 		// Another new version would forget the payload that was just stored.
-		b.initAt(base, index, tag, b.resolve(v.tag))
+		b.init(base, tag, b.resolve(v.tag))
 	}
 }
 

@@ -18,14 +18,22 @@ func (b *builder) rowKey(t, i *ir.Value) key {
 	return key{op: ir.Phi, x: t, y: b.resolve(i), memory: b.version(rows)}
 }
 
-// isRowKey is for the fact that t has been found as a row, in any version.
-func isRowKey(t *ir.Value) key { return key{op: ir.Phi, x: t} }
+// isRowKey is for the fact that the loop being built has found t as a row, in any version.
+func (b *builder) isRowKey(t *ir.Value) key {
+	return key{op: ir.Phi, x: t, aux: int64(b.current.firstValue)}
+}
+
+func (b *builder) foundRow(t *ir.Value) {
+	if b.inInnermostLoop() {
+		b.remember(b.isRowKey(t), t)
+	}
+}
 
 // rememberRow records that t[i] is v, if that is a row.
 func (b *builder) rememberRow(t val, i *ir.Value, v val) {
 	if t.object == 0 && v.object == 0 && b.is(v, object.TagTable) {
 		b.remember(b.rowKey(t.bits, i), v.bits)
-		b.remember(isRowKey(v.bits), v.bits)
+		b.foundRow(v.bits)
 	}
 }
 
@@ -35,13 +43,16 @@ func (b *builder) knownRow(t, i val) (row val, ok bool) {
 		return val{}, false
 	}
 	bits := b.lookup(b.rowKey(t.bits, i.bits))
+	if bits != nil {
+		b.foundRow(bits)
+	}
 	return b.typed(object.TagTable, bits), bits != nil
 }
 
 // keepRows is for a store of v at t[i], which is in the array part. If the loop has found t as a row, it guards that no
 // row is replaced, which is cheaper than to find t again.
 func (b *builder) keepRows(t val, i *ir.Value, v val) {
-	if !b.inInnermostLoop() || t.bits.ID < b.current.firstValue || b.lookup(isRowKey(t.bits)) == nil ||
+	if !b.inInnermostLoop() || b.lookup(b.isRowKey(t.bits)) == nil ||
 		b.tags(v).Has(object.TagTable) || b.hasFailed(feedback.ResultType) {
 		return
 	}

@@ -110,7 +110,7 @@ func (b *builder) writeBox(box val, c aliasClass, v val) {
 	} else {
 		v = b.materialize(v)
 		b.barrier(box.bits, b.tags(v))
-		b.storeValue(box.bits, nil, boxValue, c, v)
+		b.storeValue(box.bits, boxValue, c, v)
 	}
 	b.next()
 }

@@ -67,8 +67,7 @@ func (b *builder) enter(f *activation, pc bytecode.PC, edges []*abstractState) {
 			return decided
 		})
 	}
-	floats, others := b.splitByFloats(f, pc, edges)
-	for _, edges := range [...][]*abstractState{floats, others} {
+	for _, edges := range b.splitByNumbers(f, pc, edges) {
 		if len(edges) > 0 {
 			b.merge(edges, f.proto.Liveness().Before(pc))
 			b.instruction(f, pc)
@@ -76,32 +75,40 @@ func (b *builder) enter(f *activation, pc bytecode.PC, edges []*abstractState) {
 	}
 }
 
-// splitByFloats takes from edges those that have floats wherever another has an integer. In a long loop they are
-// built apart. An array that started as integer zeros then costs a test where an item is used, and not one at each
-// operation that follows.
-func (b *builder) splitByFloats(f *activation, pc bytecode.PC, edges []*abstractState) (floats, others []*abstractState) {
-	in := f.proto.Source.Code[pc]
-	if len(edges) < 2 || b.current == nil || !b.current.isInnermost || in.Op == bytecode.ForLoop || in.Op == bytecode.Loop || b.inlines(f, pc) {
-		return nil, edges
+// splitByNumbers sorts edges by the registers in which they have different types of number: into those that have floats in all,
+// those that have integers in all, and the rest. In an innermost loop the three are built apart. An array that started as integer zeros, or
+// as infinities, then costs a test where an item is loaded, and not one at each operation that follows.
+func (b *builder) splitByNumbers(f *activation, pc bytecode.PC, edges []*abstractState) (groups [3][]*abstractState) {
+	const floats, ints, rest = 0, 1, 2
+	if len(edges) < 2 || b.current == nil || !b.current.isInnermost || f.proto.Source.Code[pc].Op.IsBackEdge() || b.inlines(f, pc) {
+		groups[rest] = edges
+		return groups
 	}
-	tagsOf := func(e *abstractState, r bytecode.Reg) object.TagSet {
-		b.st = e
-		return b.tags(e.regs[r])
-	}
-	floats = slices.Clone(edges)
+	here, found := make([]object.TagSet, len(edges)), make([]object.TagSet, len(edges))
 	for r := range f.proto.Liveness().Before(pc).All() {
-		isFloat := func(e *abstractState) bool { return tagsOf(e, r) == object.TagFloat.Set() }
-		isOther := func(e *abstractState) bool { return !isFloat(e) && tagsOf(e, r)&^numberTags == 0 }
-		if slices.ContainsFunc(floats, isFloat) {
-			for _, e := range floats {
-				if isOther(e) {
-					others = append(others, e)
-				}
+		var all object.TagSet
+		for i, e := range edges {
+			b.st = e
+			here[i] = b.tags(e.regs[r])
+			all |= here[i]
+		}
+		if all == numberTags && slices.ContainsFunc(here, func(set object.TagSet) bool { return set != all }) {
+			for i := range found {
+				found[i] |= here[i]
 			}
-			floats = slices.DeleteFunc(floats, isOther)
 		}
 	}
-	return floats, others
+	for i, e := range edges {
+		switch found[i] {
+		case object.TagFloat.Set():
+			groups[floats] = append(groups[floats], e)
+		case object.TagInt.Set():
+			groups[ints] = append(groups[ints], e)
+		default:
+			groups[rest] = append(groups[rest], e)
+		}
+	}
+	return groups
 }
 
 // inlines reports whether the instruction at pc has called a Lua function, whose copies would multiply.

@@ -91,14 +91,20 @@ func (b *builder) arithmetic(o operator, withConstant bool) {
 	b.result(b.floatValue(o.floats(b, b.asFloat(x), b.asFloat(y))))
 }
 
-func (b *builder) intMod(x, y word) word {
+// needDivisor takes only a positive y, and has the feedback say whether x is negative.
+func (b *builder) needDivisor(x, y word) {
 	b.need(ir.Gt, y, b.int(0))
+	b.sawAll(b.op(ir.And, b.op(ir.Sar, x, b.int(63)), num(b, feedback.Wide)))
+}
+
+func (b *builder) intMod(x, y word) word {
+	b.needDivisor(x, y)
 	r := b.op(ir.Rem, x, y)
 	return b.add(r, b.op(ir.And, b.op(ir.Sar, r, b.int(63)), y))
 }
 
 func (b *builder) intFloorDiv(x, y word) word {
-	b.need(ir.Gt, y, b.int(0))
+	b.needDivisor(x, y)
 	// For a negative x, x // y is ^(^x / y).
 	sign := b.op(ir.Sar, x, b.int(63))
 	return b.op(ir.Xor, b.op(ir.Div, b.op(ir.Xor, x, sign), y), sign)

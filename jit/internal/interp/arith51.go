@@ -71,10 +71,7 @@ const safeBoundBits, negativeZeroBits = (1023 + 53) << 52, -1 << 63
 
 // intMod51 leaves to Go a dividend so far below zero that the definition of % would round.
 func (b *builder) intMod51(x, y word) word {
-	b.rarely(ir.Lt, x, b.int(0), func() {
-		b.saw(feedback.Wide)
-		b.need(ir.Ge, b.sub(x, y), b.int(-number.SafeBound))
-	})
+	b.rarely(ir.Lt, x, b.int(0), func() { b.need(ir.Ge, b.sub(x, y), b.int(-number.SafeBound)) })
 	return b.intMod(x, y)
 }
 

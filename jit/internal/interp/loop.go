@@ -10,7 +10,10 @@ import (
 
 func loopHandlers() []handler {
 	return []handler{
-		forOp(bytecode.Loop, func(b *builder) { b.backEdge(func() {}) }),
+		forOp(bytecode.Loop, func(b *builder) {
+			b.sawAtBackEdge(feedback.Ran)
+			b.backEdge(func() {})
+		}),
 		forOp(bytecode.ForLoop, (*builder).forLoop),
 		forOp(bytecode.ForPrep, (*builder).forPrep),
 		forOp(bytecode.ForIn, (*builder).forIn),
@@ -20,6 +23,11 @@ func loopHandlers() []handler {
 
 // instrCycles is the estimated time of an instruction.
 const instrCycles = 8
+
+// sawAtBackEdge is saw, but also leaves the entry of a nest to Go.
+func (b *builder) sawAtBackEdge(s feedback.Seen) {
+	b.need(ir.Eq, b.op(ir.And, b.instr(instrSeen), num(b, s|feedback.NestEntry)), num(b, s))
+}
 
 // backEdge ends a Loop or a ForLoop that goes round again. update sets the loop's variables.
 func (b *builder) backEdge(update func()) {
@@ -94,7 +102,7 @@ func (b *builder) prepareFloats(r place, skip *label) {
 func (b *builder) forLoop() {
 	r := b.reg(instrA)
 	b.when(ir.Eq, b.read(nth(r, 2)).tag, num(b, object.TagInt), func() {
-		b.saw(feedback.IntInt)
+		b.sawAtBackEdge(feedback.IntInt)
 		i := b.read(r).bits
 		b.when(ir.Ne, i, b.read(nth(r, 1)).bits, func() {
 			b.backEdge(func() {
@@ -105,7 +113,7 @@ func (b *builder) forLoop() {
 		})
 		b.next()
 	})
-	b.saw(feedback.FloatFloat)
+	b.sawAtBackEdge(feedback.FloatFloat)
 	limit, step := b.float(b.read(nth(r, 1)).bits), b.float(b.read(nth(r, 2)).bits)
 	next, again := b.op(ir.FAdd, b.float(b.read(r).bits), step), b.newLabel()
 	b.when(ir.FLt, b.f.ConstFloat(0), step, func() {

@@ -3,6 +3,7 @@ package interp
 import (
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
+	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
 	"github.com/tycho-lua/tycho/jit/internal/ir"
@@ -12,6 +13,7 @@ import (
 func (b *builder) deliver(n word) { b.leave(b.get(stubDeliver), b.int(0), n) }
 
 func (b *builder) returnInstr() {
+	b.saw(feedback.Ran)
 	other := b.newLabel()
 	b.jumpIf(ir.Ne, b.instr(instrD), b.int(0), other)
 	caller := b.add(b.frame(), b.load(b.frame(), frameSize))

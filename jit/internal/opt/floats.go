@@ -127,6 +127,9 @@ func (w *webs) retype() {
 				}
 			} else if v.Op == ir.BitsToFloat && v.Args[0].Type == ir.Float {
 				w.replace(v, v.Args[0])
+			} else if v.Op == ir.BitsToFloat && w.canReload(v) {
+				load := v.Args[0]
+				v.Op, v.Args, v.Aux, v.Memory, v.Region = load.Op, append(w.f.NewList(len(load.Args))[:0], load.Args...), load.Aux, load.Memory, load.Region
 			}
 		}
 	}
@@ -140,6 +143,31 @@ func (w *webs) retype() {
 		}
 	}
 	w.applyReplacements()
+}
+
+// canReload reports whether the conversion v can instead repeat the load of its argument, which has to stay a word. That is
+// how a number of either type is used, and a float comes sooner from memory than from a word register.
+func (w *webs) canReload(v *ir.Value) bool {
+	const farthest = 40
+	load, b := v.Args[0], v.Block
+	if load.Op != ir.Load64 || load.Memory == ir.Acquire || b.Cold {
+		return false
+	}
+	before := b.Values[:slices.Index(b.Values, v)]
+	for distance := 0; distance < farthest; distance++ {
+		if len(before) == 0 {
+			if len(b.Preds) != 1 {
+				return false
+			}
+			b = b.Preds[0]
+			before = b.Values
+		}
+		last := before[len(before)-1]
+		if before = before[:len(before)-1]; last == load || last.Op.Has(ir.Writes|ir.RunsCode|ir.Leaf) {
+			return last == load
+		}
+	}
+	return false
 }
 
 // asFloat returns the float with the bits v, for use at the end of b.

@@ -127,7 +127,7 @@ func (a *allocator) operand(v *value, accept Accept) Operand {
 	switch {
 	case v.flags&folded != 0:
 		return a.memory(v.Value)
-	case v.Op == ir.Context, v.def == 0 && accept&AcceptConst != 0:
+	case v.Op == ir.Context, v.def == 0 && accept&AcceptConst != 0 && (v.Op != ir.ConstFloat || v.reg == NoReg):
 		return a.place(v, NoReg)
 	case v.reg != NoReg:
 		return InRegister(v.reg)

@@ -263,7 +263,9 @@ func (a *allocator) scanArgument(v *value, accept Accept) {
 	switch {
 	case v.def != 0:
 		a.keepAlive(v, false)
-	case v.Op == ir.Context || accept&AcceptConst != 0:
+	// A float constant that an instruction accepts is a load, which may have to wait for the address of an
+	// earlier store. So a loop keeps it in a register if it has one to spare.
+	case v.Op == ir.Context || accept&AcceptConst != 0 && (v.Op != ir.ConstFloat || a.loop == nil || a.f.Kind == ir.SharedRoutine):
 		return
 	case v.nextUse == 0 && !a.block.Cold:
 		a.constants = append(a.constants, v.ID)

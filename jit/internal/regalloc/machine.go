@@ -78,7 +78,7 @@ type Accept uint8
 
 const (
 	// AcceptConst takes the argument as a Const, if it is a constant. Any other
-	// constant is put in a register, ahead of the loop if there is room.
+	// constant is put in a register, ahead of the loop if there is room. A float may come in a register anyway.
 	AcceptConst Accept = 1 << iota
 	// AcceptSlot takes the argument as a Slot, if it is in no register.
 	AcceptSlot
