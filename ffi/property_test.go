@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/tycho-lua/tycho"
+	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
 	"github.com/tycho-lua/tycho/internal/testing/engines"
 )
@@ -183,12 +184,22 @@ func randomStatements(seed uint64) (statements []string) {
 
 // outcomes runs the statements on Go data and on the same data in tables. It returns
 // what each run has logged and left, the last as the host sees it if that has the data.
-func outcomes(e engines.Engine, statements []string) (onGo, onTables string, err error) {
-	prog := e.Program(propertyPrelude + "for _ = 1, 3 do\n" + strings.Join(statements, "\n") + `
+// If budget is not 0, each run is cut into calls of about that many steps.
+func outcomes(e engines.Engine, statements []string, budget int64) (onGo, onTables string, err error) {
+	prog := e.Program("local function main() " + propertyPrelude + "for _ = 1, 3 do\n" + strings.Join(statements, "\n") + `
 		end note(u1, u2, u3, p1, p2, g1, g2, bag, t1, t2, m1, m2, d1, d2, w, final and final() or w)
-		return table.concat(log, "\n")`)
+		return table.concat(log, "\n") end
+		if ... then return main end
+		return main()`)
 	run := func(globals map[string]any) (string, error) {
-		results, err := e.State(tycho.Config{Globals: globals}).Run(e.T.Context(), prog)
+		results, err := e.State(tycho.Config{Globals: globals}).Run(e.T.Context(), prog, budget > 0)
+		if err == nil && budget > 0 {
+			var co api.Coroutine
+			co, err = results[0].Function().NewCoroutine()
+			for status := api.Paused; err == nil && status == api.Paused; {
+				results, status, err = co.ResumeFor(e.T.Context(), budget)
+			}
+		}
 		return fmt.Sprint(results), err
 	}
 	if onTables, err = run(map[string]any{"w": ffi.Copy(newArena()), "final": false}); err != nil {
@@ -208,12 +219,13 @@ func TestRandomScriptsGiveOnGoDataWhatTheyGiveOnTables(t *testing.T) {
 			count *= 10
 		}
 		for seed := *firstSeed; seed < *firstSeed+uint64(count); seed++ {
+			budget := int64(seed % 2 * 5)
 			differs := func(statements []string) bool {
-				onGo, onTables, err := outcomes(e, statements)
+				onGo, onTables, err := outcomes(e, statements, budget)
 				return err == nil && onGo != onTables
 			}
 			statements := randomStatements(seed)
-			if onGo, onTables, err := outcomes(e, statements); err != nil {
+			if onGo, onTables, err := outcomes(e, statements, budget); err != nil {
 				if refused++; !strings.HasPrefix(err.Error(), "test.lua:") || !strings.Contains(err.Error(), "cannot") {
 					t.Errorf("seed %d: %v", seed, err)
 				}
@@ -227,7 +239,7 @@ func TestRandomScriptsGiveOnGoDataWhatTheyGiveOnTables(t *testing.T) {
 					statements = fewer
 				}
 			}
-			onGo, onTables, _ := outcomes(e, statements)
+			onGo, onTables, _ := outcomes(e, statements, budget)
 			got, want := strings.Split(onGo, "\n"), strings.Split(onTables, "\n")
 			for len(got) > 1 && len(want) > 1 && got[0] == want[0] {
 				got, want = got[1:], want[1:]

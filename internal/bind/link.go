@@ -2,7 +2,6 @@ package bind
 
 import (
 	"iter"
-	"math"
 	"reflect"
 	"runtime"
 	"unsafe"
@@ -10,47 +9,56 @@ import (
 	"github.com/tycho-lua/tycho/internal/host"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
-	"github.com/tycho-lua/tycho/internal/runtime/vm"
 )
 
 // A link notes that a script has stored a value from one place in another. Each end is
 // a marker, which is registered at its place and so moves with it. There are three kinds:
 //
 //   - A copy of a struct. The source marker's Companion is the other end. It lets the views of
-//     the source follow if that is overwritten, and lasts until the host's call ends,
-//     or for as long as a coroutine is paused.
+//     the source follow if that is overwritten. link_copy.go says for how long.
 //   - Aliases of a slice, or of a map that is still nil. To the script they are one list,
 //     but Go has a header in each place. The markers' User is their group, a table of them
 //     all, and a change to one header is made to the others.
 //   - A pointer to a value that is inside another. The pointer is changed when the value moves.
 //
-// The last two kinds outlast the call, as twins do. link_sleep.go keeps them from holding on to
-// what the host has dropped.
+// The last two kinds outlast the call, as twins do. link_sleep.go and link_collect.go keep them
+// from holding on to what the host has dropped.
 
+// pinsKey is where the registry has the list of links.
 var pinsKey = object.Static("_LINKS")
 
-// maxCopies returns how many copies of structs a State keeps track of during a call.
-func maxCopies(s *host.Isolate) int64 {
-	const bytesForEach = 2048 // about ten times what one takes
-	most := int64(math.MaxInt64)
-	if s.Pauses > 0 { // which may be for good, and each link keeps its Go values alive
-		most = 4 * maxAwakeLinks
-	}
-	if s.Limits.Memory > 0 {
-		most = min(most, max(s.Limits.Memory/bytesForEach, 256))
-	}
-	return most
-}
+// These are the other keys of that list.
+const (
+	// twinsKey has a table of the groups of twins, by view.
+	twinsKey = -2 - iota
+	// copiesKey has the list of lastingCopies.
+	copiesKey
+	// tidyAtKey has the length at which the list is next tidied. That of the copies has one too.
+	tidyAtKey
+	// survivorsKey has the length that was left when links that sleep last waited for Go's collector.
+	survivorsKey
+	// newTwinBytesKey has the bytes of the twins that were made since the last collection.
+	newTwinBytesKey
+	// probedTwinBytesKey has those of the twins that the last probe left.
+	probedTwinBytesKey
+	// shortLivedKey is set if that probe found most of the new links dead.
+	shortLivedKey
+	// trialKey has the tables of a linkTrial.
+	trialKey
+)
 
 // pinsOf returns the list that keeps the marker u alive.
 func pinsOf(s *host.Isolate, u *object.Userdata) *object.Table {
-	if u.Small&object.Marker != 0 && u.User.IsNil() {
-		return callRoot(s)
+	switch {
+	case u.Small&object.Marker == 0 || !u.User.IsNil():
+		return s.RegistryTable(pinsKey)
+	case u.Small&object.Lasting != 0:
+		return lastingCopies(s)
 	}
-	return s.RegistryTable(pinsKey)
+	return callRoot(s)
 }
 
-// callRoot returns a table that keeps its contents until the host's call ends, and no pause is left.
+// callRoot returns a table that keeps its contents until the host's call ends.
 func callRoot(s *host.Isolate) *object.Table {
 	if s.CallRoot.IsNil() {
 		s.CallRoot = s.NewTable(4, 0).Value()
@@ -62,8 +70,9 @@ func isPinned(s *host.Isolate, u *object.Userdata) bool {
 	return u.Aux != 0 && pinsOf(s, u).GetInt(u.Aux) == u.Value()
 }
 
-func pin(s *host.Isolate, u *object.Userdata) {
-	pins := pinsOf(s, u)
+func pin(s *host.Isolate, u *object.Userdata) { pinIn(s, pinsOf(s, u), u) }
+
+func pinIn(s *host.Isolate, pins *object.Table, u *object.Userdata) {
 	s.Barrier(&u.Header)
 	u.Aux = int64(pins.Len) + 1
 	s.SetInt(pins, u.Aux, u.Value())
@@ -79,15 +88,6 @@ func unpin(s *host.Isolate, u *object.Userdata) {
 	last.Aux = u.Aux
 	s.SetInt(pins, u.Aux, last.Value())
 	s.SetInt(pins, int64(pins.Len), object.Nil)
-}
-
-// forgetLinks drops markers of the list pins, in turn, until at most keep are left.
-func forgetLinks(s *host.Isolate, pins *object.Table, keep int64) {
-	for int64(pins.Len) > keep {
-		turn := pins.GetInt(0).Int()%int64(pins.Len) + 1
-		s.SetInt(pins, 0, object.Int(turn))
-		dropMarker(s, pins.GetInt(turn).Userdata())
-	}
 }
 
 // cleanUpAtCallEnd has resting producers stopped, holes closed, and surplus links put to sleep, when the host's call ends.
@@ -126,13 +126,16 @@ func dropMarker(s *host.Isolate, u *object.Userdata) {
 	}
 	unpin(s, u)
 	s.Unregister(u)
-	copied, group := heap.At[object.Userdata](u.Companion), u.User
+	copied, group, owner := heap.At[object.Userdata](u.Companion), u.User, u.OwnerOf()
 	u.Owner, u.Companion, u.User = u.Address(), 0, object.Nil
 	if copied != nil {
 		dropMarker(s, copied)
 	} else if !group.IsNil() {
 		// The key 0 of a group has the number of its markers that are left.
 		left := group.Table().GetInt(0).Int() - 1
+		if left <= 1 && isTwinMarker(u) {
+			forgetGroup(s, owner.Value(), group)
+		}
 		if s.SetInt(group.Table(), 0, object.Int(left)); left == 1 {
 			for _, last := range group.Table().Items() {
 				dropMarker(s, last.Userdata())
@@ -240,68 +243,6 @@ func (v view) link(pl place) {
 	default:
 		linkCopy(s, from, to)
 		linkParts(s, from, to)
-	}
-}
-
-func linkCopy(s *host.Isolate, from, to place) {
-	if old := markerAt(s, from); old != nil {
-		dropMarker(s, old)
-	}
-	forgetLinks(s, callRoot(s), maxCopies(s))
-	source := newMarker(s, from)
-	source.Companion = newMarker(s, to).Address()
-	pin(s, source)
-}
-
-// lastLink returns the source marker of a link by which the value of the type c at from, which isFlat, has
-// been copied to the place to before, as e.before = e.pos does in each frame. If there is one, and no view
-// of that place is out, the link can serve again.
-func lastLink(s *host.Isolate, c *codec, from, to unsafe.Pointer) *object.Userdata {
-	var room [2]*object.Userdata
-	there := s.AppendViews(room[:0], uintptr(to), c.placeIdentity())
-	if len(there) != 1 || there[0].Small&object.Marker == 0 {
-		return nil
-	} else if source := markerAt(s, place{codec: c, at: from}); source != nil && source.Companion == there[0].Address() {
-		return source
-	}
-	return nil
-}
-
-// renewLink is for a store of v at pl, and reports whether a lastLink has served.
-func (v view) renewLink(pl place) bool {
-	source := lastLink(v.s, v.codec, v.u.Pointer(), pl.at)
-	if source == nil || v.access != readWrite || v.isDetached() {
-		return false
-	}
-	setOwner(v.s, source, v.u.OwnerOf())
-	setOwner(v.s, heap.At[object.Userdata](source.Companion), pl.owner)
-	repin(v.s, source)
-	return true
-}
-
-// LinkCopy implements vm.Evictor. It is storeFlat without the views, which would stay in the
-// registry after their use, and have to be moved at each later store.
-func (b *binding) LinkCopy(state *vm.State, from, to object.VirtualView) bool {
-	s, c := host.Of(state), b.codec
-	source, target := place{codec: c, at: from.Pointer()}, place{codec: c, at: to.Pointer()}
-	if u := lastLink(s, c, source.at, target.at); u != nil && !u.OwnerOf().Stale() &&
-		!heap.At[object.Userdata](u.Companion).OwnerOf().Stale() && !isDetached(s, c, u.OwnerOf()) {
-		repin(s, u)
-		return true
-	}
-	source.owner, target.owner = s.OwnerFor(from), s.OwnerFor(to)
-	if (source.owner.Small|target.owner.Small)&object.IsCell != 0 || isDetached(s, c, source.owner) {
-		return false
-	}
-	target.evictViews(s)
-	linkCopy(s, source, target)
-	return true
-}
-
-func repin(s *host.Isolate, source *object.Userdata) {
-	if !isPinned(s, source) {
-		forgetLinks(s, callRoot(s), maxCopies(s))
-		pin(s, source)
 	}
 }
 

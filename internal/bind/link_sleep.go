@@ -11,25 +11,22 @@ import (
 // that there are many more, those whose memory Go has freed are dropped.
 //
 // What a script may be using cannot sleep. So the Owner is a new one, and the view that a pointer
-// leads to gets a stand-in. The links in cells, and twins, have no such way. Only maxAwakeLinks
-// of those are kept.
+// leads to gets a stand-in. The links in cells, and twins, have no such way: see link_collect.go.
 
+// maxAwakeLinks is how many links a State keeps without asking whether the host still has their places.
 const maxAwakeLinks = 4096
-
-// These keys of the list of links have a number of links.
-const (
-	// tidyAtKey has that at which the list is next tidied.
-	tidyAtKey = -3
-	// survivorsKey has that which was left when Go's collector was last waited for.
-	survivorsKey = -4
-)
 
 // bytesPerLink is about what a link that sleeps takes of the memory limit.
 const bytesPerLink = 512
 
+var sleepingOwnerClass = object.NewClass("sleeping owner", nil)
+
 // tidyLinks must come at the end of the host's call.
 func tidyLinks(s *host.Isolate) {
 	links := s.RegistryTable(pinsKey)
+	if copies := links.GetInt(copiesKey); !copies.IsNil() && !s.Pooled && copiesNeedTidying(copies.Table()) {
+		tidyCopies(s, copies.Table())
+	}
 	if dropDeadTwins(s, links); int64(links.Len) <= max(links.GetInt(tidyAtKey).Int(), maxAwakeLinks) {
 		return
 	}
@@ -44,7 +41,7 @@ func tidyLinks(s *host.Isolate) {
 		b.sawSleepingAlias = false
 		s.SetInt(links, survivorsKey, object.Int(int64(links.Len)))
 	}
-	sl := linkSleeper{s: s, owners: map[*object.Userdata]*object.Userdata{}, ids: map[object.ViewID]object.ViewID{}}
+	sl := newLinkSleeper(s)
 	var awake []*object.Userdata
 	for _, link := range markersOf(links) {
 		if u := link.Userdata(); canSleep(u) {
@@ -53,18 +50,29 @@ func tidyLinks(s *host.Isolate) {
 			awake = append(awake, u)
 		}
 	}
-	// Some of every age go, so that neither what was set up first nor the latest is sure to be lost.
-	for i, surplus := 0, len(awake)-maxAwakeLinks; i < surplus; i++ {
-		dropLink(s, awake[i*len(awake)/surplus])
-	}
+	limitAwakeLinks(s, links, awake)
 	n = int64(links.Len)
 	s.SetInt(links, tidyAtKey, object.Int(n+max(n, maxAwakeLinks)/4))
 }
 
+// thinOut drops some, of the list pins, until at most keep of them are left. Some of every age go, so that
+// neither what was set up first nor the latest is sure to be lost.
+func thinOut(s *host.Isolate, pins *object.Table, some []*object.Userdata, keep int) {
+	surplus := len(some) - keep
+	for i, goal := 0, int(pins.Len)-surplus; i < surplus && int(pins.Len) > goal; i++ { // one may take its partner along
+		if u := some[int64(i)*int64(len(some))/int64(surplus)]; u.Key != 0 {
+			dropLink(s, u)
+		}
+	}
+}
+
+func isFreed(s *host.Isolate, u *object.Userdata) bool {
+	return sleeps(u) && s.MemoryOf(u.OwnerOf()) == nil
+}
+
 func dropFreedLinks(s *host.Isolate, links *object.Table) {
-	isFreed := func(u *object.Userdata) bool { return sleeps(u) && s.MemoryOf(u.OwnerOf()) == nil }
 	for _, link := range markersOf(links) {
-		if u := link.Userdata(); u.Key != 0 && (isFreed(u) || u.Small&object.IsCell != 0 && isFreed(u.User.Userdata())) {
+		if u := link.Userdata(); u.Key != 0 && (isFreed(s, u) || u.Small&object.IsCell != 0 && isFreed(s, u.User.Userdata())) {
 			dropLink(s, u)
 		}
 	}
@@ -98,6 +106,10 @@ type linkSleeper struct {
 	owners map[*object.Userdata]*object.Userdata
 	// ids has another for each ID that is a table, which would keep its own Go value.
 	ids map[object.ViewID]object.ViewID
+}
+
+func newLinkSleeper(s *host.Isolate) *linkSleeper {
+	return &linkSleeper{s: s, owners: map[*object.Userdata]*object.Userdata{}, ids: map[object.ViewID]object.ViewID{}}
 }
 
 func (sl *linkSleeper) putToSleep(u *object.Userdata) {
@@ -135,7 +147,7 @@ func (sl *linkSleeper) handOver(u *object.Userdata) {
 	}
 	old := u.OwnerOf()
 	if sl.owners[old] == nil {
-		sl.owners[old] = sl.s.NewSleepingOwner(cellClass, old)
+		sl.owners[old] = sl.s.NewSleepingOwner(sleepingOwnerClass, old)
 	}
 	setOwner(sl.s, u, sl.owners[old])
 	u.Small |= object.Asleep

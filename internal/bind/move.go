@@ -140,6 +140,8 @@ func release(s *host.Isolate, u *object.Userdata) {
 	setOwner(s, u, u)
 	if c := cellOf(s, u); c.codec != nil {
 		followLink(s, c.codec, c.memory)
+	} else {
+		u.User = object.Nil // the target of its pointer
 	}
 }
 
@@ -151,7 +153,7 @@ func followLink(s *host.Isolate, c *codec, p unsafe.Pointer) []*object.Userdata 
 	for _, u := range views {
 		if u.Small&object.Marker != 0 && u.Key == uintptr(p) && object.ClassOf(u.Value()).Identity == c.placeIdentity() {
 			if other := otherPlace(s, c, u); other != nil {
-				to = place{at: other.Pointer(), owner: other.OwnerOf()}
+				to = place{at: other.Pointer(), owner: ownerFor(other, views)}
 			}
 			dropMarker(s, u)
 		}

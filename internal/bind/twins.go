@@ -24,8 +24,8 @@ import (
 
 var twinClass = object.NewClass("twin", nil)
 
-// twinsKey is where the list of links has a table of the groups, by view.
-const twinsKey = -2
+// twinBytesKey is where a group has the footprint of its latest twin.
+const twinBytesKey = -2
 
 // stamp returns a number that changes if the host replaces or resizes v.
 func (v view) stamp() uintptr {
@@ -45,6 +45,8 @@ func (v view) isOneWith(other view) bool {
 	}
 	return v.codec == other.codec && v.u.Addr == other.u.Addr
 }
+
+func isTwinMarker(u *object.Userdata) bool { return object.ClassOf(u.Value()) == twinClass }
 
 func twinAt(s *host.Isolate, marker Value) view {
 	return viewOf(s, marker.Userdata().OwnerOf().Value())
@@ -157,13 +159,24 @@ func (v view) joinTwins(group *object.Table) {
 	if links.GetInt(twinsKey).IsNil() {
 		s.SetInt(links, twinsKey, newWeakTable(s, object.PrivateWeakKeys).Value())
 	}
-	s.SetInt(links, newTwinBytesKey, object.Int(links.GetInt(newTwinBytesKey).Int()+v.twinBytes()))
+	const overhead = 1 << 10
+	bytes := v.codec.itemFootprint(v.codec.addressOf(v.value()), footprintDepth)
+	s.SetInt(group, twinBytesKey, object.Int(bytes))
+	s.SetInt(links, newTwinBytesKey, object.Int(links.GetInt(newTwinBytesKey).Int()+overhead+bytes))
 	s.Set(links.GetInt(twinsKey).Table(), v.u.Value(), group.Value())
 	u := s.NewView(twinClass, nil, v.u.Address(), 0)
 	s.Register(u, uintptr(u.ID)|notAnAddress) // only so that it has a Key while it lasts
 	u.Small, u.ID, u.Addr = object.Marker, 0, v.stamp()
 	joinGroup(s, group, u)
 	s.Twinned.Add(v.class())
+}
+
+// forgetGroup is for a group that twin was one of the last in. As a weak key, twin would keep that
+// for as long as the host has the value.
+func forgetGroup(s *host.Isolate, twin, group Value) {
+	if groups := s.RegistryTable(pinsKey).GetInt(twinsKey); !groups.IsNil() && s.Get(groups.Table(), twin) == group {
+		s.Set(groups.Table(), twin, object.Nil)
+	}
 }
 
 // setWithTwins is set for a normal key, if v may have twins.

@@ -96,6 +96,8 @@ const (
 	Returned
 	// ReturnedMap says that of a writable map, or that the script has taken it from its place. Only a save asks.
 	ReturnedMap
+	// Lasting is that bit in a link, which a save never has. Package bind keeps such a link for longer.
+	Lasting = ReturnedMap
 )
 
 // A ViewID is odd, or else is the address of the table that forwards to the view.

@@ -37,8 +37,8 @@ func parentOf(u *Userdata) *Userdata {
 	return u.OwnerOf()
 }
 
-// chain yields u and all that it is a part of.
-func chain(u *Userdata) iter.Seq[*Userdata] {
+// Chain yields u and all that it is a part of.
+func Chain(u *Userdata) iter.Seq[*Userdata] {
 	return func(yield func(*Userdata) bool) {
 		for yield(u) && parentOf(u) != u {
 			u = parentOf(u)
@@ -183,7 +183,7 @@ func (sp *Space) markValueOf(key, v Value) (isRecord bool) {
 // an Array was left by, and what the script has put in the metatables of forwarding tables.
 // Marked later, those could lead to a key that sleeps.
 func (sp *Space) markBeyondChain(u *Userdata) {
-	for u := range chain(u) {
+	for u := range Chain(u) {
 		if u.Small&IsArray != 0 && parentOf(u) == u {
 			sp.Mark(u.User)
 		}
@@ -209,7 +209,7 @@ func (sp *Space) putToSleep(sleepers []sleeper, stayAwake bool) {
 		if s.table != nil {
 			s.table.Flags |= HasSleepers
 		}
-		for u := range chain(viewIn(s.key)) {
+		for u := range Chain(viewIn(s.key)) {
 			if sp.isDead(u.Address()) {
 				sp.sleep(u)
 			}

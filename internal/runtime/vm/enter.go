@@ -72,9 +72,7 @@ func (s *State) endCall() {
 	if s.Ctx.SP == s.Main.Top {
 		s.releaseCode()
 	}
-	if s.Pauses == 0 {
-		s.CallRoot = object.Nil
-	}
+	s.CallRoot = object.Nil
 	s.releaseBorrowed()
 }
 

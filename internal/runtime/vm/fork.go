@@ -24,7 +24,6 @@ func (s *State) Fork(from *State) *object.Cloner {
 	main := from.Main
 	s.Main.Hook, s.Main.HookMask, s.Main.HookPeriod, s.Main.HookCount = c.Value(main.Hook), main.HookMask, main.HookPeriod, main.HookCount
 	s.Random, s.GC, s.deterministic = from.Random, from.GC, from.deterministic
-	s.CallRoot, s.Pauses = c.Value(from.CallRoot), from.Pauses
 	s.SetSchedule(from.Schedule())
 	return c
 }

@@ -29,20 +29,21 @@ func (s *State) probe(collect func()) {
 
 func (s *State) probeIfGrown(collect func()) {
 	const least = 16 << 20
-	if s.hasHostValues() && s.HostValues >= least+2*s.probes.survived && (s.deterministic || time.Now().After(s.probes.notBefore)) {
+	if s.hasHostValues() && s.HostValues >= least+2*s.probes.survived && (s.deterministic || s.ProbeIsCheap()) {
 		s.probe(collect)
 	}
 }
 
-// CollectWeakValues runs a whole collection, which is a probe if that is wanted and it is time for one. It
-// reports whether it was. It runs no finalizers.
-func (s *State) CollectWeakValues(wantsProbe bool) (probed bool) {
-	if probed = wantsProbe && s.Host != nil && time.Now().After(s.probes.notBefore); probed {
+// ProbeIsCheap reports whether another probe would keep them to a small share of the time.
+func (s *State) ProbeIsCheap() bool { return time.Now().After(s.probes.notBefore) }
+
+// CollectWeakValues runs a whole collection, which may be a probe. It runs no finalizers.
+func (s *State) CollectWeakValues(probes bool) {
+	if probes {
 		s.probe(s.Collect)
 	} else {
 		s.timed(s.Collect)
 	}
-	return probed
 }
 
 // probeAsAsked must follow the collection of collectgarbage, which some scripts call in each frame.

@@ -57,7 +57,6 @@ type Snapshot struct {
 	random                 Generator
 	reseed                 bool
 	schedule               Schedule
-	pauses                 int
 }
 
 // TakeSnapshot makes the State as it is now the one that Reset returns to. The anchors
@@ -73,7 +72,7 @@ func (s *State) TakeSnapshot(reseed bool) *Snapshot {
 	// Every call writes the main coroutine, and its stack is empty.
 	s.unlimited(func() { s.Space.TakeSnapshot(&s.Main.Header, fits) })
 	s.anchors.free, s.snapshotWaste = nil, max(s.Heap.Occupied()-s.InUse(), 0)
-	return &Snapshot{*s.Main, len(s.anchors.values), s.typeMeta, s.Ctx.NumberMeta, s.Ctx.StringMeta, s.GC, s.Quota, s.Random, reseed, s.Schedule(), s.Pauses}
+	return &Snapshot{*s.Main, len(s.anchors.values), s.typeMeta, s.Ctx.NumberMeta, s.Ctx.StringMeta, s.GC, s.Quota, s.Random, reseed, s.Schedule()}
 }
 
 // Reset undoes all that has happened since TakeSnapshot.
@@ -91,7 +90,7 @@ func (s *State) Reset(to *Snapshot) {
 		clear(s.safepointCache[:]) // they would keep the programs of all borrowers
 	}
 	s.Space.Reset()
-	*s.Main, s.primed, s.CallRoot, s.Pauses = to.main, false, object.Nil, to.pauses
+	*s.Main, s.primed, s.CallRoot = to.main, false, object.Nil
 	s.anchors.values, s.anchors.free = s.anchors.values[:to.anchors], s.anchors.free[:0]
 	// A generator that the call did not touch is as good as new, so only a call that
 	// uses it pays. Seeding it on first use would deoptimize each call.

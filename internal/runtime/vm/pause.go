@@ -114,7 +114,6 @@ func (s *State) pause(at int32, call []Value) action {
 	}
 	s.Barrier(&root.Header)
 	root.Parent, root.Paused = 0, heap.AddressOf(inner)
-	s.Pauses++
 	s.keepCause(root)
 	s.enterThread(s.timeSlice.resumer)
 	s.Ctx.Count = 0
@@ -163,7 +162,6 @@ func unpause(s *State) Results {
 	s.spend(-1) // for this call, so that a run takes the same steps however it is sliced
 	s.saveThread()
 	root.Parent, root.Paused = heap.AddressOf(s.thread), 0
-	s.Pauses--
 	s.enterThread(inner)
 	s.Ctx.Count = 0
 	return deliver.results()
@@ -199,7 +197,6 @@ func (s *State) closePaused(root *object.Thread) (err Value, failed bool) {
 	s.Barrier(&root.Header)
 	s.resumeCause(root)
 	root.Paused = 0
-	s.Pauses--
 	// A fatal error closes no more variables, but must leave no thread waiting for a dead one.
 	defer func() {
 		for t != nil {

@@ -220,7 +220,6 @@ func (s *State) linkPaused(threads []*object.Thread) error {
 		if root.Status != object.Active || root.Parent != 0 {
 			continue
 		}
-		s.Pauses++
 		for v, more, depth := root.Value(), true, 1; more; depth++ {
 			if depth > MaxResumeDepth {
 				return errChain

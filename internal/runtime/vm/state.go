@@ -180,10 +180,8 @@ type State struct {
 	transfer []Value
 	open     int     // the number of open values in transfer
 	roots    []Value // held by Go code across calls
-	// CallRoot is for package bind. It is kept until the host's outermost call ends, and no pause is left.
+	// CallRoot is for package bind. It is kept until the host's outermost call ends.
 	CallRoot Value
-	// Pauses counts the coroutines that have been paused, and not resumed or closed.
-	Pauses int
 	// borrowed has the Go pointers that holdBorrowed has taken from machine code.
 	borrowed [abi.MaxBorrowed]unsafe.Pointer
 	// AtCallEnd, if set, is called once as that call ends. It may raise an error, unless the call has failed.

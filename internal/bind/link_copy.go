@@ -1,0 +1,160 @@
+package bind
+
+import (
+	"unsafe"
+
+	"github.com/tycho-lua/tycho/internal/host"
+	"github.com/tycho-lua/tycho/internal/runtime/heap"
+	"github.com/tycho-lua/tycho/internal/runtime/object"
+	"github.com/tycho-lua/tycho/internal/runtime/vm"
+)
+
+// A move of a struct is a copy and then a store over the original, and a link joins the two: see
+// move.go. The main thread has done both by the end of the host's call, so its links end there. A
+// coroutine may yield or be paused in between:
+//
+//	list[2] = a
+//	wait(1)
+//	list[1] = b
+//
+// Nothing tells whether the second half is still to come, so its links are Lasting. They end when
+// either place is stored to, and they sleep, so that they end too when the host drops one.
+
+// lastingCopies returns the list of the links of copies that are Lasting.
+func lastingCopies(s *host.Isolate) *object.Table {
+	links := s.RegistryTable(pinsKey)
+	if links.GetInt(copiesKey).IsNil() {
+		s.SetInt(links, copiesKey, s.NewTable(4, 0).Value())
+	}
+	return links.GetInt(copiesKey).Table()
+}
+
+// pinCopy keeps the link of source for as long as the running thread may need it.
+func pinCopy(s *host.Isolate, source *object.Userdata) {
+	lasts := s.Ctx.Thread != heap.AddressOf(s.Main)
+	if lasts != (source.Small&object.Lasting != 0) {
+		unpin(s, source)
+		s.Barrier(&source.Header)
+		source.Small ^= object.Lasting
+	} else if lasts || isPinned(s, source) {
+		return
+	}
+	pins := pinsOf(s, source)
+	forgetCopies(s, pins)
+	if pinIn(s, pins, source); lasts && copiesNeedTidying(pins) {
+		cleanUpAtCallEnd(s)
+	}
+}
+
+// forgetCopies drops links of the list pins, in turn, until they are within their share of the memory limit.
+func forgetCopies(s *host.Isolate, pins *object.Table) {
+	const bytesForEach = 2048 // about ten times what one takes
+	for s.Limits.Memory > 0 && int64(pins.Len) > max(s.Limits.Memory/bytesForEach, 256) {
+		turn := pins.GetInt(0).Int()%int64(pins.Len) + 1
+		s.SetInt(pins, 0, object.Int(turn))
+		s.SetInt(pins, tidyAtKey, object.Int(pins.GetInt(tidyAtKey).Int()-1)) // a list that is full gets no longer
+		dropMarker(s, pins.GetInt(turn).Userdata())
+	}
+}
+
+// fewCopies is how many links may be new, and so awake, however short the list is.
+const fewCopies = 32
+
+func copiesNeedTidying(copies *object.Table) bool {
+	return copies.Len > fewCopies && int64(copies.Len) > copies.GetInt(tidyAtKey).Int()
+}
+
+// tidyCopies drops the lastingCopies that have lost a place, and puts the others to sleep.
+func tidyCopies(s *host.Isolate, copies *object.Table) {
+	sl := newLinkSleeper(s)
+	var awake []*object.Userdata
+	for _, link := range markersOf(copies) {
+		source := link.Userdata()
+		switch copied := heap.At[object.Userdata](source.Companion); {
+		case source.Key == 0:
+		case copied.Key == 0 || isFreed(s, source) || isFreed(s, copied):
+			dropMarker(s, source)
+		case canSleep(source) && canSleep(copied):
+			sl.putToSleep(source)
+			sl.putToSleep(copied)
+		default:
+			awake = append(awake, source)
+		}
+	}
+	thinOut(s, copies, awake, maxAwakeLinks)
+	n := int64(copies.Len)
+	s.SetInt(copies, tidyAtKey, object.Int(n+max(n/4, fewCopies)))
+}
+
+// knowsItsPlace reports whether the Owner of a marker is as good as a new one. That of a link which
+// has slept no longer tells what slice it is in.
+func knowsItsPlace(marker *object.Userdata) bool {
+	owner := marker.OwnerOf()
+	return !owner.Stale() && owner.Class != heap.AddressOf(sleepingOwnerClass)
+}
+
+// ownerFor returns the Owner that views should have once they have followed a link to marker. If
+// that has slept, and they stay in their slice, it is their own.
+func ownerFor(marker *object.Userdata, views []*object.Userdata) *object.Userdata {
+	for _, u := range views {
+		if array := u.OwnerOf(); !knowsItsPlace(marker) && array.Small&object.IsArray != 0 &&
+			marker.Addr-array.Addr < uintptr(array.Aux)*bindingOf(array.User).codec.elem.typ.Size() {
+			return array
+		}
+	}
+	return marker.OwnerOf()
+}
+
+func linkCopy(s *host.Isolate, from, to place) {
+	if old := markerAt(s, from); old != nil {
+		dropMarker(s, old)
+	}
+	source := newMarker(s, from)
+	source.Companion = newMarker(s, to).Address()
+	pinCopy(s, source)
+}
+
+// lastLink returns the source marker of a link by which the value of the type c at from, which isFlat, has
+// been copied to the place to before, as e.before = e.pos does in each frame. If there is one, and no view
+// of that place is out, the link can serve again.
+func lastLink(s *host.Isolate, c *codec, from, to unsafe.Pointer) *object.Userdata {
+	var room [2]*object.Userdata
+	there := s.AppendViews(room[:0], uintptr(to), c.placeIdentity())
+	if len(there) != 1 || there[0].Small&object.Marker == 0 {
+		return nil
+	} else if source := markerAt(s, place{codec: c, at: from}); source != nil && source.Companion == there[0].Address() {
+		return source
+	}
+	return nil
+}
+
+// renewLink is for a store of v at pl, and reports whether a lastLink has served.
+func (v view) renewLink(pl place) bool {
+	source := lastLink(v.s, v.codec, v.u.Pointer(), pl.at)
+	if source == nil || v.access != readWrite || v.isDetached() {
+		return false
+	}
+	setOwner(v.s, source, v.u.OwnerOf())
+	setOwner(v.s, heap.At[object.Userdata](source.Companion), pl.owner)
+	pinCopy(v.s, source)
+	return true
+}
+
+// LinkCopy implements vm.Evictor. It is storeFlat without the views, which would stay in the
+// registry after their use, and have to be moved at each later store.
+func (b *binding) LinkCopy(state *vm.State, from, to object.VirtualView) bool {
+	s, c := host.Of(state), b.codec
+	source, target := place{codec: c, at: from.Pointer()}, place{codec: c, at: to.Pointer()}
+	if u := lastLink(s, c, source.at, target.at); u != nil && knowsItsPlace(u) &&
+		knowsItsPlace(heap.At[object.Userdata](u.Companion)) && !isDetached(s, c, u.OwnerOf()) {
+		pinCopy(s, u)
+		return true
+	}
+	source.owner, target.owner = s.OwnerFor(from), s.OwnerFor(to)
+	if (source.owner.Small|target.owner.Small)&object.IsCell != 0 || isDetached(s, c, source.owner) {
+		return false
+	}
+	target.evictViews(s)
+	linkCopy(s, source, target)
+	return true
+}
