@@ -67,7 +67,11 @@ func callRoot(s *host.Isolate) *object.Table {
 }
 
 func isPinned(s *host.Isolate, u *object.Userdata) bool {
-	return u.Aux != 0 && pinsOf(s, u).GetInt(u.Aux) == u.Value()
+	return u.Aux != 0 && isPinnedIn(pinsOf(s, u), u)
+}
+
+func isPinnedIn(pins *object.Table, u *object.Userdata) bool {
+	return uint64(u.Aux-1) < uint64(pins.Len) && pins.Item(int(u.Aux-1)) == u.Value()
 }
 
 func pin(s *host.Isolate, u *object.Userdata) { pinIn(s, pinsOf(s, u), u) }

@@ -36,25 +36,28 @@ func pinCopy(s *host.Isolate, source *object.Userdata) {
 		unpin(s, source)
 		s.Barrier(&source.Header)
 		source.Small ^= object.Lasting
-	} else if lasts || isPinned(s, source) {
+	} else if lasts {
 		return
 	}
 	pins := pinsOf(s, source)
-	forgetCopies(s, pins)
+	if isPinnedIn(pins, source) {
+		return
+	}
+	const bytesForEach = 2048 // about ten times what a link takes
+	for s.Limits.Memory > 0 && int64(pins.Len) > max(s.Limits.Memory/bytesForEach, 256) {
+		forgetCopy(s, pins)
+	}
 	if pinIn(s, pins, source); lasts && copiesNeedTidying(pins) {
 		cleanUpAtCallEnd(s)
 	}
 }
 
-// forgetCopies drops links of the list pins, in turn, until they are within their share of the memory limit.
-func forgetCopies(s *host.Isolate, pins *object.Table) {
-	const bytesForEach = 2048 // about ten times what one takes
-	for s.Limits.Memory > 0 && int64(pins.Len) > max(s.Limits.Memory/bytesForEach, 256) {
-		turn := pins.GetInt(0).Int()%int64(pins.Len) + 1
-		s.SetInt(pins, 0, object.Int(turn))
-		s.SetInt(pins, tidyAtKey, object.Int(pins.GetInt(tidyAtKey).Int()-1)) // a list that is full gets no longer
-		dropMarker(s, pins.GetInt(turn).Userdata())
-	}
+// forgetCopy drops the link of the list pins whose turn it is.
+func forgetCopy(s *host.Isolate, pins *object.Table) {
+	turn := pins.GetInt(0).Int()%int64(pins.Len) + 1
+	s.SetInt(pins, 0, object.Int(turn))
+	s.SetInt(pins, tidyAtKey, object.Int(pins.GetInt(tidyAtKey).Int()-1)) // a list that is full gets no longer
+	dropMarker(s, pins.GetInt(turn).Userdata())
 }
 
 // fewCopies is how many links may be new, and so awake, however short the list is.
@@ -90,7 +93,7 @@ func tidyCopies(s *host.Isolate, copies *object.Table) {
 // has slept no longer tells what slice it is in.
 func knowsItsPlace(marker *object.Userdata) bool {
 	owner := marker.OwnerOf()
-	return !owner.Stale() && owner.Class != heap.AddressOf(sleepingOwnerClass)
+	return owner.Class != heap.AddressOf(sleepingOwnerClass) && !owner.Stale()
 }
 
 // ownerFor returns the Owner that views should have once they have followed a link to marker. If
