@@ -51,7 +51,7 @@ func (r request) String() string {
 
 // Optimize implements vm.Optimizer.
 func (c *compiler) Optimize(p *object.Proto, loop *object.Instr) {
-	if c.debug.NoOptimizer {
+	if line := int(p.Source.LineDefined); c.debug.NoOptimizer || 0 < line && line <= c.debug.Preamble {
 		return // and p stays Busy
 	}
 	if c.options.Mode == Eager {

@@ -42,6 +42,8 @@ type Flags struct {
 	MaxRegisters int
 	// NoOptimizer leaves all code to the first tier.
 	NoOptimizer bool
+	// Preamble is a number of lines. It leaves to the first tier the functions that start in those, unless they are inlined.
+	Preamble int
 	// Disabled names optimizations to leave out.
 	Disabled []string
 }

@@ -32,7 +32,7 @@ const (
 	Absent
 	// WithMeta is a metatable that was consulted.
 	WithMeta
-	// FloatKey is an indexing by a float.
+	// FloatKey is an indexing by a float, which also records what kind of integer key that was.
 	FloatKey
 	// HashedKey and SlotKey are string keys for a table with and without a hash part.
 	HashedKey
@@ -51,6 +51,7 @@ const ClosesOnError = Inherited
 // What the operators of Lua 5.1 record, in bits that only an indexing has otherwise.
 const (
 	// Wide is arithmetic on integers that were large or negative. In later versions it is a % or a // of a negative integer.
+	// In all it is also a call of a builtin, such as math.floor, on a negative float.
 	Wide = HashedKey
 	// Inexact is arithmetic on integers that had to give a float.
 	Inexact = FloatKey

@@ -196,3 +196,24 @@ func TestCursorFindsEveryHoleThatIsLongEnough(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsThatDieTogetherAreReused(t *testing.T) {
+	h, seen := newHeap(), map[uintptr]bool{}
+	const rows = 200
+	for range 5 {
+		for range rows {
+			newProbe(h, 64<<10)
+			seen[AddressOf(&h.objects[len(h.objects)-1].memory[0])] = true
+		}
+		h.SweepYoung(1, false)
+	}
+	if len(seen) != rows {
+		t.Errorf("five times %d rows took %d allocations", rows, len(seen))
+	}
+	for range maxSpareAge + 1 {
+		h.SweepYoung(1, false)
+	}
+	if h.Footprint() != 0 {
+		t.Errorf("%d bytes are kept for good", h.Footprint())
+	}
+}

@@ -14,10 +14,11 @@ const (
 
 // large holds the objects that are too big for a block.
 type large struct {
-	objects    []largeObject
-	oldObjects int // how many of objects have survived a sweep
-	largeBytes int64
-	color      int // counts objects, to vary their offsets
+	objects     []largeObject
+	oldObjects  int // how many of objects have survived a sweep
+	largeBytes  int64
+	recentBytes int64 // the most that largeBytes has been of late
+	color       int   // counts objects, to vary their offsets
 	spares
 	bigSpares
 }
@@ -64,8 +65,10 @@ func (h *Heap) largeMemory(words int) (memory []uint64) {
 // sweepLarge frees the large objects from index from on that do not have the mark. If
 // release is set, what is not kept for reuse goes back to the system.
 func (h *Heap) sweepLarge(from int, live Mark, poison, release bool) {
-	// What a heap frees in one sweep it is likely to need again before the next.
-	room := max(minSpareRoom, h.largeBytes/2)
+	// What a heap frees in one sweep it is likely to need again before the next. So is one whose
+	// objects die all at once and are made anew, as the rows of a matrix are, for some sweeps longer.
+	h.recentBytes = max(h.largeBytes, h.recentBytes-h.recentBytes/8)
+	room := max(minSpareRoom, h.largeBytes/2, min(h.recentBytes, maxRecentRoom))
 	h.ageSpares(release)
 	h.ageBigSpares()
 	kept, largest := h.objects[:from], h.keptWords

@@ -6,6 +6,8 @@ const (
 	maxSpareObject = 1 << 20
 	// minSpareRoom is how many bytes of spares any heap may keep.
 	minSpareRoom = 5 << 20
+	// maxRecentRoom bounds how many it may keep only for having been that large of late.
+	maxRecentRoom = 32 << 20
 	// maxSpareAge is the number of sweeps after which a size that has not been asked
 	// for is no longer wanted.
 	maxSpareAge = 2

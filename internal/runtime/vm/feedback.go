@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/heap"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -59,20 +60,26 @@ func (s *State) profileIndex(in *object.Instr, v, key Value, e object.Event) {
 		in.See(feedback.Unusual)
 		return
 	}
-	t, seen := v.Table(), feedback.OtherKey
-	switch i := uint64(key.Int() - 1); {
+	t, seen, normal := v.Table(), feedback.OtherKey, key
+	if key.Tag == object.TagFloat {
+		in.See(feedback.FloatKey)
+		if i, whole := number.ToInt(key.Float()); whole {
+			normal = object.Int(i)
+		}
+	}
+	switch i := uint64(normal.Int() - 1); {
 	case key.Tag == object.TagString:
 		if seen = feedback.StringKey | feedback.SlotKey; t.Hash != 0 {
 			seen = feedback.StringKey | feedback.HashedKey
 		}
-	case key.Tag == object.TagFloat:
-		seen = feedback.FloatKey
-	case key.Tag != object.TagInt:
+	case normal.Tag == object.TagFloat:
+		seen = feedback.SparseKey
+	case normal.Tag != object.TagInt:
 	case i < uint64(t.Len):
 		seen = feedback.ArrayKey
 	case i == uint64(t.Len):
 		seen = feedback.AppendKey
-	case key.Int() == 0:
+	case normal.Int() == 0:
 		seen = feedback.ZeroKey
 	default:
 		seen = feedback.SparseKey
@@ -191,6 +198,9 @@ func (s *State) profileCall(in *object.Instr, f Value, args []Value) {
 		}
 	} else if p.IsBuiltin {
 		s.profileBuiltin(in, builtinOf(p), args)
+		if x := First(args); x.Tag == object.TagFloat && math.Signbit(x.Float()) {
+			in.See(feedback.Wide)
+		}
 	} else if in.Word.Load() == 0 && site.Targets.Total() >= uint32(s.Engine.BusyCalls()) {
 		in.Word.Store(uint64(heap.AddressOf(p)))
 	}

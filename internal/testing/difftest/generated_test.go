@@ -17,13 +17,16 @@ var (
 )
 
 // modesFor returns the modes to compare with the interpreter. All take turns, the
-// cheap ones more often. A long run has one for each program, and seldom verifies.
+// cheap ones more often. A long run has one for each program, and seldom verifies. It also seldom
+// compiles the functions that all programs share, which would take a third of its time.
 func modesFor(seed uint64) []Mode {
 	if !*long {
 		return []Mode{Eager, Warm, []Mode{StressDeopt, StressGC, Cramped, Background}[seed%4], []Mode{Baseline, BaselineGC, Late}[seed%3]}
 	}
 	m := []Mode{Warm, StressDeopt, Warm, Eager, Warm, StressGC, Cramped, Background, Baseline, BaselineGC, Late}[seed%11]
-	m.Unverified = seed%101 != 0
+	if m.Unverified = seed%101 != 0; m.Unverified {
+		m.Debug.Preamble = progen.DigestLines
+	}
 	return []Mode{m}
 }
 

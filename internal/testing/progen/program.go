@@ -14,6 +14,9 @@ import "strings"
 // ChunkName is the name under which programs must be loaded.
 const ChunkName = "=gen"
 
+// DigestLines is the number of lines that every program starts with, to record and hash what it observes.
+const DigestLines = 14
+
 // A Program is immutable.
 type Program struct{ root *node }
 

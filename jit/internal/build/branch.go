@@ -1,6 +1,8 @@
 package build
 
 import (
+	"slices"
+
 	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -135,6 +137,7 @@ func (b *builder) joinEdges(edges []*abstractState) {
 	}
 	block := b.newBlock(b.f.Blocks[dominator])
 	var worst unpolled
+	allAside := !slices.ContainsFunc(edges, func(e *abstractState) bool { return !e.aside })
 	for _, b.st = range edges {
 		b.charge(steps)
 		worst = worst.join(b.st.unpolled)
@@ -142,7 +145,7 @@ func (b *builder) joinEdges(edges []*abstractState) {
 	}
 	b.st = edges[0]
 	b.st = b.fork(block)
-	b.st.cold, b.st.env, b.st.unpolled = allCold, nil, worst
+	b.st.cold, b.st.aside, b.st.env, b.st.unpolled = allCold, allAside, nil, worst
 	// Memory that any edge wrote gets a new version, so no earlier load of it matches.
 	var differs aliasSet
 	for _, e := range edges[1:] {

@@ -231,7 +231,7 @@ func (h *hoister) field(v val, key *object.String) val {
 
 // onlyItems reports whether the instruction has met no key but those of an array part, the next one and 0.
 func (h *hoister) onlyItems() bool {
-	const others = feedback.SparseKey | feedback.FloatKey | feedback.StringKey | feedback.OtherKey | feedback.WithMeta | feedback.Inherited
+	const others = feedback.SparseKey | feedback.StringKey | feedback.OtherKey | feedback.WithMeta | feedback.Inherited
 	return h.saw(feedback.ArrayKey|feedback.AppendKey) && !h.saw(others) && h.frame.cache().Failures.Reasons() == 0
 }
 

@@ -3,6 +3,7 @@ package build
 import (
 	"slices"
 
+	"github.com/tycho-lua/tycho/internal/number"
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
@@ -38,14 +39,22 @@ func (b *builder) switchKey(key val, ints func(i *ir.Value), strings, others fun
 			x := b.floatOf(key)
 			b.when(ir.FLt, b.op(ir.FFloor, x), x, hot, func() { others(b.typed(tag, b.word(key))) })
 		}
-		i := b.exactInt(key)
-		if tag == object.TagFloat {
-			b.checkSafe(i)
-		}
-		if !b.dead() {
+		if i := b.wholeKey(key); !b.dead() {
 			ints(i)
 		}
 	})
+}
+
+// wholeKey is exactInt for a key. It takes only a float that is an integer in every version of Lua.
+func (b *builder) wholeKey(key val) *ir.Value {
+	if b.is(key, object.TagInt) {
+		return key.bits
+	}
+	i := b.op(ir.FloatToInt, b.floatOf(key))
+	cond, x, y := b.isWithin(i, number.SafeBound-1)
+	b.check(cond, x, y, feedback.Domain)
+	b.check(ir.FEq, b.op(ir.IntToFloat, i), b.floatOf(key), feedback.Domain)
+	return i
 }
 
 // onlyArray reports whether the key i is thought to be in the array part.
@@ -55,7 +64,7 @@ func (b *builder) onlyArray(i *ir.Value) bool {
 
 // anyInt reports whether the instruction must be ready for any integer key.
 func (b *builder) anyInt() bool {
-	return b.saw(feedback.SparseKey|feedback.FloatKey) || b.hasFailed(feedback.Bounds)
+	return b.saw(feedback.SparseKey) || b.hasFailed(feedback.Bounds)
 }
 
 // mayBeZero reports whether the key i deserves a path for 0. That key is in the hash part, which
@@ -65,6 +74,13 @@ func (b *builder) mayBeZero(i *ir.Value) bool {
 	p := b.placeIn(nil, i)
 	least, isCounter := b.least[p.variable]
 	return b.saw(feedback.ZeroKey) && !(isCounter && least+p.constant > 0)
+}
+
+// stepAsideForZero is for a key that is not in the array part, which is rare if it can only be 0.
+func (b *builder) stepAsideForZero(i *ir.Value) {
+	if _, known := b.constant(i); !known && b.current != nil && b.current.isInnermost && b.saw(feedback.ArrayKey) && !b.saw(feedback.AppendKey) {
+		b.stepAside()
+	}
 }
 
 // rawInt builds body with t[i].
@@ -84,6 +100,7 @@ func (b *builder) rawInt(t val, i *ir.Value, body func(v val)) {
 		body(b.item(t, i))
 	})
 	if !b.dead() && b.asVirtual(t) == nil && b.mayBeZero(i) && !b.anyInt() {
+		b.stepAsideForZero(i)
 		b.when(ir.Eq, i, b.int(0), likelihood(b.saw(feedback.ArrayKey)), func() {
 			body(b.valueAt(b.findWord(b.word(t), b.intVal(b.int(0)))))
 		})
@@ -112,8 +129,7 @@ func (b *builder) expectViewIfUsual(t val) val {
 	return t
 }
 
-// splitsNumbers reports whether to branch at once on the type of the item v. That also shows that it is not nil,
-// and splitByNumbers keeps the paths apart until v is used.
+// splitsNumbers reports whether to branch at once on the type of the item v. That also shows that it is not nil.
 func (b *builder) splitsNumbers(v val) bool {
 	return b.current != nil && b.current.isInnermost && b.seenTags() == numberTags && b.tags(v)&numberTags == numberTags && !b.hasFailed(feedback.ResultType)
 }
@@ -158,6 +174,7 @@ func (b *builder) getIndex(t, key val) {
 				if b.splitsNumbers(v) {
 					likelier := b.likelierNumber()
 					b.when(ir.Ne, v.tag, b.tagConst(likelier), cold, func() {
+						b.stepAside()
 						b.guard(ir.Eq, v.tag, b.tagConst(object.TagInt+object.TagFloat-likelier), feedback.ResultType)
 						b.produce(v)
 					})
@@ -258,6 +275,7 @@ func (b *builder) setInt(t val, i *ir.Value, v val) {
 	}
 	if !b.anyInt() {
 		if b.mayBeZero(i) {
+			b.stepAsideForZero(i)
 			b.when(ir.Eq, i, b.int(0), likelihood(b.saw(feedback.ArrayKey|feedback.AppendKey)), func() { b.setZero(t, v) })
 		}
 		if !b.saw(feedback.AppendKey) {

@@ -82,9 +82,11 @@ func (b *builder) roundFloat(v val, op ir.Op) {
 			}
 		}
 		// As bits, the floats from +0 up to a bound are those below it. To convert one of them rounds it down.
-		if op == ir.FFloor && !b.hasFailed(feedback.Bounds) {
+		if op == ir.FFloor && !b.saw(feedback.Wide) && !b.hasFailed(feedback.Bounds) {
 			b.guard(ir.Below, b.op(ir.FloatBits, x), b.int(int64(math.Float64bits(number.SafeBound))), feedback.Bounds)
-			b.result(b.intVal(b.op(ir.FloatToInt, x)))
+			n := b.op(ir.FloatToInt, x)
+			b.remember(key{op: ir.IntToFloat, x: n}, b.op(ir.FFloor, x)) // which is sooner, for x - math.floor(x)
+			b.result(b.intVal(n))
 			return
 		}
 		if b.lua51() {

@@ -53,6 +53,17 @@ func (b *builder) setString(t, key, v val, helper abi.Helper) {
 			then()
 		})
 	}
+	if kind == object.Computed && b.saw(feedback.HashedKey) {
+		rest := b.newJoin()
+		b.whenHashed(t.bits, key.bits, func(addr *ir.Value) {
+			b.when(ir.Eq, b.valueAt(addr).tag, b.tagConst(object.TagNil), cold, func() { rest.arrive() })
+			b.tableBarrier(t.bits, b.tags(v), vm.HelperLogKey, addr, b.load(key.bits, stringHash))
+			b.initValue(addr, nil, 0, untracked, v)
+			b.next()
+		})
+		rest.arrive()
+		rest.meet(0)
+	}
 	if b.saw(feedback.SlotKey) || !b.saw(feedback.HashedKey) {
 		b.whenCached(t.bits, key.bits, kind, func(entry *ir.Value) {
 			read := func(m member) *ir.Value { return b.load(entry, m) }

@@ -25,6 +25,7 @@ type abstractState struct {
 	steps      int32 // taken and not yet charged
 	unpolled   unpolled
 	cold       bool
+	aside      bool // it is kept from the usual path until the iteration ends; see split.go
 
 	// env is the frame state of regs, while that is current.
 	env *ir.Env

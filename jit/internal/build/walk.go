@@ -67,54 +67,12 @@ func (b *builder) enter(f *activation, pc bytecode.PC, edges []*abstractState) {
 			return decided
 		})
 	}
-	for _, edges := range b.splitByNumbers(f, pc, edges) {
+	for _, edges := range b.split(f, pc, edges) {
 		if len(edges) > 0 {
 			b.merge(edges, f.proto.Liveness().Before(pc))
 			b.instruction(f, pc)
 		}
 	}
-}
-
-// splitByNumbers sorts edges by the registers in which they have different types of number: into those that have floats in all,
-// those that have integers in all, and the rest. In an innermost loop the three are built apart. An array that started as integer zeros, or
-// as infinities, then costs a test where an item is loaded, and not one at each operation that follows.
-func (b *builder) splitByNumbers(f *activation, pc bytecode.PC, edges []*abstractState) (groups [3][]*abstractState) {
-	const floats, ints, rest = 0, 1, 2
-	if len(edges) < 2 || b.current == nil || !b.current.isInnermost || f.proto.Source.Code[pc].Op.IsBackEdge() || b.inlines(f, pc) {
-		groups[rest] = edges
-		return groups
-	}
-	here, found := make([]object.TagSet, len(edges)), make([]object.TagSet, len(edges))
-	for r := range f.proto.Liveness().Before(pc).All() {
-		var all object.TagSet
-		for i, e := range edges {
-			b.st = e
-			here[i] = b.tags(e.regs[r])
-			all |= here[i]
-		}
-		if all == numberTags && slices.ContainsFunc(here, func(set object.TagSet) bool { return set != all }) {
-			for i := range found {
-				found[i] |= here[i]
-			}
-		}
-	}
-	for i, e := range edges {
-		switch found[i] {
-		case object.TagFloat.Set():
-			groups[floats] = append(groups[floats], e)
-		case object.TagInt.Set():
-			groups[ints] = append(groups[ints], e)
-		default:
-			groups[rest] = append(groups[rest], e)
-		}
-	}
-	return groups
-}
-
-// inlines reports whether the instruction at pc has called a Lua function, whose copies would multiply.
-func (b *builder) inlines(f *activation, pc bytecode.PC) bool {
-	site := f.proto.Instrs[pc].CacheIfAny()
-	return site != nil && slices.ContainsFunc(site.Targets.Cases(), func(c feedback.Case[object.Target]) bool { return !c.Value.Proto.IsBuiltin })
 }
 
 // readFeedback makes the instruction at pc the one being built.

@@ -94,6 +94,11 @@ func (b *builder) arithmetic(o operator, withConstant bool) {
 // needDivisor takes only a positive y, and has the feedback say whether x is negative.
 func (b *builder) needDivisor(x, y word) {
 	b.need(ir.Gt, y, b.int(0))
+	b.sawWideIfNegative(x)
+}
+
+// sawWideIfNegative takes the payload of an integer or of a float.
+func (b *builder) sawWideIfNegative(x word) {
 	b.sawAll(b.op(ir.And, b.op(ir.Sar, x, b.int(63)), num(b, feedback.Wide)))
 }
 

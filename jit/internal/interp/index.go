@@ -111,15 +111,14 @@ func (b *builder) missingKey(t word, key value) {
 // must end its path.
 func (b *builder) switchKey(t word, key value, integer func(i word), other func(key value)) {
 	whole, rest := b.newLabel(), b.newLabel()
-	b.when(ir.Eq, key.tag, num(b, object.TagInt), func() {
-		i, length := b.plus(key.bits, -1), b.load(t, tableLen)
-		beyond := b.choose(ir.Eq, i, length, num(b, feedback.AppendKey), b.hashedIntKey(key.bits))
-		b.sawAll(b.choose(ir.Below, i, length, num(b, feedback.ArrayKey), beyond))
-		b.jump(whole, key.bits)
-	})
+	b.when(ir.Eq, key.tag, num(b, object.TagInt), func() { b.jump(whole, key.bits) })
 	b.jumpIf(ir.Ne, key.tag, num(b, object.TagFloat), rest)
 	b.saw(feedback.FloatKey)
-	integer(b.bind(whole, b.wholeNumber(b.float(key.bits)))[0])
+	i := b.bind(whole, b.wholeNumber(b.float(key.bits)))[0]
+	position, length := b.plus(i, -1), b.load(t, tableLen)
+	beyond := b.choose(ir.Eq, position, length, num(b, feedback.AppendKey), b.hashedIntKey(i))
+	b.sawAll(b.choose(ir.Below, position, length, num(b, feedback.ArrayKey), beyond))
+	integer(i)
 
 	b.bind(rest)
 	b.need(ir.Ne, key.tag, num(b, object.TagUserdata))
@@ -133,6 +132,7 @@ func (b *builder) getComputed() {
 	b.switchKey(t, key, func(i word) {
 		position := b.plus(i, -1)
 		b.when(ir.Below, position, b.load(t, tableLen), func() {
+			b.sawItems(t)
 			v := b.item(t, position)
 			b.jumpIf(ir.Eq, v.tag, num(b, object.TagNil), missing)
 			b.loaded(v)
@@ -229,6 +229,7 @@ func (b *builder) setComputed() {
 				})
 			})
 			b.when(ir.Eq, b.tagOfItem(t, position), num(b, object.TagNil), func() { b.sawNewKey(t) })
+			b.sawItems(t)
 			b.setItem(t, position, stored())
 			b.next()
 		})

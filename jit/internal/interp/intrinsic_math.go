@@ -8,6 +8,7 @@ import (
 func (b *builder) round(args arguments, op ir.Op) {
 	x, done := b.numberArg(args, 0), b.newLabel()
 	b.jumpIf(ir.Eq, x.tag, num(b, object.TagInt), done, x.bits)
+	b.sawWideIfNegative(x.bits)
 	b.returns(b.typed(object.TagInt, b.bind(done, b.wholeNumber(b.op(op, b.float(x.bits))))[0]))
 }
 

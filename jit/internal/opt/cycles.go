@@ -17,9 +17,9 @@ import (
 //	      jump loop                    poll 1
 //	                                   jump loop
 //
-// One sweep carries forward the cycles that may have passed uncounted, and counts them as
-// soon as they are more than a step may take. So a long branch pays for itself, and a short
-// loop gets nothing.
+// One sweep carries forward the cycles that may have passed uncounted, and counts them
+// where a step ends if they are more than it may take. A long arm of a branch pays for itself before
+// it rejoins the others, and a short loop gets nothing.
 
 // stepCycles is what a step may take uncounted. A slice of such steps is about 0.5 ms.
 const stepCycles = 96
@@ -34,10 +34,10 @@ func CountCycles(f *ir.Func) {
 		for i := 0; i < len(b.Values); i++ {
 			v := b.Values[i]
 			allowed, endsStep := allowance(v)
-			if (endsStep || v.Op.Has(ir.Terminates)) && uncounted > allowed && v.Op != ir.Deopt {
-				count := f.NewValue(ir.Cycles, ir.Void, uncounted)
+			if shared := sharedCycles(v, uncounted, flow, atEnd); (endsStep || v.Op.Has(ir.Terminates)) && uncounted-shared > allowed && v.Op != ir.Deopt {
+				count := f.NewValue(ir.Cycles, ir.Void, uncounted-shared)
 				count.Block, b.Values = b, slices.Insert(b.Values, i, count)
-				uncounted = 0
+				uncounted = shared
 				i++
 			}
 			switch {
@@ -55,6 +55,23 @@ func CountCycles(f *ir.Func) {
 		}
 		atEnd[b.ID] = uncounted
 	}
+}
+
+// sharedCycles returns how many of the uncounted cycles at v are left for later code to count. Those are
+// the ones that all the ways on from a branch, or into a merge, have in common.
+func sharedCycles(v *ir.Value, uncounted int64, flow *ir.Flow, atEnd []int64) int64 {
+	const most = 16 * stepCycles
+	switch b := v.Block; {
+	case uncounted > most:
+	case v.Op == ir.Branch:
+		return uncounted
+	case v.Op == ir.Jump && flow.LoopOf(b.Succs[0]) == flow.LoopOf(b) && !flow.Dominates(b.Succs[0], b):
+		if fork := flow.Idom(b.Succs[0]); fork != b {
+			return min(uncounted, atEnd[fork.ID])
+		}
+		return uncounted
+	}
+	return 0
 }
 
 // cyclesBefore returns the most cycles that are uncounted on entry to b.
