@@ -35,9 +35,12 @@ func Rebuild(s *vm.State, t *object.Thread, frame stackmap.Reader) (open []objec
 	if state.Open != nil {
 		switch open = r.values(state.Open.Values); state.Open.Tail {
 		case stackmap.TransferTail:
-			// The last value is the number of those that are still in the transfer area.
-			last := len(open) - 1
-			open = append(open[:last], s.Results(int(open[last].Int()))...)
+			first := len(open) - 2
+			if n := int(open[first+1].Int()); n == 0 {
+				open = open[:first]
+			} else {
+				open = append(open[:first+1], s.Results(n)[1:]...)
+			}
 		case stackmap.VarArgTail:
 			open = append(open, frame.StackVarArgs()...)
 		}

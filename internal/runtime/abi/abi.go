@@ -20,8 +20,8 @@
 //
 // # Calls
 //
-// Arguments and results travel in the transfer area, an array of 16-byte values
-// (payload, then tag) at Context.Transfer. A call passes two registers: the
+// Arguments and results travel in registers and in the transfer area, an array of 16-byte
+// values (payload, then tag) at Context.Transfer. Any call passes two registers: the
 // callee's closure, and the count word, whose low half is the number of arguments
 // and whose TailCall bit marks a tail call. A return passes the number of results
 // in the count register.
@@ -30,6 +30,11 @@
 // RegisterArgs arguments in registers, each a payload and a tag, and only the others in the transfer
 // area. The first entry of optimized code loads those registers and runs into the second. The second
 // entry of Stubs.Call and of Stubs.Enter stores them.
+//
+// A return leaves its first result in the registers of the first argument, or nil if it has none. The
+// others are at their places in the transfer area, whose first value is then undefined. A coroutine
+// switch is a return too. Go and the generated interpreter have all results in the transfer area:
+// Stubs.Return stores the first for them, and they load it as they return to optimized code.
 package abi
 
 import (
@@ -51,6 +56,9 @@ const (
 	RegisterEntry = 32
 )
 
+// ResultWords is the number of registers that a return has its first result in.
+const ResultWords = 2
+
 // TailCall is set in the count word of a call that replaces its caller's frame.
 const TailCall = 1 << 32
 
@@ -64,7 +72,7 @@ const ReplacedShift = 48
 const DirectLeaf = 2
 
 // Thrown takes the place of the number of results when a call returns to its landing pad. The
-// error is the first value of the transfer area.
+// error is the first result.
 const Thrown = -1
 
 // RedZone is the number of bytes below StackLimit that still belong to the stack.
@@ -114,7 +122,7 @@ type Resume uint64
 const (
 	// ResumeHost returns from the function that entered the trampoline.
 	ResumeHost Resume = iota
-	// ResumeReturn returns Count results to the address below SP.
+	// ResumeReturn returns the first Count values of the transfer area to the address below SP.
 	ResumeReturn
 	// ResumeCall calls Target with Callee and Count, so that it returns to Stubs.Return.
 	ResumeCall
@@ -149,7 +157,8 @@ const FlagsOffset = 2
 // There is one set a process.
 type Stubs struct {
 	// Call, Operate, Leaf, Helper, Poll and Deopt are called, or for a tail call jumped
-	// to, and take the Exit of the same name. Return is a return address.
+	// to, and take the Exit of the same name. Return is the return address of every frame
+	// that is not optimized.
 	Return, Call, Operate, Leaf, Helper, Poll, Deopt uintptr
 	// Resume is where Go jumps to end a runtime call.
 	Resume uintptr

@@ -190,7 +190,8 @@ type Tail uint8
 
 const (
 	NoTail Tail = iota
-	// TransferTail values are in the transfer area. The last of Open.Values is their number.
+	// TransferTail values are as a return leaves them: in the transfer area, but for the first.
+	// Open.Values ends with that one, and then with their number.
 	TransferTail
 	// VarArgTail values are the machine frame's variable arguments.
 	VarArgTail

@@ -3,14 +3,16 @@ package amd64
 import (
 	"unsafe"
 
+	"github.com/twitchyliquid64/golang-asm/obj"
 	"github.com/twitchyliquid64/golang-asm/obj/x86"
 
 	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/jit/internal/regalloc"
 )
 
-// This file has the two entries of a function, which package abi describes. Both use RCX. They must
-// be abi.RegisterEntry bytes apart, so the instructions are encoded here, each in four bytes.
+// This file moves arguments and results between registers and the transfer area, by way of RCX. The two
+// entries of a function must be abi.RegisterEntry bytes apart, so the instructions are encoded here, each
+// in four bytes.
 
 // moveBytes is the size of what moveArguments emits.
 const moveBytes = 4 * (1 + len(machine.Arguments))
@@ -36,16 +38,31 @@ func (e *emitter) storingEntries() {
 // The opcodes of MOV from memory, and to it.
 const loadOpcode, storeOpcode = 0x8b, 0x89
 
-func (e *emitter) loadArguments()  { e.moveArguments(loadOpcode) }
-func (e *emitter) storeArguments() { e.moveArguments(storeOpcode) }
+func (e *emitter) loadArguments()  { e.moveWords(loadOpcode, len(machine.Arguments)) }
+func (e *emitter) storeArguments() { e.moveWords(storeOpcode, len(machine.Arguments)) }
+func (e *emitter) storeResult()    { e.moveWords(storeOpcode, abi.ResultWords) }
 
-func (e *emitter) moveArguments(opcode byte) {
+// returnFromTransfer returns the RDX results that are in the transfer area.
+func (e *emitter) returnFromTransfer() {
+	none := e.NewLabel()
+	e.op(x86.ATESTQ, reg(rdx), reg(rdx))
+	e.jumpIf(equal, none)
+	e.moveWords(loadOpcode, abi.ResultWords)
+	e.Add(obj.ARET)
+	e.Bind(none)
+	for _, r := range machine.Arguments[:abi.ResultWords] {
+		e.Move(reg(r), imm(0))
+	}
+	e.Add(obj.ARET)
+}
+
+func (e *emitter) moveWords(opcode byte, n int) {
 	move := func(opcode byte, r, base regalloc.Reg, offset int8) {
 		const rexW, withOffset = 0x48, 0x40
 		e.encoded(rexW|byte(r>>3<<2|base>>3), opcode, withOffset|byte(r&7<<3|base&7), byte(offset))
 	}
 	move(loadOpcode, rcx, context, int8(unsafe.Offsetof(layout.Transfer)))
-	for i, r := range machine.Arguments {
+	for i, r := range machine.Arguments[:n] {
 		move(opcode, r, rcx, int8(8*i))
 	}
 }

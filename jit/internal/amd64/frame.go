@@ -143,7 +143,7 @@ func (e *emitter) finishPrologue() {
 	}
 }
 
-// epilogue leaves RSP at the return address. It keeps RAX, RDX and the registers of keep.
+// epilogue leaves RSP at the return address. It keeps RAX, RDX, the registers of arguments and those of keep.
 func (e *emitter) epilogue(keep operand) {
 	switch f := e.frame.Func; {
 	case f.Kind == ir.SharedRoutine:

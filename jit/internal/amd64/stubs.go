@@ -94,7 +94,7 @@ func (e *emitter) resumeStub() (resume, callOut, returned codegen.Label) {
 	e.Move(reg(fuel), contextFuel)
 	e.Move(reg(rdx), contextCount)
 	dispatch(abi.ResumeReturn, notEqual, other)
-	e.Add(obj.ARET)
+	e.returnFromTransfer()
 
 	e.Bind(other)
 	dispatch(abi.ResumeRegisters, equal, registers)
@@ -105,6 +105,7 @@ func (e *emitter) resumeStub() (resume, callOut, returned codegen.Label) {
 	e.op(obj.ACALL, operand{}, contextTarget)
 	e.Bind(returned)
 	e.op(x86.APUSHQ, stubReturn, operand{})
+	e.storeResult()
 	e.op(obj.AJMP, operand{}, stubReceive)
 
 	e.Bind(jump)

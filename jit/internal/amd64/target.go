@@ -7,8 +7,8 @@
 //	RDX   scratch; the count word at a call or a return
 //	X15   scratch
 //
-// The other registers are allocatable, and R8 to R13 also pass arguments. With RAX and RDX kept back, division and
-// wide multiplication put no constraints on the allocator.
+// The other registers are allocatable, and R8 to R13 also pass arguments, as R8 and R9 do the first
+// result. With RAX and RDX kept back, division and wide multiplication put no constraints on the allocator.
 //
 // No instruction leaves a live word below RSP. Windows has no red zone, and may
 // overwrite that memory at any time.

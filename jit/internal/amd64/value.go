@@ -28,7 +28,7 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		e.Move(in.Dst, reg(rax))
 	case ir.CountWord:
 		e.Move(in.Dst, reg(rdx))
-	case ir.Param:
+	case ir.Param, ir.Result:
 		e.Move(in.Dst, reg(machine.Arguments[v.Aux]))
 	case ir.Pass:
 		e.Move(in.Dst, in.Args[0])

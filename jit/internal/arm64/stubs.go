@@ -82,7 +82,7 @@ func (e *emitter) resumeStub() (resume, callOut, returned codegen.Label) {
 	e.Move(reg(r0), contextResume)
 	dispatch(abi.ResumeReturn, notEqual, other)
 	e.Move(reg(link), returnAddress)
-	e.ret()
+	e.returnFromTransfer()
 
 	e.Bind(other)
 	dispatch(abi.ResumeRegisters, equal, registers)
@@ -92,6 +92,7 @@ func (e *emitter) resumeStub() (resume, callOut, returned codegen.Label) {
 	e.branchTo(a64.ABL, contextTarget)
 	e.Bind(returned)
 	e.Move(reg(link), stubReturn) // a Switch comes here without it
+	e.storeResult()
 	e.branchTo(a64.AB, stubReceive)
 
 	e.Bind(jump)

@@ -11,7 +11,8 @@
 //
 // RSP and R29 stay as Go left them, so signal handlers and profilers always find a
 // goroutine's stack there. R18 is the system's, R27 the assembler's, and R28 holds
-// the goroutine. The other registers are allocatable, and R9 to R14 also pass arguments.
+// the goroutine. The other registers are allocatable, and R9 to R14 also pass arguments, as R9
+// and R10 do the first result.
 package arm64
 
 import (

@@ -31,7 +31,7 @@ func (e *emitter) Value(in *regalloc.Instr) {
 		e.Move(in.Dst, reg(r16))
 	case ir.CountWord:
 		e.Move(in.Dst, reg(r15))
-	case ir.Param:
+	case ir.Param, ir.Result:
 		e.Move(in.Dst, reg(machine.Arguments[v.Aux]))
 	case ir.Pass:
 		e.Move(in.Dst, in.Args[0])

@@ -39,15 +39,35 @@ func (b *builder) suspend(op ir.Op, passed []*ir.Value, args ...*ir.Value) list 
 	b.passWords(passed)
 	call := b.effect(op, ir.Word, 0, args...)
 	call.State = state
+	bits := b.effect(ir.Result, ir.Word, 0)
+	first := b.dynamic(b.effect(ir.Result, ir.Word, 1), bits, object.AnyTag)
 	b.clobber(allMemory)
 	if b.hideViews(exposed); op == ir.Call {
 		b.landingPad(call)
 	}
-	results := list{tail: stackmap.TransferTail, count: call}
+	results := b.wanted(list{tail: stackmap.TransferTail, count: call, first: first})
 	b.checkInvalidated(results)
 	b.checkBreakpoints(b.st.frame.breakpointBits())
 	if b.st.unpolled.called = true; op == ir.Switch {
 		b.checkFuel()
+	}
+	return results
+}
+
+// wanted cuts the results of a call to what the running frame will take of them, if that is at most
+// one. Then not even a frame state needs their number.
+func (b *builder) wanted(results list) list {
+	f := b.st.frame
+	if f.proto.IsBuiltin {
+		return results
+	}
+	in := f.code()
+	kind, fixed := in.Op.Kind(), in.Op == bytecode.Call && in.D&bytecode.OpenResults == 0
+	switch {
+	case fixed && in.C == 0, kind == bytecode.TableSet:
+		return list{}
+	case fixed && in.C == 1, kind == bytecode.TableGet, kind == bytecode.Arithmetic, kind == bytecode.Comparison:
+		results.count = b.int(1)
 	}
 	return results
 }
@@ -75,10 +95,7 @@ func (b *builder) prepareCall(fn val, args list) (target, count *ir.Value, passe
 		count = b.pass(args)
 		return b.load(b.protoOf(fn), protoEntry), count, nil
 	}
-	vals := b.vals.Make(len(args.vals))
-	for i, v := range args.vals {
-		vals[i] = b.allocated(v)
-	}
+	vals := b.allAllocated(args.vals)
 	for _, v := range vals[:min(len(vals), abi.RegisterArgs)] {
 		passed = append(passed, b.word(v), b.resolve(v.tag))
 	}
@@ -286,8 +303,9 @@ func (b *builder) returnFrom(f *activation, results list) {
 // emitReturn returns from the machine frame.
 func (b *builder) emitReturn(results list) {
 	b.checkFuelAfter(results)
-	count := b.pass(results)
+	results = b.asResults(results)
 	b.charge(0)
-	b.effect(ir.Return, ir.Void, 0, count)
+	b.passWords(results.firstWords())
+	b.effect(ir.Return, ir.Void, 0, results.count)
 	b.detach()
 }

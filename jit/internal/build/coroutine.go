@@ -11,10 +11,10 @@ import (
 // the frame of the builtin that does so. It returns what comes back.
 func (b *builder) switchThreads(from, to *ir.Value, l list) list {
 	ctx := b.f.Context()
-	count := b.pass(l)
+	l = b.asResults(l)
 	b.store(ctx, ctxThread, to)
 	b.store(ctx, ctxStackLimit, b.load(to, threadLimit))
-	return b.suspend(ir.Switch, nil, b.add(from, threadSP.offset), b.load(to, threadSP), count)
+	return b.suspend(ir.Switch, l.firstWords(), b.add(from, threadSP.offset), b.load(to, threadSP), l.count)
 }
 
 // resumeThread resumes co, and returns what it passes back and whether that is an error.

@@ -77,7 +77,7 @@ func (b *builder) frameState(reason feedback.Reason) *ir.FrameState {
 		layout.Open = &stackmap.Open{Tail: open.tail}
 		words := b.appendWords(nil, open.vals...)
 		if open.tail == stackmap.TransferTail {
-			words = b.appendWords(words, b.intVal(open.count))
+			words = b.appendWords(words, open.first, b.intVal(open.count))
 		}
 		state.Others = append(state.Others, &ir.Env{Values: words, OpenMap: layout.Open})
 	}

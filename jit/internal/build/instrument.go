@@ -41,7 +41,7 @@ func (m *marker) lineOf(f *activation) int32 {
 }
 
 func (m *marker) note(v *ir.Value, f *activation) {
-	if f == nil || v.Op == ir.Callee || v.Op == ir.CountWord || v.Op == ir.Param || v.Op == ir.Phi || v.Op == ir.Jump {
+	if f == nil || v.Op == ir.Callee || v.Op == ir.CountWord || v.Op == ir.Param || v.Op == ir.Result || v.Op == ir.Phi || v.Op == ir.Jump {
 		return
 	}
 	if short := int(v.ID) + 1 - len(m.byValue); short > 0 {

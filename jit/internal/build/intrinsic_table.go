@@ -158,13 +158,15 @@ func (b *builder) unpackAny(t val, first, last *ir.Value) {
 	if b.dead() {
 		return
 	}
-	transfer, done, c := b.transfer(), b.newJoin(), b.beginLocalLoop(b.int(0))
+	transfer := b.transfer()
+	b.initValue(transfer, nil, 0, untracked, b.nilVal()) // the first of no results
+	done, c := b.newJoin(), b.beginLocalLoop(b.int(0))
 	i := c.vars[0]
 	b.when(ir.AboveEq, i, count, hot, func() { done.arrive() })
 	b.initValue(transfer, b.opConst(ir.Shl, i, 4), 0, untracked, b.item(t, b.op(ir.Add, first, i)))
 	c.repeat(b.add(i, 1))
 	done.meet(0)
-	b.results(list{tail: stackmap.TransferTail, count: count})
+	b.results(list{tail: stackmap.TransferTail, count: count, first: b.loadValue(transfer, nil, 0, untracked)})
 }
 
 // itemAfter builds a call of the iterator of ipairs.

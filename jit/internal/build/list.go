@@ -43,6 +43,18 @@ func (b *builder) countOf(l list) *ir.Value { return b.add(b.tailCount(l), int64
 
 // tailValue returns value i of the tail of l, which must have it.
 func (b *builder) tailValue(l list, i *ir.Value) val {
+	if l.tail == stackmap.TransferTail {
+		if n, known := b.constant(i); !known {
+			b.initValue(b.transfer(), nil, 0, untracked, l.first)
+		} else if n == 0 {
+			return b.refine(l.first)
+		}
+	}
+	return b.loadFromTail(l, i)
+}
+
+// loadFromTail is tailValue for a value that is in memory.
+func (b *builder) loadFromTail(l list, i *ir.Value) val {
 	offset := b.opConst(ir.Shl, i, 4)
 	if l.tail == stackmap.TransferTail {
 		return b.loadValue(b.transfer(), offset, 0, untracked)
@@ -53,31 +65,58 @@ func (b *builder) tailValue(l list, i *ir.Value) val {
 
 // pass puts l in the transfer area, and returns its length.
 func (b *builder) pass(l list) *ir.Value {
-	// Allocate and make room before taking the address of the transfer area, which moves
-	// when it grows.
-	vals := b.vals.Make(len(l.vals))
-	for i, v := range l.vals {
-		vals[i] = b.allocated(v)
+	l.vals = b.allAllocated(l.vals)
+	return b.passFrom(l, 0)
+}
+
+// asResults makes l a TransferTail, which is the form that a return passes.
+func (b *builder) asResults(l list) list {
+	if len(l.vals) == 0 && l.tail == stackmap.TransferTail {
+		return l
 	}
-	count, shift := b.countOf(l), int64(len(vals))*abi.ValueSize
-	if len(vals) > vm.MinTransfer || l.tail == stackmap.VarArgTail || !l.isFixed() && len(vals) > 0 {
+	l.vals = b.allAllocated(l.vals)
+	count := b.passFrom(l, 1)
+	first := b.take(l, 1)[0]
+	return list{tail: stackmap.TransferTail, count: count, first: val{tag: b.resolve(first.tag), bits: b.word(first)}}
+}
+
+// firstWords returns what the TransferTail l passes in registers.
+func (l list) firstWords() []*ir.Value { return []*ir.Value{l.first.bits, l.first.tag} }
+
+func (b *builder) allAllocated(vals []val) []val {
+	all := b.vals.Make(len(vals))
+	for i, v := range vals {
+		all[i] = b.allocated(v)
+	}
+	return all
+}
+
+// passFrom is pass for allocated values. It may leave out those before start.
+func (b *builder) passFrom(l list, start int) *ir.Value {
+	// Make room before taking the address of the transfer area, which moves when it grows.
+	count, shift := b.countOf(l), int64(len(l.vals))*abi.ValueSize
+	movesTail := l.tail == stackmap.VarArgTail || !l.isFixed() && len(l.vals) > 0
+	if len(l.vals) > vm.MinTransfer || movesTail {
 		b.whenAbove(count, vm.MinTransfer, func() { b.helper(vm.HelperTransfer, count) })
 	}
-	if l.isFixed() && len(vals) == 0 {
+	if l.isFixed() && len(l.vals) <= start {
 		return count
 	}
 	transfer := b.transfer()
-	if l.tail == stackmap.VarArgTail || !l.isFixed() && len(vals) > 0 {
+	if l.tail == stackmap.TransferTail {
+		b.initValue(transfer, nil, 0, untracked, l.first)
+	}
+	if movesTail {
 		// Last first, as the tail may be moving up within the area.
 		done, c := b.newJoin(), b.beginLocalLoop(b.tailCount(l))
 		b.when(ir.Eq, c.vars[0], b.int(0), hot, func() { done.arrive() })
 		i := b.add(c.vars[0], -1)
-		b.initValue(transfer, b.opConst(ir.Shl, i, 4), shift, untracked, b.tailValue(l, i))
+		b.initValue(transfer, b.opConst(ir.Shl, i, 4), shift, untracked, b.loadFromTail(l, i))
 		c.repeat(i)
 		done.meet(0)
 	}
-	for i, v := range vals {
-		b.initValue(transfer, nil, int64(i)*abi.ValueSize, untracked, v)
+	for i := start; i < len(l.vals); i++ {
+		b.initValue(transfer, nil, int64(i)*abi.ValueSize, untracked, l.vals[i])
 	}
 	return count
 }
@@ -91,6 +130,8 @@ func (b *builder) take(l list, n int) []val {
 			vals[i] = b.refine(l.vals[i])
 		case l.isFixed():
 			vals[i] = b.nilVal()
+		case i == len(l.vals) && l.tail == stackmap.TransferTail:
+			vals[i] = b.refine(l.first)
 		default:
 			j := b.newValueJoin()
 			b.when(ir.Gt, b.tailCount(l), index, hot, func() { j.arrive(b.tailValue(l, index)) })
@@ -111,7 +152,8 @@ func (b *builder) takeResults(l list, n int) []val {
 	if b.lua().code().Op != bytecode.Call {
 		seen = 0
 	}
-	if (seen == 0 || seen != feedback.ManyCounts && int(seen-1) >= n) && !b.hasFailed(feedback.ValueCount) {
+	onlyFirst := l.tail == stackmap.TransferTail && n == len(l.vals)+1 // which is there whatever the count
+	if !onlyFirst && (seen == 0 || seen != feedback.ManyCounts && int(seen-1) >= n) && !b.hasFailed(feedback.ValueCount) {
 		b.guard(ir.Ge, b.tailCount(l), b.int(int64(n-len(l.vals))), feedback.ValueCount)
 		l = b.spread(l, n)
 	}

@@ -178,11 +178,11 @@ func (b *builder) merge(edges []*abstractState, live bytecode.RegSet) {
 	b.st.objects = objects
 	b.setLiveValues(values(places), live)
 	if b.st.open.tail == stackmap.TransferTail {
-		counts := make([]*ir.Value, len(edges))
+		counts, tags, bits := b.f.NewList(len(edges)), b.f.NewList(len(edges)), b.f.NewList(len(edges))
 		for i, e := range edges {
-			counts[i] = e.open.count
+			counts[i], tags[i], bits[i] = e.open.count, e.open.first.tag, e.open.first.bits
 		}
-		b.st.open.count = b.phi(counts)
+		b.st.open.count, b.st.open.first = b.phi(counts), val{tag: b.phi(tags), bits: b.phi(bits)}
 	}
 }
 
@@ -221,13 +221,13 @@ func (b *builder) setLiveValues(liveValues []val, live bytecode.RegSet) {
 // alignOpen gives all edges open values of one form.
 func (b *builder) alignOpen(edges []*abstractState) {
 	first := edges[0].open
-	// Lists of different lengths cannot be merged value by value. In the transfer area
-	// they differ only in their count.
+	// Lists of different lengths cannot be merged value by value. As a TransferTail
+	// they differ only in their count and their first value.
 	if slices.ContainsFunc(edges, func(e *abstractState) bool { return len(e.open.vals) != len(first.vals) || e.open.tail != first.tail }) {
 		for i := range edges {
 			b.st = edges[i]
-			count := b.pass(b.st.open)
-			b.st.open, edges[i] = list{tail: stackmap.TransferTail, count: count}, b.st
+			open := b.asResults(b.st.open)
+			b.st.open, edges[i] = open, b.st
 		}
 	}
 }

@@ -33,9 +33,12 @@ type abstractState struct {
 
 // A list is a number of values that may be known only at run time.
 type list struct {
-	vals  []val
-	tail  stackmap.Tail
-	count *ir.Value // of a TransferTail
+	vals []val
+	tail stackmap.Tail
+	// count is the length of a TransferTail, and first its first value, which is not in the transfer
+	// area. That is nil if there is none, is never virtual, and has a word for its payload.
+	count *ir.Value
+	first val
 	// byCall is set for arguments whose first is the object that has the callee as its __call.
 	byCall bool
 }

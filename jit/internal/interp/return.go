@@ -61,7 +61,15 @@ func (b *builder) returnTo(n word) {
 	b.rarely(ir.Le, b.fuel(), b.get(ctxFuelFloor), func() { b.deliver(n) }) // an exact step is near
 	b.rarely(ir.Eq, b.get(stateGenerated), b.int(0), func() { b.deliver(n) })
 	b.enterNative()
+	first := b.firstOf(b.transfer(), n)
+	b.emit(ir.Pass, ir.Void, 0, first.bits)
+	b.emit(ir.Pass, ir.Void, 1, first.tag)
 	b.emit(ir.Return, ir.Void, 0, n)
+}
+
+// firstOf returns the first of n results, or nil.
+func (b *builder) firstOf(results place, n word) value {
+	return b.read(at(b.choose(ir.Eq, n, b.int(0), b.absent(), results.base)))
 }
 
 // receive gives the n values in the transfer area to the frame at PinFrame, which is not optimized.
@@ -74,7 +82,7 @@ func (b *builder) receive(n word) {
 		})
 		b.setPin(ir.PinPC, pc, b.int(0))
 		results, op := b.transfer(), b.instr(instrOp)
-		first := b.read(at(b.choose(ir.Eq, n, b.int(0), b.absent(), results.base)))
+		first := b.firstOf(results, n)
 		b.when(ir.Eq, op, num(b, bytecode.Call), func() {
 			b.sawCount(b.pc(), n)
 			b.sawTag(first.tag)

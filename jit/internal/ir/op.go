@@ -97,7 +97,7 @@ const (
 	Guard
 
 	// Pass makes a word Aux of the abi.RegisterArgs of the next Call or TailCall, which must be in the
-	// same block and go to a second entry.
+	// same block and go to a second entry. For a Return or a Switch, it makes it word Aux of the first result.
 	Pass
 	// Call calls the code at a with the closure b and the count word c, and yields
 	// the number of results. It may run any code. State is its lazy frame state.
@@ -106,6 +106,9 @@ const (
 	// below SP, and stores SP at the address a. It then returns c results to the
 	// stack whose SP is b. When something returns to it, it yields as Call does.
 	Switch
+	// Result yields word Aux of the first result of a Call or a Switch. Only other Results may
+	// come between the two.
+	Result
 
 	// SetPin sets the register Pin(Aux) to a+b. Only a Handler has it, as for Dispatch.
 	SetPin
@@ -244,6 +247,7 @@ var opInfo = [numOps]struct {
 	Pass:   {"pass", none, args{word}, Writes, 0},
 	Call:   {"call", word, args{word, word, word}, Writes | RunsCode, 0},
 	Switch: {"switch", word, args{word, word, word}, Writes | RunsCode, 0},
+	Result: {"result", word, nil, 0, 0},
 
 	SetPin: {"setpin", none, args{word, word}, Writes, 0},
 

@@ -89,6 +89,8 @@ func (c *verifier) checkBlock(b *Block) error {
 			return fmt.Errorf("phi %v follows %v in %v", v, b.Values[i-1].Op, b)
 		case isParameter(v) && (b != c.f.Blocks[0] || i > 0 && !isParameter(b.Values[i-1])):
 			return fmt.Errorf("%v %v is not at the start of the entry", v.Op, v)
+		case v.Op == Result && (i == 0 || b.Values[i-1].Op != Result && !b.Values[i-1].Op.Has(RunsCode)):
+			return fmt.Errorf("%v %v does not follow a call", v.Op, v)
 		}
 		c.byID[v.ID], c.index[v.ID] = v, int32(i)
 	}

@@ -49,7 +49,7 @@ func single(name string, fill func(b *builder)) testCase {
 	return testCase{name: name, build: func(w *world) {
 		b := newBuilder(w, name, ir.Function)
 		fill(b)
-		b.effect(ir.Return, 0, b.int(0))
+		b.ret(b.int(0), b.int(0), b.int(0))
 		w.link(b.f)
 	}}
 }
@@ -178,4 +178,11 @@ func linkRoutine(w *world) (addr int64) {
 	b.effect(ir.Return, 0)
 	addr, _ = w.link(b.f)
 	return addr
+}
+
+// ret returns count results, of which the first has the words bits and tag.
+func (b *builder) ret(count, bits, tag *ir.Value) {
+	b.effect(ir.Pass, 0, bits)
+	b.effect(ir.Pass, 1, tag)
+	b.effect(ir.Return, 0, count)
 }

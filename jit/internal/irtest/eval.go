@@ -25,7 +25,8 @@ type evaluator struct {
 	// its result is unspecified and unused.
 	isReference bool
 	frames      []*frame
-	passed      bool // the next call goes to a second entry
+	passed      map[int64]uint64        // by the Passes since the last call or return
+	first       [abi.ResultWords]uint64 // the first result of the last call
 	writers     [outputWords]*ir.Value
 }
 
@@ -53,18 +54,22 @@ func (e *evaluator) run(count uint64) (err error) {
 		}
 	}()
 	main := len(e.code) - 1
+	e.passed = map[int64]uint64{}
 	e.log("return", e.enter(uint64(e.code[main].addr), uint64(main), count))
+	copy(e.transfer[:], e.first[:])
 	return nil
 }
 
 // enter performs a call, and any tail calls that follow from it.
 func (e *evaluator) enter(addr, callee, count uint64) uint64 {
 	for {
-		if e.passed {
-			addr, e.passed = addr-abi.RegisterEntry, false
+		if len(e.passed) > 0 {
+			// Machine code may or may not store them, so a case must not leave that to be seen.
+			e.takePassed(e.transfer[:])
+			addr -= abi.RegisterEntry
 		}
 		if uintptr(addr) == e.stubs.Call {
-			return e.call("call", callee, count, e.states())
+			return e.callGo("call", callee, count)
 		}
 		f := e.code[slices.IndexFunc(e.code, func(l linked) bool { return l.addr == uintptr(addr) })].f
 		fr := &frame{values: make([]uint64, f.NumValues()), callee: callee, count: count}
@@ -78,10 +83,26 @@ func (e *evaluator) enter(addr, callee, count uint64) uint64 {
 		case f.Kind == ir.SharedRoutine:
 			return 0
 		case last.Op == ir.Return:
+			e.takePassed(e.first[:])
 			return e.get(fr, last.Args[0])
 		}
 		addr, callee, count = e.get(fr, last.Args[0]), e.get(fr, last.Args[1]), e.get(fr, last.Args[2])
 	}
+}
+
+func (e *evaluator) takePassed(words []uint64) {
+	for i, word := range e.passed {
+		words[i] = word
+	}
+	clear(e.passed)
+}
+
+func (e *evaluator) callGo(why string, callee, count uint64) uint64 {
+	n := e.call(why, callee, count, e.states())
+	if clear(e.first[:]); n > 0 {
+		copy(e.first[:], e.transfer[:])
+	}
+	return n
 }
 
 func (e *evaluator) prologue(f *ir.Func, fr *frame) {
@@ -252,12 +273,14 @@ func (e *evaluator) effect(v *ir.Value, a, b, c uint64) uint64 {
 			e.deopt()
 		}
 	case ir.Pass:
-		// Machine code may or may not store it, so a case must not leave that to be seen.
-		e.transfer[v.Aux], e.passed = a, true
+		e.passed[v.Aux] = a
+	case ir.Result:
+		return e.first[v.Aux]
 	case ir.Call:
 		return e.enter(a, b, c)
 	case ir.Switch:
-		return e.call("switch", 0, c, e.states())
+		e.takePassed(e.transfer[:])
+		return e.callGo("switch", 0, c)
 	default:
 		panic(stop{fmt.Errorf("cannot evaluate %s", v.LongString())})
 	}

@@ -308,7 +308,7 @@ func prologueCase(kind ir.Kind, params int, isVararg bool, args uint64) testCase
 			b.result(b.word(ir.VarArgCount))
 		}
 		if params%2 == 0 {
-			b.effect(ir.Return, 0, count)
+			b.ret(count, callee, count)
 		} else {
 			b.effect(ir.TailCall, 0, b.load(ir.Word, callStubOffset), b.int(goCallee), count)
 		}
@@ -335,7 +335,9 @@ func registerCase(params int, isVararg bool, args int64) testCase {
 		for _, v := range got {
 			sum = callee.word(ir.Add, callee.word(ir.Mul, sum, callee.int(31)), v)
 		}
-		callee.effect(ir.Return, 0, sum)
+		// The first two words change places on their way back.
+		got = append(got, callee.int(1), callee.int(2))
+		callee.ret(sum, got[1], got[0])
 		addr, id := w.link(callee.f)
 
 		b := newBuilder(w, name, ir.Function)
@@ -346,13 +348,16 @@ func registerCase(params int, isVararg bool, args int64) testCase {
 			}
 			v := b.word(ir.Call, target, b.int(id), b.int(args))
 			v.State = b.state()
+			bits, tag := b.add(ir.Result, ir.Word, 0), b.add(ir.Result, ir.Word, 1)
+			b.result(bits)
+			b.result(tag)
 			return v
 		}
 		for round := range int64(2 * refill) {
 			b.result(call(round, b.int(addr), id))
 		}
 		call(99, b.load(ir.Word, callStubOffset), goCallee)
-		b.effect(ir.Return, 0, b.int(0))
+		b.ret(b.int(0), b.int(0), b.int(0))
 		w.link(b.f)
 	}}
 }

@@ -109,7 +109,7 @@ func (g *generator) finish() {
 		count := g.word(ir.Or, g.masked(7), g.int(abi.TailCall))
 		g.effect(ir.TailCall, 0, g.maybePass(target), callee, count)
 	default:
-		g.effect(ir.Return, 0, g.anyWord())
+		g.ret(g.anyWord(), g.anyWord(), g.anyWord())
 	}
 }
 
@@ -351,6 +351,13 @@ func (g *generator) maybePass(target *ir.Value) *ir.Value {
 	return target
 }
 
+// takeResults uses some words of the first result of the call that has just been made.
+func (g *generator) takeResults() {
+	for _, i := range g.Perm(abi.ResultWords)[:g.IntN(abi.ResultWords+1)] {
+		g.setWord(g.add(ir.Result, ir.Word, int64(i)))
+	}
+}
+
 func (g *generator) runtimeCall() {
 	var v *ir.Value
 	switch g.IntN(8) {
@@ -367,14 +374,20 @@ func (g *generator) runtimeCall() {
 		g.effect(pick(g, ir.Charge, ir.Cycles), g.Int64N(5))
 		return
 	case 4:
-		v = g.word(ir.Switch, g.address(suspendedOffset), g.opaque(ir.Word, uint64(g.w.otherStack)), g.anyWord())
+		from, to, count := g.address(suspendedOffset), g.opaque(ir.Word, uint64(g.w.otherStack)), g.anyWord()
+		for i, word := range [...]*ir.Value{g.anyWord(), g.anyWord()} {
+			g.effect(ir.Pass, int64(i), word)
+		}
+		v = g.word(ir.Switch, from, to, count)
 		v.State = g.frameState()
+		g.takeResults()
 	default:
 		g.store(g.anyWord(), transferOffset+8*g.Int64N(12))
 		target, callee := g.callee()
 		count := pick(g, g.int(2), g.masked(7))
 		v = g.word(ir.Call, g.maybePass(target), callee, count)
 		v.State = g.frameState()
+		g.takeResults()
 		g.clobber()
 		v = pick(g, v, g.load(ir.Word, transferOffset))
 	}

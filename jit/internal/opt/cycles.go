@@ -108,7 +108,7 @@ func allowance(v *ir.Value) (cycles int64, endsStep bool) {
 // latency estimates the cycles of op when it depends on the one before, and hits the cache.
 func latency(op ir.Op) int64 {
 	switch op {
-	case ir.Phi, ir.Jump, ir.Callee, ir.CountWord, ir.Param:
+	case ir.Phi, ir.Jump, ir.Callee, ir.CountWord, ir.Param, ir.Result:
 		return 0
 	case ir.Mul, ir.MulHigh, ir.FAdd, ir.FSub, ir.FMul, ir.Alloc:
 		return 3

@@ -3,8 +3,8 @@ package regalloc
 import "github.com/tycho-lua/tycho/jit/internal/ir"
 
 // The registers of arguments are allocatable, so each is withheld for as long as it has one: from the
-// entry to its Param, and from a Pass to its call. A Pass first clears its register of any other
-// value, so a call needs no parallel move. To swap two parameters:
+// entry to its Param, from a Pass to its call or return, and from a call to its Result. A Pass first clears
+// its register of any other value, so a call needs no parallel move. To swap two parameters:
 //
 //	v1 = param 0    v1 is in r8
 //	v2 = param 2    v2 is in r10
@@ -14,6 +14,18 @@ import "github.com/tycho-lua/tycho/jit/internal/ir"
 func (a *allocator) reserveParams() {
 	for _, x := range a.f.Blocks[0].Values {
 		if x.Op == ir.Param && a.of(x).flags&needed != 0 {
+			a.passing |= 1 << a.machine.Arguments[x.Aux]
+		}
+	}
+}
+
+// reserveResults is for the call at the current position.
+func (a *allocator) reserveResults() {
+	for _, x := range a.order[a.pos+1:] {
+		if x.Op != ir.Result {
+			return
+		}
+		if a.of(x).flags&needed != 0 {
 			a.passing |= 1 << a.machine.Arguments[x.Aux]
 		}
 	}

@@ -78,6 +78,7 @@ func (a *allocator) instruction(v *value, kills []kill) {
 		for r := range a.now.used.All {
 			a.evict(r)
 		}
+		a.reserveResults()
 	} else {
 		// List the registers before releasing any: a guard may be the last user of a value
 		// that its own frame state has.
@@ -178,7 +179,7 @@ func (a *allocator) emitMove(v *value, dst, src Operand) {
 // resultRegister frees a register for v. That may be the register of an argument:
 // evicting a value stores it ahead of the instruction, and leaves the register as it is.
 func (a *allocator) resultRegister(v *value, in *Instr) Reg {
-	if v.Op == ir.Param {
+	if v.Op == ir.Param || v.Op == ir.Result {
 		r := a.machine.Arguments[v.Aux]
 		if a.passing &^= 1 << r; a.machine.Words.Has(r) {
 			return r

@@ -154,7 +154,7 @@ func (c *checker) instr(in *Instr) {
 	}
 	c.now[m.SwapWord], c.now[m.SwapFloat] = nil, nil
 	switch {
-	case v.Op == ir.Param:
+	case v.Op == ir.Param || v.Op == ir.Result:
 		c.expect(InRegister(m.Arguments[v.Aux]), v, v)
 	case v.Op == ir.Pass:
 		c.now[m.Arguments[v.Aux]], c.passed = v.Args[0], append(c.passed, in)
@@ -167,6 +167,12 @@ func (c *checker) instr(in *Instr) {
 	}
 	if v.Op.Has(ir.RunsCode) {
 		clear(c.now[:cell(Operand{Kind: Slot})])
+		for _, next := range v.Block.Values[slices.Index(v.Block.Values, v)+1:] {
+			if next.Op != ir.Result {
+				break
+			}
+			c.now[m.Arguments[next.Aux]] = next
+		}
 	}
 	if v.State != nil {
 		for _, h := range in.LiveRegisters {

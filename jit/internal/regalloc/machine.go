@@ -44,7 +44,7 @@ func (s RegSet) All(yield func(Reg) bool) {
 }
 
 // A Machine is what the allocator knows of a CPU. No allocatable register survives
-// a Call or a Switch, all of them survive everything else, and only Param and Pass
+// a Call or a Switch, all of them survive everything else, and only Param, Pass and Result
 // need a particular one.
 type Machine struct {
 	// Words and Floats are the allocatable registers, at least MinRegisters of each.
@@ -53,7 +53,7 @@ type Machine struct {
 	Context Reg
 	// Pins has the registers of a Handler, in which they are not allocatable.
 	Pins [ir.NumPins]Reg
-	// Arguments has the registers of Param and Pass. At least MinRegisters of Words are not among them.
+	// Arguments has the registers of Param, Pass and Result. At least MinRegisters of Words are not among them.
 	Arguments [2 * abi.RegisterArgs]Reg
 	// SwapWord and SwapFloat are not allocatable. They break cycles of moves, so
 	// a move must leave them alone unless they are its destination.

@@ -155,7 +155,7 @@ type allocator struct {
 	loop       *ir.Loop
 	pos        position
 	pinned     RegSet         // the operands of the instruction at pos
-	passing    RegSet         // the registers that hold arguments for a Param or a call that is still to come
+	passing    RegSet         // the registers that hold words for a Param, a Result, a call or a return that is still to come
 	reserved   RegSet         // the registers that the loop's header uses
 	held       []LiveRegister // the latest list, or nil if it is stale
 	heldRoom   []LiveRegister

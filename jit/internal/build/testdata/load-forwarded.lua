@@ -1,6 +1,6 @@
 -- A read takes the value just stored, across a store to another field.
 -- expect: 0 add
--- expect: 1 store64 9
+-- expect: 1 pass 9
 local function f(p, q)
   p.width = 7
   q.height = 8
