@@ -131,7 +131,7 @@ func (p *Proto) declare(source *bytecode.Proto, u *Unit) {
 	p.Source, p.Unit, p.Params, p.IsVararg = source, u, source.Params, source.IsVararg
 	p.FrameSize = FrameHeader + uintptr(source.Registers)*ValueSize + FrameFooter
 	p.IsPlain = !p.IsVararg && len(source.Code) <= LongFunction
-	p.Entry.Store(u.stubs.Unlinked)
+	p.SetEntry(u.stubs.Unlinked)
 }
 
 // IsLinked reports whether p is a Lua function that is ready to run.
@@ -175,7 +175,7 @@ func (p *Proto) linkOnce() {
 		published.Add(0) // the race detector does not see machine code load Entry
 	}
 	// Machine code goes by the first of these, and Go by the second.
-	p.Entry.Store(p.Unit.stubs.Interpreted)
+	p.SetEntry(p.Unit.stubs.Interpreted)
 	p.linked.Store(true)
 }
 

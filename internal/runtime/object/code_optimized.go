@@ -44,7 +44,7 @@ func (c *Code) Invalidate() {
 	if c.Loop != nil {
 		c.Loop.Aux.Store(0)
 	} else {
-		c.Proto.Entry.Store(c.Proto.Unit.stubs.Interpreted)
+		c.Proto.SetEntry(c.Proto.Unit.stubs.Interpreted)
 		c.Proto.Heat.Store(0)
 	}
 }
@@ -59,7 +59,7 @@ func (c *Code) publish() {
 		c.Proto.History.NoteDeopt()
 	}
 	if c.Loop == nil {
-		c.Proto.Entry.Store(c.Entry)
+		c.Proto.SetEntry(c.Entry)
 	}
 	c.coolLoops()
 }

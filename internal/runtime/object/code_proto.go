@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tycho-lua/tycho/internal/bytecode"
+	"github.com/tycho-lua/tycho/internal/runtime/abi"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 )
 
@@ -13,8 +14,8 @@ import (
 // Proto too, without Source.
 type Proto struct {
 	// Entry is where machine code calls the function: its optimized code, or the
-	// stub that has Go run it.
-	Entry atomic.Uintptr
+	// stub that has Go run it. RegisterEntry is the second entry of the same. Only SetEntry sets them.
+	Entry, RegisterEntry atomic.Uintptr
 	// Code is the optimized code that Entry points to, or nil.
 	Code atomic.Pointer[Code]
 
@@ -66,6 +67,13 @@ type Proto struct {
 	codeMu sync.Mutex
 	// codes keeps the function's machine code while a frame of any State may use it.
 	codes []*Code
+}
+
+// SetEntry has machine code call p at entry. A caller reads only one of the two words, so
+// they need not change at once.
+func (p *Proto) SetEntry(entry uintptr) {
+	p.Entry.Store(entry)
+	p.RegisterEntry.Store(entry + abi.RegisterEntry)
 }
 
 // A VariableID names a captured variable within a Unit, by the depth of its function

@@ -13,7 +13,7 @@ func (c *Code) SwapVariant() *Code {
 		return nil
 	}
 	if c.Loop == nil {
-		c.Proto.Entry.Store(c.variant.Entry)
+		c.Proto.SetEntry(c.variant.Entry)
 	}
 	return c.variant
 }
@@ -27,6 +27,6 @@ func (c *Code) Deinstrument() {
 	c.Proto.codeMu.Lock()
 	defer c.Proto.codeMu.Unlock()
 	if c.place().CompareAndSwap(c, nil) && c.Loop == nil {
-		c.Proto.Entry.Store(c.Proto.Unit.stubs.Interpreted)
+		c.Proto.SetEntry(c.Proto.Unit.stubs.Interpreted)
 	}
 }

@@ -70,7 +70,7 @@ func (b *Builtin) ready() *Builtin {
 	b.Proto.IsBuiltin, b.Proto.FrameSize = true, object.FrameHeader+object.FrameFooter
 	b.closure.Header = heap.Header{Kind: uint8(object.TagFunction), Mark: heap.Permanent}
 	b.closure.ProtoAddr = heap.AddressOf(&b.Proto)
-	b.Proto.Entry.Store(builtins.entry)
+	b.Proto.SetEntry(builtins.entry)
 	return b
 }
 
@@ -85,7 +85,7 @@ func setBuiltinEntries(entry uintptr) {
 	if builtins.entry != entry {
 		builtins.entry = entry
 		for _, b := range builtins.all {
-			b.Proto.Entry.Store(entry)
+			b.Proto.SetEntry(entry)
 		}
 	}
 }

@@ -105,7 +105,7 @@ func (b *builder) prepareCall(fn val, args list) (target, count *ir.Value, passe
 			b.initValue(transfer, nil, int64(i)*abi.ValueSize, untracked, vals[i])
 		}
 	}
-	return b.add(b.load(b.protoOf(fn), protoEntry), abi.RegisterEntry), b.int(int64(len(vals))), passed
+	return b.load(b.protoOf(fn), protoRegisterEntry), b.int(int64(len(vals))), passed
 }
 
 func (b *builder) passWords(words []*ir.Value) {

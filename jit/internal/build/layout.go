@@ -58,10 +58,11 @@ var (
 	stringByte       = at(object.StringData, 1, immutable)
 	stringWord       = at(object.StringData, 8, immutable)
 
-	closureProto   = at(unsafe.Offsetof(object.Closure{}.ProtoAddr), 8, immutable)
-	protoEntry     = at(unsafe.Offsetof(object.Proto{}.Entry), 8, published)
-	protoIsBuiltin = at(unsafe.Offsetof(object.Proto{}.IsBuiltin), 1, immutable)
-	codeInvalid    = at(unsafe.Offsetof(object.Code{}.Holds), 4, untracked)
+	closureProto       = at(unsafe.Offsetof(object.Closure{}.ProtoAddr), 8, immutable)
+	protoEntry         = at(unsafe.Offsetof(object.Proto{}.Entry), 8, published)
+	protoRegisterEntry = at(unsafe.Offsetof(object.Proto{}.RegisterEntry), 8, published)
+	protoIsBuiltin     = at(unsafe.Offsetof(object.Proto{}.IsBuiltin), 1, immutable)
+	codeInvalid        = at(unsafe.Offsetof(object.Code{}.Holds), 4, untracked)
 
 	// A slice is a pointer and then a length.
 	shapeIndex     = at(unsafe.Offsetof(object.Shape{}.Index), 8, immutable)

@@ -53,8 +53,11 @@ func (a *allocator) pass(in *Instr) {
 		a.evict(r)
 		return
 	}
-	dirty := a.now.dirty.Has(r)
-	a.emitMove(v, InRegister(free.First()), InRegister(r))
+	to, dirty := a.hinted(v), a.now.dirty.Has(r) // it may be a later argument
+	if to == NoReg {
+		to = free.First()
+	}
+	a.emitMove(v, InRegister(to), InRegister(r))
 	a.release(v)
-	a.occupy(free.First(), v, dirty)
+	a.occupy(to, v, dirty)
 }

@@ -366,6 +366,9 @@ func (a *allocator) foldable(load, user *value) bool {
 
 // mustFollow reports whether load may not be put off until after v.
 func mustFollow(v, load *ir.Value) bool {
+	if v.Op == ir.Pass || v.Op == ir.Charge { // they write only registers
+		return false
+	}
 	return v.Op.Has(ir.Writes) || load.Memory == ir.Acquire && v.Op.Has(ir.Reads)
 }
 
@@ -422,11 +425,19 @@ func (a *allocator) distance(v *value) int64 {
 // usedSoon reports whether v is wanted in a register before a call or the end of
 // the loop would take that register away.
 func (a *allocator) usedSoon(v *value) bool {
+	d, call := a.distance(v), a.nextCall()
+	return d < loopExit && (call == 0 || d <= int64(call-a.pos))
+}
+
+// nextCall returns the position of the next call in a hot block, or 0 if the loop or the function ends first.
+func (a *allocator) nextCall() position {
 	for len(a.calls) > 0 && a.calls[len(a.calls)-1] < a.pos {
 		a.calls = a.calls[:len(a.calls)-1]
 	}
-	d := a.distance(v)
-	return d < loopExit && (len(a.calls) == 0 || a.beyondLoop(a.calls[len(a.calls)-1]) || d <= int64(a.calls[len(a.calls)-1]-a.pos))
+	if len(a.calls) == 0 || a.beyondLoop(a.calls[len(a.calls)-1]) {
+		return 0
+	}
+	return a.calls[len(a.calls)-1]
 }
 
 func (a *allocator) beyondLoop(p position) bool {

@@ -88,6 +88,15 @@ func (a *allocator) reconcile(b *ir.Block, lead int) {
 			continue
 		}
 		other := &a.blocks[pred.ID].out
+		// A value that the other path has stored, as for a call, and that must outlive the next call too, is
+		// stored on every path. Or the other would load it here, only to store it again there.
+		if call := a.nextCall(); call != 0 {
+			for r := range a.now.dirty.All {
+				if v := a.holder(r); v.last >= call && !other.dirty.Has(other.find(v)) {
+					a.now.dirty &^= 1 << r
+				}
+			}
+		}
 		for r := range (a.now.used &^ a.now.dirty).All {
 			v, there := a.holder(r), r
 			if !other.holds(r, v) {
