@@ -98,3 +98,16 @@ print(table.concat(distance[3], " "))
 local odd = {}
 for i = 1, 999, 2 do odd[i] = true end
 print(#odd)
+
+-- The first iteration stores to an object that the rest reach only by another name, and it is read after the loop.
+local function overwrite(first, rest)
+  local object, i = first, 1
+  while i <= 20 do
+    object.x = i
+    object, i = rest, i + 1
+  end
+  return first.x
+end
+local same, total = {x = 0}, 0
+for _ = 1, 300 do total = total + overwrite(same, same) end
+print(total)

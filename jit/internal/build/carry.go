@@ -29,10 +29,21 @@ type cell struct {
 // A carriedCell is one that a header takes to hold phi.
 type carriedCell struct {
 	cell
-	tag object.Tag
-	phi *ir.Value
-	// used is false if the loop never comes to this cell, as when each iteration has another object.
+	tag   object.Tag
+	phi   *ir.Value
+	hints *loopHints
+	// used is false until something comes to this cell. The loop never does if each iteration has another
+	// object, but the code after its exits still may.
 	used bool
+	// lost is set if the back edge does not know what the cell holds, so that phi is wrong.
+	lost bool
+}
+
+// checkCarried starts the build again if something may have relied on a wrong phi.
+func (b *builder) checkCarried(c *carriedCell) {
+	if c.used && c.lost {
+		c.hints.carriesNothing, b.again = true, true
+	}
 }
 
 // touch notes an access to c.
@@ -42,7 +53,10 @@ func (b *builder) touch(c cell, stores bool) {
 		l.stored = append(l.stored, c)
 	}
 	for _, carried := range b.carried {
-		carried.used = carried.used || carried.cell == c
+		if carried.cell == c {
+			carried.used = true
+			b.checkCarried(carried)
+		}
 	}
 }
 
@@ -61,10 +75,11 @@ func (b *builder) numberIn(c cell) (object.Tag, *ir.Value) {
 }
 
 // chooseCarried comes before the header of a loop whose peeled iteration has stored to the given cells.
-func (b *builder) chooseCarried(stored []cell) (carried []*carriedCell) {
+func (b *builder) chooseCarried(stored []cell, hints *loopHints) (carried []*carriedCell) {
 	for _, c := range stored {
+		c.base = b.resolve(c.base) // as the header's facts will name it
 		if tag, first := b.numberIn(c); first != nil && len(carried) < maxCarried {
-			carried = append(carried, &carriedCell{cell: c, tag: tag, phi: b.f.NewValue(ir.Phi, first.Type, 0, first)})
+			carried = append(carried, &carriedCell{cell: c, tag: tag, hints: hints, phi: b.f.NewValue(ir.Phi, first.Type, 0, first)})
 		}
 	}
 	return carried
@@ -86,9 +101,8 @@ func (h *header) connectCarried() {
 	for _, c := range h.carried {
 		tag, next := h.b.numberIn(c.cell)
 		if tag != c.tag {
-			if next = c.phi; c.used {
-				h.hints.carriesNothing, h.b.again = true, true
-			}
+			next, c.lost = c.phi, true
+			h.b.checkCarried(c)
 		}
 		c.phi.Args = append(c.phi.Args, next)
 	}

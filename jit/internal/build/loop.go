@@ -338,7 +338,7 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 		}
 		*v = next
 	})
-	h.carried = b.chooseCarried(stored)
+	h.carried = b.chooseCarried(stored, hints)
 	for _, c := range h.carried {
 		phis = append(phis, c.phi)
 	}
