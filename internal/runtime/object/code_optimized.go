@@ -25,6 +25,8 @@ type Code struct {
 	Instrumented bool
 	// Steps estimates the steps that it has taken.
 	Steps atomic.Int64
+	// Failures counts the times that one of its guards has failed.
+	Failures atomic.Int32
 
 	variant *Code // guarded by Proto.codeMu
 	retired bool  // likewise

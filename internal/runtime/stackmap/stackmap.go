@@ -25,8 +25,6 @@ import (
 // Code is optimized code with its maps.
 type Code struct {
 	object.Code
-	// Failures counts the guards that have failed.
-	Failures atomic.Int32
 	// Errors counts the instructions that it has left to the interpreter, mostly to raise an error.
 	Errors atomic.Int64
 	// Pinned holds what the instructions have the address of.

@@ -43,16 +43,20 @@ func nestAround(p *object.Proto, hot *object.Instr) *object.Instr {
 		if !in.Op.IsBackEdge() || !loopSpan(p, pc).contains(nest) {
 			continue
 		}
-		if in.Seen.Load() == 0 || in.Cache().OSR.Load() != nil || !addsLittle(p, loopSpan(p, pc), nest, heat) {
+		if in.Seen.Load() == 0 || !mayHelp(in.Cache().OSR.Load()) || !addsLittle(p, loopSpan(p, pc), nest, heat) {
 			return chosen()
 		}
 		nest = loopSpan(p, pc)
 	}
-	if p.Code.Load() == nil && hasReturned(p) && addsLittle(p, span{0, bytecode.PC(len(p.Instrs) - 1)}, nest, heat) {
+	if mayHelp(p.Code.Load()) && hasReturned(p) && addsLittle(p, span{0, bytecode.PC(len(p.Instrs) - 1)}, nest, heat) {
 		return nil
 	}
 	return chosen()
 }
+
+// mayHelp reports whether a loop that is hot may gain from new code around it, in place of old. If old
+// has failed, that is why the loop is interpreted.
+func mayHelp(old *object.Code) bool { return old == nil || old.Failures.Load() > 0 }
 
 func hasReturned(p *object.Proto) bool {
 	for i := range p.Instrs {

@@ -270,7 +270,8 @@ func (b *builder) setInt(t val, i *ir.Value, v val) {
 		b.setItem(t.bits, i, v)
 		b.next()
 	}
-	if b.saw(feedback.ArrayKey) || b.onlyArray(i) || b.anyInt() {
+	// An array that has just been filled is likely to be written again. Only an innermost loop is worth compiling anew for that.
+	if b.saw(feedback.ArrayKey) || b.onlyArray(i) || b.anyInt() || b.current != nil && !b.inInnermostLoop() && i == b.current.counter {
 		b.when(ir.Below, position, length, hot, inArray)
 	}
 	if !b.anyInt() {
