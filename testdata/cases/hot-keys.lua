@@ -44,3 +44,24 @@ for i = 1, 100 do
   fractions = fractions + (x - math.floor(x)) + math.floor(x) / 2
 end
 print(fractions)
+
+-- An item that a loop adds to, while other stores may reach it too.
+local function total(c, j, a, n)
+  for k = 1, n do
+    if k % 3 ~= 0 then c[j] = c[j] + a[k] end
+    if k == 30 then a[j] = 0.25 end
+    c[j + 1] = k
+  end
+end
+for round = 1, 10 do
+  local a, c = {}, {0, 0, 0}
+  for k = 1, 40 do a[k] = round < 5 and k or k / 2 end
+  total(round > 7 and a or c, 2, a, round < 7 and 29 or 40)
+  print(c[2], a[2], a[3])
+end
+
+local texts = {}
+for _, n in ipairs {0, 9, 10, 99, 100, 1234567, 9999999, 10000000, 99999999, 100000000, -1, -10, math.mininteger} do
+  for _ = 1, 10 do texts[1] = n .. "," .. tostring(n) .. ("%d"):format(n) .. #tostring(n) end
+  print(texts[1], texts[1] == n .. "," .. n .. n .. #(n .. ""), ({[tostring(n)] = true})[n .. ""])
+end

@@ -135,6 +135,7 @@ func (b *builder) joinEdges(edges []*abstractState) {
 	for _, e := range edges {
 		dominator, steps, allCold = b.commonDominator(dominator, e.block.ID), min(steps, e.steps), allCold && e.cold
 	}
+	cells := b.knownCells(edges)
 	block := b.newBlock(b.f.Blocks[dominator])
 	var worst unpolled
 	allAside := !slices.ContainsFunc(edges, func(e *abstractState) bool { return !e.aside })
@@ -152,6 +153,9 @@ func (b *builder) joinEdges(edges []*abstractState) {
 		differs |= changed(b.st, e)
 	}
 	b.clobber(differs)
+	for _, c := range cells {
+		b.assume(c.base, c.index, c.member, b.phi(c.values))
+	}
 }
 
 func (b *builder) goTo(block *ir.Block) {
@@ -211,6 +215,15 @@ func (b *builder) beginLocalLoop(first ...*ir.Value) *localLoop {
 	}
 	for _, v := range first {
 		c.vars = append(c.vars, b.effect(ir.Phi, v.Type, 0, v))
+	}
+	return c
+}
+
+// beginBriefLoop is beginLocalLoop for one that seldom goes round more than a few times.
+func (b *builder) beginBriefLoop(first ...*ir.Value) *localLoop {
+	c := b.beginLocalLoop(first...)
+	if c.header != nil {
+		c.header.Brief = true
 	}
 	return c
 }

@@ -145,8 +145,8 @@ type builder struct {
 	peeled    int                 // the values in peeled iterations, which do not count against inlining
 	current   *loopBuild          // the innermost loop being built
 	least     map[*ir.Value]int64 // for the counters of loops, a guess at their least values
-	carried   []*carriedCell      // by all loops so far
-	again     bool                // a speculation about a loop was wrong
+	lost      []lostCell
+	again     bool // a speculation about a loop was wrong
 }
 
 // bailout is the panic that ends an attempt early. Its error is nil if another may do.
@@ -275,6 +275,7 @@ func (b *builder) attempt() (err error) {
 	}
 	root.pending[root.first] = []*abstractState{b.detach()}
 	b.walk(root, root.first, root.last)
+	b.checkLostCells()
 	return nil
 }
 

@@ -55,6 +55,7 @@ type fact struct {
 	key   key
 	block ir.ID
 	tags  object.TagSet
+	used  bool // a lookup has found it
 	value *ir.Value
 	next  *fact
 }
@@ -111,13 +112,22 @@ func (k *key) bucket() uint64 {
 	return h * 0x9e3779b97f4a7c15 >> 32 % numBuckets
 }
 
-func (b *builder) lookup(k key) *ir.Value {
+func (b *builder) find(k key) *fact {
 	for i, f := 0, b.numbered[k.bucket()]; f != nil && i < maxFacts && !b.dead(); i, f = i+1, f.next {
 		if f.key == k && b.holdsHere(f) {
-			return f.value
+			return f
 		}
 	}
 	return nil
+}
+
+func (b *builder) lookup(k key) *ir.Value {
+	f := b.find(k)
+	if f == nil {
+		return nil
+	}
+	f.used = true
+	return f.value
 }
 
 func (b *builder) remember(k key, v *ir.Value) {

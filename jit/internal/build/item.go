@@ -165,6 +165,14 @@ func (b *builder) setItem(t, i *ir.Value, v val) {
 	b.tableBarrier(t, b.tags(v), vm.HelperLogItem, i)
 	p := b.placeOf(t, i)
 	b.replaceItem(t, p)
+	if l := b.current; l != nil && l.tentative && i != l.firstCounter && b.tags(v)&^numberTags == 0 {
+		base, index, m := b.payloadAt(p)
+		b.noteStore(cell{base, index, m, false})
+		if _, known := b.knownItemTag(t); !known {
+			base, index, m = b.tagAt(p)
+			b.noteStore(cell{base, index, m, true})
+		}
+	}
 	if tag, known := only(b.tags(v)); known && b.isAll(t, tag) {
 		b.storePayload(p, v)
 		return

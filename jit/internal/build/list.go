@@ -108,7 +108,7 @@ func (b *builder) passFrom(l list, start int) *ir.Value {
 	}
 	if movesTail {
 		// Last first, as the tail may be moving up within the area.
-		done, c := b.newJoin(), b.beginLocalLoop(b.tailCount(l))
+		done, c := b.newJoin(), b.beginBriefLoop(b.tailCount(l))
 		b.when(ir.Eq, c.vars[0], b.int(0), hot, func() { done.arrive() })
 		i := b.add(c.vars[0], -1)
 		b.initValue(transfer, b.opConst(ir.Shl, i, 4), shift, untracked, b.loadFromTail(l, i))

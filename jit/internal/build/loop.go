@@ -86,11 +86,13 @@ type loopBuild struct {
 	// counter is that of a numeric for whose step is 1 or -1, and otherwise nil.
 	counter *ir.Value
 	step    int64
+	// firstCounter is that of a numeric for in its peeled iteration.
+	firstCounter *ir.Value
 	// isHeavy is set if an iteration is long: it makes a call, or is too large to peel.
 	isHeavy    bool
 	resumes    bool   // it has a call that leads to a resume of a coroutine
 	storesZero bool   // it has a store at the key 0
-	stored     []cell // by a peeled iteration
+	cells      []cell // see carry.go
 	back       []*abstractState
 }
 
@@ -179,6 +181,9 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 			f.pending[header] = []*abstractState{b.st}
 		}
 		l, values := &loopBuild{header: header, tentative: !entersMiddle, hints: hints, limit: b.f.NumValues() + maxPeeledValues}, b.f.NumValues()
+		if in := f.proto.Source.Code[end]; in.Op == bytecode.ForLoop && !entersMiddle {
+			l.firstCounter = b.st.regs[in.A+3].bits
+		}
 		pass(l, 1)
 		// No path gets to a second iteration, so there is no loop.
 		if len(l.back) == 0 {
@@ -195,9 +200,7 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 				// That went to the hash part, and the later stores are likely to go to an array.
 				written = written&^(shapes.set()|slotStorage.set()|rows.set()|itemSummaries) | itemPayloads.set()
 			}
-			if written |= hints.written; !hints.carriesNothing {
-				stored = l.stored
-			}
+			written, stored = written|hints.written, l.cells
 		}
 		f.pending[header] = l.back
 	}
@@ -215,6 +218,7 @@ func (b *builder) buildLoop(f *activation, header, end bytecode.PC) {
 	}
 	l := &loopBuild{header: header, hints: hints, isInnermost: !hints.unpeeled, isHeavy: written&changedByCalls.set() != 0}
 	l.resumes = l.isHeavy && new(resumeSearch).finds(f.proto, header, end, 0)
+	l.cells = h.assumeCarried()
 	b.findCounter(l, f, end)
 	f.pending[header] = []*abstractState{b.detach()}
 	if pass(l, 2); len(l.back) > 0 {
@@ -267,7 +271,7 @@ type header struct {
 	liveValues []val
 	paths      []stableID // of the live values
 	sets       map[*ir.Value]object.TagSet
-	carried    []*carriedCell
+	carried    []carriedCell
 	// matched pairs each virtual object of the header with that of the back edge.
 	matched map[stackmap.ObjectID]stackmap.ObjectID
 }
@@ -338,9 +342,11 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 		}
 		*v = next
 	})
-	h.carried = b.chooseCarried(stored, hints)
+	h.carried = b.chooseCarried(stored)
 	for _, c := range h.carried {
-		phis = append(phis, c.phi)
+		if !c.isTag {
+			phis = append(phis, c.value)
+		}
 	}
 	// Only now can the entry end, as the phis' first arguments may have needed code in it.
 	h.block = b.newBlock(b.st.block)
@@ -353,7 +359,6 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 	}
 	b.setLiveValues(h.liveValues, h.live)
 	b.clobber(written)
-	h.assumeCarried()
 	h.state = b.fork(h.block)
 	return h
 }

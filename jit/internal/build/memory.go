@@ -200,7 +200,6 @@ func valueMembers(offset int64, c aliasClass) (bits, tag member) {
 
 func (b *builder) loadValue(base, index *ir.Value, offset int64, c aliasClass) val {
 	bits, tag := valueMembers(offset, c)
-	b.touch(cell{base, offset, c}, false)
 	t := b.loadAt(base, index, tag)
 	return b.refine(b.dynamic(t, b.loadAt(base, index, bits), object.AnyTag))
 }
@@ -208,7 +207,8 @@ func (b *builder) loadValue(base, index *ir.Value, offset int64, c aliasClass) v
 // storeValue stores an allocated value, and leaves out a tag that is there already.
 func (b *builder) storeValue(base *ir.Value, offset int64, c aliasClass, v val) {
 	bits, tag := valueMembers(offset, c)
-	b.touch(cell{base, offset, c}, true)
+	b.noteStore(cell{base, nil, bits, false})
+	b.noteStore(cell{base, nil, tag, true})
 	// Ask for the old tag before the payload is stored. That store starts a new version,
 	// which hides the tag.
 	old := b.lookup(b.loadKey(base, nil, tag))

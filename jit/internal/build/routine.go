@@ -127,7 +127,7 @@ func (b *builder) bucket(part, hash *ir.Value) *ir.Value {
 func (b *builder) searchHash(t, hash *ir.Value, candidate func(entry *ir.Value)) {
 	part, zero, end := b.load(t, tableHash), b.int(0), b.newJoin()
 	b.when(ir.Eq, part, zero, hot, func() { end.arrive() })
-	c := b.beginLocalLoop(b.loadAt(part, b.bucket(part, hash), hashBucket))
+	c := b.beginBriefLoop(b.loadAt(part, b.bucket(part, hash), hashBucket))
 	b.when(ir.Eq, c.vars[0], zero, hot, func() { end.arrive() })
 	entry, other := b.op(ir.Add, part, c.vars[0]), b.newJoin()
 	b.when(ir.Eq, b.load(entry, entryHash), hash, hot, func() {

@@ -117,7 +117,7 @@ func (b *builder) copyBytes(to, from, n *ir.Value) {
 	b.init(to, word, b.load(from, word))
 	done := b.newJoin()
 	b.when(ir.Above, n, b.int(8), hot, func() {
-		c := b.beginLocalLoop(b.int(8))
+		c := b.beginBriefLoop(b.int(8))
 		b.initAt(to, c.vars[0], word, b.loadAt(from, c.vars[0], word))
 		next := b.add(c.vars[0], 8)
 		b.when(ir.Below, next, n, hot, func() { c.repeat(next) })
@@ -176,7 +176,20 @@ func (b *builder) joinStrings(operands []val) val {
 }
 
 func (b *builder) numberToString(v val) val {
-	return b.typed(object.TagString, b.helper(vm.HelperToString, b.word(v), v.tag))
+	j := b.newJoin()
+	if b.is(v, object.TagInt) && !b.st.cold {
+		// Up to 8 digits fit one word. The last is made first, and each one pushes those after it along.
+		b.when(ir.Below, v.bits, b.int(1e8), hot, func() {
+			c := b.beginBriefLoop(v.bits, b.int(0), b.int(1))
+			n, length := c.vars[0], c.vars[2]
+			rest := b.opConst(ir.Shr, b.opConst(ir.Mul, n, 1<<32/10+1), 32) // n / 10, for any n below 2^30
+			text := b.op(ir.Or, b.opConst(ir.Shl, c.vars[1], 8), b.add(b.op(ir.Sub, n, b.opConst(ir.Mul, rest, 10)), '0'))
+			b.when(ir.Ne, rest, b.int(0), hot, func() { c.repeat(rest, text, b.add(length, 1)) })
+			j.arrive(b.newString(length, func(data *ir.Value) { b.init(data, word, text) }).bits)
+		})
+	}
+	j.arrive(b.helper(vm.HelperToString, b.word(v), v.tag))
+	return b.typed(object.TagString, j.meet(1)[0])
 }
 
 // char returns the string of the byte c.

@@ -17,9 +17,11 @@ import (
 const (
 	maxUnrolledTrips  = 8
 	maxUnrolledInstrs = maxPeeledInstrs
+	maxUnrolledValues = maxPeeledValues
 )
 
-// unroll builds the loop from header to end if it is one to unroll, and reports whether it was.
+// unroll builds the loop from header to end if it is one to unroll, and reports whether it was. If not, it may
+// still have built the first iteration.
 func (b *builder) unroll(f *activation, header, end bytecode.PC) bool {
 	edges, in := f.pending[header], f.proto.Source.Code[end]
 	if len(edges) != 1 || edges[0].cold || in.Op != bytecode.ForLoop {
@@ -36,7 +38,7 @@ func (b *builder) unroll(f *activation, header, end bytecode.PC) bool {
 		return false
 	}
 	// b.current stays as it is, since the copies are part of that loop's body.
-	outerID := f.copyID
+	outerID, values := f.copyID, b.f.NumValues()
 	for trip := 0; len(f.pending[header]) > 0; trip++ {
 		if trip == trips {
 			panic("build: an unrolled loop goes on past its limit")
@@ -44,9 +46,12 @@ func (b *builder) unroll(f *activation, header, end bytecode.PC) bool {
 		l := &loopBuild{header: header}
 		f.building, f.copyID = append(f.building, l), outerID.with(uint64(header)).with(uint64(trip))
 		b.walk(f, header, end)
-		f.building, f.pending[header] = f.building[:len(f.building)-1], l.back
+		f.building, f.pending[header], f.copyID = f.building[:len(f.building)-1], l.back, outerID
+		// The bytecode does not show how many paths an instruction has.
+		if trip == 0 && len(l.back) > 0 && (b.f.NumValues()-values)*trips > maxUnrolledValues {
+			return false
+		}
 	}
-	f.copyID = outerID
 	return true
 }
 

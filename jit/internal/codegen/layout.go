@@ -91,7 +91,7 @@ func (g *generator) threadJumps(f *ir.Func) {
 
 func (g *generator) markInnerLoops(f *ir.Func) {
 	for _, b := range f.Blocks {
-		if loop := g.flow.LoopOf(b); loop != nil && loop.Header == b && !b.Cold {
+		if loop := g.flow.LoopOf(b); loop != nil && loop.Header == b && !b.Cold && !b.Brief {
 			g.layout[b.ID].align = true
 			if loop.Parent != nil {
 				g.layout[loop.Parent.Header.ID].align = false

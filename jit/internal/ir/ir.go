@@ -85,6 +85,8 @@ type Block struct {
 	Preds, Succs []*Block
 	// Cold marks a block that should rarely run. So is one whose predecessors all are.
 	Cold bool
+	// Brief marks the header of a loop whose few iterations repay neither padding nor spills.
+	Brief bool
 }
 
 // A Kind is the convention by which a Func is entered.

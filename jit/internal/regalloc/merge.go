@@ -221,7 +221,7 @@ func (a *allocator) enterLoop(b *ir.Block, lead int) {
 			ok = room[class] > temporaries || info.pressure[class] <= int32(a.registersFor(v).Len())
 		case a.f.Kind == ir.SharedRoutine: // it has no spill slots
 			ok = v.def != 0 || spare[class] > int32(a.now.used.Len())
-		case c.rank == invariant:
+		case c.rank == invariant || b.Brief && !info.hasCall:
 			ok = spare[class] > 0
 		default:
 			ok = spare[class] > temporaries && !info.hasCall && !info.hasLoop
