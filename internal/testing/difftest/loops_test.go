@@ -51,6 +51,8 @@ var vectorLoops = []struct{ instr, body, arrays string }{
 	{"vxor", "c[i] = ~a[i] & b[i] | -b[i + 1]", intArrays},
 	{"vshr", "c[i] = a[i] << 9 ~ b[i] >> 63 ~ a[i] // 8", intArrays},
 	{"vmul", "c[i] = a[i] * b[i]", intArrays},
+	{"vadd", "c[i] = (i + first) * (7 - 3 * i) + a[i]", intArrays},
+	{"vadd", "s = s + (i << 40) * (i * 0x123456789 + 1) + i * last", intArrays},
 	{"vselect", "c[i] = math.max(a[i], b[i]) + math.abs(a[i])", intArrays},
 	{"veq", "if a[i] == b[i] then s = s + i end", intArrays},
 	{"vgt", "if a[i] + i >= s then s = a[i] + i end", intArrays},

@@ -135,6 +135,10 @@ func (z *vectorizer) translate(v *ir.Value) vector {
 		if v.Args[1].IsConst() {
 			return z.shifted(v.Op, arg(0), v.Args[1].Aux&63)
 		}
+	case ir.Mul:
+		if p := z.productOfLinear(v.Args[0], v.Args[1]); p != 0 {
+			return p
+		}
 	case ir.Test:
 		return z.selectLanes(v, z.splat(1), z.splat(0))
 	case ir.Select:
@@ -149,6 +153,28 @@ func (z *vectorizer) translate(v *ir.Value) vector {
 		return z.apply(op, arg(0))
 	}
 	return z.apply(op, arg(0), arg(1))
+}
+
+// productOfLinear returns x*y if both are linear, by two additions for each vector. Neither CPU can multiply
+// words in one instruction. The differences between a lane's products are linear, also where they wrap around.
+func (z *vectorizer) productOfLinear(x, y *ir.Value) vector {
+	xStride, xOK := z.strideOf(x)
+	yStride, yOK := z.strideOf(y)
+	if !xOK || !yOK {
+		return 0
+	}
+	n := int64(z.unit.Lanes)
+	at := func(i int64) *ir.Value {
+		return z.op(ir.Mul, z.plus(z.first(x), i*xStride), z.plus(z.first(y), i*yStride))
+	}
+	products, differences := make([]*ir.Value, n), make([]*ir.Value, n)
+	for i := range n {
+		products[i] = at(i)
+		differences[i] = z.op(ir.Sub, at(i+n), products[i])
+	}
+	p, d := z.input(products...), z.input(differences...)
+	z.updates = append(z.updates, instrOf(ir.VAdd, p, p, d), instrOf(ir.VAdd, d, d, z.splat(2*xStride*yStride*n*n)))
+	return p
 }
 
 func (z *vectorizer) shifted(op ir.Op, x vector, by int64) vector {
