@@ -73,8 +73,8 @@ func (b *builder) arith(e object.Event, x, y val) {
 		case vm.IsBitwise(e):
 			b.produce(b.intVal(b.intArith(e, b.exactInt(x), b.exactInt(y))))
 		case b.is(x, object.TagInt) && b.is(y, object.TagInt) && e != object.EventDiv && e != object.EventPow:
-			// Without the corrections for a negative dividend, division by a constant has half the instructions.
-			if n, ok := b.constant(y.bits); ok && n&(n-1) != 0 && (e == object.EventMod || e == object.EventIDiv) &&
+			// Without the corrections for a negative dividend, a division takes up to half as many instructions.
+			if n, ok := b.constant(y.bits); (!ok || n&(n-1) != 0) && (e == object.EventMod || e == object.EventIDiv) &&
 				!b.saw(feedback.Wide) && !b.hasFailed(feedback.Domain) && b.current != nil {
 				b.guard(ir.Ge, x.bits, b.int(0), feedback.Domain)
 			}
