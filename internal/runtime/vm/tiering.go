@@ -138,7 +138,7 @@ func (s *State) isHot(p *object.Proto, loop *object.Instr, whole bool, heat, mor
 	if base = min(base<<min(p.History.Deopts.Load()/2, 8), 1<<26); int64(heat) < base {
 		return false
 	}
-	if e.MaxThreshold == 0 || int64(heat) >= maxPayback*base {
+	if e.MaxThreshold == 0 || int64(heat) >= maxPayback*base || p.History.Busy.Load() {
 		return true
 	}
 	// An estimate takes time, so one is made only now and then.

@@ -180,21 +180,33 @@ func (b *builder) floatMod(x, y *ir.Value) *ir.Value {
 	j := b.newJoin()
 	const exact = 1 << 53
 	if d := math.Float64frombits(uint64(y.Aux)); y.Op == ir.ConstFloat && d >= 1 && d < exact && d == math.Floor(d) {
-		// For an x from +0 up and a whole divisor, the whole part divides as an integer.
-		generic := b.newJoin()
-		b.when(ir.AboveEq, b.op(ir.FloatBits, x), b.int(int64(math.Float64bits(exact))), cold, func() { generic.arrive() })
-		if bits.OnesCount64(uint64(d)) == 1 { // to scale by a power of 2 is exact, and needs no conversions
-			j.arrive(b.op(ir.FSub, x, b.op(ir.FMul, b.op(ir.FFloor, b.op(ir.FMul, x, b.float(1/d))), y)))
-		} else {
-			n := b.opConst(ir.And, b.op(ir.FloatToInt, x), exact-1) // the mask shows the passes that it is not negative
-			j.arrive(b.op(ir.FSub, x, b.op(ir.IntToFloat, b.op(ir.Sub, n, b.divide(n, b.int(int64(d)), true)))))
-		}
-		generic.meet(0)
+		// As bits, the floats from +0 up to a bound are those below it.
+		small := b.int(int64(math.Float64bits(exact)))
+		other := b.newJoin()
+		b.when(ir.AboveEq, b.op(ir.FloatBits, x), small, cold, func() { other.arrive() })
+		j.arrive(b.wholeRemainder(x, d))
+		other.meet(0)
+		size := b.op(ir.FAbs, x)
+		b.when(ir.Below, b.op(ir.FloatBits, size), small, hot, func() {
+			r := b.wholeRemainder(size, d)
+			b.when(ir.FEq, r, b.float(0), hot, func() { j.arrive(b.float(math.Copysign(0, -1))) })
+			j.arrive(b.op(ir.FSub, y, r))
+		})
 	} else {
 		b.whenExactRemainder(x, y, j)
 	}
 	j.arrive(b.math(vm.MathMod, x, y))
 	return j.meetFloat()
+}
+
+// wholeRemainder returns x % d, for an x from +0 to below 2^53 and a whole d.
+func (b *builder) wholeRemainder(x *ir.Value, d float64) *ir.Value {
+	if bits.OnesCount64(uint64(d)) == 1 { // to scale by a power of 2 is exact, and needs no conversions
+		return b.op(ir.FSub, x, b.op(ir.FMul, b.op(ir.FFloor, b.op(ir.FMul, x, b.float(1/d))), b.float(d)))
+	}
+	// The whole part divides as an integer. The mask shows the passes that it is not negative.
+	n := b.opConst(ir.And, b.op(ir.FloatToInt, x), 1<<53-1)
+	return b.op(ir.FSub, x, b.op(ir.IntToFloat, b.op(ir.Sub, n, b.divide(n, b.int(int64(d)), true))))
 }
 
 // meetFloat is meet for paths that each bring a float.

@@ -14,12 +14,21 @@ func (b *builder) bitArg(args []val, i int) *ir.Value {
 	j := b.newJoin()
 	b.switchArg(args, i, numberTags, func(v val, tag object.Tag) {
 		if tag == object.TagInt {
-			j.arrive(v.bits)
+			j.arrive(lowHalf(v.bits))
 		} else {
 			j.arrive(b.floatToBit(b.floatOf(v)))
 		}
 	})
 	return j.meet(1)[0]
+}
+
+// lowHalf looks through the extension of a sign, which only the last of a chain of operations needs.
+func lowHalf(x *ir.Value) *ir.Value {
+	shifts := func(v *ir.Value, op ir.Op) bool { return v.Op == op && v.Args[1].Op == ir.Const && v.Args[1].Aux == 32 }
+	if shifts(x, ir.Sar) && shifts(x.Args[0], ir.Shl) {
+		return x.Args[0].Args[0]
+	}
+	return x
 }
 
 func (b *builder) floatToBit(x *ir.Value) *ir.Value {

@@ -272,6 +272,7 @@ type header struct {
 	paths      []stableID // of the live values
 	sets       map[*ir.Value]object.TagSet
 	carried    []carriedCell
+	twins      map[*ir.Value]*ir.Value
 	// matched pairs each virtual object of the header with that of the back edge.
 	matched map[stackmap.ObjectID]stackmap.ObjectID
 }
@@ -292,7 +293,7 @@ func assignedIn(p *object.Proto, header, end bytecode.PC) bytecode.RegSet {
 
 // openHeader starts a loop from the current abstract state.
 func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHints, written aliasSet, stored []cell) *header {
-	h := &header{b: b, pc: pc, live: f.proto.Liveness().Before(pc), hints: hints, written: written, sets: map[*ir.Value]object.TagSet{}}
+	h := &header{b: b, pc: pc, live: f.proto.Liveness().Before(pc), hints: hints, written: written, sets: map[*ir.Value]object.TagSet{}, twins: map[*ir.Value]*ir.Value{}}
 	assigned := assignedIn(f.proto, pc, end)
 	// A path names a live value, or a field below one, the same way in every attempt. Registers
 	// are below 256, so the outer objects count from there.
@@ -332,6 +333,9 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 		if tag, known := only(set); !known {
 			next.tag = newPhi(next.tag)
 			h.sets[next.tag], next.bits = set, newPhi(b.word(*v))
+			if set == numberTags {
+				h.twins[next.bits] = newPhi(b.twinOf(*v))
+			}
 		} else if tag == object.TagFloat {
 			next.bits = newPhi(b.floatOf(*v))
 		} else {
@@ -355,6 +359,8 @@ func (b *builder) openHeader(f *activation, pc, end bytecode.PC, hints *loopHint
 	for _, phi := range phis {
 		if b.append(phi); h.sets[phi] != 0 {
 			b.narrow(phi, h.sets[phi])
+		} else if twin := h.twins[phi]; twin != nil {
+			b.remember(twinKey(phi), twin)
 		}
 	}
 	b.setLiveValues(h.liveValues, h.live)
@@ -475,6 +481,9 @@ func (h *header) connect(want, have val, path stableID) {
 			arg = b.floatOf(b.materialize(have))
 		}
 		want.bits.Args = append(want.bits.Args, arg)
+		if twin := h.twins[want.bits]; twin != nil {
+			twin.Args = append(twin.Args, b.twinOf(b.materialize(have)))
+		}
 	}
 	if hint != old {
 		h.hints.places[path], b.again = hint, true

@@ -31,6 +31,7 @@ import (
 // A phiInputs is one Lua value as each edge into a block has it.
 type phiInputs struct {
 	tags, bits []*ir.Value
+	twins      []*ir.Value // or nil
 	set        object.TagSet
 	proto      *object.Proto
 	same       val // if all edges agree
@@ -83,6 +84,9 @@ func (b *builder) prepare(edges []*abstractState, vals []val) phiInputs {
 		} else {
 			c.bits[i] = b.word(v)
 		}
+		if c.set == numberTags && b.current != nil {
+			c.twins = append(c.twins, b.twinOf(v))
+		}
 	}
 	return c
 }
@@ -96,7 +100,9 @@ func (b *builder) unify(c phiInputs) val {
 		return c.same
 	}
 	v := b.dynamic(b.phi(c.tags), b.phi(c.bits), c.set)
-	v.proto = c.proto
+	if v.proto = c.proto; c.twins != nil && v.bits != c.bits[0] {
+		b.remember(twinKey(v.bits), b.phi(c.twins))
+	}
 	return v
 }
 

@@ -27,6 +27,7 @@ func (b *builder) guardDeclarations(f *activation) {
 	f.pc = f.first
 	b.frameEnv()
 	f.pc, f.age = f.last, age
+	b.guardCounter(f)
 	read := readIn(p, f.first, f.last)
 	for r := range p.Liveness().Before(f.first).All() {
 		if !read.Has(r) {
@@ -49,6 +50,28 @@ func (b *builder) guardDeclarations(f *activation) {
 		b.st.regs[r] = b.defined(v, d)
 	}
 	b.st.env = nil
+}
+
+// guardCounter is for a numeric for that has only counted in integers. Its back edge would test that in each iteration.
+func (b *builder) guardCounter(f *activation) {
+	in := f.code()
+	if in.Op != bytecode.ForLoop || bytecode.PC(in.D) != f.first || b.saw(feedback.FloatFloat) {
+		return
+	}
+	for _, v := range b.st.regs[in.A : in.A+3] {
+		if v.tag != nil {
+			b.guard(ir.Eq, v.tag, b.tagConst(object.TagInt), declarationFailed)
+		}
+	}
+	if step, ok := loadedInt(f.proto, f.first-1, in.A+2); ok && b.st.regs[in.A+2].tag != nil {
+		b.guard(ir.Eq, b.st.regs[in.A+2].bits, b.int(step), declarationFailed)
+	}
+	// The body may assign to its variable, but the back edge has just set it.
+	if v := b.st.regs[in.A+3]; v.tag != nil && b.st.regs[in.A].tag != nil {
+		b.guard(ir.Eq, v.tag, b.tagConst(object.TagInt), declarationFailed)
+		b.guard(ir.Eq, v.bits, b.st.regs[in.A].bits, declarationFailed)
+		b.st.regs[in.A+3] = b.st.regs[in.A]
+	}
 }
 
 // readIn returns the registers that a loop reads.

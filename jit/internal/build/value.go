@@ -93,7 +93,23 @@ func (b *builder) floatOf(v val) *ir.Value {
 	if v.bits.Type == ir.Float {
 		return v.bits
 	}
+	if x := b.lookup(twinKey(v.bits)); x != nil {
+		return x
+	}
 	return b.op(ir.BitsToFloat, v.bits)
+}
+
+// A number that may be of either type has its payload in a word. So that a float need not go through that
+// at each merge, the phi has a twin, which has the number if it is a float.
+
+func twinKey(phi *ir.Value) key { return key{op: ir.Phi, x: phi, aux: -1} }
+
+// twinOf returns what the twin of a phi gets for v.
+func (b *builder) twinOf(v val) *ir.Value {
+	if b.is(v, object.TagInt) {
+		return b.float(0)
+	}
+	return b.floatOf(v)
 }
 
 // toFloat converts a number whose tag is known.
