@@ -122,6 +122,10 @@ func TestPausesAreExactWhereCodeSeldomPolls(t *testing.T) {
 		"a run of short loops": `
 			local function f(x, n) ` + strings.Repeat("for i = 1, n do x = x + i end\n", 70) + ` return x end
 			for i = 1, 80 do print(f(i, 2)) end`,
+		"unrolled loops": `
+			local function f(x) for i = 1, 8 do for j = 1, 5 do x = x + j end end return x end
+			local x = 0
+			for i = 1, 200 do x = f(x) end print(x)`,
 		"a run of switches": `
 			local yield = coroutine.yield
 			local co = coroutine.wrap(function() while true do ` + strings.Repeat("yield(1)\n", 60) + ` end end)

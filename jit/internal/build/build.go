@@ -143,6 +143,7 @@ type builder struct {
 	versions  ir.Version
 	objects   stackmap.ObjectID
 	peeled    int                 // the values in peeled iterations, which do not count against inlining
+	unrolled  int                 // the values in unrolled loops
 	current   *loopBuild          // the innermost loop being built
 	least     map[*ir.Value]int64 // for the counters of loops, a guess at their least values
 	lost      []lostCell

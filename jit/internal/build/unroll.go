@@ -18,6 +18,8 @@ const (
 	maxUnrolledTrips  = 8
 	maxUnrolledInstrs = maxPeeledInstrs
 	maxUnrolledValues = maxPeeledValues
+	// unrollBudget is for all the unrolled loops of a compilation, whose time grows faster than its values.
+	unrollBudget = 5 * maxUnrolledValues
 )
 
 // unroll builds the loop from header to end if it is one to unroll, and reports whether it was. If not, it may
@@ -38,7 +40,8 @@ func (b *builder) unroll(f *activation, header, end bytecode.PC) bool {
 		return false
 	}
 	// b.current stays as it is, since the copies are part of that loop's body.
-	outerID, values := f.copyID, b.f.NumValues()
+	outerID, values, spent := f.copyID, b.f.NumValues(), b.unrolled
+	defer func() { b.unrolled = spent + b.f.NumValues() - values }()
 	for trip := 0; len(f.pending[header]) > 0; trip++ {
 		if trip == trips {
 			panic("build: an unrolled loop goes on past its limit")
@@ -58,6 +61,10 @@ func (b *builder) unroll(f *activation, header, end bytecode.PC) bool {
 // unrolledSize is peeledSize for a loop of the given trips, if that is one to unroll.
 func (b *builder) unrolledSize(p *object.Proto, header, end bytecode.PC, trips, depth int) (size int, ok bool) {
 	if trips == 0 || b.noInlining || !b.enabled("unroll") || end-header > maxUnrolledInstrs {
+		return 0, false
+	}
+	// A loop that is being peeled has counted on those in it to be unrolled.
+	if b.unrolled > unrollBudget && !b.inInnermostLoop() {
 		return 0, false
 	}
 	// A loop that comes first in the body has the same header.
