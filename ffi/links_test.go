@@ -35,11 +35,11 @@ func TestAViewFollowsAMoveThatYields(t *testing.T) {
 		for _, list := range []string{`w.Points, "Y"`, `w.Gear, "Uses"`, `w.Slots, "Uses"`} {
 			for _, move := range []string{swap, shift, readsLate} {
 				// The copies to the trail are enough to put the links to sleep.
-				for _, others := range []int{0, 100} {
+				for _, others := range []int{0, 50} {
 					b := newShelf()
 					st := e.State(tycho.Config{Globals: vars{"w": ffi.Ref(b), "others": others}})
 					step := e.Run(st, `local function wait()
-							for i = 2, others do w.Trail[i - 1] = w.Trail[i] end
+							for i = 1, others do w.Trail[i] = w.Trail[others + i] end
 							coroutine.yield()
 						end
 						local step = coroutine.wrap(function() local l, key = `+list+" "+move+` end)
@@ -54,6 +54,34 @@ func TestAViewFollowsAMoveThatYields(t *testing.T) {
 					if results[0].String() != "87" {
 						t.Errorf("%s, with %d other copies: %s gives %v", list, others, move, results)
 					}
+				}
+			}
+		}
+	})
+}
+
+func TestAViewFollowsAMoveToAListThatTheHostGrows(t *testing.T) {
+	engines.Each(t, func(t *testing.T, e engines.Engine) {
+		for _, others := range []int{0, 50} {
+			for growsAfter := range 2 {
+				from, to := newShelf(), newShelf()
+				st := e.State(tycho.Config{Globals: vars{"from": ffi.Ref(from), "to": ffi.Ref(to), "others": others}})
+				e.Run(st, `step = coroutine.wrap(function()
+					local p = from.Points[2]
+					to.Points[1] = p
+					for i = 1, others do from.Trail[i] = from.Trail[others + i] end
+					coroutine.yield()
+					table.remove(from.Points, 2)
+					coroutine.yield()
+					p.Y = 9
+				end)`)
+				for i := range 3 {
+					if e.Run(st, "step()"); i == growsAfter {
+						to.Points = append(slices.Clip(to.Points), point{})
+					}
+				}
+				if got := to.Points[0]; got != (point{X: 2, Y: 9}) {
+					t.Errorf("with %d other copies, and an append after step %d: %v", others, growsAfter, got)
 				}
 			}
 		}

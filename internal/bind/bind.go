@@ -52,6 +52,8 @@ type Converter struct {
 	resting []*producer
 	// sawSleepingAlias is for tidyLinks.
 	sawSleepingAlias bool
+	// watch is for probeIfHeavy.
+	watch heapWatch
 }
 
 func (c *Converter) takeDecoder(s *host.Isolate) *decoder {

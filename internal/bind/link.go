@@ -74,7 +74,11 @@ func isPinnedIn(pins *object.Table, u *object.Userdata) bool {
 	return uint64(u.Aux-1) < uint64(pins.Len) && pins.Item(int(u.Aux-1)) == u.Value()
 }
 
-func pin(s *host.Isolate, u *object.Userdata) { pinIn(s, pinsOf(s, u), u) }
+// pin is for a link that is no copy.
+func pin(s *host.Isolate, u *object.Userdata) {
+	converterOf(s).watch.newLinks++
+	pinIn(s, pinsOf(s, u), u)
+}
 
 func pinIn(s *host.Isolate, pins *object.Table, u *object.Userdata) {
 	s.Barrier(&u.Header)
@@ -153,8 +157,10 @@ func otherPlace(s *host.Isolate, c *codec, u *object.Userdata) *object.Userdata 
 	agrees := func(other *object.Userdata) bool {
 		return other != u && other.Key != 0 && s.Wake(other) && !other.OwnerOf().Stale() && sameBytes(c, u.Addr, other.Addr)
 	}
-	if u.Companion != 0 && isPinned(s, u) && agrees(heap.At[object.Userdata](u.Companion)) {
-		return heap.At[object.Userdata](u.Companion)
+	if u.Companion != 0 && isPinned(s, u) {
+		if catchUp(s, u); agrees(heap.At[object.Userdata](u.Companion)) {
+			return heap.At[object.Userdata](u.Companion)
+		}
 	}
 	for i := countAliases(u) - 1; i >= 0; i-- {
 		if other := u.User.Table().Item(i).Userdata(); agrees(other) {

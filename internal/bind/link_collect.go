@@ -29,19 +29,26 @@ func linksOf(list *object.Table, wanted func(*object.Userdata) bool) (links []*o
 }
 
 // twinBytes returns about what the twins of links take. The host may be at work on them by now,
-// so it goes by what they took when they were made, and by their lengths.
-func twinBytes(s *host.Isolate, links *object.Table) (bytes int64) {
+// so it must not look at them.
+func twinBytes(links *object.Table) (bytes int64) {
 	for _, marker := range linksOf(links, isTwinMarker) {
-		var size uintptr
-		switch v := twinAt(s, marker.Value()); v.codec.kind {
-		case kindSlice:
-			size = uintptr(v.value().Len()) * v.codec.elem.typ.Size()
-		case kindMap:
-			size = 2 * uintptr(v.value().Len()) * (v.codec.key.typ.Size() + v.codec.elem.typ.Size())
-		}
-		bytes += max(int64(size), marker.User.Table().GetInt(twinBytesKey).Int())
+		bytes += marker.User.Table().GetInt(twinBytesKey).Int()
 	}
 	return bytes
+}
+
+// noteGrowth keeps the bytes that group has for its twin v up with its length.
+func (v view) noteGrowth(group *object.Table) {
+	var size uintptr
+	switch v.codec.kind {
+	case kindSlice:
+		size = uintptr(v.value().Len()) * v.codec.elem.typ.Size()
+	case kindMap:
+		size = 2 * uintptr(v.value().Len()) * (v.codec.key.typ.Size() + v.codec.elem.typ.Size())
+	}
+	if int64(size) > group.GetInt(twinBytesKey).Int() {
+		v.s.SetInt(group, twinBytesKey, object.Int(int64(size)))
+	}
 }
 
 // dropDeadTwins keeps the memory of dead twins to that of the live ones, and about the memory limit.
@@ -54,31 +61,39 @@ func dropDeadTwins(s *host.Isolate, links *object.Table) {
 	if added < max(leastCollected, s.InUse()/4) || links.Len < fewTwins && added < limit/4 || !mayTryLinks(s) {
 		return
 	}
-	doubtful := twinBytes(s, links) - 2*links.GetInt(probedTwinBytesKey).Int()
+	doubtful := twinBytes(links) - 2*links.GetInt(probedTwinBytesKey).Int()
 	if doubtful >= limit/2 || doubtful >= leastProbed && s.ProbeIsCheap() {
 		probeLinks(s, links)
 	} else {
-		tryLinks(s, links, linksOf(links, isTwinMarker), false)
+		tryLinks(s, links, linksOf(links, isTwinMarker), nil)
 	}
 }
 
 // probeLinks drops the links whose places nobody has. It makes those that are left, and awake, Lasting.
-func probeLinks(s *host.Isolate, links *object.Table) {
+// It reports whether it has dropped any.
+func probeLinks(s *host.Isolate, links *object.Table) (dropped bool) {
 	// A link that could sleep, but does not, would keep the places of others.
 	awake := linksOf(links, func(u *object.Userdata) bool { return !sleeps(u) })
-	tryLinks(s, links, awake, true)
+	all := slices.Concat(awake, awakeCopies(links))
+	if len(all) == 0 {
+		return false
+	}
+	// The script is done, so a deadline that passes now must not fail its call. Nothing is learnt then.
+	gaveUp := false
+	tryLinks(s, links, all, func() { gaveUp = !s.TryAwaitGoCollector() })
 	var alive, dead int
 	for _, u := range awake {
 		if u.Key == 0 {
 			dead++
-		} else if u.Small&object.Lasting == 0 {
+		} else if u.Small&object.Lasting == 0 && !gaveUp {
 			s.Barrier(&u.Header)
 			u.Small |= object.Lasting
 			alive++
 		}
 	}
-	s.SetInt(links, shortLivedKey, object.Bool(dead > alive))
-	s.SetInt(links, probedTwinBytesKey, object.Int(twinBytes(s, links)))
+	s.SetInt(links, shortLivedKey, object.Bool(dead > alive || gaveUp))
+	s.SetInt(links, probedTwinBytesKey, object.Int(twinBytes(links)))
+	return slices.ContainsFunc(all, func(u *object.Userdata) bool { return u.Key == 0 })
 }
 
 // limitAwakeLinks takes the links that cannot sleep. It keeps those that are in use, in up to a quarter

@@ -18,7 +18,7 @@ import (
 //	list[1] = b
 //
 // Nothing tells whether the second half is still to come, so its links are Lasting. They end when
-// either place is stored to, and they sleep, so that they end too when the host drops one.
+// either place is stored to. They sleep or are probed, so that they end too when the host drops one.
 
 // lastingCopies returns the list of the links of copies that are Lasting.
 func lastingCopies(s *host.Isolate) *object.Table {
@@ -47,9 +47,28 @@ func pinCopy(s *host.Isolate, source *object.Userdata) {
 	for s.Limits.Memory > 0 && int64(pins.Len) > max(s.Limits.Memory/bytesForEach, 256) {
 		forgetCopy(s, pins)
 	}
-	if pinIn(s, pins, source); lasts && copiesNeedTidying(pins) {
+	if pinIn(s, pins, source); !lasts {
+		return
+	}
+	if converterOf(s).watch.newLinks++; copiesNeedTidying(pins) {
 		cleanUpAtCallEnd(s)
 	}
+}
+
+// awakeCopies returns the ends of the lastingCopies of links that keep their places alive.
+func awakeCopies(links *object.Table) (ends []*object.Userdata) {
+	copies := links.GetInt(copiesKey)
+	if copies.IsNil() {
+		return nil
+	}
+	for _, link := range copies.Table().Items() {
+		for _, u := range [...]*object.Userdata{link.Userdata(), heap.At[object.Userdata](link.Userdata().Companion)} {
+			if u.Key != 0 && !sleeps(u) {
+				ends = append(ends, u)
+			}
+		}
+	}
+	return ends
 }
 
 // forgetCopy drops the link of the list pins whose turn it is.
@@ -67,9 +86,9 @@ func copiesNeedTidying(copies *object.Table) bool {
 	return copies.Len > fewCopies && int64(copies.Len) > copies.GetInt(tidyAtKey).Int()
 }
 
-// tidyCopies drops the lastingCopies that have lost a place, and puts the others to sleep.
+// tidyCopies drops the lastingCopies that have lost a place, and puts others to sleep.
 func tidyCopies(s *host.Isolate, copies *object.Table) {
-	sl := newLinkSleeper(s)
+	sl, many := newLinkSleeper(s), copies.Len > maxAwakeLinks
 	var awake []*object.Userdata
 	for _, link := range markersOf(copies) {
 		source := link.Userdata()
@@ -77,7 +96,7 @@ func tidyCopies(s *host.Isolate, copies *object.Table) {
 		case source.Key == 0:
 		case copied.Key == 0 || isFreed(s, source) || isFreed(s, copied):
 			dropMarker(s, source)
-		case canSleep(source) && canSleep(copied):
+		case canSleep(source) && canSleep(copied) && (many || !sleepCouldShow(s, source, copied)):
 			sl.putToSleep(source)
 			sl.putToSleep(copied)
 		default:
@@ -87,6 +106,28 @@ func tidyCopies(s *host.Isolate, copies *object.Table) {
 	thinOut(s, copies, awake, maxAwakeLinks)
 	n := int64(copies.Len)
 	s.SetInt(copies, tidyAtKey, object.Int(n+max(n/4, fewCopies)))
+}
+
+// sleepCouldShow reports whether a script could tell that the link from source to copied has slept. It would
+// end when Go happens to collect, and views that it leads into another slice would not follow an append.
+func sleepCouldShow(s *host.Isolate, source, copied *object.Userdata) bool {
+	return s.Deterministic() || copied.OwnerOf().Small&object.IsArray != 0 && copied.Owner != source.Owner
+}
+
+// catchUp moves the end of the link of source to the new array, if the host has appended to the slice that it is in.
+func catchUp(s *host.Isolate, source *object.Userdata) {
+	copied := heap.At[object.Userdata](source.Companion)
+	if copied.Key == 0 || !s.Wake(copied) || !copied.OwnerOf().Stale() {
+		return
+	}
+	// The views of the source must stay where they are, even if another slice has it in the old array.
+	if old := copied.OwnerOf(); !isInArray(source, old) {
+		viewOf(s, old.User).rejoin(copied, old)
+	}
+}
+
+func isInArray(u, array *object.Userdata) bool {
+	return u.Addr-array.Addr < uintptr(array.Aux)*bindingOf(array.User).codec.elem.typ.Size()
 }
 
 // knowsItsPlace reports whether the Owner of a marker is as good as a new one. That of a link which
@@ -100,8 +141,7 @@ func knowsItsPlace(marker *object.Userdata) bool {
 // that has slept, and they stay in their slice, it is their own.
 func ownerFor(marker *object.Userdata, views []*object.Userdata) *object.Userdata {
 	for _, u := range views {
-		if array := u.OwnerOf(); !knowsItsPlace(marker) && array.Small&object.IsArray != 0 &&
-			marker.Addr-array.Addr < uintptr(array.Aux)*bindingOf(array.User).codec.elem.typ.Size() {
+		if array := u.OwnerOf(); !knowsItsPlace(marker) && array.Small&object.IsArray != 0 && isInArray(marker, array) {
 			return array
 		}
 	}

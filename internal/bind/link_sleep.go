@@ -13,7 +13,7 @@ import (
 // What a script may be using cannot sleep. So the Owner is a new one, and the view that a pointer
 // leads to gets a stand-in. The links in cells, and twins, have no such way: see link_collect.go.
 
-// maxAwakeLinks is how many links a State keeps without asking whether the host still has their places.
+// maxAwakeLinks is how many links a State keeps awake before their number alone is a reason to look at them.
 const maxAwakeLinks = 4096
 
 // bytesPerLink is about what a link that sleeps takes of the memory limit.
@@ -27,7 +27,8 @@ func tidyLinks(s *host.Isolate) {
 	if copies := links.GetInt(copiesKey); !copies.IsNil() && !s.Pooled && copiesNeedTidying(copies.Table()) {
 		tidyCopies(s, copies.Table())
 	}
-	if dropDeadTwins(s, links); int64(links.Len) <= max(links.GetInt(tidyAtKey).Int(), maxAwakeLinks) {
+	dropDeadTwins(s, links)
+	if probeIfHeavy(s, links); int64(links.Len) <= max(links.GetInt(tidyAtKey).Int(), maxAwakeLinks) {
 		return
 	}
 	dropFreedLinks(s, links)
@@ -36,7 +37,7 @@ func tidyLinks(s *host.Isolate) {
 	n, b := int64(links.Len), converterOf(s)
 	crowded := s.Limits.Memory > 0 && n*bytesPerLink > s.Limits.Memory/4
 	if n > 2*max(links.GetInt(survivorsKey).Int(), maxAwakeLinks) && (crowded || b.sawSleepingAlias) && s.Context().Err() == nil {
-		s.AwaitGoCollector()
+		s.TryAwaitGoCollector()
 		dropFreedLinks(s, links)
 		b.sawSleepingAlias = false
 		s.SetInt(links, survivorsKey, object.Int(int64(links.Len)))

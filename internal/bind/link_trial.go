@@ -47,16 +47,16 @@ func newWeakTable(s *host.Isolate, mode *object.String) *object.Table {
 	return t
 }
 
-// tryLinks drops those of some, which must include all twins, whose places nobody has. Unless it
-// probes, it takes the host to have all that it may.
-func tryLinks(s *host.Isolate, links *object.Table, some []*object.Userdata, probes bool) {
+// tryLinks drops those of some, which must include all twins, whose places nobody has. Without a
+// function to await Go's collector, it takes the host to have all that it may.
+func tryLinks(s *host.Isolate, links *object.Table, some []*object.Userdata, await func()) {
 	t := linkTrial{s: s, weak: newWeakTable(s, weakValues), kept: s.NewTable(1, 0)}
 	t.tables, t.newIDs = map[object.ViewID]int64{}, map[int64]object.ViewID{}
 	t.keep(t.weak.Value())
 	s.SetInt(links, trialKey, t.kept.Value())
 	s.SetInt(links, newTwinBytesKey, object.Nil)
 	tried := make([]triedLink, 0, len(some))
-	defer func() { // the context may end the wait
+	defer func() {
 		for _, l := range tried {
 			t.takeBack(l)
 		}
@@ -71,7 +71,7 @@ func tryLinks(s *host.Isolate, links *object.Table, some []*object.Userdata, pro
 	}
 	// Twins are one key, and the view that stands for it may be one that goes.
 	s.SetInt(links, twinsKey, newWeakTable(s, object.PrivateWeakKeys).Value())
-	s.CollectWeakValues(probes)
+	s.CollectWeakValues(await)
 }
 
 func (t *linkTrial) keep(v Value) { t.s.SetInt(t.kept, int64(t.kept.Len)+1, v) }

@@ -24,7 +24,7 @@ import (
 
 var twinClass = object.NewClass("twin", nil)
 
-// twinBytesKey is where a group has the footprint of its latest twin.
+// twinBytesKey is where a group has the footprint of its latest twin, or more if the script has made one longer.
 const twinBytesKey = -2
 
 // stamp returns a number that changes if the host replaces or resizes v.
@@ -217,6 +217,7 @@ func (v view) setWithTwins(key, x Value) {
 		if u.Key != 0 {
 			s.Barrier(&u.Header)
 			u.Addr = twinAt(s, marker).stamp()
+			twinAt(s, marker).noteGrowth(group)
 			s.Twinned.Add(twinAt(s, marker).class()) // an empty one may have changed its type
 		}
 	}

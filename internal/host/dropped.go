@@ -54,18 +54,29 @@ func (s *Isolate) unanchorDropped() (freed bool) {
 
 // AwaitGoCollector implements vm.Host.
 func (s *Isolate) AwaitGoCollector() {
+	if !s.TryAwaitGoCollector() {
+		s.Abort(s.Context().Err())
+	}
+}
+
+// TryAwaitGoCollector is for work that can be left undone. It reports false if the context ends first.
+func (s *Isolate) TryAwaitGoCollector() bool {
 	if goroutine.InBubble() {
 		// The pacer's channel and clock are the process's, and a bubble must not mix
 		// its own with them. No time passes in it during a collection anyway.
 		runtime.GC()
-		return
+		return true
 	}
 	select {
 	case <-goCollector.request():
+		return true
 	case <-s.Context().Done():
-		s.Abort(s.Context().Err())
+		return false
 	}
 }
+
+// NoteFullCollection implements vm.Host.
+func (s *Isolate) NoteFullCollection() { s.Converter.NoteFullCollection(s) }
 
 // A pacer runs Go's collector for all States together, for at most a quarter of the time.
 type pacer struct {

@@ -27,6 +27,8 @@ type Converter interface {
 	ToLua(s *Isolate, x any) object.Value
 	// Error returns f as the error that the host gets.
 	Error(ctx context.Context, s *Isolate, f *vm.Failure) error
+	// NoteFullCollection is that of vm.Host.
+	NoteFullCollection(s *Isolate)
 }
 
 // An Isolate is a vm.State with a lock and a handle table, as V8 uses the word. Only the

@@ -204,6 +204,9 @@ func (s *State) FullCollection() {
 		s.timed(s.Collect)
 		s.probeAsAsked(s.Collect)
 	}
+	if s.Host != nil {
+		s.Host.NoteFullCollection()
+	}
 	s.runFinalizers()
 }
 

@@ -17,10 +17,12 @@ type probePacer struct {
 func (s *State) hasHostValues() bool { return s.HostValues > 0 && s.Host != nil }
 
 // probe takes a function that runs a whole collection.
-func (s *State) probe(collect func()) {
+func (s *State) probe(collect func()) { s.probeAwaiting(collect, s.Host.AwaitGoCollector) }
+
+func (s *State) probeAwaiting(collect, await func()) {
 	const timeShare = 50
 	start, before := time.Now(), s.HostValues
-	s.Probe(func() { s.timed(collect) }, s.Host.AwaitGoCollector)
+	s.Probe(func() { s.timed(collect) }, await)
 	s.probes.survived, s.probes.notBefore = s.HostValues, start.Add(timeShare*time.Since(start))
 	if s.HostValues <= before/2 {
 		s.probes.fruitless = 0
@@ -37,10 +39,11 @@ func (s *State) probeIfGrown(collect func()) {
 // ProbeIsCheap reports whether another probe would keep them to a small share of the time.
 func (s *State) ProbeIsCheap() bool { return time.Now().After(s.probes.notBefore) }
 
-// CollectWeakValues runs a whole collection, which may be a probe. It runs no finalizers.
-func (s *State) CollectWeakValues(probes bool) {
-	if probes {
-		s.probe(s.Collect)
+// CollectWeakValues runs a whole collection, and no finalizers. It is a probe if there is
+// a function to await Go's collector.
+func (s *State) CollectWeakValues(await func()) {
+	if await != nil {
+		s.probeAwaiting(s.Collect, await)
 	} else {
 		s.timed(s.Collect)
 	}

@@ -247,6 +247,8 @@ type Host interface {
 	DropHandles() bool
 	// AwaitGoCollector returns when Go's collector has run. It ends the host's call if that is cancelled first.
 	AwaitGoCollector()
+	// NoteFullCollection says that a script has asked for all garbage to be collected.
+	NoteFullCollection()
 	// Abandon closes a State whose call will not return.
 	Abandon()
 }
