@@ -84,7 +84,7 @@ func (b *builder) prepare(edges []*abstractState, vals []val) phiInputs {
 		} else {
 			c.bits[i] = b.word(v)
 		}
-		if c.set == numberTags && b.current != nil {
+		if c.set == numberTags {
 			c.twins = append(c.twins, b.twinOf(v))
 		}
 	}

@@ -15,7 +15,7 @@ import (
 //	y = a[i] + x       a path that has stepped aside, for an integer or for the key 0, has its own copy of this
 //
 // and those whose registers have floats where the others have integers. All meet at the back edge, or at a call that
-// may be inlined, as its copies would multiply.
+// may be inlined, as its copies would multiply. Elsewhere only arithmetic is copied, for the types of its own operands.
 
 // stepAside makes the current path of an innermost loop a rare one, which does not rejoin the others.
 func (b *builder) stepAside() {
@@ -27,7 +27,8 @@ func (b *builder) stepAside() {
 // split sorts the edges to the instruction at pc into the groups for which it is built.
 func (b *builder) split(f *activation, pc bytecode.PC, edges []*abstractState) (groups [4][]*abstractState) {
 	const floats, ints, rest, aside = 0, 1, 2, 3
-	if len(edges) < 2 || b.current == nil || !b.current.isInnermost || f.proto.Source.Code[pc].Op.IsBackEdge() || b.inlines(f, pc) {
+	op, inLoop := f.proto.Source.Code[pc].Op, b.current != nil && b.current.isInnermost
+	if len(edges) < 2 || !inLoop && op.Kind() != bytecode.Arithmetic || op.IsBackEdge() || b.inlines(f, pc) {
 		groups[rest] = edges
 		return groups
 	}
@@ -37,7 +38,11 @@ func (b *builder) split(f *activation, pc bytecode.PC, edges []*abstractState) (
 		}
 		return e.aside
 	})
-	for i, set := range b.differingNumbers(edges, f.proto.Liveness().Before(pc)) {
+	registers := f.proto.Source.Reads(pc)
+	if inLoop {
+		registers = f.proto.Liveness().Before(pc)
+	}
+	for i, set := range b.differingNumbers(edges, registers) {
 		group := rest
 		if set == object.TagFloat.Set() {
 			group = floats
@@ -49,13 +54,13 @@ func (b *builder) split(f *activation, pc bytecode.PC, edges []*abstractState) (
 	return groups
 }
 
-// differingNumbers returns for each edge the tags that it has in those registers of live where the edges have different types of number.
-func (b *builder) differingNumbers(edges []*abstractState, live bytecode.RegSet) []object.TagSet {
+// differingNumbers returns for each edge the tags that it has in those of the registers where the edges have different types of number.
+func (b *builder) differingNumbers(edges []*abstractState, registers bytecode.RegSet) []object.TagSet {
 	here, found := make([]object.TagSet, len(edges)), make([]object.TagSet, len(edges))
 	if len(edges) < 2 {
 		return found
 	}
-	for r := range live.All() {
+	for r := range registers.All() {
 		var all object.TagSet
 		for i, e := range edges {
 			b.st = e
