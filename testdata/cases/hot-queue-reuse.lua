@@ -42,3 +42,18 @@ for _, case in ipairs{{0, 0}, {1, 0}, {5, 2}, {1000, 0}, {1 << 40, 3}, {1000, 15
   end
   print(first, last)
 end
+
+-- Bursts about as long as machine code drops by itself, with an item that stays before them.
+do
+  local queue, tail = {[1000000] = 0}, 1000000
+  for burst = 4094, 4098 do
+    for i = 1, burst do queue[tail + i] = i end
+    for i = 1, burst do queue[tail + i] = nil end
+    tail = tail + burst + 1
+    queue[tail] = burst
+    queue[tail - burst] = 1
+    local count, sum = 0, 0
+    for _, v in pairs(queue) do count, sum = count + 1, sum + v end
+    print(count, sum, queue[tail - 1])
+  end
+end

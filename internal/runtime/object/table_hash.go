@@ -176,6 +176,10 @@ func (sp *Space) setHashed(t *Table, key, v Value) {
 	}
 }
 
+// LongDrop is a number of entries that machine code, which Go cannot preempt, is not to drop. It leaves
+// them all to Go if it finds the key of such a run that far back, as dropConsumed could not go on from the middle.
+const LongDrop = 4096
+
 // dropConsumed comes before the integer key is added. It drops the last entries, as far as those are
 // the removed keys key-1, key-2 and so on. So a queue that its consumer keeps up with stays in the
 // same few entries, and never needs a rehash. Machine code does the same.

@@ -250,6 +250,16 @@ func (b *builder) dropConsumed(t, part, bits, hash *ir.Value, refuse func()) {
 		stopIf(ir.Ne, b.opConst(ir.And, hash, 1<<object.HashTagBits-1), b.tagConst(object.TagInt))
 	}
 	stopUnlessInt(hash)
+	far, short := b.add(b.load(part, hashFree), -object.LongDrop*int64(object.EntrySize)), b.newJoin()
+	b.when(ir.Ge, far, b.load(part, hashFirst), cold, func() {
+		entry := b.op(ir.Add, part, far)
+		b.when(ir.Ne, b.load(entry, entryKey), b.add(bits, -object.LongDrop), hot, func() { short.arrive() })
+		lastValue := b.valueAt(b.add(entry, (object.LongDrop-1)*int64(object.EntrySize)+entryValue))
+		b.when(ir.Eq, lastValue.tag, b.tagConst(object.TagNil), cold, refuse)
+		done.arrive()
+	})
+	short.arrive()
+	short.meet(0)
 	c := b.beginLocalLoop(bits, b.load(part, hashFree))
 	key, free := c.vars[0], c.vars[1]
 	stopIf(ir.Eq, free, b.load(part, hashFirst))

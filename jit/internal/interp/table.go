@@ -231,7 +231,7 @@ func (b *builder) insert(part, key, hash word, count func()) place {
 
 // dropConsumed is for the hash part of a table that has passed the barrier. The slow path may follow it.
 func (b *builder) dropConsumed(part, key word) {
-	done := b.newLabel()
+	done, end := b.newLabel(), b.load(part, hashFree)
 	again, after := b.loop(key)
 	free, before := b.load(part, hashFree), b.plus(after[0], -1)
 	b.jumpIf(ir.Eq, free, b.load(part, hashFirst), done)
@@ -243,6 +243,8 @@ func (b *builder) dropConsumed(part, key word) {
 	hash := b.load(entry, entryHash)
 	b.jumpIf(ir.Ne, b.mask(hash, 1<<object.HashTagBits-1), num(b, object.TagInt), done)
 	b.needNoFlags(part, object.HasForeignTombstones)
+	far := b.max(b.plus(end, -object.LongDrop*entrySize), b.load(part, hashFirst))
+	b.need(ir.Ne, b.load(b.add(part, far), entryKey), b.plus(key, -object.LongDrop))
 	b.storeAt(b.bucket(part, hash), hashBucket, b.load(entry, entryNext))
 	b.store(part, hashFree, last)
 	b.store(part, hashIntKeys, b.plus(b.load(part, hashIntKeys), -1))
