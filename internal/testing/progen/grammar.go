@@ -54,7 +54,7 @@ type rule struct {
 
 var notation = regexp.MustCompile(`\$\[[^\]]*\]|\$[a-z]+|[@&?][a-z]+[0-9]`)
 
-var grammarNames = []string{"program", "statements", "expressions", "arrays", "matrices"}
+var grammarNames = []string{"program", "statements", "expressions", "arrays", "matrices", "cells"}
 
 var grammar = sync.OnceValue(func() map[string][]*rule {
 	sections := map[string][]*rule{}
