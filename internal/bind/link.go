@@ -24,7 +24,7 @@ import (
 // The last two kinds outlast the call, as twins do. link_sleep.go and link_collect.go keep them
 // from holding on to what the host has dropped.
 
-// pinsKey is where the registry has the list of links.
+// pinsKey is where State.Private has the list of links.
 var pinsKey = object.Static("_LINKS")
 
 // These are the other keys of that list.
@@ -51,7 +51,7 @@ const (
 func pinsOf(s *host.Isolate, u *object.Userdata) *object.Table {
 	switch {
 	case u.Small&object.Marker == 0 || !u.User.IsNil():
-		return s.RegistryTable(pinsKey)
+		return s.Subtable(s.Private, pinsKey)
 	case u.Small&object.Lasting != 0:
 		return lastingCopies(s)
 	}

@@ -22,7 +22,7 @@ import (
 
 // lastingCopies returns the list of the links of copies that are Lasting.
 func lastingCopies(s *host.Isolate) *object.Table {
-	links := s.RegistryTable(pinsKey)
+	links := s.Subtable(s.Private, pinsKey)
 	if links.GetInt(copiesKey).IsNil() {
 		s.SetInt(links, copiesKey, s.NewTable(4, 0).Value())
 	}

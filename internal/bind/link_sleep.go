@@ -23,7 +23,7 @@ var sleepingOwnerClass = object.NewClass("sleeping owner", nil)
 
 // tidyLinks must come at the end of the host's call.
 func tidyLinks(s *host.Isolate) {
-	links := s.RegistryTable(pinsKey)
+	links := s.Subtable(s.Private, pinsKey)
 	if copies := links.GetInt(copiesKey); !copies.IsNil() && !s.Pooled && copiesNeedTidying(copies.Table()) {
 		tidyCopies(s, copies.Table())
 	}

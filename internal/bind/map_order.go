@@ -227,7 +227,7 @@ func (v view) setKeptKeys(list *object.Table) {
 	if v.u.Companion = heap.AddressOf(list); !s.Deterministic() || had == (list != nil) {
 		return
 	}
-	links := s.RegistryTable(pinsKey)
+	links := s.Subtable(s.Private, pinsKey)
 	if links.GetInt(traversalsKey).IsNil() {
 		s.SetInt(links, traversalsKey, s.NewTable(4, 0).Value())
 	}

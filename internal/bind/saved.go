@@ -80,12 +80,12 @@ var RestoredIterator = vm.NewBuiltin("pairs.rest", func(s *vm.State) vm.Results 
 	return s.Return1(object.Nil)
 })
 
-// Links returns the table in which the registry of s has its links, or nil. They are about the
+// Links returns the table in which s has its links, or nil. They are about the
 // addresses of this process, so a save leaves them out.
-func Links(s *host.Isolate) Value { return s.GetString(s.Registry, pinsKey) }
+func Links(s *host.Isolate) Value { return s.GetString(s.Private, pinsKey) }
 
-// DropLinks must follow a change of registry, since what Links returns is trusted.
-func DropLinks(s *host.Isolate) { s.SetString(s.Registry, pinsKey, object.Nil, object.Literal) }
+// DropLinks forgets the links among the values that a restored save replaces.
+func DropLinks(s *host.Isolate) { s.SetString(s.Private, pinsKey, object.Nil, object.Literal) }
 
 // IsRunningIterator reports whether v is an iter.Seq that a script has yet to finish, which can be
 // neither saved nor forked.

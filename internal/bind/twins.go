@@ -155,7 +155,7 @@ func markersOf(group *object.Table) (list []Value) {
 }
 
 func (v view) joinTwins(group *object.Table) {
-	s, links := v.s, v.s.RegistryTable(pinsKey)
+	s, links := v.s, v.s.Subtable(v.s.Private, pinsKey)
 	if links.GetInt(twinsKey).IsNil() {
 		s.SetInt(links, twinsKey, newWeakTable(s, object.PrivateWeakKeys).Value())
 	}
@@ -174,7 +174,7 @@ func (v view) joinTwins(group *object.Table) {
 // forgetGroup is for a group that twin was one of the last in. As a weak key, twin would keep that
 // for as long as the host has the value.
 func forgetGroup(s *host.Isolate, twin, group Value) {
-	if groups := s.RegistryTable(pinsKey).GetInt(twinsKey); !groups.IsNil() && s.Get(groups.Table(), twin) == group {
+	if groups := s.Subtable(s.Private, pinsKey).GetInt(twinsKey); !groups.IsNil() && s.Get(groups.Table(), twin) == group {
 		s.Set(groups.Table(), twin, object.Nil)
 	}
 }

@@ -76,13 +76,13 @@ func OpenHelpers(s *vm.State) {
 	}
 }
 
-// patternsKey is where the registry has the Patterns of the rule that is running.
+// patternsKey is where State.Private has the Patterns of the rule that is running.
 var patternsKey = object.Static("_PATTERNS")
 
 // Enter readies s to run r, until it is reset.
 func (r *Rule) Enter(s *vm.State) {
 	if r.Patterns != nil {
-		s.SetString(s.Registry, patternsKey, s.NewUserdata(r.Patterns, 0).Value(), object.Literal)
+		s.SetString(s.Private, patternsKey, s.NewUserdata(r.Patterns, 0).Value(), object.Literal)
 	}
 }
 

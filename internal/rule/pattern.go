@@ -170,7 +170,7 @@ var computedPatterns memo.Cache[computedPattern]
 // steps whether or not the cache has it.
 func patternArg(s *vm.State, i int) *Pattern {
 	text := textArg(s, i)
-	if known := s.GetString(s.Registry, patternsKey); known.IsObject() {
+	if known := s.GetString(s.Private, patternsKey); known.IsObject() {
 		if p := s.GoValue(known.Userdata().Go).(Patterns)[text]; p != nil {
 			return p
 		}

@@ -280,8 +280,8 @@ func TestForgeriesAreRefused(t *testing.T) {
 	}
 }
 
-// The registry's record of links is trusted, and so must not come from a save.
-func TestForgedLinksAreDropped(t *testing.T) {
+// The record of links is trusted, and so must not come from a save.
+func TestForgedLinksAreIgnored(t *testing.T) {
 	e := engines.Default(t)
 	st := e.State(configOf(newWorld()))
 	e.Run(st, `links = {} for i = 1, 5000 do links[i] = 64 end`)

@@ -51,7 +51,7 @@ func newWriter(s *host.Isolate, cfg *Config, all recipes, standIns standIns, abs
 	limit := effective(cfg.Memory)
 	w.mostBytes = maxData(limit, maxCode(limit))
 	*w.numbers.Of(s.Main.Value()) = mainThread + 1
-	for _, v := range append(slices.Clip(absent), bind.Links(s)) {
+	for _, v := range absent {
 		if v.IsObject() {
 			*w.numbers.Of(v) = absentObject + 1
 		}

@@ -16,6 +16,7 @@ func (s *State) Fork(from *State) *object.Cloner {
 	f.cloner = c
 	c.Substitute(from.Main.Value(), s.Main.Value())
 	s.Globals, s.Registry = c.Value(from.Globals.Value()).Table(), c.Value(from.Registry.Value()).Table()
+	s.Private = c.Value(from.Private.Value()).Table()
 	for tag, meta := range from.typeMeta {
 		if meta != nil {
 			s.SetMetatable(Value{Tag: object.Tag(tag)}, c.Value(meta.Value()).Table())

@@ -21,7 +21,7 @@ func (c *GCControl) Finalizing() bool { return c.finalizing }
 func (s *State) markRoots() {
 	s.learnSizes()
 	s.saveThread() // its barrier has the stack scanned again
-	for _, t := range [...]*object.Table{s.Globals, s.Registry} {
+	for _, t := range [...]*object.Table{s.Globals, s.Registry, s.Private} {
 		s.Mark(t.Value())
 	}
 	for _, t := range s.typeMeta {

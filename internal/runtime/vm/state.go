@@ -172,6 +172,9 @@ type State struct {
 
 	Globals  *object.Table
 	Registry *object.Table
+	// Private has the tables whose contents the runtime trusts. Unlike the registry it is
+	// out of reach of the debug library, and a save leaves it out.
+	Private  *object.Table
 	Main     *object.Thread
 	thread   *object.Thread
 	typeMeta [object.NumTags]*object.Table
@@ -278,7 +281,7 @@ func (e *Engine) NewState(limits Limits) *State {
 	s.Main = s.NewThread(mainStack)
 	s.Main.Status = object.Active
 	s.enterThread(s.Main)
-	s.Globals, s.Registry = s.NewTable(0, 0), s.NewTable(0, 4)
+	s.Globals, s.Registry, s.Private = s.NewTable(0, 0), s.NewTable(0, 4), s.NewTable(0, 0)
 	s.rearmStress()
 	s.aim()
 	return s

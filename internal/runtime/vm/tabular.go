@@ -188,12 +188,12 @@ func (s *State) Failf(format string, args ...any) {
 	s.RaiseCause(s.NewString(s.Position()+err.Error()), err)
 }
 
-// RegistryTable returns the table that the registry has at key, which it makes if need be.
-func (s *State) RegistryTable(key *object.String) *object.Table {
-	t := s.GetString(s.Registry, key)
+// Subtable returns the table that parent has at key, which it makes if need be.
+func (s *State) Subtable(parent *object.Table, key *object.String) *object.Table {
+	t := s.GetString(parent, key)
 	if t.Tag != object.TagTable {
 		t = s.NewTable(0, 0).Value()
-		s.SetString(s.Registry, key, t, object.Literal)
+		s.SetString(parent, key, t, object.Literal)
 	}
 	return t.Table()
 }

@@ -88,7 +88,7 @@ var hiddenKeys = map[[2]bool]*object.String{
 // hiddenMetatable returns a metatable that scripts do not see. It has decoded at 1. With
 // nulls, it makes an assignment to a null member end that.
 func hiddenMetatable(s *vm.State, decoded, nulls bool) *object.Table {
-	meta := s.RegistryTable(hiddenKeys[[2]bool{decoded, nulls}])
+	meta := s.Subtable(s.Registry, hiddenKeys[[2]bool{decoded, nulls}])
 	if meta.Len == 0 {
 		s.SetString(meta, object.EventMetatable.Key(), object.NoMetatable, object.Literal)
 		if nulls {

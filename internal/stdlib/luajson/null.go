@@ -44,7 +44,7 @@ var assignMember = vm.NewBuiltin("json.assign", func(s *vm.State) vm.Results {
 })
 
 func noteNullMembers(s *vm.State, t, nulls *object.Table) {
-	all := s.RegistryTable(nullsKey)
+	all := s.Subtable(s.Registry, nullsKey)
 	if all.Meta == 0 {
 		mode := s.NewTable(0, 1)
 		s.SetString(mode, object.EventMode.Key(), object.PrivateWeakKeys.Value(), object.Literal)
