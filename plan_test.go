@@ -386,3 +386,13 @@ func TestPlansHeedTheMetatablesOfSetUp(t *testing.T) {
 		}
 	}
 }
+
+func TestPlansSubtractZeroAsReferenceLuaDoes(t *testing.T) {
+	rules, negative := newRules[float64, float64](t, tycho.Config{}), math.Copysign(0, -1)
+	for src, signed := range map[string]bool{`req - 0`: false, `req - 0.0`: true, `local z = 0; return req - z`: true} {
+		rule := compileRule(t, rules, src)
+		if got, err := rule.Eval(t.Context(), negative); err != nil || got != 0 || math.Signbit(got) != signed || !rule.HasPlanFor(negative) {
+			t.Errorf("%s: got %v, %v; has a plan: %v", src, got, err, rule.HasPlanFor(negative))
+		}
+	}
+}

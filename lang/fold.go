@@ -63,6 +63,9 @@ func foldBinary(e *syntax.Expr) {
 		return
 	}
 	integers := x.Kind == syntax.Int && y.Kind == syntax.Int && e.Kind != syntax.Div && e.Kind != syntax.Pow
+	if e.Kind == syntax.Sub && y.Kind == syntax.Int && y.Bits == 0 {
+		e.Kind = syntax.Add // as in reference Lua, where -0.0 - 0 is 0.0
+	}
 	if !integers && e.Kind < syntax.BAnd {
 		foldFloats(e, floatValue(x), floatValue(y))
 	} else if a, ok := intValue(x); ok {

@@ -338,8 +338,12 @@ func (p *planner) arith(fr *frame, in bytecode.Instr) bool {
 		right = int(in.C)
 	} else if in.Op.HasLiteral() {
 		right = fr.spare()
-		if p.setConstant(fr, right, fr.literal(int(in.D))); in.C != 0 {
+		k := fr.literal(int(in.D))
+		if p.setConstant(fr, right, k); in.C != 0 {
 			left, right = right, left
+		}
+		if vm.AddsZero(in.Op, k.lua()) { // a plan calls no metamethod
+			e = object.EventAdd
 		}
 	}
 	p.cost += stepsPerInstr

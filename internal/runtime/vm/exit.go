@@ -56,7 +56,7 @@ func (s *State) operate(in *object.Instr, n int) action {
 	case op.Kind() == bytecode.TableSet:
 		next = s.newIndex(a, b, s.transfer[2], nil)
 	case op.Kind() == bytecode.Arithmetic:
-		result, next = s.arith(EventOf(op), a, b)
+		result, next = s.arith(eventFor(op, a, b), a, b)
 	case op.Kind() == bytecode.Comparison:
 		result, next = s.compare(EventOf(op), a, b)
 	case op == bytecode.GetVarArg:

@@ -471,6 +471,8 @@ func (s *State) fastPath() {
 			f *= g
 		case bytecode.Add, bytecode.AddK, bytecode.Add51, bytecode.AddK51:
 			f += g
+		case bytecode.SubK:
+			f += 0 - g // which differs from f - g only for AddsZero
 		default:
 			f -= g
 		}

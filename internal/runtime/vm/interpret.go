@@ -365,7 +365,7 @@ func (s *State) execArith(h *header, in *object.Instr) action {
 	case in.Op.HasLiteral():
 		b = in.Constant()
 	}
-	e := EventOf(in.Op)
+	e := eventFor(in.Op, a, b)
 	if s.profiling {
 		s.profileOperator(in, e, a, b)
 	}

@@ -39,6 +39,18 @@ var events = [bytecode.NumOps]object.Event{
 	bytecode.JumpLe: object.EventLe, bytecode.JumpLeK: object.EventLe, bytecode.JumpGeK: object.EventLe,
 }
 
+// AddsZero reports whether op, with the right operand y, is "x - 0" with a literal integer. Reference Lua
+// does that to a number as "x + 0", so -0.0 gives 0.0. Any other x still goes to __sub.
+func AddsZero(op bytecode.Op, y Value) bool { return op == bytecode.SubK && y == object.Int(0) }
+
+// eventFor returns the operator that the arithmetic instruction op applies to a and b.
+func eventFor(op bytecode.Op, a, b Value) object.Event {
+	if AddsZero(op, b) && a.IsNumber() {
+		return object.EventAdd
+	}
+	return events[op]
+}
+
 // IsBitwise reports whether e works on integers alone.
 func IsBitwise(e object.Event) bool {
 	return object.EventBAnd <= e && e <= object.EventShr || e == object.EventBNot

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/tycho-lua/tycho/internal/bytecode"
 	"github.com/tycho-lua/tycho/internal/runtime/feedback"
 	"github.com/tycho-lua/tycho/internal/runtime/object"
 	"github.com/tycho-lua/tycho/internal/runtime/vm"
@@ -67,7 +68,8 @@ func (b *builder) stopSpeculating(reasons ...feedback.Reason) {
 	b.lua().genericIsHot = true
 }
 
-func (b *builder) arith(e object.Event, x, y val) {
+func (b *builder) arith(op bytecode.Op, x, y val) {
+	e := vm.EventOf(op)
 	b.switchOperands(e, x, y, func(x, y val) {
 		switch {
 		case vm.IsBitwise(e):
@@ -79,6 +81,8 @@ func (b *builder) arith(e object.Event, x, y val) {
 				b.guard(ir.Ge, x.bits, b.int(0), feedback.Domain)
 			}
 			b.produce(b.intVal(b.intArith(e, x.bits, y.bits)))
+		case op == bytecode.SubK && b.is(y, object.TagInt) && y.bits == b.int(0): // see vm.AddsZero
+			b.produce(b.floatVal(b.floatArith(object.EventAdd, b.toFloat(x), b.float(0))))
 		default:
 			b.produce(b.floatVal(b.floatArith(e, b.toFloat(x), b.toFloat(y))))
 		}

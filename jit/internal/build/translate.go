@@ -111,7 +111,7 @@ func (b *builder) translate(f *activation, in bytecode.Instr) {
 		if operands := b.operands(f, in); op.IsArithmetic51() {
 			b.arith51(vm.EventOf(op), operands[0], operands[1])
 		} else {
-			b.arith(vm.EventOf(op), operands[0], operands[1])
+			b.arith(op, operands[0], operands[1])
 		}
 	}
 }

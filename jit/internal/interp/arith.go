@@ -88,7 +88,12 @@ func (b *builder) arithmetic(o operator, withConstant bool) {
 		first, second = b.choose(ir.Eq, flipped, b.int(0), x.tag, y.tag), b.choose(ir.Eq, flipped, b.int(0), y.tag, x.tag)
 	}
 	b.sawNumbers(first, second)
-	b.result(b.floatValue(o.floats(b, b.asFloat(x), b.asFloat(y))))
+	f, g := b.asFloat(x), b.asFloat(y)
+	if withConstant && o.op == bytecode.Sub { // f + (0 - g) differs from f - g only for vm.AddsZero
+		b.result(b.floatValue(b.op(ir.FAdd, f, b.op(ir.FSub, b.float(b.int(0)), g))))
+		return
+	}
+	b.result(b.floatValue(o.floats(b, f, g)))
 }
 
 // needDivisor takes only a positive y, and has the feedback say whether x is negative.
