@@ -214,6 +214,31 @@ func TestCountedLoops(t *testing.T) {
 	}
 }
 
+func TestChecksOfEveryPathLeaveTheLoop(t *testing.T) {
+	const mixed = "fill(function(i) return i % 5 == 0 and 1 / 0 or i * 7 % 11 end)"
+	const arrays = mixed + ", " + mixed + ", edges(ints, 1); for i = 90, 88 - round, -1 do b[i] = nil end" // which comes to end too soon
+	for body, stays := range map[string]bool{
+		"if a[i] + a[3] < b[i] then s = s * 3 + 1 end":                        false,
+		"if c[i] > 0 then s = s * 3 + c[i + 1] else s = s * 5 - c[i + 1] end": false,
+		"if c[i] > 0 then s = s * 3 + c[i + 1] else s = s * 5 - c[i + 2] end": true,
+	} {
+		src := fmt.Sprintf(loopFrame, body, arrays)
+		want, _, _ := runLoop(t, Off, src)
+		got, listing, _ := runLoop(t, Late, src)
+		if got.Output != want.Output || got.State.Steps != want.State.Steps {
+			t.Fatalf("%s: %d steps, printed\n%swant %d steps and\n%s", body, got.State.Steps, got.Output, want.State.Steps, want.Output)
+		} else if got.JIT.Unavailable != nil {
+			continue
+		}
+		// A check that stays in a strip becomes a branch to a block that deoptimizes.
+		_, first, _ := strings.Cut(listing, ": counted\n")
+		first, _, _ = strings.Cut(first, "\n== ")
+		if got.State.NativeSteps == 0 || !strings.Contains(first, "charge v") || strings.Contains(first, "deopt {before, bounds") != stays {
+			t.Errorf("%s: want a check in the strip to be %v in\n%s", body, stays, first)
+		}
+	}
+}
+
 func TestLongLoopsPauseOnTheExactStep(t *testing.T) {
 	const src = `
 local a, b, sum, mix = {}, {}, 0, 0

@@ -161,22 +161,57 @@ func (c *countedLoop) takeChecks() (spans []span) {
 		}
 		spans = append(spans, span{guard, guard})
 	}
+	moving := c.checksOfEveryPath()
+	for _, guard := range moving {
+		add(guard)
+	}
 	for _, b := range c.blocks {
-		if c.u.flow.LoopOf(b) == c.Loop && c.u.flow.Dominates(b, c.test) {
-			b.Values = slices.DeleteFunc(b.Values, func(v *ir.Value) bool {
-				moves := v.Op == ir.Guard && v.Cond == ir.Below && v.State.Map.Reason == feedback.Bounds &&
-					!c.defines(v.Args[1]) && c.direction(v.Args[0]) != 0
-				if moves {
-					add(v)
-				}
-				return moves
-			})
-		}
-		if slices.ContainsFunc(b.Succs, func(s *ir.Block) bool { return !c.has(s) && !isFailure(s) }) {
-			break
-		}
+		b.Values = slices.DeleteFunc(b.Values, func(v *ir.Value) bool { return hasCheck(moving, v) })
 	}
 	return spans
+}
+
+// checksOfEveryPath returns one guard for each check on the counter that an iteration makes before any
+// exit, whichever way it goes. Paths that are built apart for mixed numbers each have their own copy.
+func (c *countedLoop) checksOfEveryPath() []*ir.Value {
+	made := map[*ir.Block][]*ir.Value{} // by the end of each block
+	mayHaveLeft := false
+	for _, b := range c.blocks {
+		var checks []*ir.Value
+		if b != c.Header {
+			checks = slices.Clone(made[b.Preds[0]])
+			for _, p := range b.Preds[1:] {
+				if other, forward := made[p]; forward {
+					checks = slices.DeleteFunc(checks, func(v *ir.Value) bool { return !hasCheck(other, v) })
+				}
+			}
+		}
+		for _, v := range b.Values {
+			if !mayHaveLeft && isBoundsCheck(v) && c.u.flow.LoopOf(b) == c.Loop &&
+				!c.defines(v.Args[1]) && c.direction(v.Args[0]) != 0 && !hasCheck(checks, v) {
+				checks = append(checks, v)
+			}
+		}
+		made[b] = checks
+		mayHaveLeft = mayHaveLeft || slices.ContainsFunc(b.Succs, func(s *ir.Block) bool { return !c.has(s) && !isFailure(s) })
+	}
+	return made[c.test]
+}
+
+func isBoundsCheck(v *ir.Value) bool {
+	return v.Op == ir.Guard && v.Cond == ir.Below && v.State.Map.Reason == feedback.Bounds
+}
+
+// hasCheck reports whether v is a bounds check that tests what one of checks does.
+func hasCheck(checks []*ir.Value, v *ir.Value) bool {
+	if !isBoundsCheck(v) {
+		return false
+	}
+	base, offset := splitOffset(v.Args[0])
+	return slices.ContainsFunc(checks, func(check *ir.Value) bool {
+		b, o := splitOffset(check.Args[0])
+		return b == base && o == offset && check.Args[1] == v.Args[1]
+	})
 }
 
 // isFailure reports whether b is only the end of a speculation, as a guard would be.
