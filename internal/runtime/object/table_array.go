@@ -211,11 +211,16 @@ func (sp *Space) arrayIfDense(t *Table) {
 			n = int(last[class])
 		}
 	}
+	slots := len(sp.Shapes.At(t.Shape).Fields) // which count as entries: see table_order.go
 	if n > 0 && int(t.Len) <= 64*total {
 		sp.extendArray(t, n, Nil)
+		// Erased entries would lengthen every search, and put off the next count.
+		if moved := total - int(t.hash().IntKeys); moved >= minSparseCheck && moved > (slots+len(entries))/2 {
+			sp.rehash(t, 1)
+		}
 	}
 	h := t.hash()
-	h.IntLimit = max(minIntLimit, 2*h.IntKeys, uint32((len(sp.Shapes.At(t.Shape).Fields)+len(entries))/4))
+	h.IntLimit = max(minIntLimit, 2*h.IntKeys, uint32((slots+len(t.entries()))/4))
 	t.resetAppendLimit()
 }
 

@@ -65,3 +65,28 @@ func TestRefusedStoreCanBeRepeated(t *testing.T) {
 		}
 	}
 }
+
+func TestHashPartShrinksWhenItsKeysGoToTheArray(t *testing.T) {
+	const n, stride = 6000, 1543 // which visits every key
+	w := newWorld()
+	others := []Value{Int(-1), True, Int(1 << 40)}
+	for _, key := range others {
+		w.setHashed(w.root, key, key)
+	}
+	for i := range int64(n) {
+		w.SetInt(w.root, i*stride%n+1, Int(i*stride%n))
+	}
+	if left := len(w.root.entries()); w.root.Len != n || left > minSparseCheck {
+		t.Fatalf("the length is %d with %d entries, want %d with few", w.root.Len, left, n)
+	}
+	for i := range int64(n) {
+		if got := w.root.GetInt(i + 1); got != Int(i) {
+			t.Fatalf("the key %d has %v", i+1, got)
+		}
+	}
+	for i, key := range others {
+		if e := &w.root.entries()[i]; e.key() != key || e.Value != key {
+			t.Errorf("entry %d has the key %v, want %v", i, e.key(), key)
+		}
+	}
+}
