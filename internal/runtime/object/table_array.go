@@ -178,6 +178,9 @@ func (sp *Space) hashIfSparse(t *Table) bool {
 			t.hash().IntKeys++
 		}
 	}
+	if t.hash().Flags&HasForeignTombstones != 0 {
+		t.holdEnd(0)
+	}
 	t.hash().IntLimit = 2 * t.hash().IntKeys
 	t.Array, t.Len, t.AppendLimit = array, uint32(prefix), 0
 	return true
@@ -216,7 +219,7 @@ func (sp *Space) arrayIfDense(t *Table) {
 		sp.extendArray(t, n, Nil)
 		// Erased entries would lengthen every search, and put off the next count.
 		if moved := total - int(t.hash().IntKeys); moved >= minSparseCheck && moved > (slots+len(entries))/2 {
-			sp.rehash(t, 1)
+			sp.rehash(t, 0)
 		}
 	}
 	h := t.hash()

@@ -90,3 +90,32 @@ func TestHashPartShrinksWhenItsKeysGoToTheArray(t *testing.T) {
 		}
 	}
 }
+
+// Machine code cannot find a foreign tombstone, so it must never see room for a key.
+func TestForeignTombstoneKeepsTheHashPartFull(t *testing.T) {
+	const n = 4 * minSparseCheck
+	for name, store := range map[string]func(i int64, set func(key int64, v Value)){
+		"keys go to the array": func(i int64, set func(int64, Value)) { set(i*1543%n+1, True) },
+		"items go to the hash": func(i int64, set func(int64, Value)) {
+			if set(i+1, True); i > 10 {
+				set(i, Nil)
+			}
+		},
+	} {
+		w := newWorld()
+		key := w.NewString("gone")
+		w.setHashed(w.root, key, True)
+		e := w.root.find(key)
+		e.Key, e.Value = fingerprint(key), Nil
+		e.Hash = foreignHash(e.Key)
+		w.root.holdEnd(0)
+		for i := range int64(n) {
+			store(i, func(key int64, v Value) {
+				w.SetInt(w.root, key, v)
+				if h := w.root.hash(); h.Flags&HasForeignTombstones == 0 || h.Free != h.End {
+					t.Fatalf("%s: after the key %d, Free is %d and End %d, with the flags %#x", name, key, h.Free, h.End, h.Flags)
+				}
+			})
+		}
+	}
+}
