@@ -12,8 +12,8 @@ type History struct {
 	Busy         atomic.Bool
 	Compilations atomic.Int32 // of late
 	Deopts       atomic.Int32 // pieces of code invalidated or replaced, of late
-	// LogsPlaces is set once the function has written to a large table that is old or in a snapshot.
-	LogsPlaces atomic.Bool
+	// These are set once the function has written to a large table that is old, or that is in a snapshot.
+	WroteOldTable, WroteSnapshotTable atomic.Bool
 	// Declined is why the function cannot be compiled, once that is known.
 	Declined atomic.Pointer[error]
 

@@ -149,10 +149,21 @@ func (s *State) help() {
 // old or in a snapshot, so code that meets one gives way to code whose barriers do.
 func (s *State) helpBarrier(h *heap.Header) {
 	if s.LogsPlaces(h) {
-		s.Engine.optimizer.CodeAt(*returnAddress(s.Ctx.SP)).Proto.History.LogsPlaces.Store(true)
+		noteLargeWrite(s.Engine.optimizer.CodeAt(*returnAddress(s.Ctx.SP)).Proto, h)
 		s.withdrawCode()
 	}
 	s.Barrier(h)
+}
+
+// noteLargeWrite records that p has written to the table h, which LogsPlaces.
+func noteLargeWrite(p *object.Proto, h *heap.Header) {
+	wrote := &p.History.WroteOldTable
+	if h.Flags&object.InSnapshot != 0 {
+		wrote = &p.History.WroteSnapshotTable
+	}
+	if !wrote.Load() { // States share it
+		wrote.Store(true)
+	}
 }
 
 func (s *State) helpAllocate() (result uint64) {

@@ -82,7 +82,7 @@ func (s *State) setIndex(h *header, in *object.Instr, key Value) action {
 
 // profileBarrier saves the function's machine code from finding out by helpBarrier.
 func (s *State) profileBarrier(h *header, target Value) {
-	if target.Tag == object.TagTable && s.LogsPlaces(&target.Table().Header) && !h.proto().History.LogsPlaces.Load() {
-		h.proto().History.LogsPlaces.Store(true)
+	if target.Tag == object.TagTable && s.LogsPlaces(&target.Table().Header) {
+		noteLargeWrite(h.proto(), &target.Table().Header)
 	}
 }

@@ -121,7 +121,8 @@ type compilation struct {
 	// noInlining is set once the function has proved too large to inline and peel in.
 	noInlining bool
 	marked     bool // a profile is being taken
-	logsPlaces bool // see tableBarrier
+
+	wroteOldTable, wroteSnapshotTable bool // see tableBarrier
 }
 
 func (j *compilation) enabled(name string) bool { return !slices.Contains(j.Disabled, name) }
@@ -160,7 +161,8 @@ func Build(p *object.Proto, loop *object.Instr, opt Options) (*Graph, error) {
 		return nil, ErrTooLarge
 	}
 	j := &compilation{
-		Options: opt, proto: p, loop: loop, deopts: p.History.Deopts.Load(), logsPlaces: p.History.LogsPlaces.Load(),
+		Options: opt, proto: p, loop: loop, deopts: p.History.Deopts.Load(),
+		wroteOldTable: p.History.WroteOldTable.Load(), wroteSnapshotTable: p.History.WroteSnapshotTable.Load(),
 		hints: map[stableID]*loopHints{}, loops: map[*object.Proto]*loopTable{},
 		guards:      map[*object.Field]object.FieldGuard{},
 		definitions: map[use]definition{}, marked: opt.Engine.Sampling(),

@@ -255,14 +255,16 @@ func (b *builder) barrier(obj *ir.Value, stored object.TagSet) {
 // collector and the undo log of the write, and place its operands after t.
 //
 // One plain barrier serves any number of stores, but has the table scanned or logged whole. So a
-// function that has written to a large old table tests the flags at each store instead.
+// function that has written to a large table tests the flags at each store instead. That keeps a
+// loop from being run in strips, so a store that holds no reference does it only for a snapshot.
 func (b *builder) tableBarrier(t *ir.Value, stored object.TagSet, log abi.Helper, place ...*ir.Value) {
-	if !b.logsPlaces {
+	isReference := stored >= object.TagString.Set()
+	if !b.wroteSnapshotTable && !(b.wroteOldTable && isReference) {
 		b.barrier(t, stored)
 		return
 	}
 	flags, class := int64(object.InSnapshot), snapshotFlags
-	if stored >= object.TagString.Set() {
+	if isReference {
 		flags, class = object.InSnapshot|object.Scanned, scannedFlags
 	}
 	// Every helper logs the table itself and its slots, and once is enough for those.
