@@ -14,6 +14,8 @@ const (
 	minSparseCheck = 1024
 	// MaxHintedRoom is the most room for items that a table may get ahead of need.
 	MaxHintedRoom = minSparseCheck
+	// maxItemsPerKey bounds the length of an array part that is extended for the keys of the hash part.
+	maxItemsPerKey = 64
 )
 
 // RoomFor returns the capacity of an array part that has grown to n items.
@@ -170,8 +172,8 @@ func (sp *Space) hashIfSparse(t *Table) bool {
 		prefix++
 	}
 	sp.Barrier(&t.Header)
+	array := sp.newItems(prefix, t.Array, prefix) // first, as the rehash changes t and either may be refused
 	sp.rehash(t, used)
-	array := sp.newItems(prefix, t.Array, prefix)
 	for i := prefix; i < n; i++ {
 		if v := t.Item(i); !v.IsNil() {
 			t.insert(Int(int64(i)+1), v)
@@ -215,7 +217,7 @@ func (sp *Space) arrayIfDense(t *Table) {
 		}
 	}
 	slots := len(sp.Shapes.At(t.Shape).Fields) // which count as entries: see table_order.go
-	if n > 0 && int(t.Len) <= 64*total {
+	if n > 0 && int(t.Len) <= maxItemsPerKey*total {
 		sp.extendArray(t, n, Nil)
 		// Erased entries would lengthen every search, and put off the next count.
 		if moved := total - int(t.hash().IntKeys); moved >= minSparseCheck && moved > (slots+len(entries))/2 {
@@ -225,6 +227,21 @@ func (sp *Space) arrayIfDense(t *Table) {
 	h := t.hash()
 	h.IntLimit = max(minIntLimit, 2*h.IntKeys, uint32((slots+len(t.entries()))/4))
 	t.resetAppendLimit()
+}
+
+// LateAllocation is 0 unless a store at key may allocate after it has taken effect, for arrayIfDense. It
+// then bounds all that the store allocates. A store that is refused so late is not finished by a repeat.
+func (t *Table) LateAllocation(key Value) int64 {
+	if key = Normalize(key); t.Hash == 0 || key.Tag != TagInt || key.Int() <= int64(t.Len)+1 {
+		return 0
+	}
+	h := t.hash()
+	keys := int(h.IntKeys) + 1
+	if keys < int(h.IntLimit) || int(t.Len) > maxItemsPerKey*keys {
+		return 0
+	}
+	// The array part is half full but for a last run of keys. The hash part may double, and then be made anew.
+	return int64(itemBufferSize(RoomFor(3*(int(t.Len)+keys)))) + 4*int64(h.capacityEnd())
 }
 
 // SetList stores the positional items of a constructor, from the key first on.

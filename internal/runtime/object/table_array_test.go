@@ -119,3 +119,34 @@ func TestForeignTombstoneKeepsTheHashPartFull(t *testing.T) {
 		}
 	}
 }
+
+func TestRefusedMoveToTheHashPartLeavesItFull(t *testing.T) {
+	const n, prefix = 4 * minSparseCheck, 400
+	for refusal := 1; refusal <= 2; refusal++ {
+		w := newWorld()
+		key := w.NewString("gone")
+		w.setHashed(w.root, key, True)
+		e := w.root.find(key)
+		e.Key, e.Value = fingerprint(key), Nil
+		e.Hash = foreignHash(e.Key)
+		w.root.holdEnd(0)
+		for i := range int64(n) {
+			w.SetInt(w.root, i+1, True)
+		}
+		for i := int64(prefix + 1); i < n-100; i++ {
+			w.SetInt(w.root, i, Nil)
+		}
+		w.Heap.Governor = &stingy{w, refusal}
+		func() {
+			defer func() {
+				if r := recover(); r != (refused{}) {
+					t.Fatalf("refusal %d gave %v", refusal, r)
+				}
+			}()
+			w.SetInt(w.root, n+1, True)
+		}()
+		if h := w.root.hash(); h.Free != h.End || w.root.Len != n {
+			t.Errorf("after refusal %d, Free is %d, End %d and the length %d", refusal, h.Free, h.End, w.root.Len)
+		}
+	}
+}

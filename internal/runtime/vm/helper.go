@@ -195,7 +195,7 @@ func (s *State) helpAllocate() (result uint64) {
 	key, v := Value{Bits: args[1], Tag: object.Tag(args[2])}, Value{Bits: args[3], Tag: object.Tag(args[4])}
 	switch s.Ctx.Helper {
 	case HelperSet:
-		if !object.ValidKey(key) {
+		if late := t.LateAllocation(key); !object.ValidKey(key) || late > 0 && !s.helperMayAllocate(late) {
 			return 0
 		}
 		s.Set(t, key, v)

@@ -41,7 +41,7 @@ func (s *State) Reserve(size int64) {
 	limit := s.memoryLimit()
 	switch {
 	case s.exempt:
-	case s.helping && (size > heap.MaxObject || limit > 0 && !s.hasRoom(size)):
+	case s.helping && !s.helperMayAllocate(size):
 		panic(raised{}) // the interpreter will try again
 	case limit > 0 && (size > limit || !s.hasRoom(size) && !s.wouldHaveRoom(size) && (!s.freeHandles() || !s.wouldHaveRoom(size))),
 		limit > 0 && (s.Heap.Occupied()-s.snapshotWaste-freeFootprint+size)/3 > limit: // the garbage of one builtin
@@ -52,6 +52,11 @@ func (s *State) Reserve(size int64) {
 	if s.noteGrowth(); size > 64<<10 {
 		s.requestSafepoint()
 	}
+}
+
+// helperMayAllocate reports whether size more bytes need neither a collection nor an error, which a helper cannot have.
+func (s *State) helperMayAllocate(size int64) bool {
+	return size <= heap.MaxObject && (s.memoryLimit() == 0 || s.hasRoom(size))
 }
 
 // hasRoom reports whether size more bytes fit without a collection. What a modest

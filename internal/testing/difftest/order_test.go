@@ -1,8 +1,11 @@
 package difftest
 
 import (
+	"strings"
 	"testing"
 
+	"github.com/tycho-lua/tycho"
+	"github.com/tycho-lua/tycho/api"
 	"github.com/tycho-lua/tycho/ffi"
 )
 
@@ -79,5 +82,46 @@ print(next(t) == first, next(t, middle) == last)`
 	got := Off.Run("order.lua", src, map[string]any{"world": ffi.Ref(newSwarm())})
 	if got.Err != nil || got.Output != "true\ntrue\ttrue\n" {
 		t.Errorf("error %v, printed %q", got.Err, got.Output)
+	}
+}
+
+// Machine code is refused memory that fits only after a collection, and the interpreter then repeats the store.
+func TestKeysMoveToTheArrayAlikeNearTheMemoryLimit(t *testing.T) {
+	const src = `
+local function fill(t, first, last) for key = first, last, -1 do t[key] = key end end
+for room = 20000, 320000, 50000 do
+  local t = {[true] = 1}
+  fill(t, 8000, 4000)
+  fill(t, -1, -1500)
+  t[true] = nil
+  collectgarbage() collectgarbage "stop"
+  local garbage = ("x"):rep((8 << 20) - math.floor(collectgarbage "count" * 1024) - room)
+  collectgarbage()
+  garbage = nil
+  fill(t, 3999, 3905)
+  t[true] = 1
+  local position = 0
+  for key in pairs(t) do
+    position = position + 1
+    if key == true then print(position, #t) end
+  end
+end`
+	for _, m := range []Mode{Off, Eager, Warm} {
+		var out strings.Builder
+		eng := m.Engine()
+		prog, err := eng.Compile("order.lua", []byte(src))
+		if err != nil {
+			t.Fatal(err)
+		}
+		st, err := eng.NewState(tycho.Config{Stdout: &out, Limits: api.Limits{Memory: 8 << 20}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := st.Run(t.Context(), prog); err != nil || out.String() != strings.Repeat("5597\t8000\n", 7) {
+			t.Errorf("%s: error %v, printed\n%s", m.Name, err, &out)
+		}
+		if m.Name != Off.Name {
+			Result{State: st.Stats(), JIT: eng.Stats()}.RequireNative(t)
+		}
 	}
 }
