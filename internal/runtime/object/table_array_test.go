@@ -91,6 +91,17 @@ func TestHashPartShrinksWhenItsKeysGoToTheArray(t *testing.T) {
 	}
 }
 
+func worldWithForeignTombstone() *world {
+	w := newWorld()
+	key := w.NewString("gone")
+	w.setHashed(w.root, key, True)
+	e := w.root.find(key)
+	e.Key, e.Value = fingerprint(key), Nil
+	e.Hash = foreignHash(e.Key)
+	w.root.holdEnd(0)
+	return w
+}
+
 // Machine code cannot find a foreign tombstone, so it must never see room for a key.
 func TestForeignTombstoneKeepsTheHashPartFull(t *testing.T) {
 	const n = 4 * minSparseCheck
@@ -102,13 +113,7 @@ func TestForeignTombstoneKeepsTheHashPartFull(t *testing.T) {
 			}
 		},
 	} {
-		w := newWorld()
-		key := w.NewString("gone")
-		w.setHashed(w.root, key, True)
-		e := w.root.find(key)
-		e.Key, e.Value = fingerprint(key), Nil
-		e.Hash = foreignHash(e.Key)
-		w.root.holdEnd(0)
+		w := worldWithForeignTombstone()
 		for i := range int64(n) {
 			store(i, func(key int64, v Value) {
 				w.SetInt(w.root, key, v)
@@ -123,13 +128,7 @@ func TestForeignTombstoneKeepsTheHashPartFull(t *testing.T) {
 func TestRefusedMoveToTheHashPartLeavesItFull(t *testing.T) {
 	const n, prefix = 4 * minSparseCheck, 400
 	for refusal := 1; refusal <= 2; refusal++ {
-		w := newWorld()
-		key := w.NewString("gone")
-		w.setHashed(w.root, key, True)
-		e := w.root.find(key)
-		e.Key, e.Value = fingerprint(key), Nil
-		e.Hash = foreignHash(e.Key)
-		w.root.holdEnd(0)
+		w := worldWithForeignTombstone()
 		for i := range int64(n) {
 			w.SetInt(w.root, i+1, True)
 		}
